@@ -1,0 +1,1 @@
+"""Explains why TVM partitions two exports of one model differently."""

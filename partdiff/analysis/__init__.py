@@ -1,0 +1,1 @@
+"""Pure functions over Snapshots: align, compare, explain."""

@@ -1,0 +1,38 @@
+"""Matches two graphs operator by operator, using neither names nor the order in a file.
+
+Layers are matched first, by their weights and then by structure. Every other operator is then
+matched among the few that follow the same layer.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from partdiff.analysis.align.between import match_between_layers, sites
+from partdiff.analysis.align.layers import match_layers
+from partdiff.analysis.align.outline import Outline
+from partdiff.snapshot import Graph
+
+__all__ = ["Alignment", "Outline", "align"]
+
+
+@dataclass
+class Alignment:
+    left: Outline
+    right: Outline
+    pairs: dict[int, int]
+    """Left node to right node. Of a node's copies, only the first is here."""
+    by_weights: set[int]
+    """The left layers whose partner has the same weights."""
+    left_sites: list[int]
+    right_sites: list[int]
+    """For each node, the latest matched layer or input above it, as an id of the left graph."""
+
+
+def align(left_graph: Graph, right_graph: Graph) -> Alignment:
+    left, right = Outline(left_graph), Outline(right_graph)
+    anchors, by_weights = match_layers(left, right)
+    left_sites = sites(left, {a: a for a in anchors})
+    right_sites = sites(right, {b: a for a, b in anchors.items()})
+    pairs = match_between_layers(left, right, anchors, left_sites, right_sites)
+    return Alignment(left, right, pairs, by_weights, left_sites, right_sites)

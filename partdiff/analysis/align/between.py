@@ -1,0 +1,62 @@
+"""Pairs the operators that lie between matched layers."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from partdiff.analysis.align.buckets import Key, Pairing
+from partdiff.analysis.align.outline import Outline
+from partdiff.snapshot import INPUT, Node, ops
+
+NOWHERE = -1
+
+
+def sites(outline: Outline, anchors: dict[int, int]) -> list[int]:
+    """For each node, the greatest number that `anchors` gives to it or to the anchors above it."""
+    found = [NOWHERE] * len(outline.graph.nodes)
+    for node in outline.nodes:
+        above = (found[producer] for producer in outline.producers[node.id])
+        found[node.id] = anchors[node.id] if node.id in anchors else max(above, default=NOWHERE)
+    return [found[original] for original in outline.original]
+
+
+def match_between_layers(
+    left: Outline,
+    right: Outline,
+    anchors: dict[int, int],
+    left_sites: list[int],
+    right_sites: list[int],
+) -> dict[int, int]:
+    pairing = Pairing(_between(left), _between(right))
+    ours = _keys(left, left_sites, {a: a for a in anchors})
+    theirs = _keys(right, right_sites, {b: a for a, b in anchors.items()})
+    for uneven in (False, True):
+        for left_key, right_key in zip(ours, theirs, strict=True):
+            pairing.by_key(left_key, right_key, uneven=uneven)
+    return {**anchors, **pairing.pairs}
+
+
+def _between(outline: Outline) -> list[Node]:
+    return [node for node in outline.nodes if node.op != INPUT and not ops.is_layer(node)]
+
+
+def _keys(outline: Outline, above: list[int], anchors: dict[int, int]) -> list[Key]:
+    """From the strictest key to the loosest."""
+    below: dict[int, int] = {}
+    for node in reversed(outline.nodes):
+        next_ones = [below[c] for c in outline.consumers[node.id] if below[c] != NOWHERE]
+        below[node.id] = anchors.get(node.id, min(next_ones, default=NOWHERE))
+
+    def kind(node: Node) -> Hashable:
+        joins = len(outline.producers[node.id]) > 1
+        return above[node.id], ops.family(node), node.type.elements, joins
+
+    def route(node: Node) -> Hashable:
+        return kind(node), below[node.id]
+
+    def exact(node: Node) -> Hashable:
+        scalars = tuple(o.value for o in node.inputs if o.value is not None)
+        moved = node.type.shape if ops.only_moves_data(node) else None
+        return route(node), ops.meaning(node), scalars, moved
+
+    return [exact, route, kind]

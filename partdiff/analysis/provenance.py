@@ -1,0 +1,80 @@
+"""Ties the partitioned graph back to the imported one, since most passes lose source names."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from partdiff.analysis.align import align
+from partdiff.snapshot import Attempt, Graph, Node, PassRecord, Snapshot
+
+
+def link(snapshot: Snapshot, judged: Graph | None) -> None:
+    """Fill in each node's origin, names and maker.
+
+    `judged` is the graph as the backend saw it, if passes went on to change that.
+    """
+    final = snapshot.partitioned
+    assert final is not None
+    if snapshot.imported is not None:
+        _inherit_names(final, snapshot.imported)
+    if judged is not None:
+        _inherit_verdicts(final, judged)
+    for node in final.nodes:
+        if node.origin is None and snapshot.imported is not None:
+            node.added_by = _maker(node, snapshot.passes)
+
+
+def _ancestors(later: Graph, earlier: Graph) -> dict[int, Node]:
+    alignment = align(later, earlier)
+    return {
+        copy.id: earlier.nodes[partner]
+        for node, partner in alignment.pairs.items()
+        for copy in alignment.left.copies[node]
+    }
+
+
+def _inherit_names(final: Graph, imported: Graph) -> None:
+    ancestors = _ancestors(final, imported)
+    named = {(node.op, *node.names): node for node in imported.nodes if node.names}
+    ambiguous = len(named) != sum(1 for node in imported.nodes if node.names)
+    for node in final.nodes:
+        ancestor = ancestors.get(node.id)
+        spanned = named.get((node.op, *node.names))
+        if spanned and not (ambiguous and ancestor and ancestor.names == node.names):
+            ancestor = spanned
+        # A pass's layout_transform may stand where the file had a transpose, yet is not it.
+        if ancestor and (node.op == ancestor.op or not node.op.endswith("layout_transform")):
+            node.origin = ancestor.id
+            node.names = node.names or ancestor.names
+            node.source_op = node.source_op or ancestor.source_op
+
+
+def _inherit_verdicts(final: Graph, judged: Graph) -> None:
+    ancestors = _ancestors(final, judged)
+    heirs = {ancestor.id: node for node, ancestor in ancestors.items()}
+    for node in final.nodes:
+        ancestor = ancestors.get(node.id)
+        if node.region is not None:
+            continue
+        if ancestor is None:
+            node.after_partition = True
+        elif ancestor.region is not None and not ancestor.attempts:
+            reason = "its region was drawn, and then taken away by a later pass"
+            node.attempts = [Attempt("accepted", "observed", reason=reason)]
+        else:
+            node.attempts = [_renumbered(attempt, heirs) for attempt in ancestor.attempts]
+
+
+def _renumbered(attempt: Attempt, heirs: dict[int, int]) -> Attempt:
+    return dataclasses.replace(
+        attempt,
+        covers=[heirs[node] for node in attempt.covers if node in heirs],
+        stopped_at=None if attempt.stopped_at is None else heirs.get(attempt.stopped_at),
+    )
+
+
+def _maker(node: Node, passes: list[PassRecord]) -> str:
+    outlined = [i for i, record in enumerate(passes) if record.name == "PartitionGraph"]
+    split = outlined[-1] if outlined else len(passes)
+    candidates = passes[split:] if node.after_partition else passes[: split + 1]
+    return next((record.name for record in reversed(candidates) if node.op in record.added), "")

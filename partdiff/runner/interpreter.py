@@ -1,0 +1,47 @@
+"""Which Python a worker runs under, and with what environment."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+
+from partdiff.errors import PartdiffError
+
+_FORCED = {
+    "TOPHUB_LOCATION": "NONE",  # or TVM tries to download tuning logs
+    "PYTHONHASHSEED": "0",
+    # Workers fork, and a forked child would wait for ever on its parent's thread pools.
+    "TVM_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONUNBUFFERED": "1",
+}
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    engine: str
+    python: str
+    isolated: bool = False
+    """Ignore PYTHONPATH, which may hold the other engine's TVM."""
+
+    def environment(self) -> dict[str, str]:
+        variables = {"TF_CPP_MIN_LOG_LEVEL": "2", **os.environ, **_FORCED}
+        if self.isolated:
+            variables.pop("PYTHONPATH", None)
+        return variables
+
+
+def find_interpreter(engine: str, python: str | None) -> Interpreter:
+    if python is None:
+        return Interpreter(engine, sys.executable)
+    found = shutil.which(python)
+    if found is None:
+        raise PartdiffError(
+            f"{python}: this is not a program that can be run. "
+            "Give --python the path of a Python that has TVM, such as VENV/bin/python."
+        )
+    # Not resolved: a virtual environment's Python is a link, and must stay one.
+    return Interpreter(engine, os.path.abspath(found))  # noqa: PTH100

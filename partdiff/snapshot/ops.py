@@ -1,0 +1,103 @@
+"""What operators mean, whichever engine or importer spelled them."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import Optional
+
+from partdiff.snapshot.graph import Node
+
+_NAMESPACE = re.compile(r"^(?:(?:relax|dyn|nn|qnn|image|annotation|vision|contrib)\.)+")
+
+_FAMILIES = {
+    "conv": "conv1d conv2d conv3d",
+    "deconv": "conv1d_transpose conv2d_transpose conv3d_transpose",
+    "matmul": "dense matmul batch_matmul linear",
+    "transpose": "transpose layout_transform permute_dims",
+    "reshape": "reshape reshape_like squeeze expand_dims batch_flatten flatten reverse_reshape",
+    "identity": "copy stop_fusion dropout cast_hint",
+    "add": "add bias_add",
+    "multiply": "multiply mul",
+    "average": "mean avg_pool1d avg_pool2d avg_pool3d global_avg_pool2d adaptive_avg_pool1d "
+    "adaptive_avg_pool2d adaptive_avg_pool3d",
+    "max_pool": "max max_pool1d max_pool2d max_pool3d global_max_pool2d adaptive_max_pool2d",
+    "clip": "clip relu6",
+    "leaky_relu": "leaky_relu leakyrelu",
+    "concatenate": "concatenate concat",
+    "resize": "resize1d resize2d resize3d upsampling upsampling3d",
+    "pad": "pad mirror_pad",
+    "cast": "cast astype",
+    "quantize": "quantize dequantize requantize",
+}
+_FAMILY_OF = {op: family for family, ops in _FAMILIES.items() for op in ops.split()}
+
+
+@functools.lru_cache(maxsize=None)
+def bare(op: str) -> str:
+    """The name without its namespaces: "conv2d" for `nn.conv2d` and `relax.nn.conv2d`."""
+    return _NAMESPACE.sub("", op)
+
+
+def meaning(node: Node) -> str:
+    """The bare operator. An importer's opaque kernel names its own in the attribute `computes`."""
+    return bare(str(node.attrs.get("computes") or node.op))
+
+
+def family_of(op: str) -> str:
+    """One word for all the operators that can spell the same computation."""
+    return _FAMILY_OF.get(bare(op), bare(op))
+
+
+def family(node: Node) -> str:
+    return family_of(meaning(node))
+
+
+def is_layer(node: Node) -> bool:
+    return family(node) in ("conv", "deconv", "matmul")
+
+
+def only_moves_data(node: Node) -> bool:
+    return family(node) in ("transpose", "reshape", "identity")
+
+
+def is_quantized(node: Node) -> bool:
+    return node.op.startswith("qnn.") or family(node) == "quantize"
+
+
+def kernel_output_axis(node: Node) -> Optional[int]:
+    """The axis of a layer's weight along which a folded batch norm scales it."""
+    if len(node.inputs) < 2 or len(node.inputs[1].type.shape) < 2:
+        return None
+    rank = len(node.inputs[1].type.shape)
+    if family(node) == "matmul":
+        transposed = node.attrs.get("transpose_b", meaning(node) != "matmul")
+        return rank - 2 if transposed else rank - 1
+    layout = str(node.attrs.get("kernel_layout") or "")
+    if len(layout) == rank and "O" in layout:
+        return layout.index("O")
+    return 1 if family(node) == "deconv" else 0
+
+
+def channel_axis(node: Node, rank: int) -> int:
+    """The channel axis of a layer's data."""
+    if family(node) == "matmul":
+        return rank - 1
+    layout = node.layout
+    return layout.index("C") if len(layout) == rank and "C" in layout else min(1, rank - 1)
+
+
+def macs(node: Node) -> int:
+    """Multiply-accumulates of one layer; 0 for other operators and for unknown shapes."""
+    if not is_layer(node) or len(node.inputs) < 2:
+        return 0
+    data, weight = node.inputs[0].type, node.inputs[1].type
+    if family(node) == "matmul":
+        axis = -2 if node.attrs.get("transpose_a") and len(data.shape) > 1 else -1
+        return node.type.elements * (data.shape[axis] or 1) if data.shape else 0
+    # Each weight is used once at each position: of the output, or of a deconvolution's input.
+    sweep = data if family(node) == "deconv" else node.type
+    if not sweep.shape or not weight.shape:
+        return 0
+    channels = sweep.shape[channel_axis(node, len(sweep.shape))] or 1
+    return sweep.elements // channels * weight.elements

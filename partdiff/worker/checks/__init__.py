@@ -1,0 +1,1 @@
+"""Finds out why a backend refused an operator, on any engine."""

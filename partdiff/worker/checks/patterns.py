@@ -1,0 +1,164 @@
+"""Lays a backend's patterns over a graph, to say what they cover and where they stop.
+
+TVM's matcher answers only yes or no, so these results are inferred. They never decide placement.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Dict, Iterator, List, NamedTuple, Optional, Sequence, Tuple
+
+from partdiff.snapshot import Attempt, Graph, Node, Operand, ops
+
+ANY = "*"
+CONSTANT = "constant"
+MOST_VARIANTS = 64
+
+
+class Shape(NamedTuple):
+    """One variant of a pattern: an operator over operands, or ANY, or CONSTANT."""
+
+    op: str
+    operands: Optional[Tuple[Shape, ...]] = None
+    """None accepts any operands."""
+
+
+Path = Tuple[Shape, ...]
+
+
+@dataclass
+class _Stop:
+    subject: str
+    at: Optional[int]
+    observed: str
+    required: str
+
+
+@dataclass
+class _Fit:
+    covers: List[int] = field(default_factory=list)
+    stop: Optional[_Stop] = None
+
+    @property
+    def nearness(self) -> Tuple[bool, int, bool]:
+        stop = self.stop
+        respelt = bool(stop and ops.family_of(stop.observed) == ops.family_of(stop.required))
+        return stop is None, len(set(self.covers)) + respelt, respelt
+
+
+class PatternIndex:
+    def __init__(self, graph: Graph, patterns: Sequence[Tuple[str, Sequence[Shape]]]) -> None:
+        self._nodes = graph.nodes
+        self._consumers = graph.consumers()
+        self._variants: Dict[str, List[Shape]] = {}
+        self._places: Dict[str, List[Tuple[str, Path]]] = {}
+        for name, variants in patterns:
+            self._variants.setdefault(name, []).extend(variants)
+            for path in dict.fromkeys(p for variant in variants for p in _paths(variant, ())):
+                self._places.setdefault(path[-1].op, []).append((name, path))
+
+    def mentions(self, op: str) -> bool:
+        return op in self._places
+
+    def covered(self, name: str, root: Node) -> List[int]:
+        """The nodes that a pattern holds when it matches at `root`."""
+        fits = [self._down(shape, root) for shape in self._variants.get(name, ())]
+        whole = [sorted(set(fit.covers)) for fit in fits if fit.stop is None and fit.covers]
+        return max(whole, key=len, default=[root.id])
+
+    def nearest_miss(self, node: Node) -> Attempt:
+        fits = [(name, self._around(path, node)) for name, path in self._places[node.op]]
+        name, best = max(fits, key=lambda pair: pair[1].nearness)
+        attempt = Attempt("unmatched", "inferred", name, covers=sorted(set(best.covers)))
+        stop = best.stop
+        if stop is None:
+            return self._fits_yet_unused(attempt)
+        others = [
+            fit.stop.required
+            for other, fit in fits
+            if other == name
+            and fit.stop
+            and (fit.stop.subject, fit.stop.at) == (stop.subject, stop.at)
+        ]
+        attempt.subject, attempt.stopped_at = stop.subject, stop.at
+        attempt.observed = stop.observed
+        attempt.required = " or ".join(dict.fromkeys([stop.required, *others]))
+        attempt.reason = _REASONS[stop.subject].format(attempt.required, stop.observed)
+        return attempt
+
+    def _fits_yet_unused(self, attempt: Attempt) -> Attempt:
+        for member in attempt.covers:
+            node = self._nodes[member]
+            if node.composite:
+                attempt.subject, attempt.stopped_at = "taken", member
+                attempt.reason = f"its {node.op} had already gone to pattern {node.composite}"
+                return attempt
+        for member in attempt.covers[:-1]:
+            if set(self._consumers[member]) - set(attempt.covers):
+                attempt.subject, attempt.stopped_at = "shared", member
+                attempt.reason = f"the result of its {self._nodes[member].op} is also used outside"
+                return attempt
+        attempt.evidence = "unknown"
+        attempt.reason = "its operators fit, so a constraint on attributes, types or values did not"
+        return attempt
+
+    def _around(self, path: Path, node: Node) -> _Fit:
+        """Match at one place in a pattern, then climb towards the pattern's root."""
+        fit = self._down(path[-1], node)
+        for shape in reversed(path[:-1]):
+            if fit.stop:
+                break
+            readers = [self._nodes[reader] for reader in self._consumers[node.id]]
+            above = [(self._down(shape, r), r) for r in readers if r.op == shape.op]
+            above = [(f, r) for f, r in above if node.id in f.covers]
+            if not above:
+                at, found = (readers[0].id, readers[0].op) if readers else (None, "the output")
+                return _Fit(fit.covers, _Stop("consumer", at, found, shape.op))
+            fit, node = max(above, key=lambda pair: pair[0].nearness)
+        return fit
+
+    def _down(self, shape: Shape, node: Node) -> _Fit:
+        if shape.op != node.op:
+            return _Fit([], _Stop("producer", node.id, node.op, shape.op))
+        if shape.operands is None:
+            return _Fit([node.id])
+        if len(shape.operands) != len(node.inputs):
+            counts = str(len(node.inputs)), str(len(shape.operands))
+            return _Fit([node.id], _Stop("arity", node.id, *counts))
+        orders = [node.inputs]
+        if ops.bare(node.op) in ("add", "multiply"):
+            orders.append(node.inputs[::-1])
+        fits = []
+        for operands in orders:
+            parts = [self._operand(s, o, node) for s, o in zip(shape.operands, operands)]
+            covers = [member for part in parts for member in part.covers]
+            fits.append(_Fit([*covers, node.id], next((p.stop for p in parts if p.stop), None)))
+        return max(fits, key=lambda fit: fit.nearness)
+
+    def _operand(self, shape: Shape, operand: Operand, reader: Node) -> _Fit:
+        if shape.op == ANY:
+            return _Fit()
+        producer = None if operand.node is None else self._nodes[operand.node]
+        if shape.op == CONSTANT:
+            if producer is None and not operand.unbound:
+                return _Fit()
+            found = producer.op if producer else "a variable"
+            return _Fit([], _Stop("constant", reader.id, found, "a constant"))
+        if producer is None:
+            return _Fit([], _Stop("producer", None, "a constant", shape.op))
+        return self._down(shape, producer)
+
+
+_REASONS = {
+    "producer": "it needs {0} as producer and finds {1}",
+    "consumer": "it needs {0} as consumer and finds {1}",
+    "constant": "it needs {0} as operand and finds {1}",
+    "arity": "it is written for {0} operand(s) and the operator has {1}, so it can never match",
+}
+
+
+def _paths(shape: Shape, above: Path) -> Iterator[Path]:
+    if shape.op not in (ANY, CONSTANT):
+        yield (*above, shape)
+        for operand in shape.operands or ():
+            yield from _paths(operand, (*above, shape))

@@ -1,0 +1,92 @@
+"""Puts the values and comparisons of a check into words."""
+
+from __future__ import annotations
+
+import ast
+import re
+from typing import Any, Dict, Type
+
+NEGATION: Dict[Type[ast.cmpop], Type[ast.cmpop]] = {
+    ast.Eq: ast.NotEq,
+    ast.Lt: ast.GtE,
+    ast.Gt: ast.LtE,
+    ast.In: ast.NotIn,
+    ast.Is: ast.IsNot,
+}
+NEGATION.update({negated: plain for plain, negated in NEGATION.items()})
+
+MIRROR: Dict[Type[ast.cmpop], Type[ast.cmpop]] = {
+    ast.Lt: ast.Gt,
+    ast.Gt: ast.Lt,
+    ast.LtE: ast.GtE,
+    ast.GtE: ast.LtE,
+    ast.Eq: ast.Eq,
+    ast.NotEq: ast.NotEq,
+}
+
+_PHRASES: Dict[Type[ast.cmpop], str] = {
+    ast.NotEq: "anything but ",
+    ast.IsNot: "anything but ",
+    ast.NotIn: "anything but ",
+    ast.Lt: "less than ",
+    ast.LtE: "at most ",
+    ast.Gt: "more than ",
+    ast.GtE: "at least ",
+}
+_ATTRIBUTE = re.compile(r"""(?:^|\.)attrs(?:\.(\w+)|\[["'](\w+)["']\])((?:\[-?\d+\])*)$""")
+_MOST_ITEMS = 12
+
+
+def requirement(operator: Type[ast.cmpop], bound: Any) -> str:
+    """What `x OPERATOR bound` asks of x."""
+    listed = operator in (ast.In, ast.NotIn) and _is_sequence(bound)
+    text = " or ".join(_items(bound)) if listed else show(bound)
+    return _PHRASES.get(operator, "") + text
+
+
+def label(source: str) -> str:
+    """`data_layout` for `call.attrs["data_layout"]`; any other expression as it is."""
+    found = _ATTRIBUTE.search(source)
+    return (found.group(1) or found.group(2)) + found.group(3) if found else source
+
+
+def subject(source: str) -> str:
+    short = label(source)
+    if short != source:
+        return short.partition("[")[0]
+    found = re.search(r"dtype|shape|(?:data_|kernel_|out_)?layout", source)
+    return found.group() if found else source
+
+
+def show(value: Any) -> str:
+    """Short, and the same in every run: never an address, never a whole expression."""
+    if isinstance(value, type):
+        return value.__name__
+    if isinstance(value, str):
+        return str(value) or '""'
+    if isinstance(value, (bool, int, float, range)) or value is None:
+        return str(value)
+    kind = type(value).__name__
+    if kind in ("IntImm", "FloatImm", "StringImm"):
+        return show(value.value)
+    if kind == "Any":
+        return "?"
+    if kind == "Op":
+        return str(value.name)
+    if _is_sequence(value):
+        return f"[{', '.join(_items(value))}]"
+    if kind in ("TensorType", "DataType", "dtype", "SizeVar") or getattr(value, "ndim", 1) == 0:
+        return str(value)
+    return f"a {kind}"
+
+
+def _is_sequence(value: Any) -> bool:
+    sequence = isinstance(value, (list, tuple, set, frozenset))
+    return sequence or type(value).__name__ in ("Array", "ShapeExpr", "ShapeTuple", "Shape")
+
+
+def _items(values: Any) -> list[str]:
+    items = [show(item) for item in values]
+    if isinstance(values, (set, frozenset)):
+        items.sort()
+    return items if len(items) <= _MOST_ITEMS else [*items[:_MOST_ITEMS], "..."]

@@ -1,0 +1,50 @@
+"""Tells the parent each fact as it becomes known, so that a crash loses none of them."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any, Sequence
+
+from partdiff.snapshot import PassRecord
+from partdiff.snapshot.codec import encode
+
+
+class Journal:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+
+    def send(self, event: str, **content: Any) -> None:
+        line = memoryview(json.dumps({"event": event, **encode(content)}).encode() + b"\n")
+        while line:
+            line = line[os.write(self._descriptor, line) :]
+
+    def end_line(self) -> None:
+        """Close a line that a killed process may have left half written."""
+        os.write(self._descriptor, b"\n")
+
+    def stage(self, stage: str, pass_name: str = "") -> None:
+        """Say what is running, for the progress line and for a failure's report."""
+        self.send("stage", stage=stage, pass_name=pass_name)
+
+    def fill(self, **fields: Any) -> None:
+        """Set fields of the Snapshot."""
+        self.send("fill", fields=fields)
+
+    def version(self, package: str, version: str) -> None:
+        self.send("version", package=package, version=version)
+
+    def applied(self, cure: str) -> None:
+        self.send("mention", field="applied", text=cure)
+
+    def caveat(self, sentence: str) -> None:
+        self.send("mention", field="caveats", text=sentence)
+
+    def passed(self, record: PassRecord) -> None:
+        self.send("pass", record=record)
+
+    def suspect(
+        self, trigger: str, names: Sequence[str] = (), remedies: Sequence[str] = ()
+    ) -> None:
+        """Name a construct that is about to make the pipeline fail. Dropped if it does not."""
+        self.send("suspect", trigger=trigger, names=list(names), remedies=list(remedies))

@@ -1,0 +1,53 @@
+"""Separates a branch or a loop from the plain dataflow that feeds it."""
+
+from __future__ import annotations
+
+from typing import Any, Container, Dict, List, Set
+
+from tvm import relay
+
+from partdiff.worker.relay.values import address, items
+
+_FIELDS = {
+    relay.TupleGetItem: ("tuple_value",),
+    relay.If: ("cond", "true_branch", "false_branch"),
+    relay.Let: ("value", "body"),
+    relay.Function: ("body",),
+}
+
+
+def computed_before(expr: Any, known: Container[int]) -> List[Any]:
+    """The largest parts of `expr` that run whichever way it goes."""
+    if isinstance(expr, relay.Call):
+        return items(expr.args)
+    parts = _parts(expr)
+    outer = set(parts) - _dependent(parts, expr)
+    if isinstance(expr, relay.If):
+        always = _parts(expr.true_branch).keys() & _parts(expr.false_branch).keys()
+        always |= _parts(expr.cond).keys()
+        outer = {w for w in outer if w in always or w in known or isinstance(parts[w], relay.Var)}
+    edge = outer & {address(c) for inner in parts.keys() - outer for c in _children(parts[inner])}
+    data = (relay.Call, relay.Var, relay.TupleGetItem)
+    return [part for where, part in parts.items() if where in edge and isinstance(part, data)]
+
+
+def _parts(expr: Any) -> Dict[int, Any]:
+    found: Dict[int, Any] = {}
+    relay.analysis.post_order_visit(expr, lambda part: found.__setitem__(address(part), part))
+    return found
+
+
+def _dependent(parts: Dict[int, Any], expr: Any) -> Set[int]:
+    dependent = {address(expr), *map(address, relay.analysis.bound_vars(expr))}
+    for where, part in parts.items():
+        if any(address(child) in dependent for child in _children(part)):
+            dependent.add(where)
+    return dependent
+
+
+def _children(expr: Any) -> List[Any]:
+    if isinstance(expr, relay.Call):
+        return items(expr.args) + ([expr.op] if isinstance(expr.op, relay.Var) else [])
+    if isinstance(expr, relay.Tuple):
+        return items(expr.fields)
+    return [getattr(expr, name) for name in _FIELDS.get(type(expr), ())]

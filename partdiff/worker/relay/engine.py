@@ -1,0 +1,135 @@
+"""What the server calls: import one model, then partition or run it any number of times."""
+
+from __future__ import annotations
+
+from typing import Any, Dict, List
+
+import tvm
+
+from partdiff.errors import PartdiffError
+
+try:
+    from tvm import relay
+except ImportError:
+    raise PartdiffError(
+        f"this Python has TVM {tvm.__version__}, which has no Relay. "
+        "Use --engine relax, or a Python with TVM 0.19 or older."
+    ) from None
+
+from partdiff.snapshot import Numerics
+from partdiff.worker import user_code
+from partdiff.worker.backend import Backend, Run
+from partdiff.worker.journal import Journal
+from partdiff.worker.protocol import ModelRequest, PipelineRequest
+from partdiff.worker.relay import execute, speedups
+from partdiff.worker.relay.backends import backend_for
+from partdiff.worker.relay.importers import import_model
+from partdiff.worker.relay.observer import Observer
+from partdiff.worker.relay.prepare import prepare_source
+from partdiff.worker.relay.reader import Reader
+from partdiff.worker.relay.timeline import Timeline, changes, shallow_copy
+from partdiff.worker.steps import compile_prepare
+
+_FUSION_PATTERNS = {
+    0: "elementwise",
+    1: "broadcast",
+    2: "injective",
+    3: "reduction",
+    4: "output-fusable",
+    7: "tuple",
+    8: "opaque",
+}
+
+
+def versions() -> Dict[str, str]:
+    return {"tvm": str(tvm.__version__)}
+
+
+def open_model(request: ModelRequest, journal: Journal) -> RelayModel:
+    return RelayModel(request, journal)
+
+
+class RelayModel:
+    def __init__(self, request: ModelRequest, journal: Journal) -> None:
+        self._stock_ops = set(map(str, tvm.ir.Op.list_op_names()))
+        if not request.stock:
+            speedups.install(journal)
+        self._observer = Observer()
+        self._observer.install()
+        self._timeline = Timeline(self._observer)
+        self._timeline.install()
+        for plugin in request.plugins:
+            user_code.load_module(plugin)
+        imported = import_model(request, journal)
+        self._module, self._params = imported.module, imported.params
+        self._observer.reader = Reader(imported.params, imported.source_ops)
+        journal.fill(imported=self._observer.read(_typed(self._module)).graph)
+
+    def partition(self, request: PipelineRequest, journal: Journal) -> None:
+        settings = request.settings
+        backend = backend_for(settings.backend)
+        module = self._prepared(settings.before, journal)
+        journal.stage("partition")
+        run = Run(module, self._params, settings.options, journal, self._observer, request.rules)
+        self._timeline.start(module, journal)
+        with tvm.transform.PassContext(opt_level=settings.opt_level):
+            module = backend.partition(run)
+        self._timeline.stop()
+        self._describe(_typed(module), backend, run)
+
+    def compare(self, original: List[str], rewritten: List[str]) -> Numerics:
+        before, after = (
+            compile_prepare(prepare_source(["bind-params", *steps]))(
+                shallow_copy(self._module), self._params
+            )
+            for steps in (original, rewritten)
+        )
+        return execute.compare(before, after)
+
+    def _prepared(self, steps: List[str], journal: Journal) -> Any:
+        if not steps:
+            return self._module
+        journal.stage("before")
+        source = prepare_source(steps)
+        journal.fill(prepare=source)
+        census = self._timeline.census(self._module)
+        module = compile_prepare(source)(self._module, self._params)
+        record = changes(", ".join(steps), census, self._timeline.census(module))
+        record.by_user = True
+        journal.passed(record)
+        return module
+
+    def _describe(self, module: Any, backend: Backend, run: Run) -> None:
+        final = self._observer.read(module)
+        judged = self._observer.judged(self._timeline.annotated, final)
+        self._observer.attach(judged, self._timeline.outlined)
+        for node in judged.graph.nodes:
+            for attempt in node.attempts:
+                flips = backend.flips(f"{attempt.condition} {attempt.reason}", run.options)
+                attempt.remedies = list(dict.fromkeys([*attempt.remedies, *flips]))
+        if judged is not final:
+            run.journal.send("judged", graph=judged.graph)
+        run.journal.fill(
+            partitioned=final.graph,
+            merges_regions=self._timeline.merges_regions,
+            custom_ops=self._custom_ops({node.op for node in final.graph.nodes}),
+            text=_text(module),
+        )
+
+    def _custom_ops(self, present: set[str]) -> Dict[str, str]:
+        found = {}
+        for name in present.intersection(map(str, tvm.ir.Op.list_op_names())) - self._stock_ops:
+            pattern = tvm.ir.Op.get(name).get_attr("TOpPattern")
+            found[name] = "unset" if pattern is None else _FUSION_PATTERNS[int(pattern)]
+        return found
+
+
+def _typed(module: Any) -> Any:
+    functions = module.functions.values()
+    if all(function._checked_type_ is not None for function in functions):
+        return module
+    return relay.transform.InferType()(shallow_copy(module))
+
+
+def _text(module: Any) -> str:
+    return str(module.astext(show_meta_data=False))

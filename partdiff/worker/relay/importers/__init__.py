@@ -1,0 +1,16 @@
+"""Model files to Relay, through TVM's own importers."""
+
+from __future__ import annotations
+
+import importlib
+
+from partdiff.worker.journal import Journal
+from partdiff.worker.protocol import ModelRequest
+from partdiff.worker.relay.importers.imported import Imported
+
+_MODULES = {"onnx": "onnx_model", "graphdef": "frozen_graph", "tflite": "tflite_model"}
+
+
+def import_model(request: ModelRequest, journal: Journal) -> Imported:
+    importer = importlib.import_module(f"{__name__}.{_MODULES[request.format]}")
+    return importer.load(request, journal)

@@ -1,0 +1,132 @@
+"""Listens to a backend's checks: pattern callbacks and `target.*` operator attributes."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Dict, List, Optional, Set, Tuple
+
+import tvm
+from tvm import relay
+
+from partdiff.snapshot import Attempt
+from partdiff.worker.checks.clause import explain_refusal
+from partdiff.worker.checks.trace import Activation, run_traced
+from partdiff.worker.checks.verdicts import Verdicts
+from partdiff.worker.relay.pattern_shapes import PatternShapes
+from partdiff.worker.relay.reader import Reader, Reading
+from partdiff.worker.relay.sites import Walk, leaves
+from partdiff.worker.relay.values import address
+
+
+class Observer:
+    def __init__(self) -> None:
+        self.reader = Reader({}, {})
+        self._verdicts = Verdicts()
+        self._walk: Optional[Walk] = None
+        self._patterns: List[Tuple[str, Any]] = []
+        self._targets: List[str] = []
+        self._watched: Set[Tuple[str, str]] = set()
+        self._pruned: Dict[int, Tuple[Any, str, Optional[Activation]]] = {}
+
+    def install(self) -> None:
+        """Hook the constructors. A user's file may build its passes as soon as it is loaded."""
+        api = relay.transform._ffi_api
+        merge_composite, annotate_target = api.MergeComposite, api.AnnotateTarget
+        partition = relay.dataflow_pattern.ffi.partition
+
+        def merge(names: List[str], patterns: List[Any], *checks: Any) -> Any:
+            watched = [self._watch_pattern(*row) for row in zip(names, patterns, checks)]
+            return merge_composite(names, patterns, *watched)
+
+        def annotate(targets: List[str], *rest: Any) -> Any:
+            self._targets += [str(target) for target in targets]
+            return annotate_target(targets, *rest)
+
+        def partition_one(pattern: Any, expr: Any, attrs: Any, check: Any) -> Any:
+            name = str((attrs or {}).get("Composite", "a pattern"))
+            return partition(pattern, expr, attrs, self._watch_pattern(name, pattern, check))
+
+        api.MergeComposite, api.AnnotateTarget = merge, annotate
+        relay.dataflow_pattern.ffi.partition = partition_one
+
+    def before_annotation(self, present: List[str]) -> None:
+        """Operator attributes are looked up when AnnotateTarget runs, so they are wrapped then."""
+        self._verdicts.sees_every_rule = True
+        for name in present:
+            op = tvm.ir.Op.get(name)
+            for key in (f"target.{target}" for target in self._targets):
+                check = op.get_attr(key) if op.has_attr(key) else None
+                if check is not None and (name, key) not in self._watched:
+                    self._watched.add((name, key))
+                    self._verdicts.ops_with_rule.add(name)
+                    op.reset_attr(key)
+                    watched = self._verdicts.watched(key, check, self._key)
+                    tvm.ir.register_op_attr(name, key, watched)
+
+    def read(self, module: Any) -> Reading:
+        """The typed module as a Graph, for a backend that chooses operators by itself."""
+        return self.reader.read(module)
+
+    def give(self, reading: Reading, node: int, attempt: Attempt) -> None:
+        """Add such a backend's verdict on one node of `reading`."""
+        self._verdicts.give(node, attempt, reading.keys)
+
+    def watch_pruning(self, check: Callable[..., Any]) -> Callable[..., Any]:
+        """Wrap a function that decides on a region, given its body as the last argument."""
+
+        def watch(*arguments: Any) -> Any:
+            verdict, activation = run_traced(check, *arguments)
+            if not verdict:
+                self._pruned[address(arguments[-1])] = arguments[-1], check.__name__, activation
+            return verdict
+
+        return watch
+
+    def judged(self, annotated: Optional[Any], final: Reading) -> Reading:
+        """The graph that the rules saw: the final one, unless it was changed after they ran.
+
+        PartitionGraph itself may change it, since it calls each compiler's `optimize` hook.
+        """
+        if annotated is None:
+            return final
+        walk = Walk(self.reader.keys, annotated)
+        walk.value(annotated["main"].body)
+        then = {(s.key, s.place.region is None) for s in walk.sites if s.operands}
+        now = {(k, n.region is None) for k, n in zip(final.keys, final.graph.nodes) if n.inputs}
+        return final if then == now else self.read(relay.transform.InferType()(annotated))
+
+    def attach(self, reading: Reading, outlined: Optional[Any]) -> None:
+        """Explain each host node of the judged graph, and each node of a pruned region."""
+        shapes = PatternShapes()
+        patterns = [(name, shapes.of(pattern)) for name, pattern in self._patterns]
+        if shapes.open_ended:
+            self._verdicts.sees_every_rule = False
+        self._verdicts.attach(reading.graph, reading.keys, patterns)
+        if self._pruned and outlined is not None:
+            pruned = self._pruned_sites(outlined)
+            for node, key in zip(reading.graph.nodes, reading.keys):
+                if key in pruned:
+                    node.attempts.append(pruned[key])
+
+    def _pruned_sites(self, outlined: Any) -> Dict[int, Attempt]:
+        reasons = {}
+        for variable, function in outlined.functions.items():
+            if address(function.body) in self._pruned:
+                attempt = explain_refusal(*self._pruned[address(function.body)][1:])
+                attempt.outcome = "accepted"
+                attempt.reason = f"the backend pruned its region: {attempt.reason}"
+                reasons[str(variable.name_hint)] = attempt
+        walk = Walk(self.reader.keys, outlined)
+        walk.value(outlined["main"].body)
+        regions = [(s.key, s.place.region) for s in walk.sites]
+        names = {key: walk.regions[region].name for key, region in regions if region is not None}
+        return {key: reasons[name] for key, name in names.items() if name in reasons}
+
+    def _watch_pattern(self, name: str, pattern: Any, check: Any) -> Any:
+        self._patterns.append((str(name), pattern))
+        return self._verdicts.watched(str(name), check, self._key)
+
+    def _key(self, expr: Any) -> Optional[int]:
+        if self._walk is None:
+            self._walk = Walk(self.reader.keys)
+        outputs = leaves(self._walk.value(expr))
+        return outputs[0].site.key if outputs else None

@@ -1,0 +1,14 @@
+import tvm
+from tvm import relay
+
+
+def fold_batch_norm(mod: tvm.IRModule) -> tvm.IRModule:
+    passes = [
+        relay.transform.SimplifyInference(),
+        relay.transform.CanonicalizeOps(),
+        relay.transform.FoldConstant(),
+        relay.transform.FoldScaleAxis(),
+        relay.transform.SimplifyExpr(),  # joins the two additions
+        relay.transform.FoldConstant(),
+    ]
+    return tvm.transform.Sequential(passes)(mod)

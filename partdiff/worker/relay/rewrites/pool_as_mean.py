@@ -1,0 +1,15 @@
+import tvm
+from tvm import relay
+from tvm.relay import dataflow_pattern as dfp
+
+
+def pool_as_mean(mod: tvm.IRModule) -> tvm.IRModule:
+    class Rewriter(dfp.DFPatternCallback):
+        def callback(self, old: relay.Expr, new: relay.Expr, _: object) -> relay.Expr:
+            axes = [old.attrs.layout.index(axis) for axis in "HW"]
+            return relay.mean(new.args[0], axes, keepdims=True)
+
+    rewriter = Rewriter(require_type=True, rewrite_once=True)
+    rewriter.pattern = dfp.is_op("nn.global_avg_pool2d")(None)
+    mod["main"] = dfp.rewrite(rewriter, mod["main"])
+    return mod

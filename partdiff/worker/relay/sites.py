@@ -1,0 +1,185 @@
+"""Walks a module's dataflow through tuples, annotations and function calls.
+
+Each primitive call gets a key that says what it computes. Merging, annotating and outlining
+leave keys unchanged, so a key names one operator from its first check to the final module.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Dict, Hashable, List, NamedTuple, Optional, Tuple, Union
+
+import tvm
+from tvm import relay
+
+from partdiff.snapshot import INPUT, Region
+from partdiff.worker.relay.control_flow import computed_before
+from partdiff.worker.relay.values import address, attributes, items
+
+ANNOTATIONS = ("annotation.compiler_begin", "annotation.compiler_end")
+
+
+class Place(NamedTuple):
+    region: Optional[int] = None
+    composite: str = ""
+    composite_id: Optional[int] = None
+
+
+@dataclass(eq=False)
+class Site:
+    """A primitive call, a variable, a constant or a piece of control flow."""
+
+    op: str
+    expr: Any
+    key: int
+    operands: List[Output] = field(default_factory=list)
+    attrs: Dict[str, Any] = field(default_factory=dict)
+    place: Place = field(default_factory=Place)
+
+
+class Output(NamedTuple):
+    site: Site
+    position: int = 0
+
+
+Value = Union[Output, List[Any]]
+CONSTANT = "constant"
+CONTROL_FLOW = "control_flow"
+
+
+def leaves(value: Value) -> List[Output]:
+    if isinstance(value, Output):
+        return [value]
+    return [leaf for part in value for leaf in leaves(part)]
+
+
+class Keys:
+    """Hands out keys, and remembers what is slow to read, across all walks of one run."""
+
+    def __init__(self) -> None:
+        self._keys: Dict[Hashable, int] = {}
+        self._attrs: Dict[int, Tuple[Any, Dict[str, Any], int]] = {}
+        self._ops: Dict[int, str] = {}
+        self._alive: List[Any] = []
+
+    def of(self, description: Hashable) -> int:
+        return self._keys.setdefault(description, len(self._keys))
+
+    def of_constant(self, constant: Any) -> int:
+        array = constant.data
+        self._alive.append(array)  # or another array could be given its address
+        return self.of((CONSTANT, hash(array)))
+
+    def op_name(self, op: Any) -> str:
+        if address(op) not in self._ops:
+            self._ops[address(op)] = str(op.name)
+        return self._ops[address(op)]
+
+    def attrs(self, attrs: Any) -> Tuple[Dict[str, Any], int]:
+        where = 0 if attrs is None else address(attrs)
+        if where not in self._attrs:
+            values = attributes(attrs)
+            self._attrs[where] = attrs, values, self.of(json.dumps(values))
+        return self._attrs[where][1:]
+
+
+class Walk:
+    def __init__(self, keys: Keys, module: Any = None) -> None:
+        self.sites: List[Site] = []
+        self.regions: List[Region] = []
+        self._keys = keys
+        self._module = module
+        self._composites = 0
+        self._entered: List[str] = []
+        self._outermost: Dict[int, Value] = {}
+        self._roots: List[Any] = []
+
+    def value(self, expr: Any) -> Value:
+        self._roots.append(expr)  # values are remembered by address
+        return self._visit(expr, self._outermost, Place())
+
+    def _visit(self, expr: Any, scope: Dict[int, Value], place: Place) -> Value:
+        where = address(expr)
+        if where not in scope:
+            scope[where] = self._evaluate(expr, scope, place)
+        return scope[where]
+
+    def _evaluate(self, expr: Any, scope: Dict[int, Value], place: Place) -> Value:
+        if isinstance(expr, relay.Call):
+            return self._call(expr, scope, place)
+        if isinstance(expr, relay.Constant):
+            return self._site(Site(CONSTANT, expr, self._keys.of_constant(expr)))
+        if isinstance(expr, relay.Var):
+            return self._site(Site(INPUT, expr, self._keys.of((INPUT, str(expr.name_hint)))))
+        if isinstance(expr, relay.Tuple):
+            return [self._visit(part, scope, place) for part in items(expr.fields)]
+        if isinstance(expr, relay.TupleGetItem):
+            whole = self._visit(expr.tuple_value, scope, place)
+            index = int(expr.index)
+            return Output(whole.site, index) if isinstance(whole, Output) else whole[index]
+        if isinstance(expr, relay.Let) and not isinstance(expr.value, relay.Function):
+            scope[address(expr.var)] = self._visit(expr.value, scope, place)
+            return self._visit(expr.body, scope, place)
+        return self._opaque(expr, scope, place)
+
+    def _call(self, call: Any, scope: Dict[int, Value], place: Place) -> Value:
+        callee = call.op
+        if isinstance(callee, tvm.ir.Op):
+            op = self._keys.op_name(callee)
+            if op in ANNOTATIONS:
+                return self._visit(call.args[0], scope, self._annotated(call, op))
+            arguments = [self._visit(argument, scope, place) for argument in items(call.args)]
+            operands = leaves(arguments)
+            attrs, attrs_key = self._keys.attrs(call.attrs)
+            key = self._keys.of((op, attrs_key, *((o.site.key, o.position) for o in operands)))
+            return self._site(Site(op, call, key, operands, attrs, place))
+        name = str(callee.name_hint) if isinstance(callee, relay.GlobalVar) else ""
+        function = self._module[name] if name and self._module is not None else callee
+        if not isinstance(function, relay.Function) or name in self._entered:
+            return self._opaque(call, scope, place)
+        arguments = [self._visit(argument, scope, place) for argument in items(call.args)]
+        inner = dict(zip(map(address, items(function.params)), arguments))
+        place = self._inside(function, name, arguments, place)
+        self._entered.append(name or "closure")
+        result = self._visit(function.body, inner, place)
+        self._entered.pop()
+        return result
+
+    def _annotated(self, annotation: Any, op: str) -> Place:
+        """Until PartitionGraph has run, a region is what lies above a `compiler_end`."""
+        compiler = self._keys.attrs(annotation.attrs)[0]["compiler"]
+        if op.endswith("begin") or compiler == "default" or self._module is None:
+            return Place()
+        self.regions.append(Region(compiler, compiler))
+        return Place(len(self.regions) - 1)
+
+    def _inside(self, function: Any, name: str, arguments: List[Value], place: Place) -> Place:
+        attrs = function.attrs
+        if attrs and "Compiler" in attrs and place.region is None:
+            self.regions.append(
+                Region(
+                    name or str(attrs.get("global_symbol") or f"region_{len(self.regions)}"),
+                    str(attrs["Compiler"]),
+                    any(isinstance(p.type_annotation, relay.TupleType) for p in function.params)
+                    or any(not isinstance(argument, Output) for argument in arguments),
+                    isinstance(function.ret_type, relay.TupleType),
+                )
+            )
+            place = Place(len(self.regions) - 1)
+        if attrs and "Composite" in attrs and not place.composite:
+            self._composites += 1
+            place = Place(place.region, str(attrs["Composite"]), self._composites)
+        return place
+
+    def _opaque(self, expr: Any, scope: Dict[int, Value], place: Place) -> Value:
+        """Branches and loops are one node, which reads what is computed before them."""
+        values = [self._visit(part, scope, place) for part in computed_before(expr, scope)]
+        operands = list(dict.fromkeys(leaves(values)))
+        kind = "if" if isinstance(expr, relay.If) else "loop"
+        key = self._keys.of((CONTROL_FLOW, kind, *((o.site.key, o.position) for o in operands)))
+        return self._site(Site(CONTROL_FLOW, expr, key, operands, {"kind": kind}, place))
+
+    def _site(self, site: Site) -> Output:
+        self.sites.append(site)
+        return Output(site)

@@ -1,0 +1,99 @@
+"""A worker's request loops. See `protocol` for the processes and messages."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import os
+import resource
+import sys
+import traceback
+from typing import Any, Callable, Dict, Iterator, List, Protocol
+
+from partdiff.errors import PartdiffError
+from partdiff.snapshot import Numerics
+from partdiff.snapshot.codec import decode
+from partdiff.worker.failures import describe
+from partdiff.worker.journal import Journal
+from partdiff.worker.protocol import ModelRequest, PipelineRequest
+
+
+class OpenModel(Protocol):
+    """What `partdiff.worker.ENGINE.engine.open_model(request, journal)` returns."""
+
+    def partition(self, request: PipelineRequest, journal: Journal) -> None:
+        """Run the pipeline and fill in the Snapshot."""
+
+    def compare(self, original: List[str], rewritten: List[str]) -> Numerics:
+        """Run the model after each of two lists of `--before` steps, on one seeded input."""
+
+
+def serve(engine_name: str, requests: int, events: int) -> None:
+    journal = Journal(events)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    def run() -> None:
+        engine = importlib.import_module(f"partdiff.worker.{engine_name}.engine")
+        journal.send("done", versions=engine.versions())
+        for message in _messages(requests):
+            _fork(journal, _hold_model, engine, message, requests, journal)
+
+    _finish(journal, run)
+
+
+def _hold_model(engine: Any, message: Dict[str, Any], requests: int, journal: Journal) -> None:
+    os.chdir(message["folder"])
+    journal.stage("import")
+    model = engine.open_model(decode(ModelRequest, message["model"]), journal)
+    journal.send("done")
+    for task in _messages(requests):
+        if task["request"] == "close":
+            return
+        _fork(journal, _run_task, model, task, journal)
+
+
+def _run_task(model: OpenModel, task: Dict[str, Any], journal: Journal) -> None:
+    journal.send("started", pid=os.getpid())
+    if task["request"] == "partition":
+        model.partition(decode(PipelineRequest, task["pipeline"]), journal)
+        journal.send("result")
+    else:
+        journal.send("result", numerics=model.compare(task["original"], task["rewritten"]))
+
+
+def _fork(journal: Journal, work: Callable[..., None], *arguments: Any) -> None:
+    pid = os.fork()
+    if pid == 0:
+        _finish(journal, lambda: work(*arguments))
+    _, status = os.waitpid(pid, 0)
+    code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+    journal.end_line()
+    journal.send("exit", code=code, parent=os.getpid())
+
+
+def _finish(journal: Journal, work: Callable[[], None]) -> None:
+    """Do the work and leave the process, skipping the slow destructors of TVM and TensorFlow."""
+    try:
+        work()
+    except PartdiffError as error:
+        journal.send("refusal", message=str(error))
+    except BaseException as error:  # a user's backend may even call sys.exit
+        traceback.print_exc(limit=-40)
+        cause, location = describe(error)
+        journal.send("raised", cause=cause, location=location)
+    finally:
+        try:
+            sys.stdout.flush()
+            sys.stderr.flush()
+        finally:
+            os._exit(0)
+
+
+def _messages(descriptor: int) -> Iterator[Dict[str, Any]]:
+    """Nested processes share the pipe. That is safe, as the parent sends one request at a time."""
+    pending = b""
+    for chunk in iter(lambda: os.read(descriptor, 1 << 16), b""):
+        pending += chunk
+        if pending.endswith(b"\n"):
+            line, pending = pending, b""
+            yield json.loads(line)

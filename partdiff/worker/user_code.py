@@ -1,0 +1,95 @@
+"""Loads the Python that a user names: plugins, backends and steps."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import inspect
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Callable, Dict, Mapping
+
+from partdiff.errors import PartdiffError, did_you_mean
+from partdiff.worker.failures import describe
+
+# One file may be both plugin and backend, and TVM refuses to register anything twice.
+_loaded: Dict[Path, ModuleType] = {}
+
+
+def load_module(name: str) -> ModuleType:
+    try:
+        if name.endswith(".py"):
+            return _load_file(Path(name).resolve())
+        sys.path.append(str(Path.cwd()))
+        return importlib.import_module(name)
+    except Exception as error:
+        cause, location = describe(error)
+        where = f" at {location}" if location else ""
+        raise PartdiffError(
+            f"{name}: cannot be loaded: {cause}{where}. "
+            "Check that it imports under the worker's Python (--python)."
+        ) from None
+
+
+def load_function(reference: str) -> Callable[..., Any]:
+    """The function that `FILE.py:function` or `module:function` names."""
+    source, _, name = reference.rpartition(":")
+    module = load_module(source)
+    function = getattr(module, name, None)
+    if not callable(function):
+        known = [key for key, value in vars(module).items() if inspect.isfunction(value)]
+        raise PartdiffError(f"{source}: has no function '{name}'. {did_you_mean(name, known)}")
+    return function
+
+
+def call(reference: str, module: Any, params: Any, options: Mapping[str, Any]) -> Any:
+    """Call `function(mod)` or `function(mod, params)`, with the options as keywords."""
+    function = load_function(reference)
+    signature = inspect.signature(function)
+    parameters = list(signature.parameters.values())
+    keywords = dict(options)
+    arguments = [module]
+    if "params" in signature.parameters and parameters[1].kind != parameters[1].POSITIONAL_ONLY:
+        keywords["params"] = params
+    elif len(parameters) > 1 and _takes_weights(parameters[1], options):
+        arguments.append(params)
+    try:
+        signature.bind(*arguments, **keywords)
+    except TypeError as error:
+        raise PartdiffError(
+            f"{reference}: cannot be called: {error}. It must take (mod) or (mod, params), "
+            "and each --option as a keyword."
+        ) from None
+    result = function(*arguments, **keywords)
+    if not isinstance(result, type(module)):
+        raise PartdiffError(
+            f"{reference}: returned {type(result).__name__}. It must return the IRModule."
+        )
+    return result
+
+
+def _takes_weights(second: inspect.Parameter, options: Mapping[str, Any]) -> bool:
+    return (
+        second.kind in (second.POSITIONAL_ONLY, second.POSITIONAL_OR_KEYWORD)
+        and second.name not in options
+        and second.default in (second.empty, None)
+    )
+
+
+def _load_file(path: Path) -> ModuleType:
+    if path not in _loaded:
+        sys.path.append(str(path.parent))
+        already = sys.modules.get(path.stem)
+        if already is not None and Path(getattr(already, "__file__", "") or "") == path:
+            return already
+        # Its own name lets a sibling import it without running it again, unless that is taken.
+        found = None if already or "." in path.stem else importlib.util.find_spec(path.stem)
+        free = found is not None and found.origin == str(path)
+        name = path.stem if free else f"_user_{len(_loaded)}"
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec is not None and spec.loader is not None
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        _loaded[path] = module
+    return _loaded[path]

@@ -1,0 +1,20 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from partdiff.runner.pool import keep_workers
+
+os.environ["TOPHUB_LOCATION"] = "NONE"
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_workers(tmp_path_factory):
+    """Tests share the processes that have loaded TVM, and a cache that is not the user's."""
+    os.environ["PARTDIFF_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    with keep_workers():
+        yield
