@@ -28,6 +28,7 @@ from partdiff.worker.relay.observer import Observer
 from partdiff.worker.relay.prepare import prepare_source
 from partdiff.worker.relay.reader import Reader
 from partdiff.worker.relay.timeline import Timeline, changes, shallow_copy
+from partdiff.worker.relay.values import tensors
 from partdiff.worker.steps import compile_prepare
 
 _FUSION_PATTERNS = {
@@ -78,8 +79,10 @@ class RelayModel:
         self._describe(_typed(module), backend, run)
 
     def compare(self, original: List[str], rewritten: List[str]) -> Numerics:
+        inputs = [tensors(p.checked_type)[0] for p in _typed(self._module)["main"].params]
+        last = "pin-batch" if any(None in kind.shape for kind in inputs) else "bind-params"
         before, after = (
-            compile_prepare(prepare_source(["bind-params", *steps]))(
+            compile_prepare(prepare_source([*steps, last]))(
                 shallow_copy(self._module), self._params
             )
             for steps in (original, rewritten)

@@ -6,6 +6,7 @@ from typing import Any, List
 
 import tvm
 from tvm import relay
+from tvm.contrib import graph_executor
 
 from partdiff.snapshot import Numerics, ops
 from partdiff.worker.numerics import judge, seeded_input
@@ -17,7 +18,7 @@ _SATURATING = ("nn.softmax", "sigmoid", "tanh", "argmax")
 
 
 def compare(original: Any, rewritten: Any) -> Numerics:
-    """Both modules are typed and have their weights bound."""
+    """Both modules are typed, with static shapes and bound weights."""
     before, after = original["main"], rewritten["main"]
     if [p.name_hint for p in before.params] != [p.name_hint for p in after.params]:
         return Numerics("different", reason="the model's inputs changed")
@@ -28,18 +29,10 @@ def compare(original: Any, rewritten: Any) -> Numerics:
         if left is not None and right is not None and _same_type(left, right):
             expected.append(left)
             actual.append(right)
-    inputs = _inputs(before)
-    # One module for both, so that the kernels they have in common are compiled once.
-    module = tvm.IRModule(original.functions, original.type_definitions)
-    calls, variables = [], []
-    for name, function, outputs in (("before", before, expected), ("after", after, actual)):
-        returns = relay.TupleType([output.checked_type for output in outputs])
-        module[name] = relay.Function(function.params, relay.Tuple(outputs), returns)
-        fresh = [relay.var(p.name_hint, p.checked_type) for p in function.params]
-        calls.append(module.get_global_var(name)(*fresh))
-        variables += fresh
-    module["main"] = relay.Function(variables, relay.Tuple(calls))
-    results = _run(module, [*inputs, *inputs])
+    # One function for both, so that the kernels they have in common are compiled once.
+    shared = dict(zip(after.params, before.params))
+    both = relay.Tuple([*expected, relay.bind(relay.Tuple(actual), shared)])
+    results = _run(relay.Function(before.params, both))
     return judge(results[: len(results) // 2], results[len(results) // 2 :])
 
 
@@ -62,21 +55,13 @@ def _same_type(left: Any, right: Any) -> bool:
     return tensors(left.checked_type) == tensors(right.checked_type)
 
 
-def _inputs(function: Any) -> List[Any]:
-    kinds = [tensors(parameter.checked_type)[0] for parameter in function.params]
-    return [
-        seeded_input([1 if size is None else size for size in kind.shape], kind.dtype, position)
-        for position, kind in enumerate(kinds)
-    ]
-
-
-def _run(module: Any, inputs: List[Any]) -> List[Any]:
+def _run(function: Any) -> List[Any]:
     with tvm.transform.PassContext(opt_level=0, required_pass=["FoldConstant"]):
-        executable = relay.vm.compile(module, _TARGET)
-    return _arrays(tvm.runtime.vm.VirtualMachine(executable, tvm.cpu()).invoke("main", *inputs))
-
-
-def _arrays(result: Any) -> List[Any]:
-    if isinstance(result, tvm.nd.NDArray):
-        return [result.numpy()]
-    return [array for part in result for array in _arrays(part)]
+        library = relay.build(tvm.IRModule.from_expr(function), _TARGET)
+    executor = graph_executor.GraphModule(library["default"](tvm.cpu()))
+    for position, parameter in enumerate(function.params):
+        kind, name = parameter.checked_type, str(parameter.name_hint)
+        if executor.get_input_index(name) >= 0:
+            executor.set_input(name, seeded_input(kind.concrete_shape, kind.dtype, position))
+    executor.run()
+    return [executor.get_output(index).numpy() for index in range(executor.get_num_outputs())]
