@@ -8,7 +8,12 @@ from partdiff.worker.journal import Journal
 from partdiff.worker.protocol import ModelRequest
 from partdiff.worker.relay.importers.imported import Imported
 
-_MODULES = {"onnx": "onnx_model", "graphdef": "frozen_graph", "tflite": "tflite_model"}
+_MODULES = {
+    "onnx": "onnx_model",
+    "graphdef": "frozen_graph",
+    "tflite": "tflite_model",
+    "module": "live_module",
+}
 
 
 def import_model(request: ModelRequest, journal: Journal) -> Imported:

@@ -1,0 +1,16 @@
+"""An IRModule that a caller of the Python API already holds, as the API serialised it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import tvm
+
+from partdiff.worker.journal import Journal
+from partdiff.worker.protocol import ModelRequest
+from partdiff.worker.relay.importers.imported import Imported
+
+
+def load(request: ModelRequest, journal: Journal) -> Imported:
+    module, params = tvm.ir.load_json(Path(request.path).read_text("utf-8"))
+    return Imported(module, {str(name): weight.data for name, weight in params.items()}, {})
