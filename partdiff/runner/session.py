@@ -49,12 +49,14 @@ class Session:
         interpreter: Interpreter,
         timeout: float,
         listener: Listener,
+        cache: bool = False,
     ) -> None:
         self.model = model
         self.timeout = timeout
         self._request = request
         self._interpreter = interpreter
         self._listener = listener
+        self._cache = cache
         self._worker: Worker | None = None
         self._import: Transcript | None = None
         self._aborted = False

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-from typing import Any, Sequence
+from pathlib import Path
+from typing import Any, Sequence, Union
 
 from partdiff.snapshot import PassRecord
 from partdiff.snapshot.codec import encode
@@ -39,6 +40,13 @@ class Journal:
 
     def caveat(self, sentence: str) -> None:
         self.send("mention", field="caveats", text=sentence)
+
+    def depends(self, path: Union[str, os.PathLike[str]]) -> None:
+        """Name a file or folder that the result depends on. A cached result dies when it changes.
+
+        A path that does not exist counts too, in case it comes to.
+        """
+        self.send("depends", path=str(Path(path).absolute()))
 
     def passed(self, record: PassRecord) -> None:
         self.send("pass", record=record)

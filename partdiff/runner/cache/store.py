@@ -1,0 +1,81 @@
+"""The cache's folder: one file for each entry, bounded in size.
+
+An entry appears by a rename and carries a checksum, so runs need no lock: a reader sees a whole
+entry or none. Trouble with the folder is only ever a miss.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import stat
+import time
+from pathlib import Path
+
+from partdiff.errors import PartdiffError
+
+DEFAULT_MEGABYTES = 2048
+_ABANDONED_SECONDS = 3600
+# PARTDIFF_CACHE may name a folder that holds other things. Only files named like ours are ours.
+_OURS = re.compile(r"[0-9a-f]{64}\.(result|import)(\.\w+\.tmp)?")
+
+
+def folder() -> Path:
+    if chosen := os.environ.get("PARTDIFF_CACHE"):
+        return Path(chosen).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_cache_path("partdiff")
+
+
+def limit() -> int:
+    """The most bytes that the entries may take."""
+    text = os.environ.get("PARTDIFF_CACHE_MB") or str(DEFAULT_MEGABYTES)
+    if not re.fullmatch(r"[0-9]{1,12}", text):
+        raise PartdiffError(f"PARTDIFF_CACHE_MB cannot be '{text}'. Give a whole number.")
+    return int(text) << 20
+
+
+def entry(key: str, kind: str) -> Path:
+    return folder() / "entries" / f"{key}.{kind}"
+
+
+def usage() -> tuple[int, int]:
+    """The number of entries, and their size in bytes."""
+    files = _files()
+    return sum(path.suffix != ".tmp" for path in files), sum(s.st_size for s in files.values())
+
+
+def clear() -> None:
+    """Remove every entry. The environments in `envs/` stay."""
+    for path in _files():
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            raise PartdiffError(
+                f"{path}: cannot be removed: {error.strerror}. Check the folder's permissions."
+            ) from None
+
+
+def evict() -> None:
+    """Remove what killed runs left half written, then the entries that were used longest ago."""
+    files = _files()
+    excess = sum(status.st_size for status in files.values()) - limit()
+    for path, status in sorted(files.items(), key=lambda item: item[1].st_mtime_ns):
+        abandoned = path.suffix == ".tmp" and time.time() - status.st_mtime > _ABANDONED_SECONDS
+        if excess > 0 or abandoned:
+            with contextlib.suppress(OSError):
+                path.unlink(missing_ok=True)
+                excess -= status.st_size
+
+
+def _files() -> dict[Path, os.stat_result]:
+    found = {}
+    with contextlib.suppress(OSError):
+        for path in (folder() / "entries").iterdir():
+            with contextlib.suppress(OSError):  # another run may have just removed it
+                status = path.lstat()
+                if _OURS.fullmatch(path.name) and stat.S_ISREG(status.st_mode):
+                    found[path] = status
+    return found
