@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import shutil
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from partdiff.errors import PartdiffError
+from partdiff.runner.environment import relax_environment
 
 _FORCED = {
     "TOPHUB_LOCATION": "NONE",  # or TVM tries to download tuning logs
@@ -31,13 +33,20 @@ class Interpreter:
         variables = {"TF_CPP_MIN_LOG_LEVEL": "2", **os.environ, **_FORCED}
         if self.isolated:
             variables.pop("PYTHONPATH", None)
+        if self.engine == "relax":  # it converts frozen graphs with this Python's TensorFlow
+            variables["PARTDIFF_TENSORFLOW_PYTHON"] = sys.executable
         return variables
 
 
-def find_interpreter(engine: str, python: str | None) -> Interpreter:
+def find_interpreter(
+    engine: str, python: str | None, announce: Callable[[str], None] = lambda _: None
+) -> Interpreter:
+    """Sets up the Relax environment on first need, and tells `announce` what it installs."""
+    if python is None and engine == "relax":
+        return Interpreter(engine, str(relax_environment().ensure(announce)), isolated=True)
     if python is None:
         return Interpreter(engine, sys.executable)
-    found = shutil.which(python)
+    found = shutil.which(os.path.expanduser(python))  # noqa: PTH111
     if found is None:
         raise PartdiffError(
             f"{python}: this is not a program that can be run. "

@@ -1,0 +1,38 @@
+"""`partdiff doctor`."""
+
+from __future__ import annotations
+
+import itertools
+
+import click
+
+from partdiff.runner.doctor import examine
+from partdiff.version import __version__
+
+_TITLES = {
+    "python": "--python",
+    "relay": "Relay engine",
+    "relax": "Relax engine",
+    "tools": "Tools",
+}
+_COLOURS = {"ok": "green", "absent": "yellow", "problem": "red"}
+
+
+@click.command("doctor")
+@click.option("--python", metavar="PATH", help="Examine this Python and its TVM.")
+def doctor(python: str | None) -> None:
+    """Examine both engines, the frameworks and the cache.
+
+    Installs nothing. Exits with 2 if something is broken.
+    """
+    examination = examine(python)
+    click.echo(f"partdiff {__version__}")
+    for section, found in itertools.groupby(examination.observations, lambda each: each.section):
+        click.secho(f"\n{_TITLES[section]}", bold=True)
+        for each in found:
+            status = click.style(f"{each.status:8}", fg=_COLOURS[each.status])
+            click.echo(f"  {status} {each.subject:11} {each.detail}")
+            if each.next_step:
+                click.echo(f"{'':23}{each.next_step}")
+    if not examination.healthy:
+        raise click.exceptions.Exit(2)

@@ -1,0 +1,148 @@
+"""Examines the installation and says how to mend it. It installs and changes nothing."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from partdiff.runner import cache
+from partdiff.runner.environment import relax_environment
+from partdiff.runner.interpreter import Interpreter, find_interpreter
+from partdiff.runner.probe import Probe, probe
+
+_FORMATS = {"onnx": "ONNX models", "tflite": "TFLite models", "tensorflow": "frozen graphs"}
+_REINSTALL = "Reinstall partdiff in a new virtual environment."
+
+
+@dataclass(frozen=True)
+class Observation:
+    section: str
+    """"relay", "relax", "tools", or "python" for a `--python` that serves neither engine."""
+    subject: str
+    status: Literal["ok", "absent", "problem"]
+    """"absent" is something optional, or something that is set up on first use."""
+    detail: str
+    next_step: str = ""
+
+
+@dataclass(frozen=True)
+class Examination:
+    observations: list[Observation]
+
+    @property
+    def healthy(self) -> bool:
+        return all(each.status != "problem" for each in self.observations)
+
+
+def examine(python: str | os.PathLike[str] | None = None) -> Examination:
+    """Both engines, the tools and the cache. `python` stands for the engine whose TVM it has."""
+    managed = relax_environment()
+    own = find_interpreter("relay", None)
+    interpreters = {"relay": own}
+    if managed.is_ready:
+        interpreters["relax"] = find_interpreter("relax", None)
+    if python is not None:
+        interpreters["python"] = find_interpreter("relay", os.fspath(python))
+    with ThreadPoolExecutor() as pool:
+        probes = dict(zip(interpreters, pool.map(probe, interpreters.values()), strict=True))
+    converter = probes["relay"].packages.get("tensorflow", "")
+    if python is not None and (engine := probes["python"].engine):
+        interpreters[engine], probes[engine] = interpreters.pop("python"), probes.pop("python")
+    found = []
+    for section in ("python", "relay", "relax"):
+        if section in probes:
+            found += _interpreter(section, interpreters[section], probes[section], converter)
+        elif section == "relax":
+            state = "half set up" if managed.folder.exists() else "not set up yet"
+            step = f"The first run with --engine relax installs {', '.join(managed.pins[:4])}."
+            detail = f"{state} ({managed.folder})"
+            found.append(Observation(section, "TVM", "absent", detail, step))
+    return Examination([*found, _graphviz(), _cache()])
+
+
+def _interpreter(section: str, at: Interpreter, seen: Probe, converter: str) -> list[Observation]:
+    if not seen.python:
+        step = "Give --python the path of a Python 3.8 or newer that has TVM."
+        return [Observation(section, "Python", "problem", f"{at.python}: {seen.error}", step)]
+    found = [
+        Observation(section, "Python", "ok", f"{seen.python} ({at.python})"),
+        _tvm(section, at, seen),
+    ]
+    if seen.tvm and not seen.llvm:
+        step = "To have fixes checked numerically, build TVM with USE_LLVM."
+        found.append(Observation(section, "LLVM", "absent", "this TVM has no LLVM backend", step))
+    for package, models in _FORMATS.items():
+        if package in seen.packages:
+            found.append(Observation(section, package, "ok", seen.packages[package]))
+        elif section == "relax" and package == "tensorflow" and converter:
+            detail = f"{converter} (partdiff's own, which converts frozen graphs to TFLite)"
+            found.append(Observation(section, package, "ok", detail))
+        else:
+            step = f"For {models}, run: {_pip(at)} install {package}"
+            found.append(Observation(section, package, "absent", "not installed", step))
+    if section == "relay":
+        found.append(_pyxir(seen))
+    return found
+
+
+def _tvm(section: str, at: Interpreter, seen: Probe) -> Observation:
+    def problem(detail: str, step: str) -> Observation:
+        afresh = f"Delete {Path(at.python).parent.parent}. The next run sets it up again."
+        return Observation(section, "TVM", "problem", detail, afresh if at.isolated else step)
+
+    names = " and ".join(" ".join(pair) for pair in sorted(seen.distributions.items()))
+    if len(seen.distributions) > 1:
+        return problem(
+            f"two TVMs are installed over each other in {seen.location}: {names}",
+            f"Run: {_pip(at)} uninstall {' '.join(sorted(seen.distributions))}, then install one "
+            "of them again. Relax gets an environment of its own with --engine relax.",
+        )
+    if not seen.location:
+        step = "Install TVM there, or put its python folder on PYTHONPATH."
+        return problem("not installed", step if section == "python" else _REINSTALL)
+    if not seen.tvm:
+        step = f"Run {shlex.quote(at.python)} -c 'import tvm' for the whole error."
+        if "apache-tvm" in seen.distributions:
+            step += " apache-tvm needs the apache-tvm-ffi of its own time, not the newest."
+        return problem(f"{seen.location} does not load: {seen.error}", step)
+    if seen.engine != section:
+        return problem(
+            f"{seen.tvm} ({seen.location}) is for the {seen.engine} engine",
+            f"Take it off PYTHONPATH if it is there. Otherwise: {_REINSTALL}",
+        )
+    return Observation(section, "TVM", "ok", f"{seen.tvm} ({names or seen.location})")
+
+
+def _pyxir(seen: Probe) -> Observation:
+    if "pyxir" in seen.packages:
+        return Observation("relay", "PyXIR", "ok", seen.packages["pyxir"])
+    step = "To run the real one, give --python a Python that has PyXIR and its TVM."
+    return Observation("relay", "PyXIR", "absent", "not installed, so vitis_ai is modelled", step)
+
+
+def _graphviz() -> Observation:
+    try:
+        import pygraphviz
+
+        pygraphviz.AGraph("digraph { a -> b }")
+    except Exception as error:  # a broken native library fails in many ways
+        step = "HTML reports need it. Run: pip install --force-reinstall 'pygraphviz>=2.0'"
+        return Observation("tools", "Graphviz", "problem", f"does not work: {error}", step)
+    return Observation("tools", "Graphviz", "ok", f"pygraphviz {pygraphviz.__version__}")
+
+
+def _cache() -> Observation:
+    folder = cache.folder()
+    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        step = "Point PARTDIFF_CACHE at a folder that you can write to."
+        return Observation("tools", "cache", "problem", f"{folder} cannot be written", step)
+    return Observation("tools", "cache", "ok", str(folder))
+
+
+def _pip(at: Interpreter) -> str:
+    return f"{shlex.quote(at.python)} -m pip"

@@ -1,0 +1,135 @@
+"""The Relax engine's own virtual environment, since both TVM distributions install as `tvm`."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import importlib.util
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from partdiff.errors import PartdiffError
+from partdiff.files import write_atomically
+from partdiff.runner import cache
+
+REQUIREMENTS = Path(__file__).with_name("relax-requirements.txt")
+
+# These would send the packages elsewhere, or make the installer think that they are there.
+_DIVERSIONS = ("PYTHONPATH", "PYTHONHOME", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_USER")
+
+
+@dataclass(frozen=True)
+class Environment:
+    """A folder named after all that decides its content, so it is never updated in place."""
+
+    parent: Path
+    requirements: Path = REQUIREMENTS
+
+    @property
+    def pins(self) -> list[str]:
+        lines = self.requirements.read_text("utf-8").splitlines()
+        return [line for line in lines if line and not line.startswith("#")]
+
+    @property
+    def folder(self) -> Path:
+        content = " ".join([platform.machine(), *self.pins]).encode()
+        version = "".join(platform.python_version_tuple()[:2])
+        return self.parent / f"relax-py{version}-{hashlib.sha256(content).hexdigest()[:10]}"
+
+    @property
+    def python(self) -> Path:
+        return self.folder / "bin" / "python"
+
+    @property
+    def is_ready(self) -> bool:
+        """The mark is written last. The link dangles once the Python behind it is removed."""
+        return self._mark.is_file() and self.python.exists()
+
+    def ensure(self, announce: Callable[[str], None]) -> Path:
+        """The environment's Python. Touches neither the network nor the disk when it is ready."""
+        if self.is_ready:
+            return self.python
+        try:
+            self.parent.mkdir(parents=True, exist_ok=True)
+            with self.folder.with_suffix(".lock").open("a") as lock:
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    announce(f"Waiting for another process to set up {self.folder}.")
+                    fcntl.flock(lock, fcntl.LOCK_EX)
+                if not self.is_ready:
+                    self._set_up(announce, lock.fileno())
+        except OSError as error:
+            raise PartdiffError(
+                f"{self.folder}: cannot set up the Relax environment: {error.strerror or error}. "
+                "Point PARTDIFF_ENVS at a folder that you can write to."
+            ) from None
+        return self.python
+
+    @property
+    def _mark(self) -> Path:
+        return self.folder / "partdiff-installed.txt"
+
+    def _set_up(self, announce: Callable[[str], None], lock: int) -> None:
+        if self.folder.exists():
+            announce("The Relax environment is incomplete, so it is set up again.")
+            self._mark.unlink(missing_ok=True)
+            shutil.rmtree(self.folder)
+        announce(
+            f"Setting up the Relax engine in {self.folder} (once, about 400 MB). "
+            f"Installing {', '.join(self.pins)}."
+        )
+        variables = {name: value for name, value in os.environ.items() if name not in _DIVERSIONS}
+        for command in self._commands():
+            # An installer that outlives this process goes on holding the lock.
+            done = subprocess.run(
+                command,
+                env=variables,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                errors="replace",
+                pass_fds=[lock],
+            )
+            if done.returncode:
+                shutil.rmtree(self.folder, ignore_errors=True)
+                raise PartdiffError(
+                    f"{self.folder}: cannot set up the Relax environment: {_complaint(done)}. "
+                    "This one step needs your package index. Try again when it can be reached, "
+                    "or give --python a Python that has apache-tvm, onnx and tflite."
+                )
+        write_atomically(self._mark, "".join(f"{pin}\n" for pin in self.pins))
+
+    def _commands(self) -> list[list[str]]:
+        """Use whichever installer is at hand: some Pythons have neither pip nor ensurepip."""
+        create, python = [sys.executable, "-I", "-m", "venv", str(self.folder)], str(self.python)
+        wanted = ["--only-binary", ":all:", "--no-deps", "-r", str(self.requirements)]
+        pip = ["install", "--no-user", "--no-input", "--disable-pip-version-check", *wanted]
+        if importlib.util.find_spec("pip"):
+            install = [sys.executable, "-P", "-m", "pip", "--python", python, *pip]
+        elif uv := shutil.which("uv"):
+            install = [uv, "pip", "install", "--python", python, *wanted]
+        else:
+            return [create, [python, "-P", "-m", "pip", *pip]]
+        return [[*create, "--without-pip"], install]
+
+
+def relax_environment() -> Environment:
+    chosen = os.environ.get("PARTDIFF_ENVS")
+    return Environment(
+        (Path(chosen).expanduser() if chosen else cache.folder() / "envs").absolute()
+    )
+
+
+def _complaint(done: subprocess.CompletedProcess[str]) -> str:
+    lines = [line.strip() for line in done.stdout.splitlines() if line.strip()]
+    errors = [line[6:].strip() for line in lines if line.lower().startswith("error:")]
+    said = (errors or lines or [f"the installer exited with status {done.returncode}"])[-1]
+    return said[:300].rstrip(".")

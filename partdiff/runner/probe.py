@@ -1,0 +1,60 @@
+"""What an interpreter has installed, and whether its TVM loads."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from partdiff.runner.interpreter import Interpreter
+
+_SCRIPT = Path(__file__).parent.parent / "worker" / "probe.py"
+_MARK = "partdiff-probe "
+_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Probe:
+    python: str = ""
+    """Python's version; empty if the program is no usable Python."""
+    packages: dict[str, str] = field(default_factory=dict)
+    owners: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each folder of packages, the distributions that wrote a `tvm` into it."""
+    location: str = ""
+    """The folder that `import tvm` finds."""
+    tvm: str = ""
+    engine: str = ""
+    llvm: bool = False
+    error: str = ""
+
+    @property
+    def distributions(self) -> dict[str, str]:
+        """Those that claim the TVM which gets imported."""
+        return self.owners.get(str(Path(self.location).parent), {})
+
+
+def probe(interpreter: Interpreter) -> Probe:
+    try:
+        done = subprocess.run(
+            [interpreter.python, str(_SCRIPT)],
+            env=interpreter.environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        return Probe(error=f"it gave no answer in {_SECONDS} s")
+    except OSError as error:
+        return Probe(error=error.strerror or str(error))
+    facts: dict[str, Any] = {}
+    for line in done.stdout.splitlines():
+        if line.startswith(_MARK):
+            facts.update(json.loads(line.removeprefix(_MARK)))
+    if "tvm" not in facts and "error" not in facts:
+        said = done.stderr.strip().splitlines() or [f"it exited with status {done.returncode}"]
+        facts["error"] = said[-1].strip()[:300]
+    return Probe(**facts)

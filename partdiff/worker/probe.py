@@ -1,0 +1,76 @@
+"""The script by which `doctor` looks at an interpreter. It prints one JSON object on each line.
+
+The facts that need no TVM come first, since importing a broken TVM may abort the process.
+"""
+
+import importlib.metadata
+import importlib.util
+import json
+import os
+import platform
+import resource
+import sys
+from pathlib import Path
+from typing import Any, Dict
+
+MARK = "partdiff-probe "
+_DISTRIBUTIONS = {
+    "onnx": ("onnx", "onnx-weekly"),
+    "tensorflow": ("tensorflow", "tensorflow-cpu", "tensorflow-macos", "tf-nightly"),
+    "tflite": ("tflite",),
+    "pyxir": ("pyxir",),
+}
+
+
+def say(**facts: Any) -> None:
+    print(f"\n{MARK}{json.dumps(facts)}", flush=True)
+
+
+def installed() -> Dict[str, str]:
+    """The version of each framework that is there, without the seconds that importing takes."""
+    found = {}
+    for module, names in _DISTRIBUTIONS.items():
+        if importlib.util.find_spec(module):
+            matches = [d for name in names for d in importlib.metadata.distributions(name=name)]
+            found[module] = matches[0].version if matches else "of unknown version"
+    return found
+
+
+def tvm_owners() -> Dict[str, Dict[str, str]]:
+    """For each folder of packages, the distributions that wrote a `tvm` into it."""
+    owners: Dict[str, Dict[str, str]] = {}
+    for distribution in importlib.metadata.distributions():
+        files = (distribution.read_text("RECORD") or "").splitlines()
+        if any(line.startswith("tvm/__init__.py,") for line in files):
+            folder = str(Path(str(distribution.locate_file(""))).resolve())
+            owners.setdefault(folder, {})[distribution.metadata["Name"]] = distribution.version
+    return owners
+
+
+def main() -> None:
+    here = Path(__file__).resolve().parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    spec = importlib.util.find_spec("tvm")
+    say(
+        python=platform.python_version(),
+        packages=installed(),
+        owners=tvm_owners(),
+        location=str(Path(spec.origin).resolve().parent) if spec and spec.origin else "",
+    )
+    try:
+        import tvm
+
+        # TVM 0.19 has an early Relax too, so it is the absence of Relay that tells them apart.
+        engine = "relay" if importlib.util.find_spec("tvm.relay") else "relax"
+        importlib.import_module(f"tvm.{engine}")
+        llvm = tvm.get_global_func("target.build.llvm", True) is not None
+        say(tvm=str(tvm.__version__), engine=engine, llvm=llvm)
+    except Exception as error:
+        lines = str(error).strip().splitlines() or [""]
+        say(error=f"{type(error).__name__}: {lines[-1]}")
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

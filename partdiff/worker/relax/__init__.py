@@ -1,0 +1,1 @@
+"""The Relax engine, on the apache-tvm wheels."""
