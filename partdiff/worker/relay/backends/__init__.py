@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from partdiff.worker import catalog, user_code
 from partdiff.worker.backend import Backend
-from partdiff.worker.relay.backends import dnnl, stock, tensorrt
+from partdiff.worker.relay.backends import dnnl, stock, tensorrt, vitis_ai
 
-BACKENDS = (tensorrt.BACKEND, *stock.BACKENDS, dnnl.BACKEND)
+BACKENDS = (vitis_ai.BACKEND, tensorrt.BACKEND, *stock.BACKENDS, dnnl.BACKEND)
 
 
 def backend_for(name: str) -> Backend:
