@@ -1,0 +1,96 @@
+"""Turns the executor's steps into a Graph that does not depend on how they were numbered."""
+
+from __future__ import annotations
+
+import re
+
+from partdiff.readers.dump import EXTERNAL, compiler_of, some
+from partdiff.readers.executor.document import Document, Entry, Step
+from partdiff.readers.executor.fused import REST, open_function
+from partdiff.readers.executor.names import parse_name
+from partdiff.readers.limits import check_nodes
+from partdiff.readers.operators import LAYERS, LOWERED_LAYERS
+from partdiff.readers.order import post_order
+from partdiff.snapshot import INPUT, Graph, Node, Operand, Region
+
+_BOUND_WEIGHT = re.compile(r"p\d+")
+
+
+class Builder:
+    def __init__(self, document: Document) -> None:
+        self.graph = Graph()
+        self._steps = steps = document.steps
+        self._results: dict[int, int] = {}
+        """For each step but the weights, the node that gives its results."""
+        live = post_order(
+            (number for number, _ in document.heads),
+            lambda number: (source for source, _ in steps[number].inputs),
+        )
+        self._names = {n: parse_name(steps[n].function) for n in live if steps[n].function}
+        variables = [number for number in live if not steps[number].function]
+        self._bound = {n for n in variables if _BOUND_WEIGHT.fullmatch(steps[n].name)}
+        if len(self._bound) == len(variables):  # the input itself has such a name
+            self._bound -= {min(variables, default=0)}
+        self._unbound = self._read_as_weights().intersection(variables) - self._bound
+        for number in live:
+            if number not in self._bound and number not in self._unbound:
+                self._add(number, steps[number])
+        self.graph.outputs = [self._operand(head) for head in document.heads]
+
+    def caveats(self) -> list[str]:
+        nodes = self.graph.nodes
+        caveats = [
+            "Graph JSON names only the operators of each fused function. Their attributes are "
+            "unknown, and the edges among them are assumed. A changed attribute shows as a changed "
+            "`hash`, which is comparable only between builds by the same TVM."
+        ]
+        if self.graph.regions:
+            caveats.append(
+                "Each external function is one opaque node, whose layers and MACs are not counted. "
+                "`print(mod)` after partitioning shows what is in them."
+            )
+        if partial := [node.label for node in nodes if node.op == REST]:
+            caveats.append(
+                f"The names of {some(partial)} do not give all their operators; "
+                f"the rest of each is one node, `{REST}`."
+            )
+        if any(LOWERED_LAYERS.get(node.op, "").startswith("conv") for node in nodes):
+            caveats.append("The build repacked some convolutions, so their MACs are not reliable.")
+        return caveats
+
+    def _read_as_weights(self) -> set[int]:
+        """The steps that are only ever the kernel of a layer, or the bias that follows it."""
+        weights: set[int] = set()
+        data: set[int] = set()
+        for number, fused in self._names.items():
+            ops = fused.ops if fused else []
+            has_kernel = bool(ops) and ops[0] in LAYERS and "matmul" not in ops[0]
+            parameters = has_kernel + (has_kernel and ops[1:2] == ["nn.bias_add"])
+            for position, (source, _) in enumerate(self._steps[number].inputs):
+                (weights if 1 <= position <= parameters else data).add(source)
+        return weights - data
+
+    def _add(self, number: int, step: Step) -> None:
+        nodes, regions = self.graph.nodes, self.graph.regions
+        arguments = [self._operand(entry) for entry in step.inputs]
+        fused = self._names.get(number)
+        if not step.function:
+            nodes.append(Node(len(nodes), INPUT, [], step.outputs, names=[step.name]))
+        elif fused and "Compiler" not in step.attrs:
+            check_nodes(len(nodes) + len(fused.ops))
+            nodes += open_function(step, fused, arguments, len(nodes))
+        else:
+            # Its hash is left out: that covers the function's symbol, which has a number in it.
+            node = Node(len(nodes), EXTERNAL, arguments, step.outputs, names=[step.name])
+            node.region = len(regions)
+            compiler = step.attrs.get("Compiler") or compiler_of(step.function)
+            regions.append(Region(step.function, compiler, returns_tuple=len(step.outputs) > 1))
+            nodes.append(node)
+        self._results[number] = len(nodes) - 1
+
+    def _operand(self, entry: Entry) -> Operand:
+        number, index = entry
+        kind = self._steps[number].outputs[index]
+        if number in self._results:
+            return Operand(kind, self._results[number], index)
+        return Operand(kind, unbound=number in self._unbound)
