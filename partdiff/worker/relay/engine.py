@@ -61,7 +61,8 @@ class RelayModel:
         self._timeline.install()
         for plugin in request.plugins:
             user_code.load_module(plugin)
-        imported = import_model(request, journal)
+        with speedups.importing():
+            imported = import_model(request, journal)
         self._module, self._params = imported.module, imported.params
         self._observer.reader = Reader(imported.params, imported.source_ops)
         journal.fill(imported=self._observer.read(_typed(self._module)).graph)

@@ -12,7 +12,7 @@ from tvm import relay
 from partdiff.snapshot import INPUT, Graph, Node, Operand, Tensor, ops
 from partdiff.worker.fingerprint import fingerprint
 from partdiff.worker.relay.sites import CONSTANT, Keys, Output, Site, Walk, leaves
-from partdiff.worker.relay.values import span_names, tensors
+from partdiff.worker.relay.values import span_names, tensors, view
 
 
 @dataclass
@@ -133,4 +133,4 @@ def _live(outputs: List[Output]) -> List[Site]:
 def _numpy(array: Any) -> Any:
     if isinstance(array, relay.Constant):
         array = array.data
-    return array if isinstance(array, np.ndarray) else array.numpy()
+    return array if isinstance(array, np.ndarray) else view(array)

@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 from typing import Any, Dict, List
 
+import numpy as np
 import tvm
 from tvm import relay
 
 from partdiff.snapshot import Tensor
+
+_SAME_IN_NUMPY = ("float16", "float32", "float64", "int8", "uint8", "int16", "int32", "int64")
 
 
 def address(thing: Any) -> int:
@@ -29,6 +32,28 @@ def items(array: Any) -> List[Any]:
     """An Array's elements in half the calls that iterating over it takes."""
     get = tvm.runtime._ffi_api.ArrayGetItem
     return [get(array, index) for index in range(len(array))]
+
+
+class _Memory:
+    """Keeps an NDArray alive for as long as numpy looks at it."""
+
+    def __init__(self, array: Any, start: int) -> None:
+        self.array = array
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (start, False),
+            "shape": array.shape,
+            "typestr": np.dtype(array.dtype).str,
+        }
+
+
+def view(array: Any) -> Any:
+    """An NDArray for numpy, without a copy where its memory is laid out as numpy expects."""
+    tensor = array.handle.contents
+    on_cpu = tensor.device.device_type == 1
+    if not (on_cpu and tensor.data and array.dtype in _SAME_IN_NUMPY) or tensor.strides:
+        return array.numpy()
+    return np.asarray(_Memory(array, tensor.data + tensor.byte_offset))
 
 
 def attributes(attrs: Any) -> Dict[str, Any]:

@@ -1,0 +1,44 @@
+"""MergeComposite without the type inference that follows each pattern which changed nothing.
+
+Every pattern is still tried, in order, by TVM's own matcher, and every check is still called.
+"""
+
+from __future__ import annotations
+
+from typing import Any, List
+
+from tvm import relay
+
+from partdiff.worker.relay.speedups.dataflow import (
+    UnknownError,
+    in_place_of,
+    sole_function,
+    with_main,
+)
+
+NAME = "types are not inferred again after a pattern that matched nothing"
+
+
+def install() -> None:
+    api = relay.transform._ffi_api
+    stock_merge, partition = api.MergeComposite, relay.dataflow_pattern.ffi.partition
+
+    def merge_composite(names: List[str], patterns: List[Any], *checks: Any) -> Any:
+        stock = stock_merge(names, patterns, *checks)
+
+        def run(module: Any) -> Any:
+            try:
+                function = sole_function(module)
+            except UnknownError:
+                return stock(module)
+            for position, (name, pattern, check) in enumerate(zip(names, patterns, checks)):
+                merged = partition(pattern, function, {"Composite": name}, check)
+                if position == 0 or not merged.same_as(function):  # it may have come untyped
+                    module = api.InferType()(with_main(module, merged))
+                    function = module["main"]
+            return module
+
+        complete = 0 < len(names) == len(patterns) == len(checks)
+        return in_place_of(stock, run) if complete else stock
+
+    api.MergeComposite = merge_composite
