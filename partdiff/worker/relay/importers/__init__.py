@@ -11,6 +11,8 @@ from partdiff.worker.relay.importers.imported import Imported
 _MODULES = {
     "onnx": "onnx_model",
     "graphdef": "frozen_graph",
+    "pbtxt": "frozen_graph",
+    "saved_model": "frozen_graph",
     "tflite": "tflite_model",
     "module": "live_module",
 }

@@ -1,32 +1,36 @@
-"""TensorFlow frozen graphs."""
+"""TensorFlow graphs."""
 
 from __future__ import annotations
 
-from pathlib import Path
+from typing import Any
 
-import tensorflow as tf
 import tvm
-from tvm import relay
+from tvm.relay.frontend import tensorflow as frontend
 
 from partdiff.worker.journal import Journal
 from partdiff.worker.protocol import ModelRequest
+from partdiff.worker.relay.importers.checked import checked, relay_shapes, users_names
 from partdiff.worker.relay.importers.imported import Imported
+from partdiff.worker.sources import tensorflow_modules
+from partdiff.worker.sources.tf_file import read_graph
+
+_NEWER_THAN_TVM = ("grad_a", "grad_b", "grad_x", "grad_y")
 
 
 def load(request: ModelRequest, journal: Journal) -> Imported:
-    journal.version("tensorflow", tf.__version__)
-    graph = tf.compat.v1.GraphDef.FromString(Path(request.path).read_bytes())
+    supported = {"Placeholder", "Const", *frontend._convert_map, *frontend._control_flow_nodes}
+    source = read_graph(request, journal, supported)
+    _mend(source.model, journal)
+    with tensorflow_modules.for_importer(source.model), users_names(frontend, source.renamed):
+        module, params = frontend.from_tensorflow(
+            source.model, shape=relay_shapes(source), outputs=source.outputs
+        )
+    return checked(tvm.IRModule.from_expr(module["main"]), params, source, journal)
+
+
+def _mend(graph: Any, journal: Journal) -> None:
     for node in graph.node:
-        for newer_than_tvm in ("grad_a", "grad_b", "grad_x", "grad_y"):
-            node.attr.pop(newer_than_tvm, None)
-    shape = {
-        node.name: [max(dim.size, 1) for dim in node.attr["shape"].shape.dim]
-        for node in graph.node
-        if node.op == "Placeholder"
-    }
-    used = {name.lstrip("^").split(":")[0] for node in graph.node for name in node.input}
-    idle = ("Const", "Placeholder", "NoOp")
-    outputs = [n.name for n in graph.node if n.name not in used and n.op not in idle]
-    module, params = relay.frontend.from_tensorflow(graph, shape=shape, outputs=outputs)
-    source_ops = {node.name: node.op for node in graph.node}
-    return Imported(tvm.IRModule.from_expr(module["main"]), params, source_ops)
+        for key in _NEWER_THAN_TVM:
+            if key in node.attr:
+                del node.attr[key]
+                journal.applied("dropped the gradient hints of MatMul, which TVM does not know")

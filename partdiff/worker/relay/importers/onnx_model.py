@@ -4,32 +4,39 @@ from __future__ import annotations
 
 import sys
 import types
+from typing import Any
 
 import onnx
-from tvm import relay
+from tvm.relay.frontend import onnx as frontend
 
 from partdiff.worker.journal import Journal
 from partdiff.worker.protocol import ModelRequest
+from partdiff.worker.relay.importers.checked import checked, mention_control_flow, relay_shapes
 from partdiff.worker.relay.importers.imported import Imported
+from partdiff.worker.sources.onnx_file import read_onnx
+from partdiff.worker.sources.onnx_graphs import branches
 
 
 def load(request: ModelRequest, journal: Journal) -> Imported:
-    journal.version("onnx", onnx.__version__)
+    _restore_mapping(journal)
+    known = frontend._get_convert_map(13)
+
+    def supports(node: Any, opset: int) -> bool:
+        return node.op_type in known
+
+    source = read_onnx(request, journal, supports)
+    module, params = frontend.from_onnx(source.model, shape=relay_shapes(source))
+    mention_control_flow([n.name for n in source.model.graph.node if branches(n)], journal)
+    return checked(module, params, source, journal)
+
+
+def _restore_mapping(journal: Journal) -> None:
+    """TVM imports a module that onnx no longer has."""
+    if hasattr(onnx, "mapping"):
+        return
     mapping = types.ModuleType("onnx.mapping")
     vars(mapping)["TENSOR_TYPE_TO_NP_TYPE"] = {
         t: onnx.helper.tensor_dtype_to_np_dtype(t) for t in onnx.helper.get_all_tensor_dtypes()
     }
     sys.modules["onnx.mapping"] = mapping
     journal.applied("stand-in for onnx.mapping")
-    model = onnx.load(request.path)
-    for node in model.graph.node:
-        node.name = node.name or node.output[0]
-    weights = {tensor.name for tensor in model.graph.initializer}
-    shape = {
-        value.name: [dim.dim_value or 1 for dim in value.type.tensor_type.shape.dim]
-        for value in model.graph.input
-        if value.name not in weights
-    }
-    source_ops = {node.name: node.op_type for node in model.graph.node}
-    module, params = relay.frontend.from_onnx(model, shape=shape)
-    return Imported(module, params, source_ops)

@@ -1,0 +1,1 @@
+"""Reads, checks, cleans and cuts model files, without TVM. Nothing in a model is ever run."""
