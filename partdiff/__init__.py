@@ -1,1 +1,80 @@
-"""Explains why TVM partitions two exports of one model differently."""
+"""Explains why TVM partitions two exports of one model differently, and proves a fix.
+
+The names in `__all__` are the whole public API. They load on first use, because workers import
+this package under interpreters that have none of its dependencies.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from partdiff.errors import PartdiffError
+from partdiff.version import __version__
+
+if TYPE_CHECKING:
+    from partdiff.analysis.results import DiffReport, Finding, Fix, Report
+    from partdiff.api import (
+        backends,
+        compare_backends,
+        demo,
+        diff,
+        explain,
+        load_graph,
+        save_snapshot,
+        show,
+        take_snapshot,
+    )
+    from partdiff.export import Edge, edges, to_dot, to_networkx
+    from partdiff.report import render
+    from partdiff.runner.doctor import examine as doctor
+    from partdiff.snapshot import Graph, Node, Snapshot
+
+_HOMES = {
+    "analysis.results": "DiffReport Finding Fix Report",
+    "api": "backends compare_backends demo diff explain load_graph save_snapshot show "
+    "take_snapshot",
+    "export": "Edge edges to_dot to_networkx",
+    "report": "render",
+    "runner.doctor": "doctor",
+    "snapshot": "Graph Node Snapshot",
+}
+
+__all__ = [
+    "DiffReport",
+    "Edge",
+    "Finding",
+    "Fix",
+    "Graph",
+    "Node",
+    "PartdiffError",
+    "Report",
+    "Snapshot",
+    "__version__",
+    "backends",
+    "compare_backends",
+    "demo",
+    "diff",
+    "doctor",
+    "edges",
+    "explain",
+    "load_graph",
+    "render",
+    "save_snapshot",
+    "show",
+    "take_snapshot",
+    "to_dot",
+    "to_networkx",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for home, names in _HOMES.items():
+            if name in names.split():
+                module = importlib.import_module(f"{__name__}.{home}")
+                return getattr(module, "examine" if name == "doctor" else name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

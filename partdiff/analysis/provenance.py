@@ -5,7 +5,8 @@ from __future__ import annotations
 import dataclasses
 
 from partdiff.analysis.align import align
-from partdiff.snapshot import Attempt, Graph, Node, PassRecord, Snapshot
+from partdiff.analysis.align.buckets import group
+from partdiff.snapshot import Attempt, Graph, Node, PassRecord, Snapshot, ops
 
 
 def link(snapshot: Snapshot, judged: Graph | None) -> None:
@@ -35,18 +36,22 @@ def _ancestors(later: Graph, earlier: Graph) -> dict[int, Node]:
 
 def _inherit_names(final: Graph, imported: Graph) -> None:
     ancestors = _ancestors(final, imported)
-    named = {(node.op, *node.names): node for node in imported.nodes if node.names}
-    ambiguous = len(named) != sum(1 for node in imported.nodes if node.names)
+    by_span = group(imported.nodes, lambda node: (node.op, *node.names))
+    named = {span: nodes[0] for span, nodes in by_span.items() if len(nodes) == 1 and span[1:]}
+    firsts: dict[int, Node] = {}
     for node in final.nodes:
-        ancestor = ancestors.get(node.id)
         spanned = named.get((node.op, *node.names))
-        if spanned and not (ambiguous and ancestor and ancestor.names == node.names):
-            ancestor = spanned
+        ancestor = spanned or ancestors.get(node.id)
         # A pass's layout_transform may stand where the file had a transpose, yet is not it.
         if ancestor and (node.op == ancestor.op or not node.op.endswith("layout_transform")):
             node.origin = ancestor.id
             node.names = node.names or ancestor.names
             node.source_op = node.source_op or ancestor.source_op
+        if spanned and ops.is_layer(node):
+            # Copies of a layer stop looking alike once a backend re-lays one's weights.
+            first = firsts.setdefault(spanned.id, node)
+            if first is not node and (first.composite or node.composite):
+                node.copy_of = first.id
 
 
 def _inherit_verdicts(final: Graph, judged: Graph) -> None:

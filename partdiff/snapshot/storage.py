@@ -20,7 +20,7 @@ def dumps(snapshot: Snapshot) -> str:
     return f'{{"{FORMAT_KEY}":{FORMAT_VERSION},{body[1:]}\n'
 
 
-def loads(text: str, name: str) -> Snapshot:
+def loads(text: bytes | str, name: str) -> Snapshot:
     try:
         data = json.loads(text)
         version = data.pop(FORMAT_KEY, None) if isinstance(data, dict) else None

@@ -13,7 +13,7 @@ from partdiff.analysis.align.layers import match_layers
 from partdiff.analysis.align.outline import Outline
 from partdiff.snapshot import Graph
 
-__all__ = ["Alignment", "Outline", "align"]
+__all__ = ["Alignment", "Outline", "align", "align_outlines"]
 
 
 @dataclass
@@ -29,8 +29,11 @@ class Alignment:
     """For each node, the latest matched layer or input above it, as an id of the left graph."""
 
 
-def align(left_graph: Graph, right_graph: Graph) -> Alignment:
-    left, right = Outline(left_graph), Outline(right_graph)
+def align(left: Graph, right: Graph) -> Alignment:
+    return align_outlines(Outline(left), Outline(right))
+
+
+def align_outlines(left: Outline, right: Outline) -> Alignment:
     anchors, by_weights = match_layers(left, right)
     left_sites = sites(left, {a: a for a in anchors})
     right_sites = sites(right, {b: a for a, b in anchors.items()})

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
+from typing import TypeVar
 
 from partdiff.snapshot import Node
 
 Key = Callable[[Node], Hashable]
+K = TypeVar("K", bound=Hashable)
 
 
-def group(nodes: Iterable[Node], key: Key) -> dict[Hashable, list[Node]]:
-    groups: dict[Hashable, list[Node]] = {}
+def group(nodes: Iterable[Node], key: Callable[[Node], K]) -> dict[K, list[Node]]:
+    groups: dict[K, list[Node]] = {}
     for node in nodes:
         groups.setdefault(key(node), []).append(node)
     return groups

@@ -18,8 +18,8 @@ _UNSTABLE = ("add", "multiply", "batch_norm", "pad", "cast", "quantize")
 
 def match_layers(left: Outline, right: Outline) -> tuple[dict[int, int], set[int]]:
     pairing = Pairing(_anchors(left), _anchors(right))
-    theirs = group(right.layers, signature)
-    for key, ours in group(left.layers, signature).items():
+    theirs = group(right.layers, _kernel_size)
+    for key, ours in group(left.layers, _kernel_size).items():
         for pair in pair_by_weights(ours, theirs.get(key, [])):
             pairing.add(*pair)
     for detailed in (True, False):
@@ -35,6 +35,10 @@ def signature(node: Node) -> Hashable:
     """What every layout and spelling of one layer has in common."""
     kind = "deconv" if ops.family(node) == "deconv" else node.op == INPUT
     return kind, node.type.elements, ops.macs(node)
+
+
+def _kernel_size(layer: Node) -> int:
+    return layer.inputs[1].type.elements if len(layer.inputs) > 1 else 0
 
 
 def _anchors(outline: Outline) -> list[Node]:

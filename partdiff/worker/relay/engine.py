@@ -42,6 +42,9 @@ _FUSION_PATTERNS = {
 }
 
 
+_AS_GIVEN = Backend("", "no pipeline: the module is read as it is", lambda run: run.module)
+
+
 def versions() -> Dict[str, str]:
     return {"tvm": str(tvm.__version__)}
 
@@ -69,7 +72,7 @@ class RelayModel:
 
     def partition(self, request: PipelineRequest, journal: Journal) -> None:
         settings = request.settings
-        backend = backend_for(settings.backend)
+        backend = backend_for(settings.backend) if settings.backend else _AS_GIVEN
         module = self._prepared(settings.before, journal)
         journal.stage("partition")
         run = Run(module, self._params, settings.options, journal, self._observer, request.rules)
@@ -115,7 +118,7 @@ class RelayModel:
             run.journal.send("judged", graph=judged.graph)
         run.journal.fill(
             partitioned=final.graph,
-            merges_regions=self._timeline.merges_regions,
+            merges_regions=self._timeline.merges_regions or self._timeline.outlined is None,
             custom_ops=self._custom_ops({node.op for node in final.graph.nodes}),
             text=_text(module),
         )

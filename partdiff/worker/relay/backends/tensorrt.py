@@ -45,5 +45,5 @@ BACKEND = Backend(
         Option("fp16", False, "the target's use_fp16", tested_as="is float16"),
         BIND_PARAMS,
     ),
-    "partition_for_tensorrt(mod, params, target)",
+    "partition_for_tensorrt(mod, params)",
 )

@@ -1,0 +1,3 @@
+from partdiff.cli import main
+
+main()

@@ -1,0 +1,43 @@
+"""Every finding code. The first cause in the list that claims a blocker explains it."""
+
+from partdiff.analysis.causes import (
+    batch_norm_folded,
+    different_models,
+    dynamic_shape,
+    fusable_external_op,
+    layout_mismatch,
+    layout_transform,
+    op_spelling,
+    pass_skipped,
+    pattern_miss,
+    pipeline_failed,
+    quantization,
+    region_cycle,
+    region_dropped,
+    rejected_by_check,
+    trivial_region,
+    tuple_boundary,
+    unbound_params,
+    unsupported_op,
+)
+
+CAUSES = (
+    pipeline_failed.CAUSE,
+    different_models.CAUSE,
+    quantization.CAUSE,
+    unbound_params.CAUSE,
+    dynamic_shape.CAUSE,
+    layout_mismatch.CAUSE,
+    pass_skipped.CAUSE,
+    batch_norm_folded.CAUSE,
+    layout_transform.CAUSE,
+    op_spelling.CAUSE,
+    rejected_by_check.CAUSE,
+    pattern_miss.CAUSE,
+    unsupported_op.CAUSE,
+    region_cycle.CAUSE,
+    region_dropped.CAUSE,
+    tuple_boundary.CAUSE,
+    trivial_region.CAUSE,
+    fusable_external_op.CAUSE,
+)

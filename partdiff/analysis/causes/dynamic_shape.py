@@ -1,0 +1,46 @@
+"""A dimension is symbolic, and the backend wants a number.
+
+This is reported only when the check that failed was looking at a symbolic dimension. By default
+partdiff takes an unknown batch as 1; --symbolic-batch keeps it.
+
+Give the importer a fixed shape. The fix that is tried sets the inputs' symbolic dimensions to 1.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from partdiff.analysis.case import Blocker, Case, Cause, nodes_of
+from partdiff.analysis.phrases import stay
+from partdiff.analysis.remedies import suggested
+from partdiff.analysis.results import Finding
+from partdiff.snapshot import INPUT, Attempt
+
+
+def _saw_symbol(blocker: Blocker) -> Attempt | None:
+    if not any(None in operand.type.shape for operand in blocker.node.inputs):
+        return None
+    return next((a for a in blocker.refusals if "?" in a.observed), None)
+
+
+def claim(blocker: Blocker) -> Hashable | None:
+    return True if _saw_symbol(blocker) else None
+
+
+def describe(case: Case, blockers: list[Blocker]) -> Finding:
+    nodes, attempt = nodes_of(blockers), _saw_symbol(blockers[0])
+    assert attempt is not None
+    inputs = [n for n in case.side.graph.nodes if n.op == INPUT and None in n.type.shape]
+    return case.finding(
+        CAUSE.code,
+        nodes,
+        "exporter" if inputs else "importer",
+        f"{stay(nodes)} because a dimension is symbolic: {attempt.reason}.",
+        check=attempt,
+        notes=[f"the input {node.label} is {node.type}" for node in inputs],
+        help="import the model with a fixed shape",
+        remedies=[*(["step:pin-batch"] if inputs else []), *suggested(blockers)],
+    )
+
+
+CAUSE = Cause("dynamic-shape", __doc__, claim, describe)

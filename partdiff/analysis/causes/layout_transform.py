@@ -1,0 +1,91 @@
+"""A layout_transform or transpose stands between operators that would share a region.
+
+Exporters put transposes around operators that have only one layout, and ConvertLayout puts a
+layout_transform around each operator that it cannot convert. If the backend does not take them,
+they cut a region in two. The fix that is tried cancels those that undo each other.
+
+Transforms are often an effect and not a cause: a pipeline that converts the host's part back to
+NCHW adds them wherever a region ends. Those are reported as a consequence.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+
+from partdiff.analysis.blame import maker
+from partdiff.analysis.case import Blocker, Case, Cause, nodes_of
+from partdiff.analysis.phrases import listing, operators, verdict
+from partdiff.analysis.remedies import respellings
+from partdiff.analysis.results import Finding
+from partdiff.analysis.side import Side
+from partdiff.snapshot import Node, ops
+
+
+def _transform(blocker: Blocker) -> Node | None:
+    suspects = blocker.gap.between if blocker.gap else [blocker.node, blocker.neighbour]
+    return next((n for n in suspects if n and ops.family(n) == "transpose"), None)
+
+
+def claim(blocker: Blocker) -> Hashable | None:
+    node = _transform(blocker)
+    if node is None or blocker.outcome == "accepted":
+        return None
+    if blocker.gap and blocker.case.side.snapshot.merges_regions:
+        return None
+    return node.op, node.after_partition, node.id in blocker.case.side.at_edge
+
+
+def describe(case: Case, blockers: list[Blocker]) -> Finding:
+    side = case.side
+    nodes = list({node.id: node for node in map(_transform, blockers) if node}.values())
+    if nodes[0].after_partition:
+        return _aftermath(case, nodes)
+    attempt = blockers[0].attempt
+    verb = "stands" if len(nodes) == 1 else "stand"
+    if nodes[0].id in side.at_edge:
+        where = "at the model's inputs or outputs, on the host"
+    elif case.view:
+        where = f"between operators that share a region in {case.other_label}"
+    else:
+        where = "between other operators, on the host"
+    readers = dict.fromkeys(reader.op for node in nodes for reader in side.outline.readers(node))
+    return case.finding(
+        CAUSE.code,
+        list({node.id: node for node in nodes + nodes_of(blockers)}.values()),
+        maker(side, nodes[0], []),
+        f"{operators(nodes)} {verb} {where}" + (f": {verdict(attempt)}." if attempt else "."),
+        role="advice" if nodes[0].id in side.at_edge else "root",
+        check=attempt,
+        evidence="" if attempt else "inferred",
+        notes=[f"what comes next: {listing(readers)}"] if readers else [],
+        remedies=respellings(blockers),
+    )
+
+
+def _aftermath(case: Case, nodes: list[Node]) -> Finding:
+    return case.finding(
+        CAUSE.code,
+        nodes,
+        maker(case.side, max(nodes, key=lambda node: node.after_partition), []),
+        f"The {operators(nodes)} on the host are not the cause. The pipeline adds them where "
+        "the host's layout meets another.",
+        role="consequence",
+    )
+
+
+def _left_by_passes(side: Side) -> list[Node]:
+    return [n for n in side.outline.nodes if n.op.endswith("layout_transform") and n.region is None]
+
+
+def survey(case: Case) -> Iterator[Finding]:
+    """They are the most striking thing in a dump, so say so when they are innocent."""
+    if case.view is None or not case.has_root:
+        return
+    blamed = {node for finding in case.findings for node in finding.node_ids}
+    nodes = [node for node in _left_by_passes(case.side) if node.id not in blamed]
+    innocent = not any(finding.code.startswith("layout-") for finding in case.findings)
+    if innocent and len(nodes) > len(_left_by_passes(case.view.other)):
+        yield _aftermath(case, nodes)
+
+
+CAUSE = Cause("layout-transform", __doc__, claim, describe, survey)

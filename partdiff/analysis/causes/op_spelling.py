@@ -1,0 +1,102 @@
+"""One computation is spelled with different operators, and the backend takes only one spelling.
+
+TVM's TensorFlow importer writes a bias as add, and its ONNX importer as nn.bias_add. A global
+average is a mean in one file and a pool in the other. A frozen graph may pad explicitly where ONNX
+pads inside the convolution. Relax's importers lower some operators straight to call_tir, which no
+pattern can match.
+
+The fix that is tried rewrites the operator into the other spelling.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from partdiff.analysis.blame import maker
+from partdiff.analysis.case import Blocker, Case, Cause, nodes_of
+from partdiff.analysis.phrases import listing, sentence, spelling, stay, verdict
+from partdiff.analysis.remedies import respellings
+from partdiff.analysis.results import Finding
+from partdiff.snapshot import Node, ops
+
+
+class _Respelling(NamedTuple):
+    node: Node
+    theirs: str
+
+
+def _spelt_otherwise(case: Case, node: Node) -> _Respelling | None:
+    partners = case.view.partners(node) if case.view else []
+    theirs = list(dict.fromkeys(map(spelling, partners)))
+    if partners and ops.bare(node.op) not in {ops.bare(partner.op) for partner in partners}:
+        return _Respelling(node, listing(theirs))
+    if case.view and not partners and ops.family(node) == "pad":
+        readers = [p for r in case.side.outline.readers(node) for p in case.view.partners(r)]
+        if any(any(reader.attrs.get("padding") or ()) for reader in readers):
+            return _Respelling(node, f"the padding of {readers[0].op}")
+    return _Respelling(node, "") if node.attrs.get("computes") else None
+
+
+def _respelling(blocker: Blocker) -> _Respelling | None:
+    case, attempt, neighbour = blocker.case, blocker.attempt, blocker.neighbour
+    if blocker.outcome == "accepted" or (
+        attempt and attempt.subject == "arity" and blocker.partners
+    ):
+        return None
+    if blocker.gap:
+        if case.side.snapshot.merges_regions:
+            return None
+        suspects = [blocker.node, *blocker.gap.between, blocker.gap.above]
+    else:
+        suspects = [node for node in (neighbour, blocker.node) if node]
+    for node in suspects:
+        if found := _spelt_otherwise(case, node):
+            return found
+    if attempt and attempt.outcome == "unmatched" and neighbour and not case.view:
+        for wanted in attempt.required.split(" or "):
+            if wanted != neighbour.op and ops.family_of(wanted) == ops.family(neighbour):
+                return _Respelling(neighbour, wanted)
+    return None
+
+
+def claim(blocker: Blocker) -> Hashable | None:
+    found = _respelling(blocker)
+    if found is None:
+        return None
+    several = len(blocker.partners) > 1 or (
+        blocker.case.view is not None and found.node.id in blocker.case.view.ours.respelt
+    )
+    return (None if several else spelling(found.node)), found.theirs
+
+
+def describe(case: Case, blockers: list[Blocker]) -> Finding:
+    found = [each for each in map(_respelling, blockers) if each]
+    node, theirs = found[0]
+    ours = listing(dict.fromkeys(spelling(each.node) for each in found))
+    if not theirs:
+        message = (
+            f"The importer lowered {ops.meaning(node)} to {node.op}, which no pattern matches."
+        )
+    elif case.view:
+        message = f"What is {theirs} in {case.other_label} is {ours} here."
+    else:
+        message = f"The backend expects {theirs} where this model has {ours}."
+    host = [each for each in nodes_of(blockers) if each.region is None]
+    effect = sentence(f"so {stay(host)}") if host else "so it gets a region of its own."
+    attempt = next((blocker.attempt for blocker in blockers if blocker.attempt), None)
+    nodes = [each.node for each in found] + nodes_of(blockers)
+    return case.finding(
+        CAUSE.code,
+        list({each.id: each for each in nodes}.values()),
+        maker(case.side, node, case.view.partners(node) if case.view else []),
+        f"{message[:-1]}, {effect}",
+        check=attempt,
+        evidence="" if attempt else "inferred",
+        notes=[verdict(attempt)] if attempt else [],
+        help=f"spell it as {theirs}" if theirs else "",
+        remedies=respellings(blockers + [Blocker(case, each.node) for each in found]),
+    )
+
+
+CAUSE = Cause("op-spelling", __doc__, claim, describe)

@@ -1,0 +1,59 @@
+"""No pattern matched.
+
+The backend takes this operator only as part of a pattern, and the operators around it are not the
+ones that any pattern asks for. TVM does not say why a match failed, so partdiff lays the backend's
+patterns over the graph and reports the nearest one, and where it stopped. The finding is therefore
+inferred.
+
+A pattern can also be wrong: TVM 0.19's TensorRT patterns for squeeze and nn.pad have the wrong
+number of operands, and never match. A respelling of the operator is tried where there is one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from partdiff.analysis.blame import maker
+from partdiff.analysis.case import Blocker, Case, Cause, nodes_of
+from partdiff.analysis.phrases import operators, stay, verdict
+from partdiff.analysis.remedies import respellings
+from partdiff.analysis.results import Finding
+
+
+def _their_pattern(blocker: Blocker) -> str:
+    """The pattern that spans a gap on the other side, on a backend whose regions are patterns."""
+    view, gap = blocker.case.view, blocker.gap
+    if gap is None or view is None or view.side.snapshot.merges_regions:
+        return ""
+    ends = [partner for end in (gap.above, gap.below) for partner in view.partners(end)]
+    return ends[0].composite if len({end.composite_id for end in ends}) == 1 else ""
+
+
+def claim(blocker: Blocker) -> Hashable | None:
+    attempt = blocker.attempt
+    if attempt is None or attempt.outcome != "unmatched":
+        return _their_pattern(blocker) or None
+    return attempt.rule, attempt.reason
+
+
+def describe(case: Case, blockers: list[Blocker]) -> Finding:
+    first, nodes = blockers[0], nodes_of(blockers)
+    attempt = first.attempt
+    if attempt is None:
+        message = (
+            f"Pattern {_their_pattern(first)} joins {operators(nodes)} to the operator before "
+            f"in {case.other_label}, and did not match here, so regions split."
+        )
+        return case.finding(CAUSE.code, nodes, "unknown", message, evidence="inferred")
+    own_fault = attempt.subject == "arity" or case.view is None
+    return case.finding(
+        CAUSE.code,
+        nodes,
+        "backend" if own_fault else maker(case.side, first.neighbour or first.node, []),
+        f"{stay(nodes)}: {verdict(attempt)}.",
+        check=attempt,
+        remedies=respellings(blockers),
+    )
+
+
+CAUSE = Cause("pattern-miss", __doc__, claim, describe)

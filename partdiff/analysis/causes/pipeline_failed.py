@@ -1,0 +1,62 @@
+"""The pipeline raised, crashed or timed out.
+
+The finding gives the stage, the pass that was running and TVM's own message. Where the backend
+knows which construct brings the failure about, it names that and says how to avoid it. All that
+was known before the failure is still in the report, and the exit status is 2.
+
+Several of TVM's pipelines assume NCHW and fail on a TensorFlow graph, so converting the layout
+first is tried. After a time-out, raise --timeout. --verbose shows the whole traceback.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from partdiff.analysis.case import Case, Cause
+from partdiff.analysis.phrases import sentence
+from partdiff.analysis.results import Finding
+from partdiff.snapshot import Failure
+
+_ENDINGS = {"failed": "raised an error", "crashed": "crashed", "timeout": "timed out"}
+_STAGES = {"import": "The import", "before": "A --before step", "partition": "The pipeline"}
+_MAKERS = {"import": "importer", "before": "configuration", "partition": "backend"}
+
+
+def survey(case: Case) -> Iterator[Finding]:
+    snapshot = case.side.snapshot
+    failure = snapshot.failure
+    if failure is None:
+        return
+    during = f" in {failure.pass_name}" if failure.pass_name else ""
+    place = f" ({failure.location})" if failure.location else ""
+    message = (
+        f"{_STAGES.get(failure.stage, 'The worker')} {_ENDINGS[snapshot.status]}{during}{place}"
+    )
+    timed_out = snapshot.status == "timeout"
+    finding = case.finding(
+        CAUSE.code,
+        [],
+        f"pass:{failure.pass_name}" if during else _MAKERS.get(failure.stage, "unknown"),
+        " ".join(
+            sentence(part) for part in (f"{message}: {failure.cause}", failure.trigger) if part
+        ),
+        help="raise --timeout" if timed_out else "--verbose shows all that TVM printed",
+        remedies=[] if timed_out else _remedies(case, failure),
+    )
+    finding.nodes = list(failure.names)
+    yield finding
+
+
+def _remedies(case: Case, failure: Failure) -> list[str]:
+    if failure.remedies or failure.stage != "partition":
+        return failure.remedies
+    nodes = case.side.graph.nodes
+    found = []
+    if any(None in node.type.shape for node in nodes):
+        found.append("step:pin-batch")
+    if any(node.layout == "NHWC" for node in nodes):
+        found.append("step:convert-layout=NCHW")
+    return found
+
+
+CAUSE = Cause("pipeline-failed", __doc__, survey=survey)

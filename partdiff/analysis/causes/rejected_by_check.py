@@ -1,0 +1,57 @@
+"""The backend has a rule for the operator, and an attribute, dtype, shape or producer failed it.
+
+partdiff watches the backend's own check run, and reports the clause that failed, its file and line,
+and the values that it saw. In a diff it adds how the operator differs from its offloaded partner.
+
+If the clause tests a backend option, the other value of that option is tried. Otherwise the model
+or the backend has to change.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from partdiff.analysis.attributes import attribute_changes
+from partdiff.analysis.blame import maker
+from partdiff.analysis.case import Blocker, Case, Cause, nodes_of
+from partdiff.analysis.phrases import listing, stay
+from partdiff.analysis.remedies import respellings
+from partdiff.analysis.results import Finding
+from partdiff.snapshot import ops
+
+
+def claim(blocker: Blocker) -> Hashable | None:
+    if blocker.outcome != "refused":
+        return None
+    first = blocker.refusals[0]
+    return first.location or first.rule, first.condition, first.subject
+
+
+def describe(case: Case, blockers: list[Blocker]) -> Finding:
+    first = min(blockers, key=lambda blocker: not ops.is_layer(blocker.node))
+    nodes, attempt = nodes_of(blockers), first.refusals[0]
+    seen = dict.fromkeys(blocker.refusals[0].observed for blocker in blockers)
+    seen.pop(attempt.observed)
+    notes = [f"elsewhere it is {listing(seen)}"] if seen else []
+    notes += [f"{other.rule} refuses too: {other.reason}" for other in first.refusals[1:3]]
+    introduced_by = "backend"
+    if case.view:
+        changes = [c for p in first.partners[:1] for c in attribute_changes(first.node, p)]
+        changes = [c for c in changes if c.name in attempt.reason] or changes
+        notes += [f"{c.name}: {c.left} here, {c.right} in {case.other_label}" for c in changes[:3]]
+        if case.side.snapshot.settings != case.view.other.snapshot.settings and not changes:
+            introduced_by = "configuration"
+        else:
+            introduced_by = maker(case.side, first.neighbour or first.node, first.partners)
+    return case.finding(
+        CAUSE.code,
+        nodes,
+        introduced_by,
+        f"{stay(nodes)}: {attempt.reason.rstrip('.')}.",
+        check=attempt,
+        notes=notes,
+        remedies=respellings(blockers),
+    )
+
+
+CAUSE = Cause("rejected-by-check", __doc__, claim, describe)

@@ -1,0 +1,47 @@
+"""A region has no compute worth its transfers.
+
+The region only moves data or does a few operations for each element. Copying its operands to the
+accelerator and back is likely to take longer than running it on the host. partdiff times nothing,
+so this is advice.
+
+Leave such operators on the host, or mend whatever cut them off from their layers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from partdiff.analysis.case import Case, Cause
+from partdiff.analysis.phrases import count, operators
+from partdiff.analysis.results import Finding
+from partdiff.analysis.side import Side
+from partdiff.snapshot import ops
+
+_CHEAP = {
+    *("transpose", "reshape", "identity", "concatenate", "split", "strided_slice", "pad", "cast"),
+    *("add", "subtract", "multiply", "divide", "maximum", "minimum", "batch_norm", "quantize"),
+    *("relu", "clip", "leaky_relu", "sigmoid", "tanh"),
+}
+
+
+def _regions(side: Side) -> set[int]:
+    worthwhile = {node.region for node in side.graph.nodes if ops.family(node) not in _CHEAP}
+    return set(range(len(side.graph.regions))) - worthwhile
+
+
+def survey(case: Case) -> Iterator[Finding]:
+    regions = _regions(case.side)
+    if len(regions) > (len(_regions(case.view.other)) if case.view else 0):
+        nodes = [node for node in case.side.graph.nodes if node.region in regions]
+        moved = sum(case.side.figures.regions[index].boundary_bytes for index in regions)
+        yield case.finding(
+            CAUSE.code,
+            nodes,
+            "backend",
+            f"{moved:,} bytes cross into and out of {count(len(regions), 'region')} "
+            f"with nothing but {operators(nodes)}.",
+            role="advice",
+        )
+
+
+CAUSE = Cause("trivial-region", __doc__, survey=survey)

@@ -1,0 +1,38 @@
+"""A tuple crosses a region's boundary.
+
+When an operator that takes a tuple, such as concatenate, is offloaded without the operators that
+feed it, the region's function gets the whole tuple as one parameter. Most code generators expect
+each parameter to be a tensor.
+
+Flatten the tuple into its fields in the code generator, or leave the operator on the host.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from partdiff.analysis.case import Case, Cause
+from partdiff.analysis.phrases import count, operators
+from partdiff.analysis.results import Finding
+from partdiff.analysis.side import Side
+
+
+def _regions(side: Side) -> set[int]:
+    return {index for index, region in enumerate(side.graph.regions) if region.takes_tuple}
+
+
+def survey(case: Case) -> Iterator[Finding]:
+    regions = _regions(case.side)
+    if len(regions) > (len(_regions(case.view.other)) if case.view else 0):
+        nodes = [node for node in case.side.graph.nodes if node.region in regions]
+        yield case.finding(
+            CAUSE.code,
+            nodes,
+            "backend",
+            f"A tuple is a parameter of {count(len(regions), 'region')}, with {operators(nodes)}. "
+            "Flatten the tuple in the codegen, or leave the operator on the host.",
+            role="advice",
+        )
+
+
+CAUSE = Cause("tuple-boundary", __doc__, survey=survey)

@@ -1,0 +1,49 @@
+"""The backend has no rule for this operator.
+
+No pattern names it, and it has no target attribute for this backend. In a diff, this is reported
+for an operator that only one side has, such as a cast, a reshape or a stop_fusion between layers.
+
+Remove the operator from the model, spell it with operators that the backend knows, or teach the
+backend. A respelling is tried where there is one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from partdiff.analysis.blame import maker
+from partdiff.analysis.case import Blocker, Case, Cause, nodes_of
+from partdiff.analysis.phrases import stay
+from partdiff.analysis.remedies import respellings
+from partdiff.analysis.results import Finding
+
+
+def claim(blocker: Blocker) -> Hashable | None:
+    if blocker.outcome == "no-rule" or (
+        blocker.unjudged and not blocker.partners and blocker.case.view
+    ):
+        only_here = blocker.case.view is not None and not blocker.partners
+        return only_here and blocker.node.op, blocker.node.id in blocker.case.side.at_edge
+    return None
+
+
+def describe(case: Case, blockers: list[Blocker]) -> Finding:
+    first, nodes = blockers[0], nodes_of(blockers)
+    only_here = case.view is not None and not first.partners
+    them = "it" if len(nodes) == 1 else "them"
+    reason = "probably has" if first.unjudged else "has"
+    at_edge = first.node.id in case.side.at_edge
+    notes = [f"{case.other_label} has no such operator there, and one region"] if only_here else []
+    return case.finding(
+        CAUSE.code,
+        nodes,
+        maker(case.side, first.node, []) if only_here else "backend",
+        f"{stay(nodes)}: the backend {reason} no rule for {them}.",
+        role="advice" if at_edge else "root",
+        check=first.attempt,
+        notes=["that only moves data at the model's inputs or outputs"] if at_edge else notes,
+        remedies=respellings(blockers),
+    )
+
+
+CAUSE = Cause("unsupported-op", __doc__, claim, describe)

@@ -1,0 +1,132 @@
+"""From snapshots to a report, without fixes."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from partdiff.analysis.causes import different_models
+from partdiff.analysis.compare import Comparison, View
+from partdiff.analysis.explain import explain
+from partdiff.analysis.phrases import count, operators
+from partdiff.analysis.results import AlignmentSummary, DiffReport, Finding, Report, SideReport
+from partdiff.analysis.settings import setting_changes
+from partdiff.analysis.side import Side
+from partdiff.snapshot import INPUT, Snapshot, ops
+
+_ROLES = ("root", "consequence", "advice")
+
+
+def conclude_show(snapshot: Snapshot) -> Report:
+    side = Side("left", snapshot)
+    findings, unexplained = explain(side)
+    return Report([_summary(side)], _ranked(findings, [side]), [], unexplained, snapshot.caveats[:])
+
+
+def conclude_diff(
+    left: Snapshot, right: Snapshot, labels: tuple[str, str] | None = None
+) -> DiffReport:
+    if labels is None and left.model.name == right.model.name:
+        labels = f"left {left.model.name}", f"right {right.model.name}"
+    first, second = labels or ("", "")
+    sides = [Side("left", left, first), Side("right", right, second)]
+    comparison = Comparison(*sides)
+    both_ran = all(side.ok for side in sides)
+    report = DiffReport(
+        [_summary(side) for side in sides],
+        notes=_caveats(sides),
+        alignment=_alignment(comparison, both_ran),
+    )
+    views = comparison.left, comparison.right
+    for view in views:
+        if both_ran or not view.side.ok:
+            findings, unexplained = explain(view.side, view)
+            report.findings += findings
+            report.unexplained += unexplained
+    report.findings = _ranked(report.findings, sides)
+    if both_ran:
+        report.same_placement = not any(map(_differs, views))
+        report.notes += _remarks(comparison, report.same_placement)
+    return report
+
+
+def _differs(view: View) -> bool:
+    rebuilt = different_models.compares_builds(view) and different_models.changed(view)
+    return bool(view.differs or rebuilt)
+
+
+def _summary(side: Side) -> SideReport:
+    return SideReport(side.name, side.label, side.snapshot, side.figures)
+
+
+def _ranked(findings: list[Finding], sides: list[Side]) -> list[Finding]:
+    by_name = {side.name: side for side in sides}
+
+    def rank(finding: Finding) -> tuple[int, int, int]:
+        macs = sum(ops.macs(by_name[finding.side][node]) for node in finding.node_ids)
+        return _ROLES.index(finding.role), -macs, -len(finding.node_ids)
+
+    return sorted(findings, key=rank)
+
+
+def _alignment(comparison: Comparison, placed: bool) -> AlignmentSummary:
+    def differing(view: View) -> list[int]:
+        if not placed:
+            return []
+        cut = [node for gap in view.gaps for node in (gap.below, *gap.between)]
+        return sorted({node.id for node in (*view.stranded, *view.unmatched_layers, *cut)})
+
+    return AlignmentSummary(
+        comparison.matched_layers,
+        len(comparison.left.unmatched_layers),
+        len(comparison.right.unmatched_layers),
+        len(comparison.alignment.by_weights),
+        sorted(comparison.alignment.pairs.items()),
+        differing(comparison.left),
+        differing(comparison.right),
+    )
+
+
+def _caveats(sides: list[Side]) -> list[str]:
+    said = Counter(caveat for side in sides for caveat in side.snapshot.caveats)
+    notes = [
+        caveat if said[caveat] > 1 else f"{side.label}: {caveat}"
+        for side in sides
+        for caveat in side.snapshot.caveats
+    ]
+    changes = setting_changes(sides[0].snapshot, sides[1].snapshot)
+    if changes:
+        notes.append(f"The sides were run differently: {'; '.join(changes)}.")
+    return list(dict.fromkeys(notes))
+
+
+def _remarks(comparison: Comparison, same: bool) -> list[str]:
+    """Differences that do not count as a different placement, and what both sides lose."""
+    left = comparison.left
+    notes: list[str] = []
+    if different_models.unrelated(left):
+        return notes
+    weighed = [n for n in left.side.outline.layers if any(p.fingerprint for p in left.partners(n))]
+    retrained = [
+        n for n in weighed if n.fingerprint and n.id not in comparison.alignment.by_weights
+    ]
+    if retrained:
+        notes.append(
+            f"The weights differ in {count(len(retrained), 'layer')}, matched by structure."
+        )
+    for view in (comparison.left, comparison.right) if same else ():
+        side = view.side
+        moves = [
+            side[n] for n in sorted(side.at_edge) if n not in view.pairs and side[n].op != INPUT
+        ]
+        only_here = [*view.ours.unfolded.values(), *view.ours.extra, *moves]
+        if only_here:
+            notes.append(f"Only {side.label} has {operators(only_here)}; that moves nothing else.")
+    shared = [
+        node
+        for node in left.side.outline.nodes
+        if node.op != INPUT and not ops.only_moves_data(node) and not left.side.offloaded(node)
+        if any(not left.other.offloaded(partner) for partner in left.partners(node))
+    ]
+    if shared:
+        notes.append(f"Both sides leave {operators(shared)} on the host; `partdiff show` says why.")
+    return notes

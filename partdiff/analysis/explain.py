@@ -1,0 +1,76 @@
+"""Gathers one side's blockers and lets the causes claim them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from partdiff.analysis.case import Blocker, Case, nodes_of
+from partdiff.analysis.causes import CAUSES, different_models, pipeline_failed
+from partdiff.analysis.compare import Gap, View
+from partdiff.analysis.phrases import operators, stay
+from partdiff.analysis.results import Finding, Unexplained
+from partdiff.analysis.side import Side
+from partdiff.snapshot import INPUT
+
+
+def explain(side: Side, view: View | None = None) -> tuple[list[Finding], list[Unexplained]]:
+    """Why the side lags behind the other one or, without a view, why anything is on the host."""
+    case = Case(side, view)
+    if not side.ok:
+        return list(pipeline_failed.survey(case)), []
+    if view and different_models.unrelated(view):
+        return list(different_models.survey(case)), []
+    waiting = _against_other(case, view) if view else _alone(case)
+    for cause in CAUSES:
+        groups: dict[Hashable | None, list[Blocker]] = {}
+        for blocker in waiting:
+            groups.setdefault(cause.claim(blocker), []).append(blocker)
+        waiting = groups.pop(None, [])
+        for blockers in groups.values():
+            assert cause.describe is not None
+            case.findings.append(cause.describe(case, blockers))
+    for cause in CAUSES:
+        case.findings += list(cause.survey(case))
+    return case.findings, _unexplained(case, waiting)
+
+
+def _against_other(case: Case, view: View) -> list[Blocker]:
+    side = case.side
+    on_host = {node.id: node for node in view.stranded}
+    cuts = []
+    for gap in view.gaps:
+        hosts = [copy for copy in map(side.host_copy, gap.between) if copy is not None]
+        on_host.update((node.id, node) for node in hosts)
+        if not hosts and side.offloaded(gap.above) and side.offloaded(gap.below):
+            cuts.append(Blocker(case, gap.below, gap))
+    return [Blocker(case, on_host[node]) for node in sorted(on_host)] + cuts
+
+
+def _alone(case: Case) -> list[Blocker]:
+    side = case.side
+    copies = (side.host_copy(node) for node in side.outline.nodes if node.op != INPUT)
+    blockers = [Blocker(case, node) for node in copies if node is not None]
+    for node in side.graph.nodes if side.snapshot.merges_regions else ():
+        for above in (side[producer] for producer in node.producers):
+            if None not in (node.region, above.region) and node.region != above.region:
+                blockers.append(Blocker(case, node, Gap(above, node, [])))
+    return blockers
+
+
+def _unexplained(case: Case, blockers: list[Blocker]) -> list[Unexplained]:
+    covered = {node for finding in case.findings for node in finding.node_ids}
+    on_host = nodes_of([b for b in blockers if not b.gap and b.node.id not in covered])
+    cut_off = nodes_of([b for b in blockers if b.gap and case.view])
+    why = "A dump does not say why." if case.side.snapshot.evidence == "inferred" else _UNSEEN
+    apart = f"above, which they share a region with in {case.other_label}"
+    return [
+        Unexplained(case.side.name, case.side.names(nodes), message, [n.id for n in nodes])
+        for nodes, message in (
+            (on_host, f"{stay(on_host)}. {why}"),
+            (cut_off, f"A region boundary parts {operators(cut_off)} from the operators {apart}."),
+        )
+        if nodes
+    ]
+
+
+_UNSEEN = "No pattern or check of the backend was seen to decide that."

@@ -1,0 +1,89 @@
+"""What one side offloads, in numbers."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from partdiff.analysis.align import Outline
+from partdiff.snapshot import INPUT, Graph, Node, Snapshot, ops
+from partdiff.snapshot.record import Status
+
+
+@dataclass(frozen=True)
+class Share:
+    offloaded: int = 0
+    total: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.offloaded} of {self.total}"
+
+
+@dataclass
+class RegionFigures:
+    name: str
+    ops: dict[str, int] = field(default_factory=dict)
+    layers: int = 0
+    macs: int = 0
+    boundary_bytes: int = 0
+
+
+@dataclass
+class Figures:
+    status: Status
+    regions: list[RegionFigures] = field(default_factory=list)
+    host_ops: dict[str, int] = field(default_factory=dict)
+    layers: Share = Share()
+    macs: Share = Share()
+    boundary_bytes: int = 0
+    """Each activation that enters or leaves a region, once for each region."""
+
+
+def measure(snapshot: Snapshot, outline: Outline) -> Figures:
+    """`outline` is of the partitioned graph or, for a side that failed, of the imported one."""
+    done = snapshot.status == "ok"
+    offloaded = [
+        layer
+        for layer in outline.layers
+        if done and all(copy.region is not None for copy in outline.copies[layer.id])
+    ]
+    figures = Figures(
+        snapshot.status,
+        layers=Share(len(offloaded), len(outline.layers)),
+        macs=Share(sum(map(ops.macs, offloaded)), sum(map(ops.macs, outline.layers))),
+    )
+    if done:
+        members: dict[int | None, list[Node]] = {}
+        for node in outline.graph.nodes:
+            members.setdefault(node.region, []).append(node)
+        traffic = _traffic(outline.graph, outline.static)
+        for index, region in enumerate(outline.graph.regions):
+            inside = members.get(index, [])
+            layers = [node for node in inside if ops.is_layer(node)]
+            macs = sum(map(ops.macs, layers))
+            figures.regions.append(
+                RegionFigures(region.name, _count(inside), len(layers), macs, traffic[index])
+            )
+        figures.host_ops = _count(members.get(None, []))
+        figures.boundary_bytes = sum(traffic.values())
+    return figures
+
+
+def _count(nodes: list[Node]) -> dict[str, int]:
+    return dict(sorted(Counter(node.op for node in nodes if node.op != INPUT).items()))
+
+
+def _traffic(graph: Graph, static: set[int]) -> Counter[int]:
+    """Weights are loaded once, not for each inference, so they do not count."""
+    crossings: dict[tuple[int | None, int, int], int] = {}
+    uses = [(node.region, operand) for node in graph.nodes for operand in node.inputs]
+    for reader, operand in [*uses, *((None, operand) for operand in graph.outputs)]:
+        if operand.node is not None and operand.node not in static:
+            writer = graph.nodes[operand.node].region
+            for region in (writer, reader) if writer != reader else ():
+                crossings[region, operand.node, operand.index] = operand.type.nbytes
+    traffic: Counter[int] = Counter()
+    for (region, _, _), size in crossings.items():
+        if region is not None:
+            traffic[region] += size
+    return traffic

@@ -1,0 +1,129 @@
+"""What partdiff concludes. Reports only render this."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from partdiff.analysis.figures import Figures
+from partdiff.snapshot import Attempt, Numerics, Snapshot
+
+Role = Literal["root", "consequence", "advice"]
+FixStatus = Literal["confirmed", "no-effect", "worse", "untested"]
+
+
+@dataclass
+class Finding:
+    code: str
+    role: Role
+    side: str
+    """"left" or "right". The only side of `show` is "left"."""
+    nodes: list[str]
+    """Names in the user's own file."""
+    introduced_by: str
+    evidence: str
+    message: str
+    notes: list[str] = field(default_factory=list)
+    help: str = ""
+    check: Attempt | None = None
+    """The rule behind the first of the nodes."""
+    node_ids: list[int] = field(default_factory=list)
+    """Positions in the side's partitioned graph."""
+    remedies: list[str] = field(default_factory=list)
+    """Changes worth trying: "level:N", "option:KEY=VALUE" or "step:STEP"."""
+
+
+@dataclass
+class Unexplained:
+    side: str
+    nodes: list[str]
+    message: str
+    node_ids: list[int] = field(default_factory=list)
+
+
+@dataclass
+class Fix:
+    side: str
+    status: FixStatus
+    summary: str
+    opt_level: int
+    options: dict[str, Any]
+    python: str | None = None
+    """Source that defines `prepare(mod, params)`, which returns the module to partition."""
+    after: Figures | None = None
+    numerics: Numerics | None = None
+    """None if the fix only changes settings."""
+    flags: list[str] = field(default_factory=list)
+    """The command-line arguments that apply it."""
+    script: str = ""
+    """`python`, followed by the lines that use it and apply the settings."""
+    closes_gap: bool | None = None
+    """In a diff, whether the other side is then no longer ahead anywhere."""
+
+
+@dataclass
+class SideReport:
+    name: str
+    label: str
+    snapshot: Snapshot
+    figures: Figures
+
+
+@dataclass
+class Report:
+    """The result of `show`, and the part of a diff's result that it shares."""
+
+    sides: list[SideReport]
+    findings: list[Finding] = field(default_factory=list)
+    """Root causes first, the costliest first."""
+    fixes: list[Fix] = field(default_factory=list)
+    """For each side, the best confirmed fix first."""
+    unexplained: list[Unexplained] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def failed(self) -> bool:
+        return any(side.snapshot.status != "ok" for side in self.sides)
+
+    @property
+    def exit_code(self) -> int:
+        return 2 if self.failed else 0
+
+    @property
+    def root_causes(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.role == "root"]
+
+    def side(self, name: str) -> SideReport:
+        return next(side for side in self.sides if side.name == name)
+
+
+@dataclass
+class AlignmentSummary:
+    matched_layers: int = 0
+    unmatched_left: int = 0
+    unmatched_right: int = 0
+    matched_by_weights: int = 0
+    pairs: list[tuple[int, int]] = field(default_factory=list)
+    """Every matched operator, as positions in the left and the right graph."""
+    differing_left: list[int] = field(default_factory=list)
+    differing_right: list[int] = field(default_factory=list)
+    """The nodes that are on the host, or cut off from a neighbour, on that side alone."""
+
+
+@dataclass
+class DiffReport(Report):
+    same_placement: bool | None = None
+    """None when a side failed."""
+    alignment: AlignmentSummary = field(default_factory=AlignmentSummary)
+
+    @property
+    def left(self) -> SideReport:
+        return self.sides[0]
+
+    @property
+    def right(self) -> SideReport:
+        return self.sides[1]
+
+    @property
+    def exit_code(self) -> int:
+        return 2 if self.failed else int(not self.same_placement)

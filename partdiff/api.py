@@ -1,0 +1,156 @@
+"""The public functions. The command line is a thin layer over them."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import os
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+from typing import Any, Unpack
+
+from partdiff.analysis.case import Cause
+from partdiff.analysis.causes import CAUSES
+from partdiff.analysis.conclude import conclude_diff, conclude_show
+from partdiff.analysis.proposals import credit_skipped_passes, untested_fixes
+from partdiff.analysis.results import DiffReport, Fix, Report
+from partdiff.config import Config, Keywords
+from partdiff.errors import PartdiffError, did_you_mean
+from partdiff.files import write_atomically
+from partdiff.runner.experiments import FixSearch
+from partdiff.runner.pipeline import pipeline_for
+from partdiff.runner.subject import Runnable, Subject, at_once, open_subjects
+from partdiff.snapshot import Graph, Snapshot, storage
+from partdiff.worker import catalog
+
+Source = str | os.PathLike[str] | Snapshot | Any
+"""A model, snapshot or dump file; a Snapshot; a Relay IRModule, alone or as (module, params)."""
+
+
+def diff(left: Source, right: Source, **keywords: Unpack[Keywords]) -> DiffReport:
+    """Partition both sides, explain where they differ, and try fixes on a side that lags."""
+    config = Config(**keywords)
+    with open_subjects([left, right], config) as subjects:
+        first, second = at_once(subjects, Subject.snapshot)
+        report = conclude_diff(first, second, _labels(subjects))
+        _finish(report, subjects, config)
+    return report
+
+
+def show(model: Source, **keywords: Unpack[Keywords]) -> Report:
+    """Partition one model, explain each operator on the host, and try fixes."""
+    config = Config(**keywords)
+    with open_subjects([model], config) as subjects:
+        report = conclude_show(subjects[0].snapshot())
+        _finish(report, subjects, config)
+    return report
+
+
+def compare_backends(*models: Source, **keywords: Unpack[Keywords]) -> dict[str, Report]:
+    """`show` one model or `diff` two under every backend, with its defaults and without fixes."""
+    config = dataclasses.replace(Config(**keywords), backend=None)
+    if len(models) not in (1, 2) or config.options:
+        raise PartdiffError("backend 'all' takes one or two models, and no options.")
+    names = [b.name for b in backends(config.engine or "relay") if b.name != "patterns"]
+
+    def run_all(subject: Subject) -> list[Snapshot]:
+        if not isinstance(subject.content, Runnable):
+            raise PartdiffError(
+                f"{subject.path}: is already partitioned. Give backend 'all' the model itself."
+            )
+        each = [dataclasses.replace(config, backend=name) for name in names]
+        session = subject.content.session
+        return [session.snapshot(pipeline_for(one, subject.side, None)) for one in each]
+
+    with open_subjects(models, config, needs_backend=False) as subjects:
+        rows = zip(*at_once(subjects, run_all), strict=True)
+        return {
+            name: conclude_diff(row[0], row[1], _labels(subjects))
+            if row[1:]
+            else conclude_show(row[0])
+            for name, row in zip(names, rows, strict=True)
+        }
+
+
+def take_snapshot(model: Source, **keywords: Unpack[Keywords]) -> Snapshot:
+    """Partition one model. A pipeline that fails gives a Snapshot too; see its `status`."""
+    with open_subjects([model], Config(**keywords)) as subjects:
+        return subjects[0].snapshot()
+
+
+def save_snapshot(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
+    write_atomically(Path(path), storage.dumps(snapshot))
+
+
+def load_graph(model: Source, **keywords: Unpack[Keywords]) -> Graph:
+    """A model's dataflow graph: as partitioned if a backend is given, and otherwise as it is."""
+    with open_subjects([model], Config(**keywords), needs_backend=False) as subjects:
+        snapshot = subjects[0].snapshot()
+    if snapshot.failure is not None or snapshot.partitioned is None:
+        cause = snapshot.failure.cause if snapshot.failure else "it has no graph"
+        raise PartdiffError(f"{snapshot.model.name}: {cause}. `partdiff show` says more.")
+    return snapshot.partitioned
+
+
+def backends(engine: str = "relay") -> list[catalog.Backend]:
+    return list(catalog.backends(engine).values())
+
+
+def explain(code: str) -> Cause:
+    """The reference text of a finding code, as `summary` and `paragraphs`."""
+    causes = {cause.code: cause for cause in CAUSES}
+    if code not in causes:
+        raise PartdiffError(f"unknown finding code '{code}'. {did_you_mean(code, causes)}")
+    return causes[code]
+
+
+def demo(**keywords: Unpack[Keywords]) -> DiffReport:
+    """Diff the bundled network, which Vitis AI takes whole from one file and not from the other."""
+    with resources.as_file(resources.files("partdiff") / "examples") as folder:
+        keywords["backend"] = keywords.get("backend") or "vitis_ai"
+        return diff(folder / "mnist_cnn.pb", folder / "mnist_cnn.onnx", **keywords)
+
+
+def _labels(subjects: Sequence[Subject]) -> tuple[str, str] | None:
+    """File names where they tell the sides apart, and otherwise the paths."""
+    left, right = (subject.path for subject in subjects)
+    if not left or not right or left == right:
+        return None
+    names = Path(left).name, Path(right).name
+    return names if names[0] != names[1] and all(names) else (left, right)
+
+
+def _finish(report: Report, subjects: list[Subject], config: Config) -> None:
+    for subject in subjects:
+        stored = subject.content
+        if isinstance(stored, Snapshot) and config.backend not in (None, stored.settings.backend):
+            label = report.side(subject.side).label
+            report.notes.append(
+                f"{label} is already partitioned, so --backend did not apply to it."
+            )
+    if config.fixes:
+        for fixes in at_once(subjects, functools.partial(_fixes, report, config)):
+            report.fixes += fixes
+        credit_skipped_passes(report)
+
+
+def _fixes(report: Report, config: Config, subject: Subject) -> list[Fix]:
+    side = report.side(subject.side)
+    causes = [f for f in report.root_causes if f.side == side.name and f.code != "different-models"]
+    if isinstance(subject.content, Snapshot):
+        return untested_fixes(side.name, side.snapshot, causes)
+    if not causes or not side.snapshot.settings.backend:
+        return []
+    other = next((each.snapshot for each in report.sides if each is not side), None)
+    progress = functools.partial(config.on_progress, side.name)
+    search = FixSearch(
+        side.name, subject.content, side.snapshot, other, config.fix_budget, progress
+    )
+    fixes = search.run()
+    if search.ran_out_of_time:
+        report.notes.append(
+            f"The search for fixes to {side.label} was stopped after {config.fix_budget:g} s, "
+            "so a fix may have steps that it does not need. Raise --fix-budget."
+        )
+    return fixes

@@ -1,0 +1,81 @@
+"""The command line. Each command imports what it needs when it runs, so --help is instant."""
+
+from __future__ import annotations
+
+import io
+import os
+import signal
+import sys
+import traceback
+from typing import NoReturn
+
+import click
+
+from partdiff.cli import cache, doctor, models, reference
+from partdiff.errors import PartdiffError
+from partdiff.version import __version__
+
+TROUBLE = 2
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="partdiff", message="%(prog)s %(version)s")
+def partdiff() -> None:
+    """Explain why TVM partitions two exports of one model differently, and prove a fix.
+
+    Start with `partdiff demo`.
+    """
+
+
+for _command in (
+    models.diff,
+    models.show,
+    models.snapshot,
+    models.demo,
+    reference.explain,
+    reference.backends,
+    doctor.doctor,
+    cache.cache,
+):
+    partdiff.add_command(_command)
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    """Exit status 1 means a difference, so no error may be allowed to end in it."""
+    try:
+        with partdiff.make_context("partdiff", arguments) as context:
+            partdiff.invoke(context)
+        sys.stdout.flush()
+    except click.exceptions.Exit as ending:
+        return ending.exit_code
+    except click.ClickException as error:
+        error.show()
+        return TROUBLE
+    except (KeyboardInterrupt, click.Abort):
+        click.echo("interrupted", err=True)
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except PartdiffError as error:
+        return _complain(str(error))
+    except OSError as error:
+        return _complain(f"{error.filename or 'partdiff'}: {error.strerror}. Mend that and retry.")
+    except Exception:
+        return _complain(f"{traceback.format_exc()}This is a bug in partdiff. Please report it.")
+    return 0
+
+
+def _complain(message: str) -> int:
+    from partdiff.report.words import printable
+
+    click.echo(f"error: {printable(message, keep=chr(10))}", err=True)
+    return TROUBLE

@@ -1,0 +1,77 @@
+"""Shows on stderr what each side is doing."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import threading
+import time
+from collections.abc import Iterator
+
+from partdiff.config import Keywords
+from partdiff.report.words import printable
+
+_QUIET_SECONDS = 15
+
+
+class _Lines:
+    """For logs and pipes: silent on a short run, then a line now and then."""
+
+    def __init__(self) -> None:
+        self.doing: dict[str, str] = {}
+        self.started = time.monotonic()
+
+    def status(self) -> str:
+        states = "; ".join(f"{side}: {state}" for side, state in sorted(self.doing.copy().items()))
+        return printable(f"[{time.monotonic() - self.started:.0f} s] {states or 'starting'}")
+
+    def progress(self, side: str, state: str) -> None:
+        if side:
+            self.doing[side] = state
+        else:
+            print(printable(state, keep="\n"), file=sys.stderr)
+
+    def output(self, side: str, printed: str) -> None:
+        lines = (f"{side}| {printable(line, keep=chr(9))}\n" for line in printed.splitlines())
+        sys.stderr.write("".join(lines))
+
+
+@contextlib.contextmanager
+def showing_progress(verbose: bool) -> Iterator[Keywords]:
+    """The keywords that connect a run to the display."""
+    lines = _Lines()
+    keywords: Keywords = {"on_progress": lines.progress}
+    if verbose:
+        keywords["on_output"] = lines.output
+    with _spinner(lines) if sys.stderr.isatty() else _ticker(lines):
+        yield keywords
+
+
+@contextlib.contextmanager
+def _spinner(lines: _Lines) -> Iterator[None]:
+    from rich.live import Live
+    from rich.text import Text
+
+    from partdiff.report.console import open_console
+
+    def line() -> Text:
+        return Text(lines.status(), "dim", no_wrap=True, overflow="ellipsis")
+
+    console = open_console(sys.stderr)
+    with Live(console=console, get_renderable=line, transient=True, redirect_stdout=False):
+        yield
+
+
+@contextlib.contextmanager
+def _ticker(lines: _Lines) -> Iterator[None]:
+    finished = threading.Event()
+
+    def tick() -> None:
+        while not finished.wait(_QUIET_SECONDS):
+            print(lines.status(), file=sys.stderr)
+
+    threading.Thread(target=tick, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()

@@ -1,0 +1,55 @@
+"""The commands that look things up: explain and backends."""
+
+from __future__ import annotations
+
+import click
+
+
+@click.command()
+@click.argument("code", required=False)
+def explain(code: str | None) -> None:
+    """Describe a finding code, or list them all."""
+    from partdiff import api
+    from partdiff.analysis.causes import CAUSES
+    from partdiff.report.console import open_console, paragraph
+    from partdiff.report.terminal import table
+
+    console = open_console()
+    if code is None:
+        rows = sorted([cause.code, cause.summary] for cause in CAUSES)
+        table(console, ["code", "meaning"], rows, numbers=2)
+        return
+    cause = api.explain(code)
+    paragraph(console, (f"{cause.code}: ", "bold"), cause.summary)
+    for words in cause.paragraphs[1:]:
+        console.print()
+        paragraph(console, words)
+
+
+@click.command()
+@click.option("--engine", type=click.Choice(["relay", "relax"]), default="relay", show_default=True)
+def backends(engine: str) -> None:
+    """List the backends with their options, and the rewrites for --before."""
+    from partdiff.report.console import open_console, paragraph
+    from partdiff.report.terminal import table
+    from partdiff.worker import catalog
+
+    console = open_console()
+    for backend in catalog.backends(engine).values():
+        paragraph(console, (backend.name, "bold"), f": {backend.summary}", hang=4)
+        for option in backend.options:
+            default = str(option.default)
+            default = default.lower() if isinstance(option.default, bool) else default
+            choices = f" ({', '.join(option.choices)})" if option.choices else ""
+            setting = f"{option.name}={default}", "cyan"
+            paragraph(console, setting, f"  {option.help}{choices}", indent=2, hang=4)
+    paragraph(console, ("FILE.py:function", "bold"), ": your own function of (mod, params)")
+    if engine == "relay":
+        paragraph(console, ("FILE.toml", "bold"), ": a rules file that describes an accelerator")
+    paragraph(console, ("all", "bold"), ": every named backend, in one table")
+    console.print()
+    rows = [
+        ["=".join(filter(None, [rewrite.name, rewrite.example])), rewrite.summary.format("that")]
+        for rewrite in catalog.rewrites(engine).values()
+    ]
+    table(console, ["--before", "effect"], rows, numbers=2)

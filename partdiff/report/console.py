@@ -1,0 +1,55 @@
+"""A rich console on which users' text is only ever text."""
+
+from __future__ import annotations
+
+import io
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from typing import TextIO
+
+from rich.console import Console
+from rich.text import Text
+
+from partdiff.report.words import printable
+
+PIPE_WIDTH = 80
+WIDEST = 100
+
+
+def open_console(stream: TextIO | None = None) -> Console:
+    stream = stream or sys.stdout
+    width = min(shutil.get_terminal_size().columns, WIDEST) if stream.isatty() else PIPE_WIDTH
+    plain = bool(os.environ.get("NO_COLOR"))
+    return Console(
+        file=stream,
+        width=max(width, 40),
+        color_system=None if plain else "auto",
+        markup=False,
+        emoji=False,
+        highlight=False,
+    )
+
+
+def to_text(draw: Callable[[Console], None]) -> str:
+    buffer = io.StringIO()
+    draw(Console(file=buffer, width=PIPE_WIDTH, color_system=None, markup=False, highlight=False))
+    return buffer.getvalue()
+
+
+def text(*parts: str | tuple[str, str]) -> Text:
+    """Plain strings and (string, style) pairs."""
+    return Text.assemble(
+        *((printable(p), "") if isinstance(p, str) else (printable(p[0]), p[1]) for p in parts)
+    )
+
+
+def paragraph(
+    console: Console, *parts: str | tuple[str, str], indent: int = 0, hang: int = 0
+) -> None:
+    """Wrapped to the console, without the trailing spaces that padding would leave."""
+    lines = text(*parts).wrap(console, console.width - indent - hang, overflow="fold")
+    for number, line in enumerate(lines):
+        line.rstrip()
+        console.print(Text(" " * (indent + (hang if number else 0))) + line, soft_wrap=True)

@@ -1,0 +1,148 @@
+"""The sentences and figures that every format shares."""
+
+from __future__ import annotations
+
+import unicodedata
+
+from partdiff.analysis.figures import Figures, Share
+from partdiff.analysis.phrases import count, listing
+from partdiff.analysis.results import DiffReport, Finding, Fix, Report, SideReport
+
+ROLES = {"root": "root cause", "consequence": "consequence", "advice": "advice"}
+_ENDINGS = {"failed": "failed", "crashed": "crashed", "timeout": "timed out"}
+_INVISIBLE = ("Cc", "Cf", "Cs", "Zl", "Zp", "Cn")
+
+
+def printable(text: str, keep: str = "") -> str:
+    """Control and direction characters as escapes, so a name cannot steer a terminal or a page."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(c)[1:-1] if unicodedata.category(c) in _INVISIBLE and c not in keep else c
+        for c in text
+    )
+
+
+def verdict(report: Report) -> tuple[str, str]:
+    """A heading of a few words, and a sentence."""
+    broken = [side for side in report.sides if side.snapshot.status != "ok"]
+    if broken:
+        endings = listing(f"{side.label} {_ENDINGS[side.snapshot.status]}" for side in broken)
+        return "No result", f"{endings}."
+    if not isinstance(report, DiffReport):
+        return (
+            "Partitioned",
+            f"{report.sides[0].label} offloads {placement(report.sides[0].figures)}.",
+        )
+    left, right = report.left, report.right
+    if report.same_placement and placement(left.figures) == placement(right.figures):
+        return "Same placement", f"both offload {placement(left.figures)}."
+    told = f"{left.label} offloads {placement(left.figures)}, "
+    told += f"{right.label} {placement(right.figures)}."
+    return "Same placement" if report.same_placement else "Placement differs", told
+
+
+def placement(figures: Figures) -> str:
+    if figures.status != "ok":
+        return f"the pipeline {_ENDINGS[figures.status]}"
+    return f"{figures.layers} layers in {count(len(figures.regions), 'region')}"
+
+
+def backend(report: Report) -> str:
+    return " / ".join(dict.fromkeys(map(_backend, report.sides)))
+
+
+def _backend(side: SideReport) -> str:
+    snapshot = side.snapshot
+    name = snapshot.backend_label or snapshot.settings.backend or "as given"
+    if snapshot.evidence == "inferred":
+        return f"{name} (from a dump)"
+    level = f"level {snapshot.settings.opt_level}"
+    details = [level] if snapshot.settings.engine == "relay" else [snapshot.settings.engine]
+    return f"{name} ({', '.join(details)})" if name == snapshot.settings.backend else name
+
+
+def figure_rows(report: Report) -> list[tuple[str, list[str]]]:
+    cells = [
+        (
+            str(figures.layers),
+            percent(figures.macs),
+            str(len(figures.regions)),
+            str(sum(figures.host_ops.values())),
+            f"{figures.boundary_bytes:,}",
+        )
+        if figures.status == "ok"
+        else (_ENDINGS[figures.status], "-", "-", "-", "-")
+        for figures in (side.figures for side in report.sides)
+    ]
+    titles = ("layers offloaded", "MACs offloaded", "regions", "host operators", "boundary bytes")
+    return [(title, [side[row] for side in cells]) for row, title in enumerate(titles)]
+
+
+def percent(share: Share) -> str:
+    """Never rounded to none or to all."""
+    if share.offloaded in (0, share.total):
+        return "-" if not share.total else "100%" if share.offloaded else "0%"
+    value = 100 * share.offloaded / share.total
+    return "<0.1%" if value < 0.1 else f"{min(value, 99.9):.1f}%"
+
+
+def alignment(report: DiffReport) -> str:
+    found = report.alignment
+    lone = [
+        f"{number} only in {side.label}"
+        for number, side in (
+            (found.unmatched_left, report.left),
+            (found.unmatched_right, report.right),
+        )
+        if number
+    ]
+    how = f" ({found.matched_by_weights} by their weights)" if found.matched_by_weights else ""
+    return "; ".join([f"{count(found.matched_layers, 'layer')} matched{how}", *lone]) + "."
+
+
+def origin(report: Report, finding: Finding) -> str:
+    """Such as "in model.onnx, introduced by the exporter (modelled)"."""
+    who = finding.introduced_by
+    if who == "unknown":
+        blame = "origin unknown"
+    elif who.startswith("pass:"):
+        blame = f"introduced by the pass {who.removeprefix('pass:')}"
+    else:
+        blame = f"introduced by the {who}"
+    return f"in {report.side(finding.side).label}, {blame} ({finding.evidence})"
+
+
+def check(finding: Finding) -> str:
+    """Where the rule is written, if it is known."""
+    attempt = finding.check
+    if attempt is None or attempt.outcome == "unmatched" or not attempt.rule:
+        return ""
+    place = f"{attempt.rule} at {attempt.location}" if attempt.location else attempt.rule
+    return f"{place}: {attempt.condition}" if attempt.condition else place
+
+
+def outcome(fix: Fix) -> str:
+    """What running the fix showed."""
+    if fix.after is None:
+        return "Not run: there is no model, only its result."
+    parts = [f"Re-run: {placement(fix.after)}"]
+    if fix.after.status == "ok":
+        parts[0] += f", {fix.after.boundary_bytes:,} boundary bytes"
+    if fix.closes_gap is False:
+        parts.append("Some of the difference remains")
+    numerics = fix.numerics
+    if numerics and numerics.status == "not-run":
+        parts.append(f"The numbers could not be checked: {numerics.reason}")
+    elif numerics:
+        size = numerics.reason or f"largest error {numerics.max_error:.1e}"
+        parts.append(
+            f"{'Same' if numerics.status == 'equal' else 'DIFFERENT'} outputs on the CPU ({size})"
+        )
+    return ". ".join(parts) + "."
+
+
+def best_fixes(report: Report) -> list[Fix]:
+    """For each side, the first confirmed fix."""
+    confirmed = [fix for fix in report.fixes if fix.status == "confirmed"]
+    return [fix for fix in confirmed if fix is next(f for f in confirmed if f.side == fix.side)]

@@ -1,0 +1,71 @@
+"""Checks the backend and steps that were asked for, before any worker starts."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from partdiff.config import Config, for_side
+from partdiff.errors import PartdiffError
+from partdiff.snapshot import Settings
+from partdiff.worker import catalog
+from partdiff.worker.protocol import PipelineRequest
+
+
+def pipeline_for(config: Config, side: str, inherited: Settings | None) -> PipelineRequest:
+    """`inherited` is how the other side's snapshot was made; it stands in for a missing backend."""
+    base = inherited if inherited and config.backend is None else Settings()
+    engine = config.engine or base.engine
+    backend = config.backend or base.backend
+    catalog.backends(engine)
+    steps = [step for each in config.before if (step := for_side(each, side))]
+    for step in steps:
+        _check_step(engine, step)
+    options = resolve_options(engine, backend, {**base.options, **config.options})
+    level = base.opt_level if config.opt_level is None else config.opt_level
+    rules = {}
+    if catalog.is_rules(backend):
+        from partdiff.inputs.rules import load_rules
+
+        rules = load_rules(Path(backend))
+    return PipelineRequest(Settings(backend, options, level, steps, engine), rules)
+
+
+def resolve_options(engine: str, backend: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    if catalog.is_function(backend):
+        require_source(backend.rpartition(":")[0])
+        return {name: _literal(value) for name, value in given.items()}
+    if backend.endswith(".py"):
+        raise PartdiffError(f"{backend}: name the function too, as in {backend}:partition.")
+    if catalog.is_rules(backend) and engine != "relay":
+        raise PartdiffError(f"{backend}: rules files need the Relay engine. Leave out --engine.")
+    if backend and not catalog.is_rules(backend):
+        return catalog.find_backend(engine, backend).resolve(given)
+    if given:
+        raise PartdiffError(f"{backend or 'a module'} takes no options. Leave out --option.")
+    return {}
+
+
+def require_source(source: str) -> None:
+    if source.endswith(".py") and not Path(source).is_file():
+        raise PartdiffError(f"{source}: no such file. Check the path.")
+
+
+def _check_step(engine: str, step: str) -> None:
+    name, argument = catalog.split_step(step)
+    if catalog.is_function(step):
+        require_source(step.rpartition(":")[0])
+    elif name in catalog.rewrites(engine):
+        catalog.rewrites(engine)[name].call(argument)
+
+
+def _literal(value: Any) -> Any:
+    """A user's function declares no types, so `3` is a number and `true` is a flag."""
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            flag = value.lower() in ("true", "false")
+            return json.loads(value.lower() if flag else value, parse_constant=str)
+    return value
