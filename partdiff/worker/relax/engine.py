@@ -1,0 +1,110 @@
+"""What the server calls: import one model, then partition or run it any number of times."""
+
+from __future__ import annotations
+
+import importlib.util
+import re
+from typing import Any, Dict, List, Set, Tuple
+
+import tvm
+
+from partdiff.errors import PartdiffError
+
+if tuple(map(int, re.findall(r"\d+", tvm.__version__)[:2])) < (0, 27):
+    raise PartdiffError(
+        f"this Python has TVM {tvm.__version__}, and the Relax engine needs 0.27 or newer. "
+        + ("Use --engine relay, or leave" if importlib.util.find_spec("tvm.relay") else "Leave")
+        + " out --python to let partdiff set one up."
+    )
+
+from partdiff.snapshot import Numerics
+from partdiff.worker import user_code
+from partdiff.worker.backend import Run
+from partdiff.worker.census import changes
+from partdiff.worker.journal import Journal
+from partdiff.worker.protocol import ModelRequest, PipelineRequest
+from partdiff.worker.relax import execute
+from partdiff.worker.relax.backends import backend_for
+from partdiff.worker.relax.hooks import Hooks
+from partdiff.worker.relax.importers import import_model
+from partdiff.worker.relax.observer import Observer
+from partdiff.worker.relax.prepare import prepare_source
+from partdiff.worker.relax.reader import Reader, Reading
+from partdiff.worker.relax.timeline import Timeline, census
+from partdiff.worker.steps import compile_prepare
+
+
+def versions() -> Dict[str, str]:
+    return {"tvm": str(tvm.__version__)}
+
+
+def open_model(request: ModelRequest, journal: Journal) -> RelaxModel:
+    return RelaxModel(request, journal)
+
+
+class RelaxModel:
+    """Relax's importers make the weights constants, so `params` is always empty."""
+
+    def __init__(self, request: ModelRequest, journal: Journal) -> None:
+        self._observer, self._hooks = Observer(), Hooks()
+        self._observer.install()
+        self._hooks.install()
+        for plugin in request.plugins:
+            user_code.load_module(plugin)
+        imported = import_model(request, journal)
+        self._module = imported.module
+        self._reader = Reader(imported.module, imported.sources())
+        journal.fill(imported=self._reader.imported.graph)
+
+    def partition(self, request: PipelineRequest, journal: Journal) -> None:
+        settings = request.settings
+        backend = backend_for(settings.backend)
+        module = self._prepared(settings.before, journal)
+        journal.stage("partition")
+        timeline = Timeline(module, self._hooks.conversions, self._reader, self._observer, journal)
+        self._hooks.timeline = timeline
+        with tvm.transform.PassContext(opt_level=settings.opt_level):
+            module = backend.partition(Run(module, {}, settings.options, journal, self._observer))
+        self._hooks.timeline = None
+        final = judged = self._reader.read(module)
+        if timeline.fused is not None and not _same(timeline.fused, module):
+            fused = self._reader.read(timeline.fused)
+            judged = final if _placement(fused) == _placement(final) else fused
+        self._observer.attach(judged)
+        if judged is not final:
+            journal.send("judged", graph=judged.graph)
+        journal.fill(
+            partitioned=final.graph,
+            merges_regions=timeline.merges_regions,
+            text=str(module.script(show_meta=False)),
+        )
+
+    def compare(self, original: List[str], rewritten: List[str]) -> Numerics:
+        before, after = (
+            compile_prepare(prepare_source([*steps, "pin-batch"]))(self._module, {})
+            for steps in (original, rewritten)
+        )
+        return execute.compare(before, after)
+
+    def _prepared(self, steps: List[str], journal: Journal) -> Any:
+        """Always a copy, since pipelines change the module that they are given."""
+        if not steps:
+            return self._module.clone()
+        journal.stage("before")
+        source = prepare_source(steps)
+        journal.fill(prepare=source)
+        module = compile_prepare(source)(self._module, {})
+        counts = [census(self._reader.walk(each)) for each in (self._module, module)]
+        record = changes(", ".join(steps), *counts)
+        record.by_user = True
+        journal.passed(record)
+        return module
+
+
+def _same(left: Any, right: Any) -> bool:
+    named = [(str(name.name_hint), function) for name, function in right.functions.items()]
+    return all(name in left and left[name].same_as(function) for name, function in named)
+
+
+def _placement(reading: Reading) -> Set[Tuple[int, bool]]:
+    return {(site.key, site.place.region is None) for site in reading.sites}

@@ -1,0 +1,34 @@
+"""Model files to Relax, through TVM's own importers."""
+
+from __future__ import annotations
+
+import importlib
+
+from partdiff.errors import PartdiffError
+from partdiff.worker.journal import Journal
+from partdiff.worker.protocol import ModelRequest
+from partdiff.worker.relax.importers.imported import Imported
+
+_MODULES = {
+    "onnx": "onnx_model",
+    "tflite": "tflite_model",
+    "graphdef": "frozen_graph",
+    "pbtxt": "frozen_graph",
+    "saved_model": "frozen_graph",
+}
+
+
+def import_model(request: ModelRequest, journal: Journal) -> Imported:
+    if request.format not in _MODULES:
+        raise PartdiffError(
+            f"{request.path}: the Relax engine reads ONNX, TFLite and TensorFlow models, "
+            "and this is a Relay module. Use --engine relay."
+        )
+    try:
+        importer = importlib.import_module(f"{__name__}.{_MODULES[request.format]}")
+    except ModuleNotFoundError as error:
+        raise PartdiffError(
+            f"{request.path}: reading it needs the package '{error.name}', which the worker's "
+            "Python does not have. Install it there, or leave out --python."
+        ) from None
+    return importer.load(request, journal)

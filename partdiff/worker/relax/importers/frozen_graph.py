@@ -1,0 +1,86 @@
+"""TensorFlow graphs. Relax has no importer for them, so they go through the TFLite converter."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import IO, Any, Dict, List
+
+from partdiff.errors import PartdiffError
+from partdiff.snapshot.codec import encode
+from partdiff.worker.journal import Journal
+from partdiff.worker.protocol import ModelRequest
+from partdiff.worker.relax.importers import tflite_model
+from partdiff.worker.relax.importers.imported import Imported, Source
+
+_START = (
+    f"import sys; sys.path[0] = {str(Path(__file__).parents[2])!r}; "
+    "import launch; launch.expose_partdiff(); "
+    "from partdiff.worker.relax.to_tflite import main; main()"
+)
+
+
+def load(request: ModelRequest, journal: Journal) -> Imported:
+    # The files have no names, so nothing is left behind when the worker is killed.
+    with tempfile.TemporaryFile() as model:
+        nodes = _convert(request, journal, model)
+        journal.applied("converted to TFLite")
+        journal.caveat(
+            "Relax has no importer for TensorFlow graphs, so this one was converted to TFLite "
+            "first. The converter changes the graph: it folds batch norms and fuses activations."
+        )
+        model.seek(0)
+        path = f"/dev/fd/{model.fileno()}"
+        converted = ModelRequest(path, "tflite", symbolic_batch=request.symbolic_batch)
+        try:
+            imported = tflite_model.load(converted, journal)
+        except PartdiffError as error:
+            raise PartdiffError(str(error).replace(path, f"{request.path} (as TFLite)")) from None
+    imported.fused = _fused([source.name for source, _ in imported.results], nodes)
+    return imported
+
+
+def _convert(request: ModelRequest, journal: Journal, model: IO[bytes]) -> Dict[str, Any]:
+    """The child is in the worker's process group, so the worker's time limit holds for it."""
+    own = importlib.util.find_spec("tensorflow") is not None
+    python = sys.executable if own else os.environ["PARTDIFF_TENSORFLOW_PYTHON"]
+    journal.stage("import", "TFLiteConverter")
+    with tempfile.TemporaryFile() as events:
+        descriptors = events.fileno(), model.fileno()
+        done = subprocess.run(
+            [python, "-c", _START, *map(str, descriptors)],
+            input=json.dumps(encode(request)).encode(),
+            pass_fds=descriptors,
+            env={**os.environ, **({} if own else {"PYTHONPATH": ""})},
+        )
+        events.seek(0)
+        for event in map(json.loads, events):
+            if event["event"] == "refusal":
+                raise PartdiffError(event["message"])
+            if event["event"] == "converted":
+                journal.stage("import")
+                return event["nodes"]
+            journal.send(**event)
+    raise RuntimeError(f"the TFLite converter ended with status {done.returncode}")
+
+
+def _fused(tensors: List[str], nodes: Dict[str, Any]) -> Dict[str, List[Source]]:
+    """The TensorFlow nodes behind each TFLite operator, the last first.
+
+    The converter joins names with semicolons, but only the first can be trusted: the rest omit
+    some nodes and add strangers. So follow the graph up to where the operator before ends.
+    """
+    ends = {tensor: tensor.partition(";")[0] for tensor in tensors}
+    taken = set(ends.values())
+    chains: Dict[str, List[Source]] = {}
+    for tensor, name in ends.items():
+        chain = chains[tensor] = []
+        while name in nodes and not (chain and name in taken):
+            own_name, op, name = nodes[name]
+            chain.append(Source(own_name, "" if op == "Placeholder" else op))
+    return chains

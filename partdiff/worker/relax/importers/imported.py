@@ -1,0 +1,61 @@
+"""What every importer returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Dict, List, NamedTuple, Tuple
+
+from tvm import relax
+
+from partdiff.snapshot import ops
+from partdiff.worker.relax.values import address
+
+
+class Source(NamedTuple):
+    """A node of the user's file."""
+
+    name: str
+    op: str
+
+
+@dataclass
+class Imported:
+    module: Any
+    results: List[Tuple[Source, Any]]
+    """The expression that each input and node became, in the order of their conversion."""
+    fused: Dict[str, List[Source]] = field(default_factory=dict)
+    """After a conversion, the nodes of the user's file behind each name in `results`."""
+
+    def sources(self) -> Dict[int, Source]:
+        """The source of each call and input, by its address. Relax's importers set no spans.
+
+        A node owns the calls above its result that no earlier node owns.
+        """
+        values = relax.analysis.get_var2val(self.module["main"])
+        definitions = {address(variable): value for variable, value in values.items()}
+        owners: Dict[int, Source] = {}
+        for source, result in self.results:
+            pending = [result]
+            while pending:
+                expr = pending.pop()
+                if isinstance(expr, relax.Expr) and address(expr) not in owners:
+                    owners[address(expr)] = self._original(source, expr)
+                    pending += [definitions.get(address(expr)), *_parts(expr)]
+        return owners
+
+    def _original(self, source: Source, expr: Any) -> Source:
+        """Of nodes that were fused, the one whose operator is named like this call's."""
+        if source.name not in self.fused:
+            return source
+        chain = self.fused[source.name]
+        op = ops.bare(getattr(expr.op, "name", "")) if isinstance(expr, relax.Call) else ""
+        alike = [each for each in chain if op in each.op.lower()]
+        return (alike or chain or [Source("", "")])[0]
+
+
+def _parts(expr: Any) -> List[Any]:
+    if isinstance(expr, relax.Call):
+        return list(expr.args)
+    if isinstance(expr, relax.TupleGetItem):
+        return [expr.tuple_value]
+    return list(expr.fields) if isinstance(expr, relax.Tuple) else []

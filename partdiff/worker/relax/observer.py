@@ -1,0 +1,87 @@
+"""Listens to the checks of every pattern that is given to FuseOpsByPattern."""
+
+from __future__ import annotations
+
+from typing import Any, List, Optional, Tuple
+
+from tvm import relax
+
+from partdiff.snapshot import INPUT, Attempt, Node
+from partdiff.worker.checks.verdicts import Verdicts
+from partdiff.worker.relax.pattern_shapes import PatternShapes
+from partdiff.worker.relax.reader import Reading
+from partdiff.worker.relax.sites import CALL_TIR, Walk, leaves
+from partdiff.worker.relax.values import address
+
+_KERNEL_REMEDIES = {"clip": ["step:restore-clips"], "pad": ["step:fold-pads", "step:restore-pads"]}
+
+
+class Observer:
+    def __init__(self) -> None:
+        self.fusing: Optional[Walk] = None
+        """The module as the running FuseOpsByPattern found it."""
+        self._verdicts = Verdicts()
+        self._patterns: List[Tuple[str, Any]] = []
+
+    def install(self) -> None:
+        """Hook the constructor. A user's file may build its passes as soon as it is loaded."""
+        api = relax.transform._ffi_api
+        fuse = api.FuseOpsByPattern
+        api.FuseOpsByPattern = lambda patterns, *rest: fuse(list(map(self._watch, patterns)), *rest)
+
+    def attach(self, reading: Reading) -> None:
+        """Explain each host node of the graph that the patterns saw."""
+        if self.fusing is None:
+            return
+        shapes = PatternShapes()
+        patterns = [(name, shapes.of_root(pattern)) for name, pattern in self._patterns]
+        self._verdicts.sees_every_rule = not shapes.open_ended
+        self._verdicts.attach(reading.graph, reading.keys, patterns)
+        for node, site in zip(reading.graph.nodes, reading.sites):
+            if node.region is not None or node.op == INPUT:
+                continue
+            if node.composite:
+                reason = "it was fused, but no function around it has the attribute Codegen"
+                node.attempts = [Attempt("accepted", "observed", node.composite, reason)]
+            elif not site.place.in_dataflow:
+                reason = "it is outside any dataflow block, and patterns are tried only inside"
+                remedies = ["step:ConvertToDataflow"]
+                node.attempts = [
+                    Attempt("unmatched", "observed", "", reason, "dataflow", remedies=remedies)
+                ]
+            elif node.op == CALL_TIR:
+                _name_the_kernel(node)
+            for attempt in node.attempts:
+                _reword(attempt)
+
+    def _watch(self, entry: Any) -> Any:
+        self._patterns.append((str(entry.name), entry.pattern))
+        if entry.check is None:
+            return entry
+        check = self._verdicts.watched(str(entry.name), entry.check, self._key)
+        return relax.transform.FusionPattern(
+            entry.name, entry.pattern, entry.annotation_patterns, check, entry.attrs_getter
+        )
+
+    def _key(self, context: Any) -> Optional[int]:
+        """A call keeps its variable for as long as no pattern has taken it."""
+        variable = address(context.value_to_bound_var[context.matched_expr])
+        outputs = leaves(self.fusing.bound.get(variable, [])) if self.fusing else []
+        return outputs[0].site.key if outputs else None
+
+
+def _name_the_kernel(node: Node) -> None:
+    """Patterns for other kernels may have been tried, but the lowering is what matters."""
+    kernel = node.attrs.get("computes") or node.attrs["kernel"]
+    maker = "the importer" if "computes" in node.attrs else "a pass"
+    reason = f"{maker} lowered {kernel} to a TIR kernel, which no pattern took"
+    remedies = list(_KERNEL_REMEDIES.get(kernel, ()))
+    refusals = [attempt for attempt in node.attempts if attempt.outcome == "refused"]
+    node.attempts = [Attempt("no-rule", "observed", "", reason, remedies=remedies), *refusals]
+
+
+def _reword(attempt: Attempt) -> None:
+    """TVM's `has_leaking_intermediate_variables` compares variables, which tell a user nothing."""
+    if attempt.condition == "var_user not in defined_vars":
+        attempt.subject, attempt.observed, attempt.required, attempt.values = "shared", "", "", {}
+        attempt.reason = "a result inside the pattern is also used outside"

@@ -1,0 +1,134 @@
+"""Reads a Relax module into a Graph."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any, Dict, List, Mapping, Optional
+
+from partdiff.snapshot import INPUT, Graph, Node, Operand, Tensor, ops
+from partdiff.worker.fingerprint import fingerprint
+from partdiff.worker.relax.importers.imported import Source
+from partdiff.worker.relax.sites import CONSTANT, Keys, Output, Site, Walk
+from partdiff.worker.relax.values import address, plain, tensor_of, tensor_type
+
+_KEEP_WEIGHTS = ("relax.astype", "relax.dequantize", "relax.multiply")
+
+
+@dataclass
+class Reading:
+    """A Graph, with the site behind each node."""
+
+    graph: Graph
+    sites: List[Site]
+
+    @property
+    def keys(self) -> List[int]:
+        return [site.key for site in self.sites]
+
+
+class Reader:
+    """Reads the imported module at once, and takes later modules' names from it."""
+
+    def __init__(self, imported: Any, sources: Mapping[int, Source]) -> None:
+        self.keys = Keys()
+        self._computes: Dict[str, str] = {}
+        walk = self.walk(imported)
+        for site in walk.calls():
+            if "kernel" in site.attrs:
+                source = sources.get(address(site.expr), Source("", ""))
+                self._computes[site.attrs["kernel"]] = _operator(site.attrs["kernel"], source.op)
+        self.imported = self._reading(walk)
+        for node, site in zip(self.imported.graph.nodes, self.imported.sites):
+            unnamed = Source(str(site.expr.name) if site.op == INPUT else "", "")
+            name, node.source_op = sources.get(address(site.expr), unnamed)
+            node.names = [name] if name else []
+
+    def walk(self, module: Any) -> Walk:
+        return Walk(self.keys, module)
+
+    def read(self, module: Any) -> Reading:
+        """A node is named only if it provably computes what one imported node did."""
+        reading = self._reading(self.walk(module))
+        originals = self.imported.graph.nodes
+        twins: Dict[int, List[Node]] = {}
+        for original, key in zip(originals, self.imported.keys):
+            twins.setdefault(key, []).append(original)
+        unchanged = reading.keys == self.imported.keys
+        for node, key in zip(reading.graph.nodes, reading.keys):
+            candidates = [originals[node.id]] if unchanged else twins.get(key, [])
+            if len({tuple(each.names) for each in candidates}) == 1:
+                node.names, node.source_op = candidates[0].names, candidates[0].source_op
+        return reading
+
+    def _reading(self, walk: Walk) -> Reading:
+        nodes: Dict[Site, Node] = {}
+
+        def visit(site: Site) -> None:
+            if site not in nodes and site.op != CONSTANT:
+                for operand in site.operands:
+                    visit(operand.site)
+                nodes[site] = self._node(site, nodes)
+
+        # Calls that no output needs come last. TVM partitions them like any other.
+        for site in (*(output.site for output in walk.outputs), *walk.calls()):
+            visit(site)
+        outputs = [_operand(output, nodes) for output in walk.outputs]
+        return Reading(Graph(list(nodes.values()), outputs, walk.regions), list(nodes))
+
+    def _node(self, site: Site, nodes: Mapping[Site, Node]) -> Node:
+        node = Node(
+            id=len(nodes),
+            op=site.op,
+            inputs=[_operand(operand, nodes) for operand in site.operands],
+            outputs=site.types,
+            attrs=dict(site.attrs),
+            region=site.place.region,
+            composite=site.place.composite,
+            composite_id=site.place.composite_id,
+        )
+        if kernel := node.attrs.pop("kernel", ""):
+            # Only an importer's kernels get `computes`, since analysis blames it for those.
+            key = "computes" if kernel in self._computes else "kernel"
+            node.attrs[key] = self._computes.get(kernel) or _operator(kernel, "")
+        if ops.is_layer(node) and len(site.operands) > 1:
+            weight = _weight(site.operands[1].site)
+            if weight is not None and weight.shape == node.inputs[1].type.shape:
+                node.fingerprint = fingerprint(node, weight)
+        return node
+
+
+def _operator(kernel: str, source_op: str) -> str:
+    """A kernel is named after its TOPI function, with a number if that name was taken."""
+    name = re.sub(r"\d+$", "", kernel)
+    return "clip" if source_op == "Clip" and name in ("maximum", "minimum") else name
+
+
+def _operand(output: Output, nodes: Mapping[Site, Node]) -> Operand:
+    site, position = output
+    if site.op != CONSTANT:
+        return Operand(site.types[position], nodes[site].id, position)
+    tensor, kind = tensor_of(site.expr), tensor_type(site.expr.ty)
+    if tensor is None:
+        value = plain(site.expr)
+        kind = Tensor((len(value),), "int64") if isinstance(value, list) else kind
+    else:
+        value = plain(float(tensor.numpy().item())) if kind.elements == 1 else None
+    return Operand(kind, value=float(value) if isinstance(value, (int, float)) else None)
+
+
+def _weight(site: Site) -> Optional[Any]:
+    """A layer's weights, through the reordering and scaling that importers leave unfolded."""
+    if not site.operands:
+        tensor = tensor_of(site.expr)
+        return None if tensor is None else tensor.numpy()
+    reshapes = ops.family_of(site.op) == "reshape"
+    if not reshapes and site.op not in (*_KEEP_WEIGHTS, "relax.permute_dims"):
+        return None
+    inner = _weight(site.operands[0].site)
+    if inner is None or site.op in _KEEP_WEIGHTS:
+        return inner
+    if not reshapes:
+        return inner.transpose(site.attrs["axes"])
+    result = site.types[0]
+    return inner.reshape(result.shape) if result.dtype and all(result.shape) else None

@@ -1,0 +1,74 @@
+"""Converts a TensorFlow graph to TFLite, in a process of its own that needs no TVM."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from typing import Any, Dict, Tuple
+
+from partdiff.errors import PartdiffError
+from partdiff.snapshot.codec import decode
+from partdiff.worker.journal import Journal
+from partdiff.worker.protocol import ModelRequest
+from partdiff.worker.sources import tensorflow_modules
+from partdiff.worker.sources.source import Source
+from partdiff.worker.sources.tf_file import read_graph
+
+
+def main() -> None:
+    """The request is on standard input. The arguments are descriptors for events and the model."""
+    events, output = map(int, sys.argv[1:])
+    journal, request = Journal(events), decode(ModelRequest, json.load(sys.stdin))
+    try:
+        source = read_graph(request, journal)
+        nodes = _nodes(source)
+        with os.fdopen(output, "wb") as file:
+            file.write(_convert(source, request.path))
+        journal.send("converted", nodes=nodes)
+    except PartdiffError as error:
+        journal.send("refusal", message=str(error))
+    os._exit(0)  # TensorFlow's destructors are slow
+
+
+def _nodes(source: Source) -> Dict[str, Tuple[str, str, str]]:
+    """Each node's name in the user's file, its operator, and the node of its first operand."""
+    constant = set()
+    for node in source.model.node:
+        if node.op != "Placeholder" and all(_node(name) in constant for name in node.input):
+            constant.add(node.name)
+    return {
+        node.name: (
+            source.renamed.get(node.name, node.name),
+            node.op,
+            next((_node(name) for name in node.input if _node(name) not in constant), ""),
+        )
+        for node in source.model.node
+        if node.name not in constant
+    }
+
+
+def _node(tensor: str) -> str:
+    return tensor.partition(":")[0]
+
+
+def _convert(source: Source, path: str) -> bytes:
+    tf = tensorflow_modules.full()
+
+    def tensors(names: Any) -> Any:
+        return [graph.get_tensor_by_name(n if ":" in n else f"{n}:0") for n in names]
+
+    try:
+        with tf.Graph().as_default() as graph:
+            tf.import_graph_def(source.model, name="")
+        inputs, outputs = tensors(source.inputs), tensors(source.outputs)
+        return tf.compat.v1.lite.TFLiteConverter(source.model, inputs, outputs).convert()
+    except Exception as error:
+        lacking = re.search(r"^(?:TF Select|Custom) ops: (.+)", str(error), re.MULTILINE)
+        first = (str(error).strip().splitlines() or [type(error).__name__])[0][:300]
+        cause = f"TFLite has no {lacking[1]}" if lacking else first.rstrip(".")
+        raise PartdiffError(
+            f"{path}: Relax reads TensorFlow graphs through the TFLite converter, which failed: "
+            f"{cause}. Cut the graph with --output-node, export it as ONNX, or use --engine relay."
+        ) from None
