@@ -37,6 +37,21 @@ def maker(side: Side, node: Node, partners: list[Node]) -> str:
     return "importer" if source in theirs or expanded else "exporter"
 
 
+def refusal_maker(side: Side, node: Node, subject: str, partners: list[Node]) -> str:
+    """Who gave an operator the attribute or the operands that a check refused."""
+    origin = side.origin(node)
+    if origin is None or origin.op != node.op or _tested(origin, subject) == _tested(node, subject):
+        return maker(side, node, partners)
+    added = [side[p] for p in node.producers if side[p].added_by]
+    return maker(side, added[-1], []) if added and subject == "constant" else "unknown"
+
+
+def _tested(node: Node, subject: str) -> object:
+    if subject in node.attrs:
+        return node.attrs[subject]
+    return [(o.type.dtype, sorted(o.type.shape, key=str), o.node is None) for o in node.inputs]
+
+
 def layout_maker(side: Side, node: Node, attribute: str, layout: str) -> str:
     origin = side.origin(node)
     if origin is None:

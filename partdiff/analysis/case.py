@@ -106,6 +106,18 @@ class Blocker:
         return None if stop is None or stop == self.node.id else self.case.side[stop]
 
     @property
+    def suspects(self) -> list[Node]:
+        """The operators that may have kept a rule from taking this one.
+
+        Where regions merge, operators that are all offloaded cannot be what parts them.
+        """
+        if self.gap is None:
+            return [node for node in (self.neighbour, self.node) if node]
+        if self.case.side.snapshot.merges_regions:
+            return []
+        return [*self.gap.between, self.gap.below, self.gap.above]
+
+    @property
     def unjudged(self) -> bool:
         """A dump says where an operator is, but not why."""
         return self.gap is None and self.case.side.snapshot.evidence == "inferred"

@@ -84,6 +84,8 @@ class View:
         theirs = self._their_regions
         if first in self.ours.respelt and second in self.ours.respelt and len(theirs[second]) > 1:
             return False  # both spell the same several operators, which are split there too
+        if not (self.side.offloaded(self.side[first]) and self.side.offloaded(self.side[second])):
+            return first in theirs  # an island that was kept there may still be several regions
         return bool(theirs.get(first, set()) & theirs[second])
 
     def _gaps_above(self, below: Node) -> list[Gap]:

@@ -40,8 +40,11 @@ def _against_other(case: Case, view: View) -> list[Blocker]:
     cuts = []
     for gap in view.gaps:
         hosts = [copy for copy in map(side.host_copy, gap.between) if copy is not None]
-        on_host.update((node.id, node) for node in hosts)
-        if not hosts and side.offloaded(gap.above) and side.offloaded(gap.below):
+        split = side.offloaded(gap.above) and side.offloaded(gap.below)
+        for node in hosts:
+            if split or all(map(view.other.offloaded, view.partners(node))):
+                on_host[node.id] = node
+        if split and not hosts:
             cuts.append(Blocker(case, gap.below, gap))
     return [Blocker(case, on_host[node]) for node in sorted(on_host)] + cuts
 

@@ -12,10 +12,10 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
 
 
-def listing(items: Iterable[str], most: int = 4) -> str:
+def listing(items: Iterable[str], most: int = 4, rest: str = "more") -> str:
     words = list(items)
     if len(words) > most + 1:
-        words = [*words[:most], f"{len(words) - most} more"]
+        words = [*words[:most], f"{len(words) - most} {rest}"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
@@ -26,7 +26,8 @@ def spelling(node: Node) -> str:
 def operators(nodes: Iterable[Node]) -> str:
     """Such as "52 nn.conv2d and 35 clip", layers first."""
     ordered = sorted(nodes, key=lambda node: not ops.is_layer(node))
-    return listing(f"{n} {op}" for op, n in Counter(map(spelling, ordered)).items())
+    kinds = Counter(map(spelling, ordered))
+    return listing((f"{n} {op}" for op, n in kinds.items()), rest="other kinds of operator")
 
 
 def stay(nodes: list[Node]) -> str:

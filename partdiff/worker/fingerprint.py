@@ -9,13 +9,15 @@ import numpy as np
 from partdiff.snapshot import Node, ops
 
 CHANNELS = 12
+# Weight decay leaves unused channels so small that scaling them loses their digits.
+_DEAD = 1e-20
 
 
 def fingerprint(layer: Node, weight: Any) -> List[float]:
     """The sum and the peak of a spread of output channels, each over the channel's norm.
 
     Neither changes when a channel's weights are reordered (another layout) or scaled (a folded
-    batch norm, or symmetric quantisation).
+    batch norm, or symmetric quantisation). A dead channel gives two zeros.
     """
     axis = ops.kernel_output_axis(layer)
     if axis is None or weight.size == 0:
@@ -27,7 +29,8 @@ def fingerprint(layer: Node, weight: Any) -> List[float]:
     picked = np.linspace(0, len(rows) - 1, min(CHANNELS, len(rows))).astype(int)
     sample = rows[picked].reshape(len(picked), -1).astype(np.float64)
     sample = np.nan_to_num(sample, posinf=0.0, neginf=0.0)
-    norms = np.maximum(np.sqrt(np.square(sample).sum(axis=1)), 1e-30)
+    norms = np.sqrt(np.square(sample).sum(axis=1))
+    norms[norms < _DEAD] = np.inf
     features = np.stack([np.abs(sample.sum(axis=1)), np.abs(sample).max(axis=1)], axis=1)
     return [round(float(value), 4) for value in (features / norms[:, None]).ravel()]
 

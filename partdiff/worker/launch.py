@@ -8,7 +8,8 @@ import threading
 from pathlib import Path
 
 # TVM's visitors recurse once for each node of the longest path, in C++ and in Python.
-STACK_BYTES = 1 << 30
+# More would only slow the crash of a pass that recurses without end.
+STACK_BYTES = 1 << 27
 RECURSION_LIMIT = 1_000_000
 
 

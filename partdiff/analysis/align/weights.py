@@ -7,17 +7,24 @@ import math
 
 from partdiff.snapshot import Node
 
+_ROUNDING = 0.0002
 _EXACT = 0.002
 # Rounding to 8 bits moves a feature by a few hundredths. Unrelated weights differ by about 0.5.
 _QUANTISED = 0.06
 _FEATURES_FOR_QUANTISED = 12
-_MOST_CANDIDATES = 200
+_MOST_CANDIDATES = 64
 
 
 def distance(left: Node, right: Node) -> float:
+    """Over the channels that are alive on both sides: a batch norm's scale of 0 kills one."""
     ours, theirs = left.fingerprint, right.fingerprint
     if not ours or len(ours) != len(theirs):
         return math.inf
+    if 0 in ours[1::2] or 0 in theirs[1::2]:
+        alive = [i for i in range(len(ours) // 2 * 2) if ours[i | 1] and theirs[i | 1]]
+        if not alive:
+            return 0.0 if ours == theirs else math.inf
+        ours, theirs = [ours[i] for i in alive], [theirs[i] for i in alive]
     return math.dist(ours, theirs) / math.sqrt(len(ours))
 
 
@@ -44,17 +51,18 @@ def _nearest(ours: list[Node], theirs: list[Node]) -> dict[int, Node]:
     means = [_mean(node) for node in ranked]
     found = {}
     for node in (node for node in ours if node.fingerprint):
-        # Two fingerprints within some distance have means within that distance.
-        for reach in dict.fromkeys((_EXACT, _tolerance(node))):
-            start = bisect.bisect_left(means, _mean(node) - reach)
-            stop = bisect.bisect_right(means, _mean(node) + reach)
-            if stop - start > _MOST_CANDIDATES:
-                break
-            scored = sorted((distance(node, ranked[i]), i) for i in range(start, stop))
-            if scored and scored[0][0] <= reach:
-                if len(scored) == 1 or scored[1][0] > max(3 * scored[0][0], _EXACT):
-                    found[node.id] = ranked[scored[0][1]]
-                break
+        reach, candidates = _tolerance(node), ranked
+        if len(ranked) > _MOST_CANDIDATES:  # near fingerprints have near means
+            start = bisect.bisect_left(means, _mean(node) - _ROUNDING)
+            stop = bisect.bisect_right(means, _mean(node) + _ROUNDING)
+            reach, candidates = (
+                _EXACT,
+                ranked[start:stop] if stop - start < _MOST_CANDIDATES else [],
+            )
+        scored = sorted((distance(node, other), i) for i, other in enumerate(candidates))
+        rivals = [score for score, _ in scored[1:2] if score <= max(3 * scored[0][0], _EXACT)]
+        if scored and scored[0][0] <= reach and not rivals:
+            found[node.id] = candidates[scored[0][1]]
     return found
 
 

@@ -33,8 +33,7 @@ def _in_the_way(blocker: Blocker) -> Node | None:
     """This side's batch norm, if it is the blocker or is what stopped the blocker's rule."""
     view = blocker.case.view
     assert view is not None
-    suspects = blocker.gap.between if blocker.gap else [blocker.node, blocker.neighbour]
-    for node in filter(None, suspects):
+    for node in blocker.suspects:
         if view.ours.unfolded.get(view.sites[node.id]) is node:
             return node
     return None

@@ -22,15 +22,12 @@ from partdiff.snapshot import Node, ops
 
 
 def _transform(blocker: Blocker) -> Node | None:
-    suspects = blocker.gap.between if blocker.gap else [blocker.node, blocker.neighbour]
-    return next((n for n in suspects if n and ops.family(n) == "transpose"), None)
+    return next((n for n in blocker.suspects[::-1] if ops.family(n) == "transpose"), None)
 
 
 def claim(blocker: Blocker) -> Hashable | None:
     node = _transform(blocker)
     if node is None or blocker.outcome == "accepted":
-        return None
-    if blocker.gap and blocker.case.side.snapshot.merges_regions:
         return None
     return node.op, node.after_partition, node.id in blocker.case.side.at_edge
 
@@ -45,7 +42,7 @@ def describe(case: Case, blockers: list[Blocker]) -> Finding:
     if nodes[0].id in side.at_edge:
         where = "at the model's inputs or outputs, on the host"
     elif case.view:
-        where = f"between operators that share a region in {case.other_label}"
+        where = f"between operators that are offloaded in {case.other_label}"
     else:
         where = "between other operators, on the host"
     readers = dict.fromkeys(reader.op for node in nodes for reader in side.outline.readers(node))
@@ -67,8 +64,8 @@ def _aftermath(case: Case, nodes: list[Node]) -> Finding:
         CAUSE.code,
         nodes,
         maker(case.side, max(nodes, key=lambda node: node.after_partition), []),
-        f"The {operators(nodes)} on the host are not the cause. The pipeline adds them where "
-        "the host's layout meets another.",
+        f"The pipeline added {operators(nodes)} where the host's layout meets another. "
+        "That follows from the split; it is not its cause.",
         role="consequence",
     )
 

@@ -44,13 +44,7 @@ def _respelling(blocker: Blocker) -> _Respelling | None:
         attempt and attempt.subject == "arity" and blocker.partners
     ):
         return None
-    if blocker.gap:
-        if case.side.snapshot.merges_regions:
-            return None
-        suspects = [blocker.node, *blocker.gap.between, blocker.gap.above]
-    else:
-        suspects = [node for node in (neighbour, blocker.node) if node]
-    for node in suspects:
+    for node in blocker.suspects:
         if found := _spelt_otherwise(case, node):
             return found
     if attempt and attempt.outcome == "unmatched" and neighbour and not case.view:

@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from partdiff.analysis.attributes import attribute_changes
-from partdiff.analysis.blame import maker
+from partdiff.analysis.blame import refusal_maker
 from partdiff.analysis.case import Blocker, Case, Cause, nodes_of
 from partdiff.analysis.phrases import listing, stay
 from partdiff.analysis.remedies import respellings
@@ -42,7 +42,8 @@ def describe(case: Case, blockers: list[Blocker]) -> Finding:
         if case.side.snapshot.settings != case.view.other.snapshot.settings and not changes:
             introduced_by = "configuration"
         else:
-            introduced_by = maker(case.side, first.neighbour or first.node, first.partners)
+            tested = first.neighbour or first.node
+            introduced_by = refusal_maker(case.side, tested, attempt.subject, first.partners)
     return case.finding(
         CAUSE.code,
         nodes,

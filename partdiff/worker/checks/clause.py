@@ -159,7 +159,7 @@ class _Scope:
                 found = self.clause(items.elt, truth)
                 if found.location == _place(self.activation, items.elt.lineno):
                     source = self.function.text(loop.iter)
-                    found.reason += f", for {self.function.text(loop.target)} in {source}"
+                    found.values[source] = wording.show(self.value(loop.iter))
                     if wording.subject(source) != source:
                         found.subject = wording.subject(source)
                 return found

@@ -6,7 +6,9 @@ REWRITES = (
     Rewrite("bind-params", "bind the weights as constants"),
     Rewrite("pin-batch", "set each symbolic dimension of the inputs to 1"),
     Rewrite("remove-barriers", "remove stop_fusion, copy and dropout"),
-    Rewrite("keep-mean-dims", "give each mean keepdims, and reshape afterwards"),
+    Rewrite(
+        "keep-mean-dims", "give each mean keepdims, and reshape afterwards"
+    ),
     Rewrite(
         "convert-layout",
         "convert the layout to {}",
@@ -21,7 +23,15 @@ REWRITES = (
     Rewrite("flatten-as-reshape", "spell squeeze and batch_flatten as reshape"),
     Rewrite("mean-as-pool", "spell spatial means as global average pools"),
     Rewrite("pool-as-mean", "spell global average pools as means"),
-    Rewrite("maximum-as-leaky-relu", "spell max(x, alpha * x) as nn.leaky_relu"),
-    Rewrite("resize-as-upsampling", "spell nearest-neighbour resizes as nn.upsampling"),
-    Rewrite("restore-batch-norm", "put an identity batch norm between each bias and its ReLU"),
+    Rewrite(
+        "maximum-as-leaky-relu", "spell max(x, alpha * x) as nn.leaky_relu"
+    ),
+    Rewrite(
+        "resize-as-upsampling",
+        "spell nearest-neighbour resizes as nn.upsampling",
+    ),
+    Rewrite(
+        "restore-batch-norm",
+        "put an identity batch norm between each bias and its ReLU",
+    ),
 )

@@ -5,11 +5,22 @@ from tvm.relay import dataflow_pattern as dfp
 
 def flatten_as_reshape(mod: tvm.IRModule) -> tvm.IRModule:
     class Rewriter(dfp.DFPatternCallback):
-        def callback(self, old: relay.Expr, new: relay.Expr, _: object) -> relay.Expr:
-            shape = [-1 if isinstance(n, tvm.tir.Any) else int(n) for n in old.checked_type.shape]
-            return relay.reshape(new.args[0], shape) if shape.count(-1) <= 1 else new
+        def callback(
+            self, old: relay.Expr, new: relay.Expr, _: object
+        ) -> relay.Expr:
+            shape = [
+                -1 if isinstance(n, tvm.tir.Any) else int(n)
+                for n in old.checked_type.shape
+            ]
+            return (
+                relay.reshape(new.args[0], shape)
+                if shape.count(-1) <= 1
+                else new
+            )
 
     rewriter = Rewriter(require_type=True, rewrite_once=True)
-    rewriter.pattern = (dfp.is_op("squeeze") | dfp.is_op("nn.batch_flatten"))(None)
+    rewriter.pattern = (dfp.is_op("squeeze") | dfp.is_op("nn.batch_flatten"))(
+        None
+    )
     mod["main"] = dfp.rewrite(rewriter, mod["main"])
     return mod

@@ -5,10 +5,14 @@ from tvm.relay import dataflow_pattern as dfp
 
 def keep_mean_dims(mod: tvm.IRModule) -> tvm.IRModule:
     class Rewriter(dfp.DFPatternCallback):
-        def callback(self, old: relay.Expr, new: relay.Expr, _: object) -> relay.Expr:
+        def callback(
+            self, old: relay.Expr, new: relay.Expr, _: object
+        ) -> relay.Expr:
             if old.attrs.keepdims:
                 return new
-            mean = relay.mean(new.args[0], old.attrs.axis, True, old.attrs.exclude)
+            mean = relay.mean(
+                new.args[0], old.attrs.axis, True, old.attrs.exclude
+            )
             return relay.reshape(mean, old.checked_type.concrete_shape)
 
     rewriter = Rewriter(require_type=True, rewrite_once=True)

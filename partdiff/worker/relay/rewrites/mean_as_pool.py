@@ -5,10 +5,18 @@ from tvm.relay import dataflow_pattern as dfp
 
 def mean_as_pool(mod: tvm.IRModule) -> tvm.IRModule:
     class Rewriter(dfp.DFPatternCallback):
-        def callback(self, old: relay.Expr, new: relay.Expr, _: object) -> relay.Expr:
+        def callback(
+            self, old: relay.Expr, new: relay.Expr, _: object
+        ) -> relay.Expr:
             axes = sorted(int(axis) % 4 for axis in old.attrs.axis or ())
-            layout = "NHWC" if axes == [1, 2] else "NCHW" if axes == [2, 3] else ""
-            if not layout or old.attrs.exclude or len(old.args[0].checked_type.shape) != 4:
+            layout = (
+                "NHWC" if axes == [1, 2] else "NCHW" if axes == [2, 3] else ""
+            )
+            if (
+                not layout
+                or old.attrs.exclude
+                or len(old.args[0].checked_type.shape) != 4
+            ):
                 return new
             pool = relay.nn.global_avg_pool2d(new.args[0], layout)
             return pool if old.attrs.keepdims else relay.reshape(pool, [0, -1])

@@ -5,11 +5,17 @@ from tvm.relay import dataflow_pattern as dfp
 
 def remove_barriers(mod: tvm.IRModule) -> tvm.IRModule:
     class Rewriter(dfp.DFPatternCallback):
-        def callback(self, old: relay.Expr, new: relay.Expr, _: object) -> relay.Expr:
-            return (new if isinstance(new, relay.Call) else new.tuple_value).args[0]
+        def callback(
+            self, old: relay.Expr, new: relay.Expr, _: object
+        ) -> relay.Expr:
+            return (
+                new if isinstance(new, relay.Call) else new.tuple_value
+            ).args[0]
 
     rewriter = Rewriter(require_type=True, rewrite_once=True)
     barrier = (dfp.is_op("annotation.stop_fusion") | dfp.is_op("copy"))(None)
-    rewriter.pattern = barrier | dfp.is_tuple_get_item(dfp.is_op("nn.dropout")(None), 0)
+    rewriter.pattern = barrier | dfp.is_tuple_get_item(
+        dfp.is_op("nn.dropout")(None), 0
+    )
     mod["main"] = dfp.rewrite(rewriter, mod["main"])
     return mod
