@@ -1,0 +1,87 @@
+"""Fills the templates, and inlines the script and the styles."""
+
+from __future__ import annotations
+
+import base64
+import functools
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import resources
+from typing import Any
+
+import jinja2
+from markupsafe import Markup, escape
+
+from partdiff.analysis import phrases
+from partdiff.analysis.results import DiffReport, Report
+from partdiff.report import words
+from partdiff.report.passes import timeline
+from partdiff.version import __version__
+
+_STATUSES = ("error", "regressed", "improved", "passed")
+
+
+@dataclass
+class SuiteEntry:
+    """One check of a suite."""
+
+    name: str
+    status: str
+    """"passed", "improved", "regressed" or "error"."""
+    messages: list[str]
+    report: Report | None
+
+
+def render(report: Report) -> str:
+    return _templates().get_template("report.html").render(report=report)
+
+
+def render_suite(title: str, entries: Sequence[SuiteEntry]) -> str:
+    """An overview, the worst first, and then the whole report of each entry that has one."""
+    ordered = sorted(entries, key=lambda entry: _STATUSES.index(entry.status))
+    tally = Counter(entry.status for entry in ordered)
+    return _templates().get_template("suite.html").render(title=title, entries=ordered, tally=tally)
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        finalize=_visible,
+    )
+    templates.filters["lines"] = lambda text: escape(words.printable(text, keep="\n\t"))
+    templates.tests["diff"] = lambda report: isinstance(report, DiffReport)
+    script = f'"use strict";\n(() => {{\n{_joined("scripts", ".js")}}})();\n'
+    styles = _joined("styles", ".css")
+    templates.globals.update(
+        words=words,
+        phrases=phrases,
+        timeline=timeline,
+        version=__version__,
+        script=Markup(script),
+        styles=Markup(styles),
+        policy=f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(styles)}; "
+        "img-src data:; base-uri 'none'; form-action 'none'",
+    )
+    return templates
+
+
+def _visible(value: Any) -> Any:
+    """Whatever a template prints has its control characters spelt out."""
+    return words.printable(value) if type(value) is str else value
+
+
+def _joined(folder: str, suffix: str) -> str:
+    files = sorted((resources.files(__package__) / folder).iterdir(), key=lambda file: file.name)
+    return "\n".join(file.read_text("utf-8") for file in files if file.name.endswith(suffix))
+
+
+def _digest(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

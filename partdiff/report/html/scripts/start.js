@@ -1,0 +1,3 @@
+document.documentElement.classList.add("scripted");
+wireTheme(document.querySelector(".theme"));
+document.querySelectorAll(".copy").forEach(wireCopy);
