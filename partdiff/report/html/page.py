@@ -17,6 +17,7 @@ from markupsafe import Markup, escape
 from partdiff.analysis import phrases
 from partdiff.analysis.results import DiffReport, Report
 from partdiff.report import words
+from partdiff.report.html.data import graph_data
 from partdiff.report.passes import timeline
 from partdiff.version import __version__
 
@@ -64,6 +65,7 @@ def _templates() -> jinja2.Environment:
         words=words,
         phrases=phrases,
         timeline=timeline,
+        graph_data=graph_data,
         version=__version__,
         script=Markup(script),
         styles=Markup(styles),

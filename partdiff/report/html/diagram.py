@@ -1,0 +1,115 @@
+"""What is drawn for one graph: boxes and arrows, with their words and sizes but no positions."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+from partdiff.analysis.side import Side
+from partdiff.report.words import printable
+from partdiff.snapshot import INPUT, Node, Operand
+
+Place = Literal["region", "host", "unplaced", "input", "output"]
+
+BOX_HEIGHT = 34
+CAPTION_HEIGHT = 28
+# The page sets these texts in a monospaced font, so their widths need no font to measure.
+_TITLE_ADVANCE, _SMALL_ADVANCE = 7.3, 6.1
+_LONGEST_TITLE, _LONGEST_NAME = 28, 32
+_HOST_TAG = 34
+
+
+@dataclass
+class Box:
+    """A node of the graph, at the same index, or after those one of the graph's outputs."""
+
+    title: str
+    name: str
+    place: Place
+    region: int | None = None
+
+    @property
+    def width(self) -> int:
+        title = len(self.title) * _TITLE_ADVANCE + (_HOST_TAG if self.place == "host" else 0)
+        return round(max(title, small_width(self.name), 90) + 18)
+
+
+@dataclass
+class Arrow:
+    tail: int
+    head: int
+    caption: tuple[str, ...] = ()
+    """The type and the size of a tensor that crosses a region's boundary."""
+    carries_weights: bool = False
+
+
+@dataclass
+class Diagram:
+    boxes: list[Box]
+    arrows: list[Arrow]
+    """Each leads from an earlier box to a later one."""
+
+
+def diagram_of(side: Side) -> Diagram:
+    graph = side.graph
+    scope = _shared_scope(graph.nodes)
+    boxes = [
+        Box(_cut_end(node.op), _cut_start(node.names, scope), _place(side, node), node.region)
+        for node in graph.nodes
+    ]
+    uses = [(operand, node.id) for node in graph.nodes for operand in node.inputs]
+    for number, operand in enumerate(graph.outputs, 1):
+        uses.append((operand, len(boxes)))
+        title = f"output {number}" if graph.outputs[1:] else "output"
+        boxes.append(Box(title, _cut_end(str(operand.type)), "output"))
+    arrows: dict[tuple[int, int, int], Arrow] = {}
+    for operand, head in uses:
+        if operand.node is not None:
+            weights = operand.node in side.outline.static
+            crosses = boxes[operand.node].region != boxes[head].region
+            caption = _caption(operand, weights) if crosses else ()
+            arrows[operand.node, operand.index, head] = Arrow(operand.node, head, caption, weights)
+    return Diagram(boxes, list(arrows.values()))
+
+
+def region_title(region: int) -> str:
+    return f"region {region + 1}"
+
+
+def small_width(*lines: str) -> int:
+    return round(max(map(len, lines)) * _SMALL_ADVANCE)
+
+
+def _place(side: Side, node: Node) -> Place:
+    if node.op == INPUT:
+        return "input"
+    if not side.ok:
+        return "unplaced"
+    return "host" if node.region is None else "region"
+
+
+def _caption(operand: Operand, weights: bool) -> tuple[str, ...]:
+    tensor = operand.type
+    if not tensor.dtype:
+        return ("type unknown",)
+    size = f"{'≥ ' if None in tensor.shape else ''}{tensor.nbytes:,} bytes"
+    return printable(str(tensor)), f"{size}, once" if weights else size
+
+
+def _cut_end(text: str) -> str:
+    shown = printable(text)
+    return shown if len(shown) <= _LONGEST_TITLE else shown[: _LONGEST_TITLE - 1] + "…"
+
+
+def _shared_scope(nodes: list[Node]) -> str:
+    """The outermost scope, if most names are in it: usually the model's own name."""
+    names = [node.names[0] for node in nodes if node.names]
+    scopes = Counter(name[: name.find("/", 1) + 1] for name in names)
+    return next((scope for scope, uses in scopes.items() if 2 * uses > len(names)), "")
+
+
+def _cut_start(names: list[str], scope: str) -> str:
+    """Exporters put the scopes first, so it is the end of a name that tells nodes apart."""
+    shown = printable(names[0].removeprefix(scope)) if names else ""
+    return shown if len(shown) <= _LONGEST_NAME else "…" + shown[1 - _LONGEST_NAME :]

@@ -1,0 +1,90 @@
+"""What the page says of a node when it is selected."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from partdiff.analysis.attributes import describe
+from partdiff.analysis.phrases import sentence, verdict
+from partdiff.analysis.side import Side
+from partdiff.report.html.diagram import region_title
+from partdiff.snapshot import INPUT, Attempt, Node, Tensor
+
+_FIRST = ("op", "operands", "result")
+
+
+def node_details(side: Side, node: Node) -> dict[str, Any]:
+    described = describe(node)
+    order = [*_FIRST, *sorted(described.keys() - _FIRST)]
+    on_host = side.ok and node.op != INPUT and node.region is None
+    return {
+        "op": node.op,
+        "names": node.names,
+        "where": _where(side, node),
+        "history": _history(node),
+        "attributes": [[name, _spelt(described[name])] for name in order],
+        "reasons": _reasons(side, node) if on_host else [],
+    }
+
+
+def output_details(tensor: Tensor) -> dict[str, Any]:
+    return {
+        "op": "output",
+        "names": [],
+        "where": "An output of the model",
+        "history": "",
+        "attributes": [["result", str(tensor)]],
+        "reasons": [],
+    }
+
+
+def _spelt(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _where(side: Side, node: Node) -> str:
+    if node.op == INPUT:
+        return "An input of the model"
+    if not side.ok:
+        return "Not placed: the pipeline did not finish"
+    if node.region is None:
+        return "On the host"
+    return f"In {region_title(node.region)} ({side.graph.regions[node.region].name})"
+
+
+def _history(node: Node) -> str:
+    facts = [
+        (node.source_op, f"From the file's {node.source_op}."),
+        (node.added_by, f"Added by {node.added_by}."),
+        (node.composite, f"Part of the pattern {node.composite}."),
+        (node.copy_of is not None, "A copy: overlapping patterns each took this operator."),
+    ]
+    return " ".join(text for known, text in facts if known)
+
+
+def _reasons(side: Side, node: Node) -> list[dict[str, Any]]:
+    """Why an operator is on the host: one entry for each distinct thing that a rule said."""
+    reasons = {(verdict(a), a.rule): _reason(a) for a in node.attempts}
+    if reasons:
+        return list(reasons.values())
+    if node.after_partition:
+        text = "It was added after the regions were drawn, so the backend never judged it."
+    elif side.snapshot.evidence == "inferred":
+        text = "Unknown: a dump does not record the backend's checks."
+    else:
+        text = "Unknown: no rule of the backend was seen to judge it."
+    return [{"text": text, "source": "", "code": []}]
+
+
+def _reason(attempt: Attempt) -> dict[str, Any]:
+    clause = verdict(attempt)
+    if attempt.outcome == "accepted":
+        clause = f"the backend accepts it{', but ' + clause if clause else ''}"
+    source = " at ".join(filter(None, [attempt.rule, attempt.location]))
+    values = [f"# {name} = {value}" for name, value in attempt.values.items()]
+    return {
+        "text": sentence(clause or "the backend refused it, and gave no reason"),
+        "source": f"{source} ({attempt.evidence})".lstrip(),
+        "code": [*filter(None, [attempt.condition]), *values],
+    }

@@ -1,0 +1,137 @@
+// Keeps a report's panes, its selection and its inspector in step.
+
+const SCALES = { least: 0.05, readable: 0.75, most: 2.5 };
+
+class Explorer {
+  constructor(view) {
+    this.view = view;
+    this.root = view.querySelector(".explorer");
+    this.model = readModel(this.root.querySelector("script"));
+    this.node = this.finding = null;
+    const on = {
+      select: (node) => this.select(node),
+      unfold: (pane, fold) => this.unfold(pane, fold),
+      scroll: (pane) => this.scrollOther(pane),
+      zoom: (factor, offset) => this.zoomBy(factor, offset),
+    };
+    this.sign = this.model.differences ? "≠" : "!";
+    this.panes = [...this.root.querySelectorAll(".pane")].map(
+      (element, i) => new Pane(element, this.model.sides[i], this.model.boxHeight, this.sign, on),
+    );
+    const marked = this.model.sides.flatMap((side) => side.nodes.filter((node) => node.marked));
+    this.marked = inReadingOrder(this.model, marked);
+    this.toolbar = new Toolbar(this);
+    this.fit(SCALES.readable);
+    for (const pane of this.panes) pane.follow(0, 0);
+    const cause = this.model.findings.find(({ role, nodes }) => role === "root cause" && nodes.length);
+    this.select(cause ? inReadingOrder(this.model, cause.nodes)[0] : this.marked[0]);
+  }
+
+  get folds() {
+    return this.model.sides.flatMap((side) => side.folds);
+  }
+
+  // The nodes that "next" and "previous" step through.
+  get stops() {
+    return this.finding ? inReadingOrder(this.model, this.finding.nodes) : this.marked;
+  }
+
+  select(node) {
+    this.node = node;
+    if (node) this.reveal(node);
+    this.refresh();
+  }
+
+  selectFinding(finding) {
+    this.finding = finding;
+    if (finding) this.open(withPartners(finding.nodes));
+    this.select(finding ? this.stops[0] : null);
+    if (!finding) return;
+    this.root.scrollIntoView({ block: "nearest" });
+    this.focus(finding.side);
+  }
+
+  step(direction) {
+    const { stops, node, model } = this;
+    if (!stops.length) return;
+    const ahead = direction > 0 ? stops : [...stops].reverse();
+    const isAhead = (stop) => direction * (depthOf(model, stop) - depthOf(model, node)) >= 0;
+    const at = ahead.indexOf(node);
+    this.select((at >= 0 ? ahead[at + 1] : node && ahead.find(isAhead)) ?? ahead[0]);
+  }
+
+  focus(side) {
+    this.panes[side].viewport.focus({ preventScroll: true });
+  }
+
+  // Brings a node into view, and its partner, or the place where one would be, level with it.
+  reveal(node) {
+    this.open(withPartners([node]));
+    const [pane, other] = [this.panes[node.side], this.panes[1 - node.side]];
+    pane.reveal(node);
+    const level = pane.offsetOf(node)[1];
+    if (node.partner) other.reveal(node.partner, level);
+    else other?.follow(interpolate(pane.side.heights, node.y), level);
+  }
+
+  open(nodes) {
+    this.panes.forEach((pane, side) => {
+      pane.setOpen(nodes.filter((node) => node.side === side).map((node) => node.fold), true);
+    });
+  }
+
+  unfold(pane, fold) {
+    const hidden = withPartners(fold.boxes.map((id) => pane.side.nodes[id]));
+    pane.setOpen([fold], true, pane.offsetOf({ x: 0, y: fold.top }));
+    this.open(hidden);
+    this.scrollOther(pane);
+    this.focus(this.panes.indexOf(pane));
+    this.refresh();
+  }
+
+  toggleFolds() {
+    const open = !this.folds.some((fold) => fold.open);
+    for (const pane of this.panes) pane.setOpen(pane.side.folds, open);
+    if (this.node?.fold && !open) this.node = null;
+    this.refresh();
+  }
+
+  scrollOther(pane) {
+    const other = this.panes.find((each) => each !== pane);
+    if (!other || !this.toolbar.together.checked) return;
+    // The line that is kept level slides from the top to the bottom, so that both ends are reached.
+    const { scrollTop, scrollHeight, clientHeight } = pane.viewport;
+    const level = (clientHeight * scrollTop) / Math.max(1, scrollHeight - clientHeight);
+    other.follow(interpolate(pane.side.heights, pane.pointAt([0, level])[1]), level);
+  }
+
+  zoomBy(factor, offset) {
+    const scale = clamp(this.panes[0].scale * factor, SCALES.least, SCALES.most);
+    for (const pane of this.panes) pane.zoom(scale, offset);
+  }
+
+  fit(least = SCALES.least) {
+    const fits = this.panes.map((pane) => (pane.viewport.clientWidth - 16) / (pane.side.width || 1));
+    for (const pane of this.panes) pane.zoom(clamp(Math.min(...fits), least, 1));
+  }
+
+  paint(name, nodes) {
+    this.panes.forEach((pane, side) => pane.drawing.paint(name, nodes.filter((n) => n.side === side)));
+  }
+
+  refresh() {
+    const { node, finding, model, root } = this;
+    const selected = withPartners(node ? [node] : []);
+    const lit = withPartners(finding?.nodes ?? []);
+    this.paint("selected", selected);
+    this.paint("lit", lit);
+    const pointed = [...new Set([...lit, ...selected, ...this.toolbar.matches])];
+    this.panes.forEach((pane, side) => pane.strip.light(pointed.filter((n) => n.side === side)));
+    root.querySelector(".chosen-finding").replaceChildren(...(finding ? describeFinding(finding) : []));
+    root.querySelector(".chosen-node").replaceChildren(...(node ? describeNode(model, node, finding) : []));
+    for (const button of this.view.querySelectorAll(".summary .locate")) {
+      button.setAttribute("aria-pressed", model.findings[button.dataset.finding] === finding);
+    }
+    this.toolbar.refresh();
+  }
+}

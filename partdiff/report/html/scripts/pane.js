@@ -1,0 +1,134 @@
+// A window on one side's drawing: scrolling, zooming and folds.
+
+class Pane {
+  // `on` has the explorer's handlers: select, unfold, scroll and zoom.
+  constructor(element, side, boxHeight, sign, on) {
+    this.side = side;
+    this.scale = 1;
+    this.viewport = element.querySelector(".viewport");
+    this.sheet = element.querySelector(".sheet");
+    this.canvas = this.sheet.querySelector("svg");
+    this.drawing = new Drawing(this.canvas, side, boxHeight, sign);
+    this.strip = new Strip(element.querySelector(".track"), side.order, on.select);
+    this.bars = side.folds.map((fold) => {
+      const bar = html("button", { type: "button", class: "fold" }, html("span", {}, fold.text));
+      bar.addEventListener("click", () => on.unfold(this, fold));
+      return this.sheet.appendChild(bar);
+    });
+    Object.assign(element.querySelector(".notice"), { textContent: side.notice, hidden: !side.notice });
+    wirePointer(this, on);
+    this.viewport.addEventListener("scroll", () => {
+      this.frameStrip();
+      if (this.viewport.scrollTop !== this.placedAt) on.scroll(this);
+      this.placedAt = this.viewport.scrollTop;
+    });
+    new ResizeObserver(() => this.frameStrip()).observe(this.viewport);
+  }
+
+  // Offsets are pixels from the viewport's top left corner; points are in the layout.
+  get middle() {
+    return [this.viewport.clientWidth / 2, this.viewport.clientHeight / 2];
+  }
+
+  get inset() {
+    return Math.max(0, (this.viewport.clientWidth - this.side.width * this.scale) / 2);
+  }
+
+  pointAt([left, top]) {
+    const x = (this.viewport.scrollLeft + left - this.inset) / this.scale;
+    return [x, this.drawing.unfolded((this.viewport.scrollTop + top) / this.scale)];
+  }
+
+  offsetOf({ x, y }) {
+    const { scrollLeft, scrollTop } = this.viewport;
+    return [x * this.scale + this.inset - scrollLeft, this.drawing.folded(y) * this.scale - scrollTop];
+  }
+
+  bring([x, y], [left, top]) {
+    this.viewport.scrollTo(x * this.scale + this.inset - left, this.drawing.folded(y) * this.scale - top);
+    this.placedAt = this.viewport.scrollTop; // so that only the reader's scrolling moves the other side
+  }
+
+  // Scrolls to a node, unless it is well in view. `level` is the height at which to put it.
+  reveal(node, level) {
+    const [left, top] = this.offsetOf(node);
+    const [centre, middle] = this.middle;
+    const fitsAcross = Math.abs(left - centre) + (node.width * this.scale) / 2 < centre;
+    const fitsDown = Math.abs(top - middle) < middle - 30;
+    this.bring([node.x, node.y], [fitsAcross ? left : centre, level ?? (fitsDown ? top : middle)]);
+  }
+
+  // Moves to a height of the layout, and sideways if the graph has wandered out of view.
+  follow(y, level) {
+    const distance = (node) => Math.abs(node.y - y);
+    const shown = this.side.order.filter((node) => !node.fold || node.fold.open);
+    const nearest = shown.reduce((a, b) => (distance(b) < distance(a) ? b : a), shown[0]);
+    if (nearest) this.reveal({ ...nearest, y }, level);
+  }
+
+  // Redraws after `change`, with the point at `offset` held still.
+  redraw(change, offset = this.middle) {
+    const point = this.pointAt(offset);
+    change();
+    const { width, folds } = this.side;
+    const { height } = this.drawing;
+    const size = { width: width * this.scale, height: height * this.scale };
+    fill(this.canvas, { viewBox: `0 0 ${width} ${height}`, ...size });
+    folds.forEach((fold, number) => {
+      const bar = this.bars[number];
+      bar.hidden = Boolean(fold.open);
+      bar.style.top = `${this.drawing.folded(fold.top) * this.scale}px`;
+      bar.style.height = `${FOLD_HEIGHT * this.scale}px`;
+    });
+    this.bring(point, offset);
+    this.frameStrip();
+  }
+
+  zoom(scale, offset) {
+    this.redraw(() => (this.scale = scale), offset);
+  }
+
+  setOpen(folds, open, offset) {
+    const changing = folds.filter((fold) => fold && Boolean(fold.open) !== open);
+    if (!changing.length) return;
+    this.redraw(() => {
+      for (const fold of changing) fold.open = open;
+      this.drawing.arrange();
+    }, offset);
+  }
+
+  frameStrip() {
+    const heightAt = (top) => this.pointAt([0, top])[1];
+    this.strip.frame(heightAt(0), heightAt(this.viewport.clientHeight));
+  }
+}
+
+function wirePointer(pane, on) {
+  const { viewport, sheet } = pane;
+  let drag = null;
+  sheet.addEventListener("pointerdown", (event) => {
+    const { clientX: x, clientY: y } = event;
+    const pans = event.pointerType === "mouse" && event.button === 0; // a finger scrolls by itself
+    drag = pans ? { x, y, left: viewport.scrollLeft, top: viewport.scrollTop } : null;
+  });
+  sheet.addEventListener("pointermove", (event) => {
+    if (!drag || !event.buttons) return;
+    const [dx, dy] = [event.clientX - drag.x, event.clientY - drag.y];
+    drag.moved ||= Math.hypot(dx, dy) > 4;
+    if (!drag.moved) return;
+    sheet.setPointerCapture(event.pointerId);
+    viewport.scrollTo(drag.left - dx, drag.top - dy);
+  });
+  sheet.addEventListener("click", (event) => {
+    const box = event.target.closest(".node");
+    if (box && !drag?.moved) on.select(pane.side.nodes[box.dataset.node]);
+    drag = null;
+  });
+  const zoomByWheel = (event) => {
+    if (!event.ctrlKey && !event.metaKey) return;
+    event.preventDefault();
+    const { left, top } = viewport.getBoundingClientRect();
+    on.zoom(Math.exp(-clamp(event.deltaY, -40, 40) / 200), [event.clientX - left, event.clientY - top]);
+  };
+  viewport.addEventListener("wheel", zoomByWheel, { passive: false });
+}
