@@ -28,6 +28,7 @@ class Worker:
         self.interpreter = interpreter
         self.versions: dict[str, str] | None = None
         """Set once the worker has loaded TVM."""
+        self.start_events: list[Event] = []
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         self._log_read = 0
         self._pending = bytearray()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import os
 import signal
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from partdiff.errors import PartdiffError
 from partdiff.runner import pool
+from partdiff.runner.cache.results import ModelCache
 from partdiff.runner.interpreter import Interpreter
 from partdiff.runner.process import Event, Worker
 from partdiff.runner.transcript import Transcript
@@ -56,21 +58,32 @@ class Session:
         self._request = request
         self._interpreter = interpreter
         self._listener = listener
-        self._cache = cache
+        self._cache = ModelCache(model, request, interpreter) if cache else None
         self._worker: Worker | None = None
         self._import: Transcript | None = None
         self._aborted = False
 
     def snapshot(self, pipeline: PipelineRequest, seconds: float | None = None) -> Snapshot:
         limit = self.timeout if seconds is None else min(seconds, self.timeout)
-        transcript = self._task({"request": "partition", "pipeline": encode(pipeline)}, limit)
-        return transcript.snapshot(self.model, pipeline.settings, limit)
+        request = {"request": "partition", "pipeline": encode(pipeline)}
+        if self._cache and (kept := self._cache.find(request, Snapshot)):
+            return dataclasses.replace(kept, model=self.model, settings=pipeline.settings)
+        transcript = self._task(request, limit)
+        snapshot = transcript.snapshot(self.model, pipeline.settings, limit)
+        if self._cache and snapshot.status == "ok":
+            nameless = dataclasses.replace(snapshot, model=ModelInfo("", ""))
+            self._cache.keep(request, nameless, transcript.events)
+        return snapshot
 
     def compare(self, original: list[str], rewritten: list[str]) -> Numerics:
-        self._listener.progress("running the rewrite against the original")
         request = {"request": "compare", "original": original, "rewritten": rewritten}
+        if self._cache and (kept := self._cache.find(request, Numerics)):
+            return kept
+        self._listener.progress("running the rewrite against the original")
         transcript = self._task(request, self.timeout)
         if result := transcript.last("result"):
+            if self._cache:
+                self._cache.keep(request, result["numerics"], transcript.events)
             return decode(Numerics, result["numerics"])
         return Numerics("not-run", reason=transcript.failure(self.timeout)[1].cause)
 
@@ -116,8 +129,9 @@ class Session:
             worker = self._worker = pool.acquire(self._interpreter)
             if worker.versions is None:
                 self._start(worker)
-            folder = str(Path.cwd())
-            worker.send({"request": "open", "model": encode(self._request), "folder": folder})
+            stored = self._cache.offer_import() if self._cache else ""
+            model = encode(dataclasses.replace(self._request, stored_import=stored))
+            worker.send({"request": "open", "model": model, "folder": str(Path.cwd())})
             transcript = self._listen(worker, self.timeout, until=("done", "exit"))
             if transcript.events[-1]["event"] == "exit":
                 self._worker = None
@@ -125,6 +139,9 @@ class Session:
             elif transcript.events[-1]["event"] != "done":
                 self._discard()
             self._raise_refusal(transcript)
+            transcript.events += worker.start_events
+            if self._cache and self._worker:
+                self._cache.keep_import(stored, transcript.events)
             versions = {"partdiff": __version__, **(worker.versions or {})}
             transcript.events += [
                 {"event": "version", "package": package, "version": version}
@@ -137,6 +154,7 @@ class Session:
         transcript = self._listen(worker, _START_SECONDS, until=("done",))
         if done := transcript.last("done"):
             worker.versions = done["versions"]
+            worker.start_events = [e for e in transcript.events if e["event"] == "loaded"]
             return
         self._discard()
         refusal = transcript.last("refusal")

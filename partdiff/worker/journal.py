@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 from pathlib import Path
-from typing import Any, Sequence, Union
+from typing import Any, Dict, Iterator, List, Optional, Sequence, Union
 
 from partdiff.snapshot import PassRecord
 from partdiff.snapshot.codec import encode
@@ -14,9 +15,22 @@ from partdiff.snapshot.codec import encode
 class Journal:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
+        self._recorded: Optional[List[Dict[str, Any]]] = None
+
+    @contextlib.contextmanager
+    def recording(self) -> Iterator[List[Dict[str, Any]]]:
+        """Collects what is sent meanwhile. `send(**message)` says one of them again."""
+        self._recorded = []
+        try:
+            yield self._recorded
+        finally:
+            self._recorded = None
 
     def send(self, event: str, **content: Any) -> None:
-        line = memoryview(json.dumps({"event": event, **encode(content)}).encode() + b"\n")
+        message = {"event": event, **encode(content)}
+        if self._recorded is not None:
+            self._recorded.append(message)
+        line = memoryview(json.dumps(message).encode() + b"\n")
         while line:
             line = line[os.write(self._descriptor, line) :]
 

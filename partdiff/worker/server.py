@@ -13,6 +13,7 @@ from typing import Any, Callable, Dict, Iterator, List, Protocol
 from partdiff.errors import PartdiffError
 from partdiff.snapshot import Numerics
 from partdiff.snapshot.codec import decode
+from partdiff.worker import files_read
 from partdiff.worker.failures import describe
 from partdiff.worker.journal import Journal
 from partdiff.worker.protocol import ModelRequest, PipelineRequest
@@ -34,6 +35,7 @@ def serve(engine_name: str, requests: int, events: int) -> None:
 
     def run() -> None:
         engine = importlib.import_module(f"partdiff.worker.{engine_name}.engine")
+        journal.send("loaded", paths=files_read.news(), folders=files_read.search_path())
         journal.send("done", versions=engine.versions())
         for message in _messages(requests):
             _fork(journal, _hold_model, engine, message, requests, journal)
@@ -45,6 +47,7 @@ def _hold_model(engine: Any, message: Dict[str, Any], requests: int, journal: Jo
     os.chdir(message["folder"])
     journal.stage("import")
     model = engine.open_model(decode(ModelRequest, message["model"]), journal)
+    journal.send("read", paths=files_read.news())
     journal.send("done")
     for task in _messages(requests):
         if task["request"] == "close":
@@ -56,9 +59,11 @@ def _run_task(model: OpenModel, task: Dict[str, Any], journal: Journal) -> None:
     journal.send("started", pid=os.getpid())
     if task["request"] == "partition":
         model.partition(decode(PipelineRequest, task["pipeline"]), journal)
-        journal.send("result")
+        result = {}
     else:
-        journal.send("result", numerics=model.compare(task["original"], task["rewritten"]))
+        result = {"numerics": model.compare(task["original"], task["rewritten"])}
+    journal.send("read", paths=files_read.news())
+    journal.send("result", **result)
 
 
 def _fork(journal: Journal, work: Callable[..., None], *arguments: Any) -> None:

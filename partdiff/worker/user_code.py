@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any, Callable, Dict, Mapping
 
 from partdiff.errors import PartdiffError, did_you_mean
+from partdiff.worker import files_read
 from partdiff.worker.failures import describe
 
 # One file may be both plugin and backend, and TVM refuses to register anything twice.
@@ -18,6 +19,7 @@ _loaded: Dict[Path, ModuleType] = {}
 
 
 def load_module(name: str) -> ModuleType:
+    files_read.watch_opens()
     try:
         if name.endswith(".py"):
             return _load_file(Path(name).resolve())

@@ -11,12 +11,14 @@ import os
 import re
 import stat
 import time
+import zlib
 from pathlib import Path
 
 from partdiff.errors import PartdiffError
 
 DEFAULT_MEGABYTES = 2048
 _ABANDONED_SECONDS = 3600
+_WITH_CHECKSUM = 31  # zlib's number for the gzip format
 # PARTDIFF_CACHE may name a folder that holds other things. Only files named like ours are ours.
 _OURS = re.compile(r"[0-9a-f]{64}\.(result|import)(\.\w+\.tmp)?")
 
@@ -37,8 +39,40 @@ def limit() -> int:
     return int(text) << 20
 
 
-def entry(key: str, kind: str) -> Path:
-    return folder() / "entries" / f"{key}.{kind}"
+def entries() -> Path:
+    return folder() / "entries"
+
+
+def read(key: str) -> bytes:
+    """Empty if the entry is missing or damaged."""
+    path = entries() / f"{key}.result"
+    try:
+        data = zlib.decompress(path.read_bytes(), _WITH_CHECKSUM)
+    except (OSError, zlib.error):
+        return b""
+    _mark_used(path)
+    return data
+
+
+def write(key: str, data: bytes) -> None:
+    path = entries() / f"{key}.result"
+    draft = path.with_name(f"{path.name}.{os.urandom(8).hex()}.tmp")
+    with contextlib.suppress(OSError):
+        _make_folder()
+        try:
+            draft.write_bytes(zlib.compress(data, 1, _WITH_CHECKSUM))
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def reserve(key: str) -> str:
+    """The path of an imported module, which the worker itself reads and writes."""
+    path = entries() / f"{key}.import"
+    with contextlib.suppress(OSError):
+        _make_folder()
+    _mark_used(path)
+    return str(path)
 
 
 def usage() -> tuple[int, int]:
@@ -61,8 +95,11 @@ def clear() -> None:
 def evict() -> None:
     """Remove what killed runs left half written, then the entries that were used longest ago."""
     files = _files()
-    excess = sum(status.st_size for status in files.values()) - limit()
-    for path, status in sorted(files.items(), key=lambda item: item[1].st_mtime_ns):
+    most = limit()
+    excess = sum(status.st_size for status in files.values()) - most
+    # An entry that could never fit goes first, or it would push all the others out before it.
+    for path in sorted(files, key=lambda p: (files[p].st_size <= most, files[p].st_mtime_ns)):
+        status = files[path]
         abandoned = path.suffix == ".tmp" and time.time() - status.st_mtime > _ABANDONED_SECONDS
         if excess > 0 or abandoned:
             with contextlib.suppress(OSError):
@@ -70,10 +107,20 @@ def evict() -> None:
                 excess -= status.st_size
 
 
+def _make_folder() -> None:
+    """Private, since the entries hold the weights of the user's models."""
+    entries().mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def _mark_used(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        os.utime(path)
+
+
 def _files() -> dict[Path, os.stat_result]:
     found = {}
     with contextlib.suppress(OSError):
-        for path in (folder() / "entries").iterdir():
+        for path in entries().iterdir():
             with contextlib.suppress(OSError):  # another run may have just removed it
                 status = path.lstat()
                 if _OURS.fullmatch(path.name) and stat.S_ISREG(status.st_mode):

@@ -64,8 +64,7 @@ class RelayModel:
         self._timeline.install()
         for plugin in request.plugins:
             user_code.load_module(plugin)
-        with speedups.importing():
-            imported = import_model(request, journal)
+        imported = speedups.run_importer(import_model, request, journal)
         self._module, self._params = imported.module, imported.params
         self._observer.reader = Reader(imported.params, imported.source_ops)
         journal.fill(imported=self._observer.read(_typed(self._module)).graph)

@@ -12,6 +12,7 @@ from tvm import relay
 from partdiff.snapshot import Tensor
 
 _SAME_IN_NUMPY = ("float16", "float32", "float64", "int8", "uint8", "int16", "int32", "int64")
+_attribute_names: Dict[str, List[str]] = {}
 
 
 def address(thing: Any) -> int:
@@ -61,7 +62,10 @@ def attributes(attrs: Any) -> Dict[str, Any]:
         return {}
     if isinstance(attrs, tvm.ir.DictAttrs):
         return {str(key): plain(value) for key, value in sorted(attrs.items())}
-    return {str(key): plain(getattr(attrs, key)) for key in sorted(attrs.keys())}
+    kind = attrs.type_key
+    if kind not in _attribute_names:  # slower to list than to read
+        _attribute_names[kind] = sorted(map(str, attrs.keys()))
+    return {key: plain(getattr(attrs, key)) for key in _attribute_names[kind]}
 
 
 def plain(value: Any) -> Any:

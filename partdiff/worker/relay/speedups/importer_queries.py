@@ -58,7 +58,7 @@ class Typed:
 def answering() -> Iterator[None]:
     answers = _answers()
     replaced: List[Tuple[Any, str, Any]] = []
-    for module in (getattr(relay.frontend, name) for name in _ASKERS):
+    for module in (common._SpanFiller, *(getattr(relay.frontend, name) for name in _ASKERS)):
         for name, value in list(vars(module).items()):
             if id(value) in answers:
                 replaced.append((module, name, value))
@@ -78,7 +78,7 @@ def _answers() -> Dict[int, Callable[..., Any]]:
         common.fold_constant,
         common.infer_value,
     )
-    converters = relay.frontend.onnx._get_convert_map
+    stock_fill, converters = common._SpanFiller.visit, relay.frontend.onnx._get_convert_map
 
     def infer_type(node: Any, mod: Any = None) -> Any:
         whole = functools.partial(stock_type, node, mod)
@@ -96,7 +96,12 @@ def _answers() -> Dict[int, Callable[..., Any]]:
             return _value(_expression(input_val), params)
         return stock_value(input_val, params, mod)
 
+    def fill_span(filler: Any, expr: Any) -> Any:
+        # Asking an operator for its span fails, and each failure in C++ builds a stack trace.
+        return expr if isinstance(expr, tvm.ir.Op) else stock_fill(filler, expr)
+
     return {
+        id(stock_fill): fill_span,
         id(stock_type): infer_type,
         id(stock_fold): fold_constant,
         id(stock_value): infer_value,

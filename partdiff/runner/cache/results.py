@@ -1,0 +1,130 @@
+"""One model's entries in the cache: their keys, and the conditions under which they hold."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import hashlib
+import json
+import os
+import secrets
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from partdiff.inputs.digest import digest
+from partdiff.runner.cache import store
+from partdiff.runner.cache.dependencies import Dependencies, Inspector, changed_since
+from partdiff.runner.interpreter import Interpreter
+from partdiff.runner.process import Event
+from partdiff.snapshot import ModelInfo
+from partdiff.snapshot.codec import decode, encode
+from partdiff.worker.protocol import ModelRequest
+
+T = TypeVar("T")
+
+_IMPORT: Event = {"request": "open"}
+_TELLING_VARIABLES = ("TVM_", "PYTHONHOME", "PYTHONOPTIMIZE", "LD_", "PX_")
+
+
+@dataclass
+class _Entry:
+    value: Any
+    dependencies: Dependencies
+    state: str
+    place: str
+    """Where the model must lie, if the value holds only there."""
+
+
+class ModelCache:
+    def __init__(self, model: ModelInfo, request: ModelRequest, interpreter: Interpreter) -> None:
+        self._path = Path(request.path).absolute()
+        self._request = request
+        self._began = time.time_ns()
+        self._inspector = Inspector()
+        self._import_needs = Dependencies()
+        self._limit = store.limit()
+        environment = interpreter.environment()
+        search_path = environment.get("PYTHONPATH", "")
+        self._identity = [
+            _own_stamp(),
+            model.sha256 or digest(self._path),
+            encode(dataclasses.replace(request, path="", stored_import="")),
+            encode(interpreter),
+            sys.executable,
+            [str(Path(entry).absolute()) for entry in search_path.split(os.pathsep) if search_path],
+            sorted(item for item in environment.items() if item[0].startswith(_TELLING_VARIABLES)),
+        ]
+
+    def find(self, task: Event, kind: type[T]) -> T | None:
+        entry = self._entry(task)
+        try:
+            return None if entry is None else decode(kind, entry.value)
+        except ValueError:
+            return None
+
+    def keep(self, task: Event, value: Any, events: list[Event]) -> None:
+        """`events` are all that the worker said, from its start to this result."""
+        needs = Dependencies.reported(events).joined(self._import_needs)
+        ignored = (str(self._path), str(store.entries()))
+        needs.own = [p for p in needs.own if p != ignored[0] and not p.startswith(ignored[1])]
+        encoded = encode(value)
+        names_model = json.dumps(self._path.name)[1:-1] in json.dumps(encoded)
+        place = self._place() if needs.beside_model or names_model else ""
+        entry = _Entry(encoded, needs, self._inspector.state(needs), place)
+        if not changed_since([str(self._path), *needs.own, *needs.installed], self._began):
+            store.write(self._key(task), json.dumps(encode(entry)).encode())
+            store.evict()
+
+    def offer_import(self) -> str:
+        """The file from which the worker may load the module, or to which it may save it."""
+        if self._request.stock or _size(self._path) * 2 > self._limit:
+            return ""
+        entry = self._entry(_IMPORT)
+        if entry is None:
+            return store.reserve(secrets.token_hex(32))
+        # A worker that loads the module never sees the files that the import read.
+        self._import_needs = entry.dependencies
+        return store.reserve(entry.value[0])
+
+    def keep_import(self, offered: str, events: list[Event]) -> None:
+        if offered and Path(offered).is_file():
+            # What the import said is replayed from that file, and it may name the model.
+            mentions = [event["text"] for event in events if event["event"] == "mention"]
+            self.keep(_IMPORT, [Path(offered).stem, *mentions], events)
+
+    def _entry(self, task: Event) -> _Entry | None:
+        data = store.read(self._key(task))
+        try:
+            entry = decode(_Entry, json.loads(data))
+        except ValueError:
+            return None
+        holds = entry.place in ("", self._place())
+        return entry if holds and entry.state == self._inspector.state(entry.dependencies) else None
+
+    def _key(self, task: Event) -> str:
+        settings = task.get("pipeline", {}).get("settings", {})
+        named = [settings.get("backend", ""), *settings.get("before", ())]
+        named += [*task.get("original", ()), *task.get("rewritten", ())]
+        runs_users_code = self._request.plugins or any(":" in name for name in named)
+        described = [self._identity, task, str(Path.cwd()) if runs_users_code else ""]
+        return hashlib.sha256(json.dumps(described).encode()).hexdigest()
+
+    def _place(self) -> str:
+        return json.dumps([self._request.path, str(self._path), str(self._path.resolve())])
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.is_file() else 0
+
+
+@functools.cache
+def _own_stamp() -> str:
+    """partdiff's version is not enough, since its source may be edited in place."""
+    package = Path(__file__).parent.parent.parent
+    total = hashlib.sha256()
+    for file in sorted(package.rglob("*.py")):
+        total.update(os.fsencode(file.relative_to(package)) + b"\0" + file.read_bytes())
+    return total.hexdigest()
