@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from partdiff.worker import catalog, user_code
 from partdiff.worker.backend import Backend
-from partdiff.worker.relay.backends import dnnl, stock, tensorrt, vitis_ai
+from partdiff.worker.relay.backends import dnnl, rules, stock, tensorrt, vitis_ai
 
 BACKENDS = (vitis_ai.BACKEND, tensorrt.BACKEND, *stock.BACKENDS, dnnl.BACKEND)
 
 
 def backend_for(name: str) -> Backend:
+    if catalog.is_rules(name):
+        return rules.backend(name)
     if catalog.is_function(name):
         return Backend(
             name, "", lambda run: user_code.call(name, run.module, run.params, run.options)

@@ -1,0 +1,15 @@
+"""The names that stock TVM 0.19 knows, so that a misspelt one is listed with the other mistakes.
+
+They never refuse a file on their own: the worker asks the TVM that runs.
+"""
+
+from __future__ import annotations
+
+from importlib import resources
+
+_TEXT = (resources.files(__package__) / "relay_names.txt").read_text("utf-8")
+_ROWS = [line.split() for line in _TEXT.splitlines() if not line.startswith("#")]
+
+PASSES = _ROWS[0]
+OPERATORS = {op: attributes for op, *attributes in _ROWS[1:]}
+NAMESPACES = {op.rpartition(".")[0] for op in OPERATORS} - {""} - set(OPERATORS)

@@ -1,0 +1,124 @@
+"""Holds one node against the checks of a rules file."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any, Callable, Dict, List, Optional, Sequence
+
+from partdiff.snapshot import Attempt, Graph, Node, Tensor, ops
+from partdiff.worker.limits import Limit, broken, either, refusal
+
+Check = Dict[str, Any]
+COMMUTATIVE = ("add", "multiply")
+
+
+def refusals(checks: Sequence[Check], node: Node, graph: Graph) -> List[Attempt]:
+    found = [(check, _TESTS[check["test"]](check, node, graph)) for check in checks]
+    return [replace(a, evidence="observed", rule=check["key"]) for check, a in found if a]
+
+
+def _attribute(check: Check, node: Node, _: Graph) -> Optional[Attempt]:
+    name = check["name"]
+    value = node.attrs.get(name)
+    if value is None and ops.family(node) in ("conv", "deconv"):
+        value = _from_weights(name, node)
+    if value in ("inf", "-inf"):
+        value = float(value)
+    return broken(name, value, Limit(**check["limit"]))
+
+
+def _from_weights(name: str, node: Node) -> Any:
+    """Relay lets a convolution leave these two unset."""
+    if name == "channels":
+        return node.type.shape[ops.channel_axis(node, len(node.type.shape))]
+    sizes = dict(zip(node.attrs.get("kernel_layout", ""), node.inputs[1].type.shape))
+    return [sizes[axis] for axis in "DHW" if axis in sizes] if name == "kernel_size" else None
+
+
+def _dtypes(check: Check, node: Node, _: Graph) -> Optional[Attempt]:
+    limit = Limit(**check["limit"])
+    computed = [operand.type.dtype for operand in node.inputs if operand.node is not None]
+    return next(filter(None, (broken("dtype", dtype, limit) for dtype in computed)), None)
+
+
+def _constants(check: Check, node: Node, graph: Graph) -> Optional[Attempt]:
+    orders = [node.inputs, node.inputs[::-1]] if node.op in COMMUTATIVE else [node.inputs]
+    wanted = [position for position in check["positions"] if position < len(node.inputs)]
+    if any(all(order[position].node is None for position in wanted) for order in orders):
+        return None
+    position, producer = next(
+        (position, operand.node)
+        for position, operand in enumerate(node.inputs)
+        if position in wanted and operand.node is not None
+    )
+    return refusal("constant", graph.nodes[producer].op, "a constant", f"operand {position}")
+
+
+def _producers(check: Check, node: Node, graph: Graph) -> Optional[Attempt]:
+    allowed = check["allowed"]
+    for producer in (graph.nodes[number] for number in node.producers):
+        if producer.op not in allowed:
+            found = refusal("producer", producer.op, either(allowed), "the producer")
+            found.stopped_at = producer.id
+            is_bias = ops.family(producer) == "add" and len(producer.producers) == 1
+            if is_bias and "nn.batch_norm" in allowed and node.op in ("nn.relu", "clip"):
+                found.remedies = ["step:restore-batch-norm"]
+            return found
+    return None
+
+
+def _tensor(check: Check, node: Node) -> Tensor:
+    return node.inputs[0].type if check["side"] == "input" and node.inputs else node.type
+
+
+def _size(check: Check, noun: str, size: Optional[int], limit: Limit) -> Optional[Attempt]:
+    if limit.admits(size):
+        return None
+    found = refusal("shape", "symbolic" if size is None else size, limit, f"{check['side']} {noun}")
+    found.remedies = ["step:pin-batch"] if size is None else []
+    return found
+
+
+def _dtype(check: Check, node: Node, _: Graph) -> Optional[Attempt]:
+    noun = f"{check['side']} dtype"
+    return broken("dtype", _tensor(check, node).dtype, Limit(**check["limit"]), noun)
+
+
+def _rank(check: Check, node: Node, _: Graph) -> Optional[Attempt]:
+    return _size(check, "rank", len(_tensor(check, node).shape), Limit(**check["limit"]))
+
+
+def _elements(check: Check, node: Node, _: Graph) -> Optional[Attempt]:
+    shape = _tensor(check, node).shape
+    count = None if None in shape else math.prod(size or 0 for size in shape)
+    return _size(check, "element count", count, Limit(**check["limit"]))
+
+
+def _axis(check: Check, node: Node, _: Graph) -> Optional[Attempt]:
+    layout = (check["side"] == "output" and node.attrs.get("out_layout")) or node.layout
+    sizes, axis = dict(zip(layout, _tensor(check, node).shape)), check["name"]
+    if axis not in sizes or not layout.isupper() or not layout.isalpha():
+        return refusal("layout", layout, f"a plain layout with the axis {axis}")
+    return _size(check, f"axis {axis}", sizes[axis], Limit(**check["limit"]))
+
+
+def _shape(check: Check, node: Node, _: Graph) -> Optional[Attempt]:
+    shape, limits = _tensor(check, node).shape, check["limits"]
+    found = [_size(check, "rank", len(shape), Limit(one_of=(len(limits),)))]
+    for index, (size, limit) in enumerate(zip(shape, limits)):
+        found.append(_size(check, f"dimension {index}", size, Limit(**limit)))
+    return next(filter(None, found), None)
+
+
+_TESTS: Dict[str, Callable[[Check, Node, Graph], Optional[Attempt]]] = {
+    "attribute": _attribute,
+    "axis": _axis,
+    "constants": _constants,
+    "dtype": _dtype,
+    "dtypes": _dtypes,
+    "elements": _elements,
+    "producers": _producers,
+    "rank": _rank,
+    "shape": _shape,
+}
