@@ -8,6 +8,7 @@ from partdiff.readers.dump import EXTERNAL, compiler_of, some
 from partdiff.readers.executor.document import Document, Entry, Step
 from partdiff.readers.executor.fused import REST, open_function
 from partdiff.readers.executor.names import parse_name
+from partdiff.readers.executor.wiring import Wiring
 from partdiff.readers.limits import check_nodes
 from partdiff.readers.operators import LAYERS, LOWERED_LAYERS
 from partdiff.readers.order import post_order
@@ -29,12 +30,15 @@ class Builder:
         self._names = {n: parse_name(steps[n].function) for n in live if steps[n].function}
         variables = [number for number in live if not steps[number].function]
         self._bound = {n for n in variables if _BOUND_WEIGHT.fullmatch(steps[n].name)}
-        if len(self._bound) == len(variables):  # the input itself has such a name
-            self._bound -= {min(variables, default=0)}
         self._unbound = self._read_as_weights().intersection(variables) - self._bound
-        for number in live:
-            if number not in self._bound and number not in self._unbound:
-                self._add(number, steps[number])
+        if len(self._bound) + len(self._unbound) == len(variables):
+            self._bound -= {min(self._bound, default=0)}  # the input is named like a weight
+        weights = self._bound | self._unbound
+        computed = {number: steps[number] for number in live if number not in weights}
+        wiring = Wiring(computed)
+        for number, step in computed.items():
+            self._add(number, step)
+            self.graph.nodes[-1].attrs |= wiring.of(number)
         self.graph.outputs = [self._operand(head) for head in document.heads]
 
     def caveats(self) -> list[str]:
@@ -46,8 +50,8 @@ class Builder:
         ]
         if self.graph.regions:
             caveats.append(
-                "Each external function is one opaque node, whose layers and MACs are not counted. "
-                "`print(mod)` after partitioning shows what is in them."
+                "Each external function is one opaque node: its layers and MACs are not counted, "
+                "and a change inside it is not seen. `print(mod)` after partitioning opens them."
             )
         if partial := [node.label for node in nodes if node.op == REST]:
             caveats.append(

@@ -25,7 +25,7 @@ def computed_before(whole: Expr, known: Container[Expr], budget: Budget) -> list
     parts = within(whole)
     inner = {whole, *(var for part in parts for var in _bound_by(part))}
     for part in parts:
-        if not inner.isdisjoint(part.parts):
+        if not inner.isdisjoint(_read_by(part)):
             inner.add(part)
     if isinstance(whole, syntax.If):
         condition, taken, other = (set(within(part)) for part in whole.parts)
@@ -35,8 +35,15 @@ def computed_before(whole: Expr, known: Container[Expr], budget: Budget) -> list
             for part in parts
             if not (part in always or part in known or isinstance(part, syntax.Var))
         )
-    edge = {child for part in inner for child in part.parts} - inner
+    edge = {child for part in inner for child in _read_by(part)} - inner
     return [part for part in parts if part in edge and isinstance(part, _DATA)]
+
+
+def _read_by(expr: Expr) -> list[Expr]:
+    """A call depends on its arguments, not on the variables inside the function that it calls."""
+    if isinstance(expr, syntax.Call) and not isinstance(expr.parts[0], syntax.Var):
+        return expr.parts[1:]
+    return expr.parts
 
 
 def _bound_by(expr: Expr) -> list[Expr]:

@@ -1,4 +1,7 @@
-"""The attributes that the printer leaves out because they hold their default."""
+"""The attributes that the printer leaves out because they hold their default.
+
+Flags are 0 and 1, as they are when the worker reads them from TVM.
+"""
 
 from __future__ import annotations
 
@@ -8,9 +11,9 @@ from typing import Any
 from partdiff.readers.text.metadata import MISSING
 from partdiff.snapshot import Tensor
 
-_NORM = {"axis": 1, "epsilon": 1e-5, "center": True, "scale": True}
-_REDUCE = {"axis": None, "keepdims": False, "exclude": False}
-_MATMUL = {"out_dtype": "", "transpose_a": False, "transpose_b": False}
+_NORM = {"axis": 1, "epsilon": 1e-5, "center": 1, "scale": 1}
+_REDUCE = {"axis": None, "keepdims": 0, "exclude": 0}
+_MATMUL = {"out_dtype": "", "transpose_a": 0, "transpose_b": 0}
 
 _BY_OPERATORS: dict[str, dict[str, Any]] = {
     "nn.dense qnn.dense": {"out_dtype": ""},
@@ -27,17 +30,17 @@ _BY_OPERATORS: dict[str, dict[str, Any]] = {
     "nn.pad dyn.nn.pad": {"pad_mode": "constant"},
     "nn.mirror_pad": {"mode": "SYMMETRIC"},
     "nn.global_avg_pool2d nn.global_max_pool2d": {"layout": "NCHW", "out_layout": ""},
-    "nn.upsampling": {"layout": "NCHW", "method": "nearest_neighbor", "align_corners": False},
+    "nn.upsampling": {"layout": "NCHW", "method": "nearest_neighbor", "align_corners": 0},
     "nn.depth_to_space nn.space_to_depth": {"block_size": 1, "layout": "NCHW", "mode": "DCR"},
     "nn.space_to_batch_nd": {"block_shape": [1, 1], "pad_value": 0.0},
     "nn.batch_to_space_nd": {"block_shape": [1, 1]},
     "sum mean max min prod all any": _REDUCE,
-    "argmax argmin": {**_REDUCE, "select_last_index": False},
-    "variance": {**_REDUCE, "unbiased": False},
+    "argmax argmin": {**_REDUCE, "select_last_index": 0},
+    "variance": {**_REDUCE, "unbiased": 0},
     "concatenate qnn.concatenate stack split": {"axis": 0},
     "squeeze gather repeat reverse": {"axis": None},
     "expand_dims": {"num_newaxis": 1},
-    "reshape dyn.reshape contrib_reverse_reshape": {"allowzero": False},
+    "reshape dyn.reshape contrib_reverse_reshape": {"allowzero": 0},
     "strided_slice dyn.strided_slice": {"slice_mode": "end"},
     "take": {"batch_dims": 0, "axis": None, "mode": "clip"},
     "qnn.quantize": {"axis": -1},
@@ -60,7 +63,7 @@ def _spatial(axes: str) -> dict[str, dict[str, Any]]:
         "out_layout": "",
         "out_dtype": "",
     }
-    pool = {**window, "layout": layout, "out_layout": "", "ceil_mode": False}
+    pool = {**window, "layout": layout, "out_layout": "", "ceil_mode": 0}
     return {
         f"nn.conv{rank}d qnn.conv{rank}d": {**conv, "padding": [0] * max(rank, 2)},
         f"nn.conv{rank}d_transpose qnn.conv{rank}d_transpose": {
@@ -69,7 +72,7 @@ def _spatial(axes: str) -> dict[str, dict[str, Any]]:
             "output_padding": [0] * rank,
         },
         f"nn.max_pool{rank}d": pool,
-        f"nn.avg_pool{rank}d qnn.avg_pool{rank}d": {**pool, "count_include_pad": False},
+        f"nn.avg_pool{rank}d qnn.avg_pool{rank}d": {**pool, "count_include_pad": 0},
         f"nn.adaptive_avg_pool{rank}d nn.adaptive_max_pool{rank}d": {
             "output_size": [],
             "layout": layout,

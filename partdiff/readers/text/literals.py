@@ -55,7 +55,7 @@ def parse_value(cursor: Cursor, metadata: Metadata) -> Any:
 def _scalar(found: re.Match[str]) -> tuple[float | str, str]:
     truth, digits, suffix = found.groups("")
     if truth:
-        return truth == "True", "bool"
+        return int(truth == "True"), "bool"
     if not suffix.startswith("f") and digits.lstrip("-").isdigit():
         return int(digits), f"int{suffix[1:] or 32}"
     value = float(digits)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import base64
 import json
 import math
+import re
 import struct
 from typing import Any
 
@@ -20,6 +21,7 @@ MISSING: Any = object()
 _DAMAGE = (ValueError, LookupError, TypeError, ArithmeticError, RecursionError, struct.error)
 _HEADER = struct.Struct("<24xiBBH")
 """Of a saved NDArray: after its magic number and device, rank, type code, bits and lanes."""
+_WORD = re.compile(r"[A-Za-z_][\w.-]*")
 _TYPE_CODES = {0: "int", 1: "uint", 2: "float", 4: "bfloat"}
 _STRUCT_CODES = {
     "bool": "?",
@@ -54,6 +56,14 @@ class Metadata:
         except _DAMAGE:
             pass
         return MISSING
+
+    def strings(self, kind: str, index: int) -> dict[str, str]:
+        """Some of a call's attributes. A saved number may be a value or the index of one."""
+        try:
+            fields = dict(self._node(kind, index)["attrs"])
+            return {key: text for key, text in fields.items() if _WORD.fullmatch(text)}
+        except _DAMAGE:
+            return {}
 
     def _node(self, kind: str, index: int) -> Any:
         return self._nodes[self._nodes[self._lists[kind]]["data"][index]]

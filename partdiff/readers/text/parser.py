@@ -137,8 +137,8 @@ class Parser:
             if key := cursor.match(_KEY):
                 attrs[key[1]] = parse_value(cursor, self._metadata)
             elif cursor.sees("meta[relay.attrs."):
-                cursor.require(META, "a reference to the metadata")
-                attrs["*"] = MISSING
+                meta = cursor.require(META, "a reference to the metadata")
+                attrs |= {"*": MISSING, **self._metadata.strings(meta[1], int(meta[2]))}
             else:
                 arguments.append(self._expression())
         return arguments, attrs
