@@ -26,18 +26,22 @@ if TYPE_CHECKING:
         take_snapshot,
     )
     from partdiff.export import Edge, edges, to_dot, to_networkx
+    from partdiff.gate import SuiteResult, check
     from partdiff.report import render
     from partdiff.runner.doctor import examine as doctor
     from partdiff.snapshot import Graph, Node, Snapshot
+    from partdiff.testing import assert_same_placement
 
 _HOMES = {
     "analysis.results": "DiffReport Finding Fix Report",
     "api": "backends compare_backends demo diff explain load_graph save_snapshot show "
     "take_snapshot",
     "export": "Edge edges to_dot to_networkx",
+    "gate": "SuiteResult check",
     "report": "render",
     "runner.doctor": "doctor",
     "snapshot": "Graph Node Snapshot",
+    "testing": "assert_same_placement",
 }
 
 __all__ = [
@@ -50,8 +54,11 @@ __all__ = [
     "PartdiffError",
     "Report",
     "Snapshot",
+    "SuiteResult",
     "__version__",
+    "assert_same_placement",
     "backends",
+    "check",
     "compare_backends",
     "demo",
     "diff",

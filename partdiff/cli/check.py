@@ -1,0 +1,95 @@
+"""The command that gates a suite."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from partdiff.cli import options
+from partdiff.errors import PartdiffError
+from partdiff.files import require_writable, write_atomically
+
+_FILE: dict[str, Any] = {"type": click.Path(path_type=Path), "metavar": "FILE"}
+
+
+def _shard(context: click.Context, option: click.Parameter, value: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", value)
+    if found is None:
+        raise click.BadParameter(f"'{value}' is not of the form I/N, such as 1/4.")
+    return int(found[1]), int(found[2])
+
+
+@click.command()
+@click.option("--config", **_FILE, help="[default: the nearest partdiff.toml or pyproject.toml]")
+@click.option("--update", is_flag=True, help="Write each check's baseline from this run.")
+@click.option(
+    "--format",
+    type=click.Choice(["text", "json", "markdown", "junit"]),
+    default="text",
+    show_default=True,
+)
+@click.option("--junit", **_FILE, help="Also write JUnit XML.")
+@click.option("--markdown", **_FILE, help="Also write Markdown, for a pull request.")
+@click.option("--html", **_FILE, help="Also write a self-contained page.")
+@click.option(
+    "-j", "--jobs", type=click.IntRange(1), default=1, metavar="N", help="Run N checks at once."
+)
+@click.option(
+    "--shard",
+    default="1/1",
+    callback=_shard,
+    metavar="I/N",
+    help="Run every Nth check from the Ith.",
+)
+@click.option("--fixes/--no-fixes", default=True, help="Search for a fix to each regression.")
+@options.workers
+@click.pass_context
+def check(
+    context: click.Context, config: Path | None, format: str, verbose: bool, **given: Any
+) -> None:
+    """Gate a suite of models against baselines, reference exports and budgets.
+
+    Exits with 0 if it passes, 1 for a regression, and 2 for trouble.
+    """
+    from partdiff import gate
+    from partdiff.cli.progress import showing_progress
+    from partdiff.report import suite
+    from partdiff.report.console import open_console
+
+    files = {kind: path for kind in ("junit", "markdown", "html") if (path := given.pop(kind))}
+    _require_outputs(list(files.values()), config)
+    # An option that was not given must not override what the config says.
+    keywords = {
+        name: value
+        for name, value in given.items()
+        if context.get_parameter_source(name) != ParameterSource.DEFAULT
+    }
+    with showing_progress(verbose) as display:
+        result = gate.check(config, **{**keywords, **display})
+    for kind, path in files.items():
+        write_atomically(path, suite.render(result, kind))
+    if format == "text":
+        suite.draw(open_console(), result, verbose=verbose)
+    else:
+        click.echo(suite.render(result, format), nl=False)
+    context.exit(result.exit_code)
+
+
+def _require_outputs(outputs: list[Path], config: Path | None) -> None:
+    from partdiff.gate import paths
+    from partdiff.gate.config import load_suite
+
+    suite = load_suite(config)
+    taken = {suite.path.resolve()}
+    for each in suite.checks:
+        inputs = [*paths.models(each, suite.folder), suite.baseline_path(each)]
+        taken.update(Path(path).resolve() for path in inputs)
+    for output in outputs:
+        require_writable(output)
+        if output.resolve() in taken:
+            raise PartdiffError(f"{output}: this run already uses that file. Choose another path.")
+        taken.add(output.resolve())

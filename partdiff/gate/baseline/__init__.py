@@ -1,0 +1,16 @@
+"""What a check's partition was when it was last accepted."""
+
+from partdiff.gate.baseline.drift import drift
+from partdiff.gate.baseline.record import Baseline, as_snapshot, record
+from partdiff.gate.baseline.storage import NewerBaselineError, dumps, load, save
+
+__all__ = [
+    "Baseline",
+    "NewerBaselineError",
+    "as_snapshot",
+    "drift",
+    "dumps",
+    "load",
+    "record",
+    "save",
+]

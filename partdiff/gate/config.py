@@ -1,0 +1,114 @@
+"""Finds and reads `partdiff.toml`, or `[tool.partdiff]` in `pyproject.toml`."""
+
+from __future__ import annotations
+
+import os
+import tomllib
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from partdiff.errors import PartdiffError
+from partdiff.gate import paths
+from partdiff.gate.spec import Check, read_check, require_known
+from partdiff.readers.encoding import as_text
+
+_START = "Add a [[check]] table with a name, a model and a backend."
+
+
+@dataclass(frozen=True)
+class Suite:
+    path: Path
+    checks: list[Check]
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
+    @property
+    def baselines(self) -> Path:
+        return self.folder / "partdiff-baselines"
+
+    def baseline_path(self, check: Check) -> Path:
+        return self.baselines / paths.file_name(check.name)
+
+
+def load_suite(config: str | os.PathLike[str] | None) -> Suite:
+    path = Path(config) if config is not None and not Path(config).is_dir() else _find(config)
+    document = _document(path)
+    try:
+        return Suite(path, _checks(_section(document, path)))
+    except PartdiffError as error:
+        raise PartdiffError(f"{path}: {error}") from None
+
+
+def _find(folder: str | os.PathLike[str] | None) -> Path:
+    """In the given folder, or else in the current one or the nearest above it."""
+    upwards = [Path(*[".."] * steps) for steps in range(len(Path.cwd().parents) + 1)]
+    for each in upwards if folder is None else [Path(folder)]:
+        own, project = each / "partdiff.toml", each / "pyproject.toml"
+        if own.exists():
+            return own
+        if project.is_file() and _tool_section(_document(project)) is not None:
+            return project
+    where = "this folder or above it" if folder is None else os.fspath(folder)
+    raise PartdiffError(
+        f"there is no partdiff.toml, and no pyproject.toml with [tool.partdiff], in {where}. "
+        "Write one with a [[check]] table for each model, or give --config FILE."
+    )
+
+
+def _document(path: Path) -> dict[str, Any]:
+    try:
+        text = as_text(path.read_bytes())
+    except OSError as error:
+        raise PartdiffError(f"{path}: cannot read it: {error.strerror}. Check the path.") from None
+    if text is None:
+        raise PartdiffError(f"{path}: this is not text. Give --config a TOML file.")
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        escape = any(word in str(error) for word in ("Unescaped", "hex value", "Escaped"))
+        advice = paths.QUOTING if escape else "Mend it there."
+        raise PartdiffError(f"{path}: this is not valid TOML: {error}. {advice}") from None
+
+
+def _tool_section(document: dict[str, Any]) -> Any:
+    tools = document.get("tool")
+    return tools.get("partdiff") if isinstance(tools, dict) else None
+
+
+def _section(document: dict[str, Any], path: Path) -> Any:
+    section = _tool_section(document)
+    if path.name != "pyproject.toml" and (section is None or "check" in document):
+        return document
+    if not isinstance(section, dict):
+        raise PartdiffError("there is no [tool.partdiff]. Add a [[tool.partdiff.check]] table.")
+    return section
+
+
+def _checks(section: dict[str, Any]) -> list[Check]:
+    require_known(section, ["check"])
+    tables = section.get("check", [])
+    if not isinstance(tables, list):
+        raise PartdiffError("'check' is not a list of tables. Start each with [[check]].")
+    if not tables:
+        raise PartdiffError(f"there is nothing to check. {_START}")
+    checks: dict[str, Check] = {}
+    for number, table in enumerate(tables, 1):
+        name = table.get("name") if isinstance(table, dict) else None
+        try:
+            check = read_check(table)
+            paths.run_config(check, Path())
+            # Some file systems ignore case, and how an accent is encoded.
+            key = unicodedata.normalize("NFC", paths.file_name(check.name).casefold())
+            if key in checks:
+                raise PartdiffError(
+                    f"it would share a baseline file with '{checks[key].name}'. Rename one."
+                )
+        except PartdiffError as error:
+            label = f"'{name}'" if name and isinstance(name, str) else number
+            raise PartdiffError(f"check {label}: {error}") from None
+        checks[key] = check
+    return list(checks.values())

@@ -1,0 +1,119 @@
+"""Runs one check."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+
+from partdiff.analysis.conclude import conclude_show
+from partdiff.analysis.proposals import credit_skipped_passes
+from partdiff.analysis.side import Side
+from partdiff.config import Config
+from partdiff.errors import PartdiffError
+from partdiff.gate import baseline, rules
+from partdiff.gate.results import CheckResult, Verdict
+from partdiff.gate.spec import Check
+from partdiff.gate.waivers import apply_waivers
+from partdiff.runner.experiments import FixSearch
+from partdiff.runner.subject import Runnable, Subject, at_once
+from partdiff.snapshot import Snapshot
+
+
+def examine(
+    result: CheckResult,
+    check: Check,
+    subjects: list[Subject],
+    config: Config,
+    baseline_path: Path,
+    *,
+    update: bool,
+) -> None:
+    """Fills in `result`, so that what is known survives an error."""
+    *reference, model = snapshots = at_once(subjects, Subject.snapshot)
+    result.figures = Side("right", model).figures
+    result.notes += model.caveats
+    for snapshot in snapshots:
+        if snapshot.status != "ok":
+            result.failed_run = report = conclude_show(snapshot)
+            role = "model" if snapshot is model else "reference"
+            cause = " ".join(finding.message for finding in report.findings)
+            result.errors.append(f"No result for the {role}, {snapshot.model.name}. {cause}")
+    if model.status != "ok" or (update and result.errors):
+        return
+    wanted = update or check.needs_baseline or baseline_path.exists()
+    if wanted and check.baseline is not False:
+        try:
+            step = _update if update else _compare
+            result.verdicts.append(
+                step(result, baseline.record(model, check), model, baseline_path)
+            )
+        except PartdiffError as error:
+            result.errors.append(str(error))
+    if reference and result.failed_run is None:
+        result.verdicts.append(rules.against_reference(reference[0], model))
+    if check.has_budgets:
+        result.verdicts.append(rules.against_budgets(check, model))
+    if not result.errors:  # with a comparison missing, a waiver would seem stale
+        apply_waivers(check.waiver, result)
+    if config.fixes and result.explained:
+        _search_fixes(result, result.explained[0], subjects[-1], config)
+
+
+def _compare(result: CheckResult, new: baseline.Baseline, model: Snapshot, path: Path) -> Verdict:
+    if not path.exists():
+        raise PartdiffError(
+            f"{path}: there is no baseline. Write it with `partdiff check --update`, and commit it."
+        )
+    old = baseline.load(path)
+    verdict = _against(old, new, model)
+    if changes := baseline.drift(old, new):
+        result.notes.append(f"Since the baseline: {'; '.join(changes)}.")
+    if old.graph != new.graph and not (verdict.losses or verdict.gains):
+        result.notes.append("The graph has changed, and is placed no worse. --update records it.")
+    return verdict
+
+
+def _update(result: CheckResult, new: baseline.Baseline, model: Snapshot, path: Path) -> Verdict:
+    """The verdict is against the new baseline, as the next run's will be."""
+    try:
+        old = baseline.load(path)
+    except baseline.NewerBaselineError:
+        raise
+    except PartdiffError:  # missing or damaged, which is what an update mends
+        old = None
+    if old != new:
+        baseline.save(new, path)
+        result.updated = True
+        result.notes.append(f"Wrote {path}.")
+    if old is not None and old != new:
+        change = _against(old, new, model)
+        if told := [*change.losses, *change.gains, *baseline.drift(old, new)]:
+            result.notes.append(f"The new baseline accepts this: {'; '.join(told)}.")
+    return _against(new, new, model)
+
+
+def _against(old: baseline.Baseline, new: baseline.Baseline, model: Snapshot) -> Verdict:
+    stored = baseline.as_snapshot(old, model)
+    return rules.against_baseline(stored, model, identical=old.graph == new.graph)
+
+
+def _search_fixes(result: CheckResult, verdict: Verdict, subject: Subject, config: Config) -> None:
+    report = verdict.report
+    *other, side = report.sides
+    causes = [f for f in verdict.findings if f.role == "root" and f.code != "different-models"]
+    if not causes or not isinstance(subject.content, Runnable):
+        return
+    search = FixSearch(
+        side.name,
+        subject.content,
+        side.snapshot,
+        other[0].snapshot if other else None,
+        config.fix_budget,
+        functools.partial(config.on_progress, side.name),
+    )
+    report.fixes = search.run()
+    known = len(report.findings)
+    credit_skipped_passes(report)
+    verdict.findings[:0] = report.findings[: len(report.findings) - known]
+    if search.ran_out_of_time:
+        result.notes.append(f"The search for fixes was stopped after {config.fix_budget:g} s.")

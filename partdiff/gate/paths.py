@@ -1,0 +1,101 @@
+"""A config's paths, as this machine needs them and as a baseline may keep them."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+
+from partdiff.config import Config, for_side
+from partdiff.errors import PartdiffError
+from partdiff.gate.spec import Check
+from partdiff.worker import catalog
+
+MODEL_SIDE = "right"
+QUOTING = "In double quotes a backslash starts an escape: write / or put the path in single quotes."
+
+_LONGEST_NAME = 200
+_UNSAFE = re.compile(
+    r'[\x00-\x1f\x7f<>:"/\\|?*%]|^(?=(?:con|prn|aux|nul|com\d|lpt\d) *(?:\.|$)).', re.IGNORECASE
+)
+
+
+def file_name(name: str) -> str:
+    """The name itself, with %XX for whatever Linux, macOS or Windows would refuse."""
+    if re.search(r"^[./\\]|[/\\]\.\.", name):
+        raise PartdiffError(
+            "the name looks like a path. Start it with a letter, and leave out '..'."
+        )
+    safe = _UNSAFE.sub(lambda found: f"%{ord(found[0]):02X}", unicodedata.normalize("NFC", name))
+    if len(safe.encode()) > _LONGEST_NAME:
+        raise PartdiffError(f"the name is too long for a file. Keep to {_LONGEST_NAME} bytes.")
+    return f"{safe}.json"
+
+
+def locate(written: str, folder: Path) -> str:
+    if re.search(r"[\x00-\x1f]", written):
+        raise PartdiffError(f"the path {written!r} has a control character. {QUOTING}")
+    return str(folder / _slashed(written))
+
+
+def models(check: Check, folder: Path) -> list[str]:
+    """The sides of a diff: the reference if there is one, then the model."""
+    return [locate(each, folder) for each in (check.reference, check.model) if each]
+
+
+def run_config(check: Check, folder: Path) -> Config:
+    def sided(value: str) -> str | None:
+        """Without a reference the model is the only side, and so is not `right` to the runner."""
+        return value if check.reference else for_side(value, MODEL_SIDE)
+
+    def located(value: str) -> str:
+        return _with_file(_own_module(value, folder), lambda file: locate(file, folder))
+
+    def step(value: str) -> str:
+        rest = for_side(value, "left") or for_side(value, MODEL_SIDE) or value
+        return value.removesuffix(rest) + located(rest)
+
+    models(check, folder)
+    shapes = sorted(check.shapes.items(), key=lambda item: for_side(item[0], "") is None)
+    is_program = _slashed(check.python).name == check.python  # found on PATH
+    python = check.python if is_program else Path(locate(check.python, folder)).absolute()
+    return Config(
+        backend=located(check.backend) or None,
+        options=check.options,
+        opt_level=check.opt_level,
+        before=[step(each) for each in map(sided, check.before) if each],
+        shapes={name: shape for key, shape in shapes if (name := sided(key))},
+        outputs=list(filter(None, map(sided, check.outputs))),
+        symbolic_batch=check.symbolic_batch,
+        fix_budget=check.fix_budget,
+        stock=check.stock,
+        timeout=check.timeout,
+        engine=check.engine or None,
+        python=python or None,
+        plugins=[located(plugin) for plugin in check.plugins],
+    )
+
+
+def portable(value: str) -> str:
+    """A backend, step or plugin without its folder, which differs from machine to machine."""
+    return _with_file(value, lambda file: _slashed(file).name)
+
+
+def _slashed(written: str) -> PurePosixPath:
+    return PurePosixPath(written.replace("\\", "/"))
+
+
+def _with_file(value: str, change: Callable[[str], str]) -> str:
+    """Change the FILE of `FILE.toml`, `FILE.py` or `FILE.py:function`."""
+    if catalog.is_rules(value) or value.endswith(".py"):
+        return change(value)
+    source, _, function = value.rpartition(":")
+    return f"{change(source)}:{function}" if source.endswith(".py") else value
+
+
+def _own_module(value: str, folder: Path) -> str:
+    """`module:function` finds a module beside the config, wherever the gate is run from."""
+    module, _, function = value.rpartition(":")
+    beside = module.isidentifier() and (folder / f"{module}.py").is_file()
+    return f"{module}.py:{function}" if beside else value

@@ -1,0 +1,42 @@
+"""The suite as JUnit XML: a regression is a failure, and trouble is an error."""
+
+from __future__ import annotations
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from partdiff.gate.results import CheckResult, SuiteResult
+from partdiff.report.console import to_text
+from partdiff.report.suite.terminal import draw_check
+from partdiff.report.words import printable
+
+_TAGS = {"regressed": "failure", "error": "error"}
+
+
+def render(result: SuiteResult) -> str:
+    totals = {
+        "name": "partdiff",
+        "tests": str(len(result.checks)),
+        "failures": str(result.count("regressed")),
+        "errors": str(result.count("error")),
+        "time": f"{sum(check.seconds for check in result.checks):.3f}",
+    }
+    root = Element("testsuites", totals)
+    SubElement(root, "testsuite", totals, skipped="0").extend(map(_case, result.checks))
+    indent(root)
+    # In ASCII, with references for the rest, it is right whatever encoding stdout has.
+    body = tostring(root, encoding="us-ascii").decode()
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
+
+
+def _case(check: CheckResult) -> Element:
+    name = printable(check.name)
+    case = Element("testcase", classname="partdiff", name=name, time=f"{check.seconds:.3f}")
+    details = to_text(lambda console: draw_check(console, check))
+    if check.status in _TAGS:
+        roots = (f.code for each in check.explained for f in each.findings if f.role == "root")
+        kind = "error" if check.errors else next(roots, "regression")
+        message = printable(" ".join(check.messages))
+        SubElement(case, _TAGS[check.status], message=message, type=kind).text = details
+    elif check.messages or check.notes:
+        SubElement(case, "system-out").text = details
+    return case
