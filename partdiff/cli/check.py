@@ -49,7 +49,7 @@ def _shard(context: click.Context, option: click.Parameter, value: str) -> tuple
 @options.workers
 @click.pass_context
 def check(
-    context: click.Context, config: Path | None, format: str, verbose: bool, **given: Any
+    context: click.Context, /, config: Path | None, format: str, verbose: bool, **given: Any
 ) -> None:
     """Gate a suite of models against baselines, reference exports and budgets.
 
@@ -86,8 +86,8 @@ def _require_outputs(outputs: list[Path], config: Path | None) -> None:
     suite = load_suite(config)
     taken = {suite.path.resolve()}
     for each in suite.checks:
-        inputs = [*paths.models(each, suite.folder), suite.baseline_path(each)]
-        taken.update(Path(path).resolve() for path in inputs)
+        taken.update(Path(model).resolve() for model in paths.models(each, suite.folder))
+        taken.add(suite.baseline_path(each).resolve())
     for output in outputs:
         require_writable(output)
         if output.resolve() in taken:

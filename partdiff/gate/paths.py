@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import unicodedata
 from collections.abc import Callable
@@ -36,7 +37,7 @@ def file_name(name: str) -> str:
 def locate(written: str, folder: Path) -> str:
     if re.search(r"[\x00-\x1f]", written):
         raise PartdiffError(f"the path {written!r} has a control character. {QUOTING}")
-    return str(folder / _slashed(written))
+    return str(folder / os.path.expanduser(_slashed(written)))  # noqa: PTH111
 
 
 def models(check: Check, folder: Path) -> list[str]:

@@ -55,13 +55,14 @@ class CheckResult:
     @property
     def messages(self) -> list[str]:
         """The reasons for the status."""
-        told = self.errors + [
-            f"{'Waived, against' if each.waived else 'Against'} the {each.against}: {loss}."
-            for each in self.verdicts
-            for loss in each.losses
-        ]
+        told = list(self.errors)
+        for each in (verdict for verdict in self.verdicts if verdict.losses):
+            start = "Waived against" if each.waived else "Against"
+            told.append(f"{start} the {each.against}: {'; '.join(each.losses)}.")
+        if [verdict.against for verdict in self.verdicts if verdict.fails] == ["baseline"]:
+            told.append("If that is intended, accept it with `partdiff check --update`.")
         if self.status == "improved":
-            told += [f"Against the baseline: {gain}." for gain in self._gains]
+            told.append(f"Against the baseline: {'; '.join(self._gains)}.")
             told.append("Run `partdiff check --update` to hold on to that.")
         return told
 

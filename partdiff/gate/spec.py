@@ -17,45 +17,69 @@ from partdiff.snapshot.codec import DecodeError, decode
 
 T = TypeVar("T")
 
-
-def _key(example: str, **default: Any) -> Any:
-    return field(metadata={"example": example}, **default)
+_EXAMPLES = {
+    "code": '"unsupported-op"',
+    "reason": '"why this is accepted"',
+    "against": '"reference"',
+    "nodes": '["head/*"]',
+    "name": '"mnist"',
+    "model": '"mnist.onnx"',
+    "reference": '"mnist.pb"',
+    "baseline": "true",
+    "max_regions": "1",
+    "min_offloaded_macs": "0.95",
+    "max_boundary_bytes": "4096",
+    "waiver": '[{ code = "...", reason = "..." }]',
+    "backend": '"tensorrt"',
+    "options": '{ pyxir = "0.3.5" }',
+    "opt_level": "3",
+    "before": '["fold-batch-norm"]',
+    "shapes": "{ x = [1, 224, 224, 3] }",
+    "outputs": '["logits"]',
+    "symbolic_batch": "true",
+    "engine": '"relax"',
+    "plugins": '["ops.py"]',
+    "python": '"venv/bin/python"',
+    "stock": "true",
+    "timeout": "600",
+    "fix_budget": "120",
+}
 
 
 @dataclass(frozen=True)
 class Waiver:
-    code: str = _key('"unsupported-op"')
-    reason: str = _key('"why this is accepted"')
-    against: Literal["baseline", "reference", "both"] = _key('"reference"', default="both")
-    nodes: list[str] = _key('["head/*"]', default_factory=list)
+    code: str
+    reason: str
+    against: Literal["baseline", "reference", "both"] = "both"
+    nodes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Check:
     """Paths are as the config spells them."""
 
-    name: str = _key('"mnist"')
-    model: str = _key('"mnist.onnx"')
-    reference: str = _key('"mnist.pb"', default="")
-    baseline: bool | None = _key("true", default=None)
+    name: str
+    model: str
+    reference: str = ""
+    baseline: bool | None = None
     """None leaves it to `needs_baseline`."""
-    max_regions: int | None = _key("1", default=None)
-    min_offloaded_macs: float | None = _key("0.95", default=None)
-    max_boundary_bytes: int | None = _key("4096", default=None)
-    waiver: list[Waiver] = _key('[{ code = "...", reason = "..." }]', default_factory=list)
-    backend: str = _key('"tensorrt"', default="")
-    options: dict[str, Any] = _key('{ pyxir = "0.3.5" }', default_factory=dict)
-    opt_level: int | None = _key("3", default=None)
-    before: list[str] = _key('["fold-batch-norm"]', default_factory=list)
-    shapes: dict[str, list[int]] = _key("{ x = [1, 224, 224, 3] }", default_factory=dict)
-    outputs: list[str] = _key('["logits"]', default_factory=list)
-    symbolic_batch: bool = _key("true", default=False)
-    engine: str = _key('"relax"', default="")
-    plugins: list[str] = _key('["ops.py"]', default_factory=list)
-    python: str = _key('"venv/bin/python"', default="")
-    stock: bool = _key("true", default=False)
-    timeout: float = _key("600", default=Config.timeout)
-    fix_budget: float = _key("120", default=Config.fix_budget)
+    max_regions: int | None = None
+    min_offloaded_macs: float | None = None
+    max_boundary_bytes: int | None = None
+    waiver: list[Waiver] = field(default_factory=list)
+    backend: str = ""
+    options: dict[str, Any] = field(default_factory=dict)
+    opt_level: int | None = None
+    before: list[str] = field(default_factory=list)
+    shapes: dict[str, list[int]] = field(default_factory=dict)
+    outputs: list[str] = field(default_factory=list)
+    symbolic_batch: bool = False
+    engine: str = ""
+    plugins: list[str] = field(default_factory=list)
+    python: str = ""
+    stock: bool = False
+    timeout: float = Config.timeout
+    fix_budget: float = Config.fix_budget
 
     @property
     def has_budgets(self) -> bool:
@@ -101,7 +125,7 @@ def _build(kind: type[T], table: Any) -> T:
     require_known(table, fields)
     values = {}
     for key, hint in typing.get_type_hints(kind).items():
-        advice = f"Write it like this: {key} = {fields[key].metadata['example']}"
+        advice = f"Write it like this: {key} = {_EXAMPLES[key]}"
         if key not in table:
             if fields[key].default is fields[key].default_factory:  # both are MISSING
                 raise PartdiffError(f"'{key}' is missing. {advice}")

@@ -83,15 +83,15 @@ def to_listing(graph: Graph) -> Listing:
 def _usual(nodes: list[Node]) -> dict[str, Any]:
     """Only neutral values and words, or a new layer could tip the vote and change every line."""
 
-    def neutral(value: Any) -> bool:
+    def neutral(key: str, value: Any) -> bool:
         if isinstance(value, list):
-            return all(item == 0 for item in value) or all(item == 1 for item in value)
+            return all(item == (0 if "pad" in key else 1) for item in value)
         return isinstance(value, str) or value in (None, 0, 1)
 
     usual = {}
     for key in sorted(set.intersection(*(set(node.attrs) for node in nodes))):
-        values = (node.attrs[key] for node in nodes)
-        for value, _ in Counter(map(json.dumps, filter(neutral, values))).most_common(1):
+        values = (node.attrs[key] for node in nodes if neutral(key, node.attrs[key]))
+        for value, _ in Counter(map(json.dumps, values)).most_common(1):
             usual[key] = json.loads(value)
     return usual
 

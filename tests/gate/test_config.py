@@ -1,0 +1,88 @@
+import dataclasses
+import tomllib
+
+import pytest
+from support import FIXTURES
+
+import partdiff
+from partdiff.gate.config import load_suite
+from partdiff.gate.paths import file_name
+from partdiff.gate.spec import Check
+
+SAMPLE = FIXTURES / "formats" / "config-1.toml"
+START = '[[check]]\nname = "a"\nmodel = "m.onnx"\n'
+
+
+def test_the_first_format_opens_whole():
+    tables = tomllib.loads(SAMPLE.read_text())["check"]
+    for table, check in zip(tables, load_suite(SAMPLE).checks, strict=True):
+        assert table.items() <= dataclasses.asdict(check).items()
+    assert set(tables[1]) == {field.name for field in dataclasses.fields(Check)}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_encodings_of_windows_editors(project, encoding):
+    text = "[[check]]\r\nname = 'été'\r\nmodel = 'a b\\é.onnx'\r\n"
+    project.config.write_bytes(text.encode(encoding))
+    assert load_suite(project.config).checks == [Check("été", "a b\\é.onnx")]
+
+
+def test_the_nearest_config_is_found(project, monkeypatch):
+    inner = project.folder / "package"
+    inner.mkdir()
+    monkeypatch.chdir(inner)
+    (inner / "pyproject.toml").write_text("[tool.ruff]\n")
+    with pytest.raises(partdiff.PartdiffError, match=r"no partdiff\.toml"):
+        load_suite(inner)
+    (project.folder / "pyproject.toml").write_text(START.replace("check", "tool.partdiff.check"))
+    assert load_suite(None).checks[0].name == "a"
+    project.write({"name": "own"})
+    assert load_suite(None).checks[0].name == "own"
+    assert load_suite(None).baselines.resolve() == project.baselines
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("", "nothing to check"),
+        ("\0\1", "not text"),
+        ("[[check]\n", "line 1"),
+        ("[[checks]]\n", "unknown key 'checks'. Did you mean 'check'?"),
+        ("[check]\n", "[[check]]"),
+        ("check = [1]", "check 1: 1 is not a table"),
+        ('[[check]]\nname = "a"', "check 'a': 'model' is missing"),
+        (START + "max_region = 1", "Did you mean 'max_regions'?"),
+        (START + 'max_regions = "1"', "max_regions = 1"),
+        (START + "max_regions = true", "expected int"),
+        (START + "max_regions = -1", "0 or more"),
+        (START + "min_offloaded_macs = 95", "fraction"),
+        (START + "min_offloaded_macs = nan", "fraction"),
+        (START + "timeout = 0", "seconds above 0"),
+        (START + "shapes = { x = [0] }", "sizes of 1 or more"),
+        (START + "options = { day = 2020-01-01 }", "in quotes"),
+        (START + 'before = "fold-pads"', "expected a list"),
+        (START + 'backend = "all"', "one backend"),
+        (START + "baseline = false", "nothing would be checked"),
+        (START + 'reference = "models\\mnist.pb"', "single quotes"),
+        (START + 'reference = "models\\net.pb"', "single quotes"),
+        (START + '[[check.waiver]]\ncode = "quantization"', "'reason' is missing"),
+        (START + 'waiver = [{ code = "quantization", reason = " " }]', "it is empty"),
+        (START + 'waiver = [{ code = "quantisation", reason = "r" }]', "'quantization'?"),
+        (START + 'waiver = [{ code = "pipeline-failed", reason = "r" }]', "cannot be waived"),
+        (START + START.replace('"a"', '"A"'), "share a baseline file with 'a'"),
+        (START.replace('"a"', '"../a"'), "looks like a path"),
+        (START.replace('"a"', f'"{"é" * 101}"'), "too long"),
+    ],
+)
+def test_a_bad_config_is_named_with_its_cause(project, text, said):
+    project.config.write_text(text, encoding="utf-8")
+    assert project.cli() == 2
+    assert said in project.said and "partdiff.toml" in project.said
+    assert not project.out and "Traceback" not in project.err
+
+
+def test_names_become_distinct_portable_file_names():
+    names = ["mobilenet v2.é", "a/b", "a%2Fb", 'a:"|', "NUL", "con.x", "console"]
+    assert [file_name(name).removesuffix(".json") for name in names] == [
+        *("mobilenet v2.é", "a%2Fb", "a%252Fb", "a%3A%22%7C", "%4EUL", "%63on.x", "console")
+    ]
