@@ -93,8 +93,8 @@ def test_an_inserted_layer_leaves_the_other_operators_lines_alone(tmp_path):
         taken = partdiff.take_snapshot(tmp_path / "m", backend="tensorrt")
         return list(map(json.dumps, baseline.record(taken, CHECK).graph.operators))
 
-    rest = ["Conv", "Relu", "Floor", "Round", "Conv", "Relu"]
-    changes = difflib.ndiff(chain(*rest), chain("Conv", "Round", *rest))
+    rest = ["Conv", "Relu", "Sign", "Conv", "Relu"]
+    changes = difflib.ndiff(chain(*rest), chain("Conv", "Sign", *rest))
     assert [line[0] for line in changes if line[0] in "+-"] == ["+", "+"]
 
 

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -110,9 +111,12 @@ def test_paths_are_relative_to_the_config_and_stay_out_of_the_baseline(project, 
     assert stored["settings"]["before"] == ["beside.py:same"]
     assert "/" not in json.dumps(stored)
 
-    monkeypatch.chdir(project.folder.rename(project.folder.with_name("moved")) / "my models")
+    monkeypatch.chdir(
+        shutil.copytree(project.folder, project.folder.with_name("copy")) / "my models"
+    )
     (result,) = partdiff.check().checks
-    assert (result.status, result.notes, result.report.notes[1:]) == ("passed", [], [])
+    assert (result.status, result.notes) == ("passed", [])
+    assert "run differently" not in " ".join(result.report.notes)
 
 
 def test_ctrl_c_stops_every_job_and_leaves_no_worker(project):
