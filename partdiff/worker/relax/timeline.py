@@ -13,7 +13,7 @@ from partdiff.worker.census import Census, changes
 from partdiff.worker.journal import Journal
 from partdiff.worker.relax.observer import Observer
 from partdiff.worker.relax.reader import Reader
-from partdiff.worker.relax.sites import Walk
+from partdiff.worker.relax.sites import CONTROL_FLOW, Walk
 from partdiff.worker.relax.values import address
 
 _FUSE, _MERGE = "FuseOpsByPattern", "MergeCompositeFunctions"
@@ -69,6 +69,11 @@ class Timeline:
             self._journal.stage("partition", name)
         if name == _FUSE:
             self._observer.fusing = self._reader.walk(module)
+        if name == _MERGE and (CONTROL_FLOW, "") in self._census:
+            self._journal.suspect(
+                "The model has control flow, which MergeCompositeFunctions cannot walk. "
+                "Cut it off with --output-node or --shape."
+            )
         self._running.append((name, planned, self._records))
 
     def after_pass(self, module: Any) -> None:
