@@ -3,7 +3,6 @@
 import pytest
 from onnx import TensorProto, helper
 from relax.kit import Net, host, snapshot
-from support import CASES
 
 import partdiff
 
