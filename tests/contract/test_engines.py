@@ -14,7 +14,7 @@ from tvm import relay
 from tvm.relay.dataflow_pattern import is_op, wildcard
 
 def check(call):
-    return int(call.attrs.strides[0]) <= 2
+    return bool(call.attrs.strides[0] <= 2)
 
 def partition(mod, params):
     mod["main"] = relay.build_module.bind_params_by_name(mod["main"], params)

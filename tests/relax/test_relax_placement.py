@@ -94,9 +94,9 @@ def test_what_the_converter_lacks_is_named(tmp_path):
     import tensorflow as tf
 
     with tf.Graph().as_default() as graph:
-        tf.math.lgamma(tf.compat.v1.placeholder("float32", (1, 4)))
+        tf.linalg.cholesky(tf.compat.v1.placeholder("float32", (4, 4)))
     (tmp_path / "odd.pb").write_bytes(graph.as_graph_def().SerializeToString())
-    with pytest.raises(partdiff.PartdiffError, match=r"odd\.pb: .*TFLite has no Lgamma.*relay"):
+    with pytest.raises(partdiff.PartdiffError, match=r"odd\.pb: .*TFLite has no Cholesky.*relay"):
         snapshot(tmp_path / "odd.pb")
 
 

@@ -10,6 +10,7 @@ from typing import Any, Dict, Tuple
 
 from partdiff.errors import PartdiffError
 from partdiff.snapshot.codec import decode
+from partdiff.worker.failures import describe
 from partdiff.worker.journal import Journal
 from partdiff.worker.protocol import ModelRequest
 from partdiff.worker.sources import tensorflow_modules
@@ -29,6 +30,9 @@ def main() -> None:
         journal.send("converted", nodes=nodes)
     except PartdiffError as error:
         journal.send("refusal", message=str(error))
+    except Exception as error:
+        journal.send("raised", cause=describe(error)[0])
+        raise
     os._exit(0)  # TensorFlow's destructors are slow
 
 

@@ -62,6 +62,8 @@ def _convert(request: ModelRequest, journal: Journal, model: IO[bytes]) -> Dict[
         for event in map(json.loads, events):
             if event["event"] == "refusal":
                 raise PartdiffError(event["message"])
+            if event["event"] == "raised":
+                raise RuntimeError(f"under {python}: {event['cause']}")
             if event["event"] == "converted":
                 journal.stage("import")
                 return event["nodes"]
