@@ -27,6 +27,7 @@ def main() -> None:
         nodes = _nodes(source)
         with os.fdopen(output, "wb") as file:
             file.write(_convert(source, request.path))
+        journal.send("read", paths=[tensorflow_modules.full().__file__])  # for the cache
         journal.send("converted", nodes=nodes)
     except PartdiffError as error:
         journal.send("refusal", message=str(error))
