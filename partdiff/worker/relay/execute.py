@@ -10,6 +10,7 @@ from tvm.contrib import graph_executor
 
 from partdiff.snapshot import Numerics, ops
 from partdiff.worker.numerics import judge, seeded_input
+from partdiff.worker.relay import kernel_run
 from partdiff.worker.relay.values import tensors
 
 # Compiling costs more than the single run, so LLVM optimises only lightly.
@@ -56,12 +57,20 @@ def _same_type(left: Any, right: Any) -> bool:
 
 
 def _run(function: Any) -> List[Any]:
+    kinds = [parameter.checked_type for parameter in function.params]
+    inputs = [seeded_input(k.concrete_shape, k.dtype, position) for position, k in enumerate(kinds)]
+    try:
+        return kernel_run.run(function, inputs)
+    except Exception:  # TVM's whole compiler knows more, and says best why a graph cannot run
+        return _built_and_run(function, inputs)
+
+
+def _built_and_run(function: Any, inputs: List[Any]) -> List[Any]:
     with tvm.transform.PassContext(opt_level=0, required_pass=["FoldConstant"]):
         library = relay.build(tvm.IRModule.from_expr(function), _TARGET)
     executor = graph_executor.GraphModule(library["default"](tvm.cpu()))
-    for position, parameter in enumerate(function.params):
-        kind, name = parameter.checked_type, str(parameter.name_hint)
-        if executor.get_input_index(name) >= 0:
-            executor.set_input(name, seeded_input(kind.concrete_shape, kind.dtype, position))
+    for parameter, array in zip(function.params, inputs):
+        if executor.get_input_index(str(parameter.name_hint)) >= 0:
+            executor.set_input(str(parameter.name_hint), array)
     executor.run()
     return [executor.get_output(index).numpy() for index in range(executor.get_num_outputs())]

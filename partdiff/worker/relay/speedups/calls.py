@@ -14,6 +14,7 @@ import tvm
 from tvm._ffi._ctypes import object as objects
 from tvm._ffi._ctypes import packed_func, types
 from tvm._ffi.base import _LIB, raise_last_ffi_error
+from tvm.relay.backend import te_compiler
 
 NAME = "common calls from Python into TVM take a shorter way"
 
@@ -33,6 +34,8 @@ def install() -> None:
     _shorten_results()
     _shorten_calls()
     _shorten_reads()
+    # Lowering a call lists all the build's options once for each dimension of its result.
+    te_compiler.libinfo = functools.lru_cache(maxsize=None)(te_compiler.libinfo)
 
 
 def _shorten_results() -> None:
