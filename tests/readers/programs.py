@@ -8,12 +8,13 @@ from tvm.relay.dataflow_pattern import is_op, wildcard
 
 from partdiff.worker.relay.reader import Reader
 
+_RANDOM = np.random.default_rng(0)
 COMPILER = "dump_npu"
 NAMES = ["x", "in:0", "a/b.1", "input 1", "f(x), g;h", "x_данные", "a / b", "x.0"]
 
 
 def weights(*shape):
-    return relay.const(np.full(shape, 0.5, "float32"))
+    return relay.const(_RANDOM.random(shape, "float32"))
 
 
 def conv(x, kernel=3, **attrs):

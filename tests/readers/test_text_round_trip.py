@@ -148,3 +148,25 @@ def test_main_alone_shows_each_region_as_one_node():
     ]
     assert graph.regions == expected(module).regions
     assert any("without defining it" in caveat for caveat in snapshot.caveats)
+
+
+def test_a_layer_that_two_regions_hold_is_known_by_its_weights_or_its_span():
+    def module(kernels, span=None):
+        calls = []
+        for number, kernel in enumerate(kernels):
+            inner, outer = (relay.var(name, shape=(1, 4, 6, 6)) for name in "ab")
+            layer = relay.nn.conv2d(inner, relay.Constant(kernel.data))
+            layer = relay.Call(layer.op, layer.args, layer.attrs, span=span)
+            pattern = relay.Function([inner], layer).with_attr("Composite", f"npu.{number}")
+            calls.append(relay.Function([outer], pattern(outer)).with_attr("Compiler", "npu")(X))
+        return typed(relay.Tuple(calls))
+
+    one, other = weights(4, 4, 1, 1), weights(4, 4, 1, 1)
+    copies, siblings = module([one, one]), module([one, other])
+    named = module([one, one], relay.Span(relay.SourceName("conv"), 0, 0, 0, 0))
+    assert expected(copies).nodes[2].copy_of == 1
+    assert graph_of(copies.astext()) == expected(copies)
+    assert graph_of(siblings.astext()) == expected(siblings)
+    assert graph_of(str(named)) == expected(named)
+    assert graph_of(str(copies)) == expected(siblings)
+    assert any("counts twice" in caveat for caveat in read(str(copies)).caveats)

@@ -36,7 +36,7 @@ def read(content: str, *, whole: bool) -> Dump:
     text = restore(printed)
     functions = parse_module(text, Metadata(section if whole else ""))
     walk = Walk(functions)
-    graph = assemble(walk.outputs(), walk.regions)
+    graph, doubtful = assemble(walk.outputs(), walk.regions)
     caveats = []
     if "main" not in functions:
         caveats.append(
@@ -54,5 +54,10 @@ def read(content: str, *, whole: bool) -> Dump:
         caveats.append(
             f"Types are missing at {untyped} of {len(graph.nodes)} nodes, so MACs and boundary "
             "bytes may be too low. Print the module after relay.transform.InferType()."
+        )
+    if doubtful:
+        caveats.append(
+            f"{some(node.label for node in doubtful)} may repeat a layer that another pattern also "
+            "took, and then counts twice. `mod.astext()` with its metadata would tell."
         )
     return Dump(graph, caveats, text)

@@ -44,7 +44,7 @@ class Metadata:
     def constant(self, index: int) -> Constant:
         try:
             saved = self._arrays[int(self._node("relay.Constant", index)["attrs"]["data"])]
-            return _constant(base64.b64decode(saved[:512]))
+            return _constant(saved)
         except _DAMAGE:
             return Constant()
 
@@ -69,7 +69,8 @@ class Metadata:
         return self._nodes[self._nodes[self._lists[kind]]["data"][index]]
 
 
-def _constant(start: bytes) -> Constant:
+def _constant(saved: str) -> Constant:
+    start = base64.b64decode(saved[:512])
     rank, code, bits, lanes = _HEADER.unpack_from(start)
     shape = struct.unpack_from(f"<{min(rank, MOST_RANK + 1)}q", start, _HEADER.size)
     if lanes != 1 or not is_possible(shape):
@@ -79,4 +80,4 @@ def _constant(start: bytes) -> Constant:
     if kind.elements == 1 and kind.dtype in _STRUCT_CODES:
         offset = _HEADER.size + 8 * (rank + 1)
         (value,) = struct.unpack_from(f"<{_STRUCT_CODES[kind.dtype]}", start, offset)
-    return Constant(float(f"{value:.7g}") if math.isfinite(value) else None, type=kind)
+    return Constant(float(f"{value:.7g}") if math.isfinite(value) else None, saved, type=kind)

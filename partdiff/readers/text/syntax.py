@@ -36,8 +36,8 @@ class Global(Expr):
 @dataclass(eq=False, repr=False)
 class Constant(Expr):
     value: float | None = None
-    literal: str = ""
-    """The text of a scalar that is printed in place."""
+    content: str = ""
+    """Equal for equal constants: a scalar as printed, or an array as the metadata has it."""
 
 
 @dataclass(eq=False, repr=False)
