@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from typing import Any, Container, Dict, List, Set
 
+import tvm
 from tvm import relay
 
 from partdiff.worker.relay.values import address, items
+
+STAND_IN = "partdiff.control_flow"
+"""The attribute of a function that stands for control flow which TVM cannot import."""
 
 _FIELDS = {
     relay.TupleGetItem: ("tuple_value",),
@@ -16,10 +20,29 @@ _FIELDS = {
 }
 
 
+def kind_of(expr: Any) -> str:
+    if isinstance(expr, relay.Call) and is_stand_in(expr.op):
+        return str(expr.op.attrs[STAND_IN])
+    return "if" if isinstance(expr, relay.If) else "loop"
+
+
+def is_stand_in(callee: Any) -> bool:
+    return isinstance(callee, relay.Function) and bool(callee.attrs) and STAND_IN in callee.attrs
+
+
+def is_plain(function: Any) -> bool:
+    """Whether a function is dataflow alone, unlike those of the Prelude on lists and arrays."""
+    if not isinstance(function, relay.Function) or is_stand_in(function):
+        return False
+    kinds = [parameter.type_annotation for parameter in function.params] + [function.ret_type]
+    return not any(isinstance(kind, tvm.ir.TypeCall) for kind in kinds)
+
+
 def computed_before(expr: Any, known: Container[int]) -> List[Any]:
     """The largest parts of `expr` that run whichever way it goes."""
     if isinstance(expr, relay.Call):
-        return items(expr.args)
+        captured = computed_before(expr.op, known) if isinstance(expr.op, relay.Let) else []
+        return items(expr.args) + captured
     parts = _parts(expr)
     outer = set(parts) - _dependent(parts, expr)
     if isinstance(expr, relay.If):
@@ -47,7 +70,9 @@ def _dependent(parts: Dict[int, Any], expr: Any) -> Set[int]:
 
 def _children(expr: Any) -> List[Any]:
     if isinstance(expr, relay.Call):
-        return items(expr.args) + ([expr.op] if isinstance(expr.op, relay.Var) else [])
+        return items(expr.args) + ([] if isinstance(expr.op, tvm.ir.Op) else [expr.op])
+    if isinstance(expr, relay.Match):
+        return [expr.data, *(clause.rhs for clause in expr.clauses)]
     if isinstance(expr, relay.Tuple):
         return items(expr.fields)
     return [getattr(expr, name) for name in _FIELDS.get(type(expr), ())]

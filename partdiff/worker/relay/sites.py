@@ -14,7 +14,7 @@ import tvm
 from tvm import relay
 
 from partdiff.snapshot import INPUT, Region
-from partdiff.worker.relay.control_flow import computed_before
+from partdiff.worker.relay.control_flow import computed_before, is_plain, kind_of
 from partdiff.worker.relay.values import address, attributes, items
 
 ANNOTATIONS = ("annotation.compiler_begin", "annotation.compiler_end")
@@ -136,7 +136,7 @@ class Walk:
             return self._site(Site(op, call, key, operands, attrs, place))
         name = str(callee.name_hint) if isinstance(callee, relay.GlobalVar) else ""
         function = self._module[name] if name and self._module is not None else callee
-        if not isinstance(function, relay.Function) or name in self._entered:
+        if not is_plain(function) or name in self._entered:
             return self._opaque(call, scope, place)
         arguments = [self._visit(argument, scope, place) for argument in items(call.args)]
         inner = dict(zip(map(address, items(function.params)), arguments))
@@ -176,7 +176,7 @@ class Walk:
         """Branches and loops are one node, which reads what is computed before them."""
         values = [self._visit(part, scope, place) for part in computed_before(expr, scope)]
         operands = list(dict.fromkeys(leaves(values)))
-        kind = "if" if isinstance(expr, relay.If) else "loop"
+        kind = kind_of(expr)
         key = self._keys.of((CONTROL_FLOW, kind, *((o.site.key, o.position) for o in operands)))
         return self._site(Site(CONTROL_FLOW, expr, key, operands, {"kind": kind}, place))
 

@@ -4,7 +4,19 @@ from __future__ import annotations
 
 import re
 import shlex
-from typing import Container, Dict, Iterable, List, Mapping, NamedTuple, Sequence, Set, TypeVar
+from typing import (
+    Any,
+    Callable,
+    Container,
+    Dict,
+    Iterable,
+    List,
+    Mapping,
+    NamedTuple,
+    Sequence,
+    Set,
+    TypeVar,
+)
 
 from partdiff.errors import PartdiffError
 from partdiff.worker.sources import limits
@@ -23,6 +35,13 @@ class Step(NamedTuple):
 
 def is_layer(op: str) -> bool:
     return _LAYER.search(op) is not None
+
+
+def keep(repeated: Any, wanted: Callable[[Any], bool]) -> None:
+    """Filter in place, as building the list anew would copy the weights."""
+    for index in reversed(range(len(repeated))):
+        if not wanted(repeated[index]):
+            del repeated[index]
 
 
 def needed(

@@ -8,7 +8,7 @@ NODES = 200_000
 CHAIN = 10_000
 """Operators on the longest path. TVM's passes recurse along it."""
 NESTING = 24
-"""Functions within functions, or branches within branches."""
+"""Functions within functions."""
 TENSOR_BYTES = 16 << 30
 """All weights together, as declared; also each input."""
 

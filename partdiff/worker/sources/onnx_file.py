@@ -13,14 +13,13 @@ from partdiff.errors import PartdiffError
 from partdiff.worker.journal import Journal
 from partdiff.worker.protocol import ModelRequest
 from partdiff.worker.sources import input_shapes, limits
-from partdiff.worker.sources.dataflow import Step, needed, require_operators
+from partdiff.worker.sources.dataflow import Step, keep, needed, require_operators
 from partdiff.worker.sources.names import as_text, unused
 from partdiff.worker.sources.onnx_functions import inline_functions
 from partdiff.worker.sources.onnx_graphs import (
     STANDARD,
     graphs,
     infer_types,
-    keep,
     nodes_within,
     opset_of,
     reads,
@@ -81,7 +80,7 @@ def _parse(path: str) -> Any:
         model = onnx.ModelProto.FromString(Path(path).read_bytes())
     except DecodeError:
         raise limits.damaged(
-            path, f"it does not parse as ONNX, or its graphs nest more than {limits.NESTING} deep"
+            path, "it does not parse as ONNX, or nests more than 100 levels deep"
         ) from None
     if model.ir_version >= 3 and not model.opset_import:
         raise limits.damaged(path, "it names no opset")

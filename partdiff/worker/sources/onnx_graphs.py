@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Dict, Iterator, List, Optional, Set
+from typing import Any, Dict, Iterator, List, Optional, Set
 
 import onnx
 
@@ -43,13 +43,6 @@ def reads(node: Any) -> List[str]:
         used = [name for inner in branch.node for name in reads(inner)]
         names += [name for name in (*used, *(o.name for o in branch.output)) if name not in own]
     return names
-
-
-def keep(repeated: Any, wanted: Callable[[Any], bool]) -> None:
-    """Filter in place, as building the list anew would copy the weights."""
-    for index in reversed(range(len(repeated))):
-        if not wanted(repeated[index]):
-            del repeated[index]
 
 
 def shape_of(kind: Any) -> Optional[Shape]:

@@ -14,10 +14,16 @@ from partdiff.worker.sources import tf_graphs as tools
 from partdiff.worker.sources.dataflow import needed, require_operators
 from partdiff.worker.sources.names import listed, unused
 from partdiff.worker.sources.source import Shape, Source
+from partdiff.worker.sources.tf_control_flow import enclosed, pivot
 from partdiff.worker.sources.tf_defaults import add_common_defaults, add_defaults
 from partdiff.worker.sources.tf_functions import inline_calls, take_known_branches
-from partdiff.worker.sources.tf_leftovers import default_outputs, drop_dead_branches, take_defaults
+from partdiff.worker.sources.tf_leftovers import (
+    drop_dead_branches,
+    drop_guards,
+    take_defaults,
+)
 from partdiff.worker.sources.tf_order import by_structure
+from partdiff.worker.sources.tf_outputs import default_outputs
 from partdiff.worker.sources.tf_parse import parse, regular_names
 
 FORMATS = ("graphdef", "pbtxt", "saved_model")
@@ -56,14 +62,18 @@ class _Graph:
 
     def read(self, supported: Optional[Container[str]]) -> Source:
         graph, request, journal = self._graph, self._request, self._journal
+        ends = [] if request.outputs else self._served or self._default_outputs()
         self._inline()
         given = input_shapes.given_shapes(request, self._tables())
         take_defaults(tools.by_name(graph), given, journal)
         while take_known_branches(tools.by_name(graph)):
             self._inline()
         drop_dead_branches(tools.by_name(graph), journal)
+        drop_guards(tools.by_name(graph), journal)
         keys = tf_saved_model.checkpoint_keys(graph) if request.format == "saved_model" else {}
-        outputs = input_shapes.chosen_outputs(request, self._tables()) or self._default_outputs()
+        outputs = input_shapes.chosen_outputs(request, self._tables()) or list(
+            map(self._tensor, ends)
+        )
         inputs_at = self._cut(given)
         given = {inputs_at[tensor]: shape for tensor, shape in given.items()}
         outputs = [inputs_at.get(tensor, tensor) for tensor in outputs]
@@ -99,6 +109,8 @@ class _Graph:
         return self._moved.get(tensor, tensor)
 
     def _tables(self) -> List[Dict[str, str]]:
+        if not self._request.shapes and not self._request.outputs:
+            return []
         names = {}
         for node in self._graph.node:
             name = self._renamed.get(node.name, node.name)
@@ -110,9 +122,7 @@ class _Graph:
         return [names, self._moved, keyed]
 
     def _default_outputs(self) -> List[str]:
-        outputs = list(map(self._tensor, self._served)) or default_outputs(
-            tools.by_name(self._graph)
-        )
+        outputs = default_outputs(tools.by_name(self._graph))
         if not outputs:
             raise PartdiffError(
                 f"{self._path}: no node of this graph computes a result from an input. Name the "
@@ -150,12 +160,11 @@ class _Graph:
         ends = [tools.split(tensor)[0] for tensor in outputs]
         if not set(ends) <= set(nodes):
             raise limits.damaged(self._path, "its signature names a tensor that it lacks")
-        live = tools.reach(ends, {name: tools.producers(node) for name, node in nodes.items()})
-        for index in reversed(range(len(graph.node))):
-            node = graph.node[index]
-            if node.name not in live:
-                del graph.node[index]
-            elif any(tensor.startswith("^") for tensor in node.input):
+        needs = {name: tools.producers(node) + pivot(nodes, node) for name, node in nodes.items()}
+        live = tools.reach(ends, needs)
+        tools.keep_nodes(graph, live)
+        for node in graph.node:
+            if any(tensor.startswith("^") for tensor in node.input):
                 node.input[:] = tools.data_inputs(node)
         steps = tools.steps(tools.by_name(graph))
         order = needed(self._path, steps, [step.name for step in steps], ())
@@ -179,6 +188,9 @@ class _Graph:
         if supported is not None:
             steps = [s._replace(name=self._renamed.get(s.name, s.name)) for s in tools.steps(nodes)]
             lacking = {i: [step] for i, step in enumerate(steps) if step.op not in supported}
+            if lacking and "Switch" in supported:  # dropout, in a branch that stays opaque
+                noise = {name for name in enclosed(nodes) if nodes[name].op.startswith("Random")}
+                lacking = {i: found for i, found in lacking.items() if found[0].name not in noise}
             require_operators(self._path, "TensorFlow", steps, lacking)
 
     def _record_shapes(self, nodes: tools.Nodes, source: Source) -> None:

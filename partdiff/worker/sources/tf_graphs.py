@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, Dict, Iterable, List, Mapping, Optional, Set, Tuple
+from typing import Any, Container, Dict, Iterable, List, Mapping, Optional, Set, Tuple
 
-from partdiff.worker.sources.dataflow import Step
+from partdiff.worker.sources.dataflow import Step, keep
 from partdiff.worker.sources.source import Shape
 
 Nodes = Dict[str, Any]
@@ -68,6 +68,10 @@ def rewire(nodes: Iterable[Any], tensors: Mapping[str, str]) -> None:
     for node in nodes:
         if any(tensor in tensors for tensor in node.input):
             node.input[:] = [tensors.get(tensor, tensor) for tensor in node.input]
+
+
+def keep_nodes(graph: Any, names: Container[str]) -> None:
+    keep(graph.node, lambda node: node.name in names)
 
 
 def become(node: Any, op: str, inputs: Iterable[str] = (), **types: int) -> Any:

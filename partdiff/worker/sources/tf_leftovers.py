@@ -1,33 +1,31 @@
-"""Tells a frozen graph's inference path from what training left in it."""
+"""Takes what training left on a frozen graph's inference path off it."""
 
 from __future__ import annotations
 
-import re
 from typing import Any, Container, Dict, List, Optional, Set
 
 from partdiff.worker.journal import Journal
-from partdiff.worker.sources.dataflow import is_layer
 from partdiff.worker.sources.names import listed
 from partdiff.worker.sources.tf_graphs import (
     Nodes,
     become,
     become_identity,
-    consumers,
     data_inputs,
     dtype_of,
     join,
     origin,
-    producers,
-    reach,
     rewire,
     shape_of,
     split,
 )
 
-_TRAINING = re.compile(
-    r"NoOp|Assert|PrintV2|ControlTrigger|L2Loss|InTopK(V2)?|BroadcastGradientArgs|VarIsInitializedOp"
-    r"|Save\w*|Restore\w*|MergeV2Checkpoints|Assign\w*|(Resource)?(Sparse)?Apply\w+|\w*Summary\w*"
-    r"|\w+Grad(V\d)?|\w+BackpropFilter(V2)?|\w*CrossEntropyWithLogits"
+_GUARDS = (
+    "CheckNumerics",
+    "CheckNumericsV2",
+    "EnsureShape",
+    "PreventGradient",
+    "Print",
+    "Snapshot",
 )
 
 
@@ -87,6 +85,14 @@ def drop_dead_branches(nodes: Nodes, journal: Journal) -> None:
     journal.applied("resolved branches whose condition is a constant")
 
 
+def drop_guards(nodes: Nodes, journal: Journal) -> None:
+    guards = [node for node in nodes.values() if node.op in _GUARDS and node.input]
+    for node in guards:
+        become_identity(node, node.input[0])
+    if guards:
+        journal.applied("passed over nodes that only check, print or stop gradients")
+
+
 def truth(nodes: Nodes, tensor: str) -> Optional[bool]:
     """The value of a condition, if it is a constant."""
     node, _ = origin(nodes, tensor)
@@ -98,42 +104,6 @@ def truth(nodes: Nodes, tensor: str) -> Optional[bool]:
         return None
     value = node.attr["value"].tensor
     return any(value.bool_val) or any(value.int_val) or any(value.tensor_content)
-
-
-def default_outputs(nodes: Nodes) -> List[str]:
-    """The unconsumed nodes that depend on an input and are no part of training.
-
-    A node that only a loss or a summary consumes counts too, if it brings layers of its own.
-    """
-    readers = consumers(nodes)
-    sources = {name: producers(node) for name, node in nodes.items()}
-    training = reach((n for n in nodes if _TRAINING.fullmatch(nodes[n].op)), readers)
-    live = reach((n for n in nodes if not sources[n] and nodes[n].op != "Const"), readers)
-    ends = [
-        name
-        for name, node in nodes.items()
-        if name in live
-        and name not in training
-        and sources[name]
-        and node.op not in ("Switch", "Enter", "NextIteration", "LoopCond")
-        and all(reader in training for reader in readers[name])
-    ]
-    fed = reach((n for n in nodes if nodes[n].op == "Placeholder"), readers)
-    ends = [name for name in ends if name in fed] or ends
-    ends = [name for name in ends if not _is_pivot(nodes, name)]
-    awaited = {tensor[1:] for n in nodes.values() for tensor in n.input if tensor.startswith("^")}
-    outputs = [name for name in ends if not readers[name] and name not in awaited]
-    # A TensorFlow 1 loop exits with each variable, its counter too.
-    outputs = [name for name in outputs if nodes[name].op != "Exit"]
-    covered = reach(outputs, sources)
-    others = {name: reach([name], sources) - covered for name in ends if name not in covered}
-    layered = [name for name in others if any(is_layer(nodes[n].op) for n in others[name])]
-    return outputs + layered or list(others)
-
-
-def _is_pivot(nodes: Nodes, name: str) -> bool:
-    """`tf.cond` leaves an unconsumed Identity on each side of its condition."""
-    return nodes[name].op == "Identity" and origin(nodes, name)[0].op == "Switch"
 
 
 def _rank(node: Any) -> Optional[int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any, Dict
 
@@ -13,6 +14,7 @@ from partdiff.worker.sources.names import as_text, unused
 from partdiff.worker.sources.tf_graphs import join, split
 
 _TEXT_NESTING = 100  # what protobuf allows in the binary form
+_TOKEN = re.compile(r"""["][^"\\\n]*(?:\\.[^"\\\n]*)*"|#.*|(?P<open>[{<])|(?P<close>[}>])""")
 
 
 def parse(message: Any, file: Path, is_text: bool, path: str) -> Any:
@@ -33,12 +35,9 @@ def parse(message: Any, file: Path, is_text: bool, path: str) -> Any:
 
 def _require_shallow(text: str, path: str) -> None:
     depth = 0
-    for line in text.splitlines():
-        bare = line.split('"', 1)[0] + line.rsplit('"', 1)[1] if '"' in line else line
-        depth += bare.count("{") + bare.count("<")
-        if '"' not in line:
-            limits.require(path, depth - bare.count("}"), _TEXT_NESTING, "levels of nesting")
-        depth -= bare.count("}") + bare.count(">")
+    for token in _TOKEN.finditer(text):
+        depth += {"open": 1, "close": -1}.get(token.lastgroup or "", 0)
+        limits.require(path, depth, _TEXT_NESTING, "or more levels of nesting")
 
 
 def regular_names(graph: Any, path: str) -> Dict[str, str]:

@@ -32,6 +32,13 @@ def read_tflite(
         raise limits.damaged(request.path, "it refers to data that it does not hold") from None
 
 
+def declared_shape(tensor: Any, batch: Optional[int] = None) -> Shape:
+    """The signature, where there is one: the stored shape has 1 for each unknown size."""
+    field = "ShapeSignature" if tensor.ShapeSignatureLength() else "Shape"
+    sizes = map(getattr(tensor, field), range(getattr(tensor, f"{field}Length")()))
+    return [size if size > 0 else None if axis else batch for axis, size in enumerate(sizes)]
+
+
 class _File:
     def __init__(self, request: ModelRequest, journal: Journal) -> None:
         self._request, self._journal, self._path = request, journal, request.path
@@ -56,7 +63,7 @@ class _File:
         every = [self._step(graph.Operators(index)) for index in range(graph.OperatorsLength())]
         fed = self._named(graph, "Inputs")
         computed = [name for step in every for name in step.writes]
-        tables = [{name: name for name in fed + computed}]
+        tables = [{name: name for name in fed + computed}, self._signature()]
         given = input_shapes.given_shapes(request, tables)
         outputs = input_shapes.chosen_outputs(request, tables) or self._named(graph, "Outputs")
         if not outputs:
@@ -76,15 +83,17 @@ class _File:
         inputs = input_shapes.settle(declared, given, request, self._journal)
         resized = any(given[name] != self._shape(name) for name in inputs if name in given)
         shapes = {} if resized else {n: self._declared(n) for n in computed if self._shape(n)}
+        from_subgraphs = {name for s in steps if s.op in ("IF", "WHILE") for name in s.writes}
         for name in computed:
-            if resized or None in self._declared(name)[1:]:  # importers infer an empty shape
+            stale = resized or None in self._declared(name)[1:]
+            if stale and name not in from_subgraphs:  # importers infer an empty shape
                 edit.set_integers(self._buffer, self._tensors[name], edit.TENSOR_SHAPE, [])
         self._rewrite(inputs, outputs, sorted(order) if _is_sorted(every) else order)
         return Source(
             bytes(self._buffer),
             inputs,
             outputs,
-            {step.name: step.op for step in every},
+            {step.name: step.op for step in steps},
             {step.name: shapes[step.name] for step in steps if step.name in shapes},
             [shapes.get(name) for name in outputs],
             {", ".join(step.writes): step.name for step in steps if len(step.writes) > 1},
@@ -97,9 +106,19 @@ class _File:
         for field, names in ((edit.SUBGRAPH_INPUTS, inputs), (edit.SUBGRAPH_OUTPUTS, outputs)):
             edit.set_integers(self._buffer, self._graph, field, list(map(self._names.index, names)))
         edit.keep_tables(self._buffer, self._graph, edit.SUBGRAPH_OPERATORS, order)
-        if self._model.SubgraphsLength() > 1:
-            edit.keep_tables(self._buffer, self._model, edit.MODEL_SUBGRAPHS, [0])
-            self._journal.caveat("The file holds several subgraphs; only the first was imported.")
+        edit.keep_tables(self._buffer, self._model, edit.MODEL_SUBGRAPHS, [0])
+        if self._model.SignatureDefsLength() > 1:
+            self._journal.caveat("The file has several signatures; the first was imported.")
+
+    def _signature(self) -> Dict[str, str]:
+        """The converter's tensor names are its own; the signature has the user's."""
+        keys = {}
+        for signature in map(self._model.SignatureDefs, range(self._model.SignatureDefsLength())):
+            entries = [*map(signature.Outputs, range(signature.OutputsLength()))]
+            entries += map(signature.Inputs, range(signature.InputsLength()))
+            for entry in entries if signature.SubgraphIndex() == 0 else ():
+                keys[as_text(entry.Name() or "")] = self._names[entry.TensorIndex()]
+        return keys
 
     def _named(self, table: Any, field: str) -> List[str]:
         indices = map(getattr(table, field), range(getattr(table, f"{field}Length")()))
@@ -119,9 +138,7 @@ class _File:
         return [tensor.Shape(axis) for axis in range(tensor.ShapeLength())]
 
     def _declared(self, name: str) -> Shape:
-        tensor = self._tensors[name]
-        signature = [tensor.ShapeSignature(axis) for axis in range(tensor.ShapeSignatureLength())]
-        return [size if size and size > 0 else None for size in signature or self._shape(name)]
+        return declared_shape(self._tensors[name])
 
     def _refuse_dynamic_range(self, steps: List[Step]) -> None:
         def is_float(name: str) -> bool:

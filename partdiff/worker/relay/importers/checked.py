@@ -11,7 +11,6 @@ from tvm import relay
 from partdiff.worker.journal import Journal
 from partdiff.worker.relay.importers.imported import Imported
 from partdiff.worker.relay.values import span_names, tensors
-from partdiff.worker.sources.names import listed
 from partdiff.worker.sources.source import Shape, Source, agree, spell
 
 _SHOWN = 3
@@ -37,7 +36,7 @@ def users_names(frontend: Any, renamed: Mapping[str, str]) -> Iterator[None]:
 
 
 def checked(module: Any, params: Dict[str, Any], source: Source, journal: Journal) -> Imported:
-    """Tell the user of control flow, and of each shape that is not the source's own."""
+    """Tell the user of each shape that is not the source's own."""
     expected = source.shapes or any(source.output_shapes)
     if expected:
         typed = module
@@ -52,14 +51,6 @@ def checked(module: Any, params: Dict[str, Any], source: Source, journal: Journa
                 f"not describe the model: {'; '.join(faults[:_SHOWN])}{rest}."
             )
     return Imported(module, params, source.ops)
-
-
-def mention_control_flow(names: List[str], journal: Journal) -> None:
-    if names:
-        journal.caveat(
-            f"Control flow ({listed(names)}) is shown as opaque nodes. "
-            "The operators inside are neither counted nor compared."
-        )
 
 
 def _mismatches(main: Any, source: Source) -> List[str]:

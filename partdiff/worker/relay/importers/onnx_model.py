@@ -11,10 +11,15 @@ from tvm.relay.frontend import onnx as frontend
 
 from partdiff.worker.journal import Journal
 from partdiff.worker.protocol import ModelRequest
-from partdiff.worker.relay.importers.checked import checked, mention_control_flow, relay_shapes
+from partdiff.worker.relay.importers import opaque
+from partdiff.worker.relay.importers.checked import checked, relay_shapes
 from partdiff.worker.relay.importers.imported import Imported
+from partdiff.worker.relay.importers.onnx_mends import REVIEWED_OPSET, graph, mended
 from partdiff.worker.sources.onnx_file import read_onnx
-from partdiff.worker.sources.onnx_graphs import branches
+from partdiff.worker.sources.onnx_graphs import STANDARD, opset_of
+
+# TVM goes by an operator's name alone, and would take a custom one for its standard namesake.
+_DOMAINS = ("com.microsoft", "ai.onnx.ml", "ai.onnx.preview.training", "org.pytorch.aten")
 
 
 def load(request: ModelRequest, journal: Journal) -> Imported:
@@ -22,11 +27,25 @@ def load(request: ModelRequest, journal: Journal) -> Imported:
     known = frontend._get_convert_map(13)
 
     def supports(node: Any, opset: int) -> bool:
-        return node.op_type in known
+        if node.domain in STANDARD:
+            return node.op_type in known or graph.definition(node, opset, known) is not None
+        return node.op_type in known and node.domain in _DOMAINS
 
     source = read_onnx(request, journal, supports)
-    module, params = frontend.from_onnx(source.model, shape=relay_shapes(source))
-    mention_control_flow([n.name for n in source.model.graph.node if branches(n)], journal)
+    model = source.model
+    if opset_of(model) > REVIEWED_OPSET:
+        journal.caveat(
+            f"The model has ONNX opset {opset_of(model)}, and the import was checked up to "
+            f"{REVIEWED_OPSET}. An operator that has changed since may be imported wrongly."
+        )
+    graph.expand(model, known, journal)
+    graph.respell(model)
+    graph.require_forms(model, request.path)
+    with mended(request.path, journal):
+        module, params = frontend.from_onnx(model, shape=relay_shapes(source))
+    flow = [node.name for node in model.graph.node if node.op_type in ("If", "Loop")]
+    if flow and opaque.has_control_flow(module):
+        opaque.mention(flow, journal, imported=True)
     return checked(module, params, source, journal)
 
 
