@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 from typing import Any, Callable, Dict, Iterator, List, Tuple
 
 import tvm
@@ -79,6 +80,7 @@ def _answers() -> Dict[int, Callable[..., Any]]:
         common.infer_value,
     )
     stock_fill, converters = common._SpanFiller.visit, relay.frontend.onnx._get_convert_map
+    stock_onnx = relay.frontend.onnx.from_onnx
 
     def infer_type(node: Any, mod: Any = None) -> Any:
         whole = functools.partial(stock_type, node, mod)
@@ -96,12 +98,22 @@ def _answers() -> Dict[int, Callable[..., Any]]:
             return _value(_expression(input_val), params)
         return stock_value(input_val, params, mod)
 
+    def from_onnx(*arguments: Any, **keywords: Any) -> Any:
+        # TVM has the whole model copied for ONNX's checker, and at most prints a warning.
+        checker = importlib.import_module("onnx.checker")
+        check, vars(checker)["check_model"] = checker.check_model, lambda _: None
+        try:
+            return stock_onnx(*arguments, **keywords)
+        finally:
+            vars(checker)["check_model"] = check
+
     def fill_span(filler: Any, expr: Any) -> Any:
         # Asking an operator for its span fails, and each failure in C++ builds a stack trace.
         return expr if isinstance(expr, tvm.ir.Op) else stock_fill(filler, expr)
 
     return {
         id(stock_fill): fill_span,
+        id(stock_onnx): from_onnx,
         id(stock_type): infer_type,
         id(stock_fold): fold_constant,
         id(stock_value): infer_value,
