@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import importlib
 import json
 import os
@@ -34,13 +36,23 @@ def serve(engine_name: str, requests: int, events: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
     def run() -> None:
-        engine = importlib.import_module(f"partdiff.worker.{engine_name}.engine")
+        with _for_keeps():
+            engine = importlib.import_module(f"partdiff.worker.{engine_name}.engine")
         journal.send("loaded", paths=files_read.news(), folders=files_read.search_path())
         journal.send("done", versions=engine.versions())
         for message in _messages(requests):
             _fork(journal, _hold_model, engine, message, requests, journal)
 
     _finish(journal, run)
+
+
+@contextlib.contextmanager
+def _for_keeps() -> Iterator[None]:
+    """Modules are never garbage. Searching them for it is slow, and copies a fork's pages."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
 
 
 def _hold_model(engine: Any, message: Dict[str, Any], requests: int, journal: Journal) -> None:

@@ -1,0 +1,1 @@
+"""The speed targets and their baseline. See docs/performance.md."""

@@ -1,0 +1,92 @@
+"""The time and memory of alignment, explanation and JSON, on made-up snapshots of any size.
+
+The pair is unkind: all layers have one shape, no names agree, and the right side is cut into a
+region for each block, so that there is something to explain throughout.
+"""
+
+from __future__ import annotations
+
+import copy
+import gc
+import random
+import time
+import tracemalloc
+from typing import Any
+
+import partdiff
+from partdiff.analysis.provenance import link
+from partdiff.snapshot import (
+    INPUT,
+    Attempt,
+    Graph,
+    ModelInfo,
+    Node,
+    Operand,
+    Region,
+    Settings,
+    Snapshot,
+    Tensor,
+)
+
+_DATA = Tensor((1, 16, 8, 8), "float32")
+_KERNEL = Operand(Tensor((16, 16, 3, 3), "float32"))
+_BIAS = Operand(Tensor((16,), "float32"))
+_CONVOLUTION = {"data_layout": "NCHW", "kernel_layout": "OIHW", "groups": 1}
+
+
+def snapshot(name: str, size: int, *, whole: bool) -> Snapshot:
+    """Residual blocks. Unless the side is `whole`, its biases are `add`, which has no rule."""
+    graph, weights = Graph(), random.Random(0)
+
+    def add(op: str, *inputs: Operand, **fields: Any) -> Operand:
+        number = len(graph.nodes)
+        node = Node(number, op, list(inputs), [_DATA], names=[f"{name}{number}"], **fields)
+        graph.nodes.append(node)
+        return Operand(_DATA, number)
+
+    value = add(INPUT)
+    while len(graph.nodes) < size:
+        fingerprint = [round(weights.random(), 4) for _ in range(24)]
+        layer = add("nn.conv2d", value, _KERNEL, attrs=_CONVOLUTION, fingerprint=fingerprint)
+        biased = add("nn.bias_add" if whole else "add", layer, _BIAS)
+        value = add("maximum", add("nn.relu", biased), value)
+    graph.outputs = [value]
+    placed = copy.deepcopy(graph)
+    placed.regions.append(Region("region_0"))
+    for node in placed.nodes[1:]:
+        if node.op == "add":
+            node.attempts = [Attempt("no-rule", "observed", reason="no rule covers add")]
+            placed.regions.append(Region(f"region_{len(placed.regions)}"))
+        else:
+            node.region = len(placed.regions) - 1
+    return Snapshot(
+        ModelInfo(name, "onnx"), Settings("made-up"), imported=graph, partitioned=placed
+    )
+
+
+def cost(size: int, repeats: int = 3) -> tuple[float, float]:
+    """The least CPU seconds of the repeats, and the peak of allocated megabytes."""
+
+    def sides() -> list[Snapshot]:
+        return [snapshot("left", size, whole=True), snapshot("right", size, whole=False)]
+
+    def analyse(left: Snapshot, right: Snapshot) -> None:
+        link(left, None)
+        link(right, None)
+        report = partdiff.diff(left, right)
+        assert report.root_causes
+        partdiff.render(report, "json")
+
+    seconds = []
+    for _ in range(repeats):
+        pair = sides()
+        gc.collect()
+        began = time.process_time()
+        analyse(*pair)
+        seconds.append(time.process_time() - began)
+    pair = sides()
+    tracemalloc.start()
+    analyse(*pair)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return min(seconds), peak / (1 << 20)
