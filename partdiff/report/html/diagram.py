@@ -32,7 +32,8 @@ class Box:
     @property
     def width(self) -> int:
         title = len(self.title) * _TITLE_ADVANCE + (_HOST_TAG if self.place == "host" else 0)
-        return round(max(title, small_width(self.name), 90) + 18)
+        padding = 26 if self.place in ("input", "output") else 18
+        return round(max(title, small_width(self.name), 90) + padding)
 
 
 @dataclass

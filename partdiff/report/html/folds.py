@@ -12,6 +12,7 @@ from partdiff.report.html.dot import Positions
 
 _CONTEXT_ROWS = 2
 _FEWEST_ROWS = 8
+_SHORT_GRAPH_ROWS = 30
 
 
 @dataclass
@@ -31,6 +32,8 @@ def find_folds(
     for number, (_, y) in sorted(positions.centres.items()):
         rows.setdefault(y, []).append(number)
     heights = sorted(rows)
+    if len(heights) <= _SHORT_GRAPH_ROWS:
+        return []
     anchors = [i for i, y in enumerate(heights) if notable.intersection(rows[y])]
     shown = {
         row

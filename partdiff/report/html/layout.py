@@ -28,15 +28,12 @@ def lay_out(diagram: Diagram) -> tuple[Positions, bool]:
 
 
 def _stack(parts: list[Positions]) -> Positions:
-    """One under another, each beginning below the box where the one before it ends."""
-    shifts = [0]
-    for above, below in itertools.pairwise(parts):
-        end, beginning = above.centres[max(above.centres)], below.centres[min(below.centres)]
-        shifts.append(shifts[-1] + end[0] - beginning[0])
+    """One under another, centred."""
+    widest = max((part.width for part in parts), default=0)
     whole = Positions()
     top = _MARGIN
-    for part, shift in zip(parts, shifts, strict=False):
-        _paste(whole, part, _MARGIN + shift - min(shifts), top)
+    for part in parts:
+        _paste(whole, part, _MARGIN + (widest - part.width) // 2, top)
         top += part.height + _GAP
     return whole
 

@@ -40,7 +40,9 @@ def output_details(tensor: Tensor) -> dict[str, Any]:
 
 
 def _spelt(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    if value and isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _where(side: Side, node: Node) -> str:

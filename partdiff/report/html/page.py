@@ -57,7 +57,7 @@ def _templates() -> jinja2.Environment:
         keep_trailing_newline=True,
         finalize=_visible,
     )
-    templates.filters["lines"] = lambda text: escape(words.printable(text, keep="\n\t"))
+    templates.filters["lines"] = _lines
     templates.tests["diff"] = lambda report: isinstance(report, DiffReport)
     script = f'"use strict";\n(() => {{\n{_joined("scripts", ".js")}}})();\n'
     styles = _joined("styles", ".css")
@@ -78,6 +78,10 @@ def _templates() -> jinja2.Environment:
 def _visible(value: Any) -> Any:
     """Whatever a template prints has its control characters spelt out."""
     return words.printable(value) if type(value) is str else value
+
+
+def _lines(text: str) -> Markup:
+    return escape(words.printable(text.replace("\r\n", "\n"), keep="\n\t"))
 
 
 def _joined(folder: str, suffix: str) -> str:

@@ -7,8 +7,9 @@ import itertools
 from partdiff.report.html.diagram import Diagram
 from partdiff.report.html.dot import Piece
 
-_MOST_BOXES = 600
-_ROWS_CROSSED_PER_BOX = 4
+_LARGEST_WHOLE = 800
+_LARGEST_PIECE = 150
+_ROWS_CROSSED_PER_BOX = 3
 
 
 def cut(diagram: Diagram) -> list[Piece]:
@@ -20,9 +21,9 @@ def cut(diagram: Diagram) -> list[Piece]:
         opened[arrow.head + 1] -= 1
     passing = list(itertools.accumulate(opened))
     starts = [0]
-    while total - starts[-1] > _MOST_BOXES:
-        last = starts[-1] + _MOST_BOXES
-        starts.append(min(range(last, last - _MOST_BOXES // 3, -1), key=passing.__getitem__))
+    while total > _LARGEST_WHOLE and total - starts[-1] > _LARGEST_PIECE:
+        last = starts[-1] + _LARGEST_PIECE
+        starts.append(min(range(last, last - _LARGEST_PIECE // 2, -1), key=passing.__getitem__))
     spans = [range(start, stop) for start, stop in itertools.pairwise([*starts, total])]
     return [Piece(boxes, _affordable_arrows(diagram, boxes)) for boxes in spans if boxes]
 

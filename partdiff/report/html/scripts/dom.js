@@ -21,9 +21,14 @@ function clamp(value, least, most) {
 // The value at `x` of the line through `points`, which are sorted. Past its ends the slope is 1.
 function interpolate(points, x) {
   if (!points.length) return x;
-  const after = points.findIndex((point) => point[0] > x);
-  if (after <= 0) {
-    const [endX, endY] = points.at(after);
+  let [after, end] = [0, points.length];
+  while (after < end) {
+    const middle = (after + end) >> 1;
+    if (points[middle][0] > x) end = middle;
+    else after = middle + 1;
+  }
+  if (after === 0 || after === points.length) {
+    const [endX, endY] = points.at(after ? -1 : 0);
     return endY + x - endX;
   }
   const [[x0, y0], [x1, y1]] = points.slice(after - 1, after + 1);

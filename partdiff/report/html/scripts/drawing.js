@@ -1,6 +1,7 @@
 // One side's graph as SVG. A closed fold squeezes its band of the layout to the height of a bar.
 
 const FOLD_HEIGHT = 44;
+const FRAME_MARGIN = 30;
 
 class Drawing {
   constructor(canvas, side, boxHeight, sign) {
@@ -63,7 +64,7 @@ class Drawing {
     this.stretch = this.squeeze.map(([from, to]) => [to, from]);
     this.height = this.side.height - saved;
 
-    const hides = (from, to = from) => closed.some((f) => f.top - 30 < from && to < f.bottom + 30);
+    const foldOver = (from, to, slack) => closed.find((f) => f.top - slack < from && to < f.bottom + slack);
     const put = (element, [x, y], hidden) => {
       element.classList.toggle("folded", hidden);
       if (!hidden) element.setAttribute("transform", `translate(${x} ${this.folded(y)})`);
@@ -71,16 +72,18 @@ class Drawing {
     const isFolded = (node) => Boolean(node.fold && !node.fold.open);
     for (const node of nodes) put(this.boxes[node.id], [node.x, node.y], isFolded(node));
     arrows.forEach(({ curve, at }, number) => {
-      const hidden = hides(curve[0][1], curve.at(-1)[1]);
+      const hidden = Boolean(foldOver(curve[0][1], curve.at(-1)[1], 0));
       this.arrows[number].classList.toggle("folded", hidden);
       if (!hidden) this.route(this.arrows[number], curve.map(([x, y]) => [x, this.folded(y)]));
-      if (at) put(this.captions[number], at, hides(at[1]));
+      if (at) put(this.captions[number], at, Boolean(foldOver(at[1], at[1], 0)));
     });
     frames.forEach(({ corners: [[left, top], [right, bottom]] }, number) => {
       const [rect, title] = this.frames[number].children;
-      put(this.frames[number], [left, top], hides(top, bottom));
+      put(this.frames[number], [left, top], Boolean(foldOver(top, bottom, FRAME_MARGIN)));
       fill(rect, { width: right - left, height: this.folded(bottom) - this.folded(top) });
-      fill(title, { x: 7, y: 14 });
+      // A region that begins inside a fold is named where it comes out.
+      const titleTop = foldOver(top, top, 0)?.bottom ?? top;
+      fill(title, { x: 7, y: 14 + this.folded(titleTop) - this.folded(top) });
     });
   }
 

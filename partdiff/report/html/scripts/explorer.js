@@ -1,6 +1,8 @@
 // Keeps a report's panes, its selection and its inspector in step.
 
 const SCALES = { least: 0.05, readable: 0.75, most: 2.5 };
+// High enough in its pane that the first cause is on the first screen.
+const OPENING_LEVEL = 260;
 
 class Explorer {
   constructor(view) {
@@ -24,7 +26,9 @@ class Explorer {
     this.fit(SCALES.readable);
     for (const pane of this.panes) pane.follow(0, 0);
     const cause = this.model.findings.find(({ role, nodes }) => role === "root cause" && nodes.length);
-    this.select(cause ? inReadingOrder(this.model, cause.nodes)[0] : this.marked[0]);
+    const first = cause ? inReadingOrder(this.model, cause.nodes)[0] : this.marked[0];
+    if (first) this.panes[first.side].reveal(first, OPENING_LEVEL);
+    this.select(first);
   }
 
   get folds() {
@@ -89,8 +93,7 @@ class Explorer {
     this.refresh();
   }
 
-  toggleFolds() {
-    const open = !this.folds.some((fold) => fold.open);
+  setAllOpen(open) {
     for (const pane of this.panes) pane.setOpen(pane.side.folds, open);
     if (this.node?.fold && !open) this.node = null;
     this.refresh();
@@ -129,6 +132,7 @@ class Explorer {
     this.panes.forEach((pane, side) => pane.strip.light(pointed.filter((n) => n.side === side)));
     root.querySelector(".chosen-finding").replaceChildren(...(finding ? describeFinding(finding) : []));
     root.querySelector(".chosen-node").replaceChildren(...(node ? describeNode(model, node, finding) : []));
+    root.querySelector(".inspector").scrollTop = 0;
     for (const button of this.view.querySelectorAll(".summary .locate")) {
       button.setAttribute("aria-pressed", model.findings[button.dataset.finding] === finding);
     }

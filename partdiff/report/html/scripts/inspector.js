@@ -51,7 +51,7 @@ function attributeTable(model, nodes) {
   const values = nodes.map((node) => new Map(node.attributes));
   const names = new Set(values.flatMap((each) => [...each.keys()]));
   const changed = new Set(nodes.length > 1 ? model.changes[nodes[0].id] : []);
-  const breakable = (text) => text.split(/(?=\[)/).flatMap((part) => [part, html("wbr", {})]);
+  const breakable = (text) => text.split(/(?=\[|\.\D)/).flatMap((part) => [part, html("wbr", {})]);
   const row = (name) =>
     html(
       "tr",
@@ -59,7 +59,7 @@ function attributeTable(model, nodes) {
       html("th", { scope: "row" }, name),
       values.map((each) => html("td", {}, each.has(name) ? breakable(each.get(name)) : "(absent)")),
     );
-  const heading = (node) => html("th", { scope: "col" }, model.sides[node.side].label);
+  const heading = (node) => html("th", { scope: "col" }, breakable(model.sides[node.side].label));
   const ordered = [...names].sort((a, b) => changed.has(b) - changed.has(a));
   return html(
     "table",

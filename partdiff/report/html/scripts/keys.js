@@ -1,13 +1,27 @@
 // The keyboard. Each handler says whether it took the key.
 
-const SHORTCUTS = { n: "next", p: "previous", "+": "zoom-in", "=": "zoom-in", "-": "zoom-out", 0: "fit", e: "folds" };
+const SHORTCUTS = {
+  n: "next",
+  p: "previous",
+  "+": "zoom-in",
+  "=": "zoom-in",
+  "-": "zoom-out",
+  0: "fit",
+  e: "expand",
+  c: "collapse",
+};
+const PANS = { ArrowUp: [0, -80], ArrowDown: [0, 80], ArrowLeft: [-80, 0], ArrowRight: [80, 0] };
 
 function handleKey(explorer, event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return false;
   const { toolbar } = explorer;
   if (event.target === toolbar.search) return searchKey(explorer, event);
   const side = explorer.panes.findIndex((pane) => pane.viewport === event.target);
-  if (side >= 0 && !event.shiftKey && graphKey(explorer, side, event.key)) return true;
+  if (side >= 0 && event.shiftKey && PANS[event.key]) {
+    event.target.scrollBy(...PANS[event.key]);
+    return true;
+  }
+  if (side >= 0 && graphKey(explorer, side, event.key)) return true;
   if (event.key === "Escape") {
     explorer.selectFinding(null);
     return true;

@@ -13,7 +13,8 @@ class Toolbar {
       "zoom-in": () => explorer.zoomBy(1.25),
       "zoom-out": () => explorer.zoomBy(0.8),
       fit: () => explorer.fit(),
-      folds: () => explorer.toggleFolds(),
+      expand: () => explorer.setAllOpen(true),
+      collapse: () => explorer.setAllOpen(false),
     };
     for (const [name, act] of Object.entries(this.actions)) this.button(name).addEventListener("click", act);
     this.search.addEventListener("input", () => this.find());
@@ -59,7 +60,6 @@ class Toolbar {
     const noun = finding ? "in finding" : model.differences ? "difference" : "marked";
     this.button("next").textContent = `↓ Next ${noun}`;
     this.button("next").disabled = this.button("previous").disabled = !stops.length;
-    this.button("folds").hidden = !folds.length;
-    this.button("folds").textContent = folds.some((fold) => fold.open) ? "Collapse runs" : "Expand all";
+    this.button("expand").parentElement.hidden = !folds.length;
   }
 }
