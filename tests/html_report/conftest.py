@@ -3,10 +3,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+from html_report.driver import Driver
 from playwright.sync_api import expect, sync_playwright
 
 import partdiff
-from html_report.driver import Driver
 from partdiff.report import html
 
 OFFLINE_FLAGS = [

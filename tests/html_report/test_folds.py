@@ -1,10 +1,10 @@
 """A long network opens on what differs."""
 
 import pytest
+from html_report.graphs import chain
 from playwright.sync_api import expect
 
 import partdiff
-from html_report.graphs import chain
 from partdiff.report import html
 
 

@@ -2,11 +2,11 @@
 
 import dataclasses
 
+from html_report.graphs import chain
 from playwright.sync_api import expect
 from support import FIXTURES, MNIST_ONNX, MNIST_TF
 
 import partdiff
-from html_report.graphs import chain
 from partdiff.report.html import SuiteEntry, render, render_suite
 from partdiff.snapshot import Failure, ModelInfo, Snapshot
 

@@ -3,11 +3,11 @@
 import itertools
 
 import pytest
+from html_report.graphs import chain, snapshot_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import partdiff
-from html_report.graphs import chain, snapshot_of
 from partdiff.analysis.side import Side
 from partdiff.report.html import dot, pieces, render
 from partdiff.report.html.diagram import BOX_HEIGHT, diagram_of

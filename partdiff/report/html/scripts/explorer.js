@@ -1,8 +1,6 @@
 // Keeps a report's panes, its selection and its inspector in step.
 
 const SCALES = { least: 0.05, readable: 0.75, most: 2.5 };
-// High enough in its pane that the first cause is on the first screen.
-const OPENING_LEVEL = 260;
 
 class Explorer {
   constructor(view) {
@@ -25,9 +23,18 @@ class Explorer {
     this.toolbar = new Toolbar(this);
     this.fit(SCALES.readable);
     for (const pane of this.panes) pane.follow(0, 0);
+    this.selectFirstCause();
+  }
+
+  // Puts it high enough in its pane to be on the first screen, if the summary leaves room.
+  selectFirstCause() {
     const cause = this.model.findings.find(({ role, nodes }) => role === "root cause" && nodes.length);
     const first = cause ? inReadingOrder(this.model, cause.nodes)[0] : this.marked[0];
-    if (first) this.panes[first.side].reveal(first, OPENING_LEVEL);
+    if (first) {
+      const pane = this.panes[first.side];
+      const room = innerHeight - pane.viewport.getBoundingClientRect().top;
+      pane.reveal(first, clamp(room - 60, 100, pane.middle[1]));
+    }
     this.select(first);
   }
 
