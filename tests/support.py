@@ -18,3 +18,8 @@ needs_public = pytest.mark.skipif(
 
 def pair(case):
     return CASES / f"{case}.pb", CASES / f"{case}.onnx"
+
+
+def toy(function="partition"):
+    """The --backend of a function in the toy backend."""
+    return f"{FIXTURES / 'plugins' / 'toy.py'}:{function}"

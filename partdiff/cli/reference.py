@@ -7,23 +7,19 @@ import click
 
 @click.command()
 @click.argument("code", required=False)
-def explain(code: str | None) -> None:
+@click.option("--format", type=click.Choice(["text", "markdown"]), default="text")
+def explain(code: str | None, format: str) -> None:
     """Describe a finding code, or list them all."""
     from partdiff import api
     from partdiff.analysis.causes import CAUSES
-    from partdiff.report.console import open_console, paragraph
-    from partdiff.report.terminal import table
+    from partdiff.report import reference
+    from partdiff.report.console import open_console
 
-    console = open_console()
-    if code is None:
-        rows = sorted([cause.code, cause.summary] for cause in CAUSES)
-        table(console, ["code", "meaning"], rows, numbers=2)
-        return
-    cause = api.explain(code)
-    paragraph(console, (f"{cause.code}: ", "bold"), cause.summary)
-    for words in cause.paragraphs[1:]:
-        console.print()
-        paragraph(console, words)
+    causes = [api.explain(code)] if code else sorted(CAUSES, key=lambda cause: cause.code)
+    if format == "markdown":
+        click.echo(reference.render_markdown(causes), nl=False)
+    else:
+        reference.draw(open_console(), causes)
 
 
 @click.command()

@@ -27,6 +27,17 @@ def claim(blocker: Blocker) -> Hashable | None:
     return first.location or first.rule, first.condition, first.subject
 
 
+def _follows_from_layout(blocker: Blocker) -> bool:
+    """An axis has another number in another layout."""
+    ours = blocker.node.type.shape
+    relaid = any(
+        p.type.shape != ours and sorted(p.type.shape, key=str) == sorted(ours, key=str)
+        for p in blocker.partners
+    )
+    blamed = any(finding.code == "layout-mismatch" for finding in blocker.case.findings)
+    return relaid and blamed and blocker.refusals[0].subject in ("axis", "axes", "pad_width")
+
+
 def describe(case: Case, blockers: list[Blocker]) -> Finding:
     first = min(blockers, key=lambda blocker: not ops.is_layer(blocker.node))
     nodes, attempt = nodes_of(blockers), first.refusals[0]
@@ -49,6 +60,7 @@ def describe(case: Case, blockers: list[Blocker]) -> Finding:
         nodes,
         introduced_by,
         f"{stay(nodes)}: {attempt.reason.rstrip('.')}.",
+        role="consequence" if _follows_from_layout(first) else "root",
         check=attempt,
         notes=notes,
         remedies=respellings(blockers),

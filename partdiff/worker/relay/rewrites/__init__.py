@@ -1,4 +1,4 @@
-"""Rewrites that keep a model's numbers. Each file is printed for users to paste as it stands."""
+"""Rewrites that keep a model's numbers. Each file is printed as it stands."""
 
 from partdiff.worker.steps import Rewrite
 

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint browser docs clean
+
+demo: $(VENV)/.installed
+	$(BIN)/partdiff demo
+
+test: lint browser
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+
+# Without a browser, the tests of the HTML report are skipped.
+browser: $(VENV)/.installed-dev
+	@[ -n "$$PARTDIFF_CHROMIUM" ] || command -v chromium >/dev/null \
+		|| PLAYWRIGHT_DOWNLOAD_CONNECTION_TIMEOUT=10000 $(BIN)/playwright install --only-shell chromium >/dev/null 2>&1 \
+		|| echo "No Chromium could be obtained: the browser tests will be skipped."
+
+docs: $(VENV)/.installed
+	$(BIN)/partdiff explain --format markdown > docs/findings.md.new
+	mv docs/findings.md.new docs/findings.md
+
+clean:
+	rm -rf $(VENV) build dist .mypy_cache .ruff_cache .pytest_cache
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
+	touch $@
+
+$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev]'
+	touch $@ $(VENV)/.installed

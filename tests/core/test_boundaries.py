@@ -1,0 +1,78 @@
+"""Which part of the package may import which."""
+
+import ast
+import subprocess
+import sys
+
+import pytest
+from support import MNIST_ONNX, ROOT
+
+import partdiff
+
+PACKAGE = ROOT / "partdiff"
+FRAMEWORKS = {"tvm", "tvm_ffi", "onnx", "tensorflow", "tflite", "pyxir", "numpy", "google"}
+EVERYWHERE = ("errors", "version", "snapshot")
+DECLARATIONS = ("worker.catalog", "worker.protocol")
+ALLOWED = {
+    "snapshot": (),
+    "worker": (),
+    "readers": (),
+    "inputs": (),
+    "analysis": ("worker.catalog",),
+    "report": ("analysis", "export", "gate"),
+    "runner": ("analysis", "inputs", "readers", "config", "files", *DECLARATIONS),
+}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path}: a relative import would escape this test"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def outside_imports(folder):
+    names = {name.partition(".")[0] for path in folder.rglob("*.py") for name in imports(path)}
+    return names - sys.stdlib_module_names - {"partdiff"}
+
+
+@pytest.mark.parametrize("part", ALLOWED)
+def test_a_part_imports_only_the_parts_below_it(part):
+    allowed = tuple(f"partdiff.{name}." for name in (part, *EVERYWHERE, *ALLOWED[part]))
+    for path in (PACKAGE / part).rglob("*.py"):
+        ours = [name for name in imports(path) if name.startswith("partdiff.")]
+        assert [name for name in ours if not f"{name}.".startswith(allowed)] == [], path
+
+
+def test_only_workers_import_frameworks():
+    for path in set(PACKAGE.rglob("*.py")) - set((PACKAGE / "worker").rglob("*.py")):
+        assert not FRAMEWORKS & {name.partition(".")[0] for name in imports(path)}, path
+
+
+def test_workers_and_snapshots_need_none_of_our_dependencies():
+    assert outside_imports(PACKAGE / "snapshot") == set()
+    assert outside_imports(PACKAGE / "worker") <= FRAMEWORKS
+
+
+def test_what_workers_load_is_python_3_8():
+    shared = [PACKAGE / name for name in ("__init__.py", "errors.py", "version.py")]
+    for path in [*shared, *PACKAGE.glob("worker/**/*.py"), *PACKAGE.glob("snapshot/*.py")]:
+        assert ast.parse(path.read_text(), str(path), feature_version=(3, 8))
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--help"], ["backends"], ["show", str(MNIST_ONNX), "--backend", "tensorrt"]]
+)
+def test_the_parent_process_loads_no_framework(arguments):
+    program = (
+        "import sys; from partdiff import cli; assert cli.run(sys.argv[1:]) == 0; "
+        "assert not {'tvm', 'tensorflow', 'onnx'} & set(sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_every_public_name_loads():
+    assert all(getattr(partdiff, name) for name in partdiff.__all__)
