@@ -31,7 +31,7 @@ class Suite:
         return self.folder / "partdiff-baselines"
 
     def baseline_path(self, check: Check) -> Path:
-        return self.baselines / paths.file_name(check.name)
+        return self.baselines / paths.on_disk(paths.file_name(check.name))
 
 
 def load_suite(config: str | os.PathLike[str] | None) -> Suite:

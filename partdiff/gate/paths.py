@@ -37,7 +37,12 @@ def file_name(name: str) -> str:
 def locate(written: str, folder: Path) -> str:
     if re.search(r"[\x00-\x1f]", written):
         raise PartdiffError(f"the path {written!r} has a control character. {QUOTING}")
-    return str(folder / os.path.expanduser(_slashed(written)))  # noqa: PTH111
+    return str(folder / os.path.expanduser(_slashed(on_disk(written))))  # noqa: PTH111
+
+
+def on_disk(name: str) -> str:
+    """A config is UTF-8 whatever the locale is, and so are the names of its files."""
+    return os.fsdecode(name.encode())
 
 
 def models(check: Check, folder: Path) -> list[str]:

@@ -1,8 +1,11 @@
 import dataclasses
+import os
+import subprocess
+import sys
 import tomllib
 
 import pytest
-from support import FIXTURES
+from support import FIXTURES, ROOT
 
 import partdiff
 from partdiff.gate.config import load_suite
@@ -86,3 +89,12 @@ def test_names_become_distinct_portable_file_names():
     assert [file_name(name).removesuffix(".json") for name in names] == [
         *("mobilenet v2.é", "a%2Fb", "a%252Fb", "a%3A%22%7C", "%4EUL", "%63on.x", "console")
     ]
+
+
+def test_names_and_paths_outside_ascii_work_in_the_c_locale(project, kept):
+    project.put(kept, "réseau")
+    project.write({"name": "été", "model": "réseau"})
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "partdiff", "check", "--update", "--config", project.config]
+    subprocess.run(command, env={**os.environ, **locale}, cwd=ROOT, check=True)
+    assert project.one().status == "passed"
