@@ -5,12 +5,12 @@ from html_report.graphs import chain
 from playwright.sync_api import expect
 
 import partdiff
-from partdiff.report import html
+from partdiff.report.html import render
 
 
 @pytest.fixture(scope="module")
 def long_page():
-    return html.render(partdiff.diff(chain(120, name="whole"), chain(120, {70}, name="split")))
+    return render(partdiff.diff(chain(120, name="whole"), chain(120, {70}, name="split")))
 
 
 @pytest.fixture
@@ -53,3 +53,12 @@ def test_the_strip_shows_placement_and_leads_there(long):
     assert long.pane("left").locator(".track .host").get_attribute("d") == ""
     track.click(position={"x": whole["width"] * 30.5 / 122, "y": 5})
     assert long.selected() == (["op30"], ["op30"])
+
+
+def test_a_very_large_graph_is_drawn_only_near_the_viewport(browse):
+    page = browse(render(partdiff.show(chain(1600))))
+    page.press("e", "/", *"op1234", "Enter")
+    assert page.in_sight("left", "op1234") and page.names("left", "match") == ["op1234"]
+    assert page.tab.locator(".node").count() < 200
+    page.viewport("left").evaluate("pane => pane.scrollTo(0, 0)")
+    expect(page.node("left", "op5")).to_be_in_viewport()

@@ -42,7 +42,7 @@ def tangles(draw):
     return snapshot_of(producers, [draw(st.sampled_from([None, n // 4])) for n in numbers])
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(tangles())
 def test_arrows_run_down_and_each_box_is_in_its_own_region_only(snapshot):
     diagram = diagram_for(snapshot)

@@ -18,11 +18,11 @@ class Pane {
     Object.assign(element.querySelector(".notice"), { textContent: side.notice, hidden: !side.notice });
     wirePointer(this, on);
     this.viewport.addEventListener("scroll", () => {
-      this.frameStrip();
+      this.catchUp();
       if (this.viewport.scrollTop !== this.placedAt) on.scroll(this);
       this.placedAt = this.viewport.scrollTop;
     });
-    new ResizeObserver(() => this.frameStrip()).observe(this.viewport);
+    new ResizeObserver(() => this.catchUp()).observe(this.viewport);
   }
 
   // Offsets are pixels from the viewport's top left corner; points are in the layout.
@@ -47,6 +47,7 @@ class Pane {
   bring([x, y], [left, top]) {
     this.viewport.scrollTo(x * this.scale + this.inset - left, this.drawing.folded(y) * this.scale - top);
     this.placedAt = this.viewport.scrollTop; // so that only the reader's scrolling moves the other side
+    this.catchUp();
   }
 
   // Scrolls to a node, unless it is well in view. `level` is the height at which to put it.
@@ -81,7 +82,6 @@ class Pane {
       bar.style.height = `${FOLD_HEIGHT * this.scale}px`;
     });
     this.bring(point, offset);
-    this.frameStrip();
   }
 
   zoom(scale, offset) {
@@ -93,42 +93,14 @@ class Pane {
     if (!changing.length) return;
     this.redraw(() => {
       for (const fold of changing) fold.open = open;
-      this.drawing.arrange();
+      this.drawing.applyFolds();
     }, offset);
   }
 
-  frameStrip() {
-    const heightAt = (top) => this.pointAt([0, top])[1];
-    this.strip.frame(heightAt(0), heightAt(this.viewport.clientHeight));
+  catchUp() {
+    const { scrollTop, clientHeight } = this.viewport;
+    const [top, bottom] = [scrollTop / this.scale, (scrollTop + clientHeight) / this.scale];
+    this.drawing.cover(top, bottom);
+    this.strip.frame(this.drawing.unfolded(top), this.drawing.unfolded(bottom));
   }
-}
-
-function wirePointer(pane, on) {
-  const { viewport, sheet } = pane;
-  let drag = null;
-  sheet.addEventListener("pointerdown", (event) => {
-    const { clientX: x, clientY: y } = event;
-    const pans = event.pointerType === "mouse" && event.button === 0; // a finger scrolls by itself
-    drag = pans ? { x, y, left: viewport.scrollLeft, top: viewport.scrollTop } : null;
-  });
-  sheet.addEventListener("pointermove", (event) => {
-    if (!drag || !event.buttons) return;
-    const [dx, dy] = [event.clientX - drag.x, event.clientY - drag.y];
-    drag.moved ||= Math.hypot(dx, dy) > 4;
-    if (!drag.moved) return;
-    sheet.setPointerCapture(event.pointerId);
-    viewport.scrollTo(drag.left - dx, drag.top - dy);
-  });
-  sheet.addEventListener("click", (event) => {
-    const box = event.target.closest(".node");
-    if (box && !drag?.moved) on.select(pane.side.nodes[box.dataset.node]);
-    drag = null;
-  });
-  const zoomByWheel = (event) => {
-    if (!event.ctrlKey && !event.metaKey) return;
-    event.preventDefault();
-    const { left, top } = viewport.getBoundingClientRect();
-    on.zoom(Math.exp(-clamp(event.deltaY, -40, 40) / 200), [event.clientX - left, event.clientY - top]);
-  };
-  viewport.addEventListener("wheel", zoomByWheel, { passive: false });
 }
