@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.measure import Cost, measure
+from benchmarks.models import HERE, add_arguments, pair
 
-HERE = Path(__file__).parent
 TARGETED = ("MobileNetV2:tensorrt", "ResNet50:tensorrt")
 REPORTED = ("DenseNet121:tensorrt", "TransformerEncoder:tensorrt", "MobileNetV2:arm_compute_lib")
 ROWS = ("cold", "cached", "fixes", "scaling", "help")
@@ -34,22 +34,9 @@ class Row(NamedTuple):
     met: bool = True
 
 
-def pair(name: str, folder: Path, python: str) -> list[str]:
-    files = [folder / f"{name}.pb", folder / f"{name}.onnx"]
-    if not all(file.exists() for file in files):
-        command = [python, str(HERE / "make_corpus.py"), str(folder), name]
-        made = subprocess.run(command, capture_output=True, text=True)
-        if made.returncode:
-            raise SystemExit(
-                f"{made.stderr[-1000:]}\nCannot make {name}. Install tf2onnx and tf-keras, "
-                "or give --corpus-python a Python that has them."
-            )
-    return list(map(str, files))
-
-
 def model_rows(case: str, chosen: argparse.Namespace) -> Iterator[Row]:
     name, _, backend = case.partition(":")
-    files = pair(name, chosen.models, chosen.corpus_python)
+    files = pair(name, chosen)
     level = ["--opt-level", "3"]
     stock = measure([sys.executable, str(HERE / "stock.py"), backend, *files, *level], {}, [0])
     yield Row(case, "baseline", _spent(stock))
@@ -143,8 +130,7 @@ def _machine() -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--models", type=Path, default=HERE.parent / "build" / "models", help="made if missing")
-    add("--corpus-python", default=sys.executable, help="a Python with tf2onnx and tf-keras")
+    add_arguments(parser)
     add("--cases", nargs="+", default=[*TARGETED, *REPORTED], metavar="MODEL[:BACKEND]")
     add("--rows", nargs="+", default=ROWS, choices=ROWS)
     chosen = parser.parse_args()

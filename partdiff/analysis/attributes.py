@@ -15,6 +15,13 @@ class AttributeChange:
     right: Any
     """None where a side lacks the attribute."""
 
+    def told(self, there: str) -> str:
+        left, right = (
+            "absent" if value is None else '""' if value == "" else value
+            for value in (self.left, self.right)
+        )
+        return f"{self.name} is {left} here and {right} {there}"
+
 
 def describe(node: Node) -> dict[str, Any]:
     """A node's attributes, with its operator and types among them."""

@@ -35,7 +35,9 @@ def respellings(blockers: list[Blocker]) -> list[str]:
     found = suggested(blockers)
     for blocker in blockers:
         for node in filter(None, (blocker.neighbour, blocker.node)):
-            if ops.meaning(node) in _STEPS and _applies(blocker, node):
+            if ops.meaning(node) == "resize2d" and blocker.refusals:
+                found.append("step:simplify-resize")
+            elif ops.meaning(node) in _STEPS and _applies(blocker, node):
                 found.append(f"step:{_STEPS[ops.meaning(node)]}")
     return found
 

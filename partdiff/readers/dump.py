@@ -8,9 +8,6 @@ from dataclasses import dataclass
 
 from partdiff.snapshot import Graph
 
-EXTERNAL = "external"
-"""The `op` of the one node that stands for all of an external function."""
-
 # PartitionGraph's names: tvmgen_default_dnnl_main_0, and before TVM 0.8, dnnl_0.
 _EXTERNAL_NAME = re.compile(r"(?:tvmgen_[^_]+_)?(\w{1,100}?)(?:_main)?_\d+")
 

@@ -10,18 +10,21 @@ from partdiff.analysis.results import DiffReport, Report, SideReport
 from partdiff.report import json_report, markdown, terminal
 from partdiff.report.console import paragraph
 
-_LEGEND = "Each cell is layers offloaded / regions. Name a backend to see its causes and fixes."
+_LEGEND = "Name a backend to see its causes and fixes."
 
 
 def draw(console: Console, reports: Mapping[str, Report]) -> None:
     header, rows = _table(reports)
+    paragraph(console, _title(reports))
+    console.print()
     terminal.table(console, header, rows, numbers=len(header))
     console.print()
     paragraph(console, (_LEGEND, "dim"))
 
 
 def render_markdown(reports: Mapping[str, Report]) -> str:
-    return f"{markdown.table(*_table(reports))}\n\n{_LEGEND}\n"
+    parts = markdown.escape(_title(reports)), markdown.table(*_table(reports)), _LEGEND
+    return "\n\n".join(parts) + "\n"
 
 
 def render_json(reports: Mapping[str, Report]) -> str:
@@ -29,14 +32,20 @@ def render_json(reports: Mapping[str, Report]) -> str:
     return json_report.dumps({"schema": json_report.SCHEMA, "backends": each})
 
 
+def _title(reports: Mapping[str, Report]) -> str:
+    sides = next(iter(reports.values())).sides
+    named = [f"{side.label} ({side.name})" if sides[1:] else side.label for side in sides]
+    return f"Layers offloaded, and in how many regions: {' against '.join(named)}."
+
+
 def _table(reports: Mapping[str, Report]) -> tuple[list[str], list[list[str]]]:
     first = next(iter(reports.values()))
-    last = "placement" if isinstance(first, DiffReport) else "first cause"
+    columns = ["left", "right", "placement"] if first.sides[1:] else ["layers", "first cause"]
     rows = [
         [_name(name, report), *map(_cell, report.sides), _outcome(report)]
         for name, report in reports.items()
     ]
-    return ["backend", *(side.label for side in first.sides), last], rows
+    return ["backend", *columns], rows
 
 
 def _name(name: str, report: Report) -> str:
@@ -46,13 +55,13 @@ def _name(name: str, report: Report) -> str:
 
 def _cell(side: SideReport) -> str:
     figures = side.figures
-    return (
-        f"{figures.layers} / {len(figures.regions)}" if figures.status == "ok" else figures.status
-    )
+    if figures.status != "ok":
+        return figures.status
+    return f"{figures.layers.offloaded}/{figures.layers.total} in {len(figures.regions)}"
 
 
 def _outcome(report: Report) -> str:
     cause = report.root_causes[0].code if report.root_causes else ""
     if not isinstance(report, DiffReport) or report.failed:
         return cause
-    return "same" if report.same_placement else f"differs: {cause or 'unexplained'}"
+    return "same" if report.same_placement else cause or "differs"

@@ -7,6 +7,7 @@ import unicodedata
 from partdiff.analysis.figures import Figures, Share
 from partdiff.analysis.phrases import count, listing
 from partdiff.analysis.results import DiffReport, Finding, Fix, Report, SideReport
+from partdiff.snapshot import EXTERNAL
 
 ROLES = {"root": "root cause", "consequence": "consequence", "advice": "advice"}
 _ENDINGS = {"failed": "failed", "crashed": "crashed", "timeout": "timed out"}
@@ -39,13 +40,20 @@ def verdict(report: Report) -> tuple[str, str]:
         return "Same placement", f"both offload {placement(left.figures)}."
     told = f"{left.label} offloads {placement(left.figures)}, "
     told += f"{right.label} {placement(right.figures)}."
+    if {finding.code for finding in report.root_causes} == {"different-models"}:
+        return "The graphs differ", told
     return "Same placement" if report.same_placement else "Placement differs", told
 
 
 def placement(figures: Figures) -> str:
     if figures.status != "ok":
         return f"the pipeline {_ENDINGS[figures.status]}"
-    return f"{figures.layers} layers in {count(len(figures.regions), 'region')}"
+    layers = "an unknown number of" if _is_opaque(figures) else figures.layers
+    return f"{layers} layers in {count(len(figures.regions), 'region')}"
+
+
+def _is_opaque(figures: Figures) -> bool:
+    return any(EXTERNAL in region.ops for region in figures.regions)
 
 
 def backend(report: Report) -> str:
@@ -65,8 +73,8 @@ def _backend(side: SideReport) -> str:
 def figure_rows(report: Report) -> list[tuple[str, list[str]]]:
     cells = [
         (
-            str(figures.layers),
-            percent(figures.macs),
+            "unknown" if _is_opaque(figures) else str(figures.layers),
+            "unknown" if _is_opaque(figures) else percent(figures.macs),
             str(len(figures.regions)),
             str(sum(figures.host_ops.values())),
             f"{figures.boundary_bytes:,}",

@@ -1,6 +1,6 @@
 """The plain data that passes between workers and analysis. Standard library only."""
 
-from partdiff.snapshot.graph import INPUT, Attempt, Graph, Node, Operand, Region, Tensor
+from partdiff.snapshot.graph import EXTERNAL, INPUT, Attempt, Graph, Node, Operand, Region, Tensor
 from partdiff.snapshot.record import (
     Failure,
     ModelInfo,
@@ -11,6 +11,7 @@ from partdiff.snapshot.record import (
 )
 
 __all__ = [
+    "EXTERNAL",
     "INPUT",
     "Attempt",
     "Failure",

@@ -10,6 +10,9 @@ from typing import Any, Dict, List, Literal, Optional, Tuple
 INPUT = "input"
 """The `op` of a node that stands for one of the model's inputs."""
 
+EXTERNAL = "external"
+"""The `op` of the one node that stands for an external function which a dump does not show."""
+
 Evidence = Literal["observed", "modelled", "inferred", "unknown"]
 
 

@@ -83,7 +83,7 @@ def channel_axis(node: Node, rank: int) -> int:
     """The channel axis of a layer's data."""
     if family(node) == "matmul":
         return rank - 1
-    layout = node.layout
+    layout = re.sub(r"\d", "", node.layout)
     return layout.index("C") if len(layout) == rank and "C" in layout else min(1, rank - 1)
 
 
@@ -100,4 +100,5 @@ def macs(node: Node) -> int:
     if not sweep.shape or not weight.shape:
         return 0
     channels = sweep.shape[channel_axis(node, len(sweep.shape))] or 1
-    return sweep.elements // channels * weight.elements
+    block = re.search(r"(\d+)c", node.layout)
+    return sweep.elements // (channels * int(block[1]) if block else channels) * weight.elements

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Callable, Dict, List, Sequence, Tuple
 
 from partdiff.errors import PartdiffError
+from partdiff.worker import user_code
 
 
 @dataclass(frozen=True)
@@ -71,4 +72,5 @@ def assemble(files: Sequence[Path], imports: Sequence[str], prepare: Sequence[st
 def compile_prepare(source: str) -> Callable[[Any, Any], Any]:
     namespace: Dict[str, Any] = {"__name__": "prepare"}
     exec(compile(source, "<prepare>", "exec"), namespace)
+    namespace["runpy"] = user_code  # a step's file is loaded already, and must not run twice
     return namespace["prepare"]

@@ -8,7 +8,7 @@ import inspect
 import sys
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Callable, Dict, Mapping
+from typing import Any, Callable, Dict, List, Mapping, Tuple
 
 from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.worker import files_read
@@ -43,6 +43,21 @@ def load_function(reference: str) -> Callable[..., Any]:
         known = [key for key, value in vars(module).items() if inspect.isfunction(value)]
         raise PartdiffError(f"{source}: has no function '{name}'. {did_you_mean(name, known)}")
     return function
+
+
+def as_step(reference: str, module: str) -> Tuple[List[str], str]:
+    """Imports, and the source of a call to a `--before` function on the expression `module`."""
+    source, _, name = reference.rpartition(":")
+    takes_weights = len(inspect.signature(load_function(reference)).parameters) > 1
+    arguments = f"{module}, params" if takes_weights else module
+    if not source.endswith(".py"):
+        return ["import importlib"], f"importlib.import_module({source!r}).{name}({arguments})"
+    return ["import runpy"], f"runpy.run_path({source!r})[{name!r}]({arguments})"
+
+
+def run_path(source: str) -> Dict[str, Any]:
+    """`runpy.run_path`, but once for each file."""
+    return vars(load_module(source))
 
 
 def call(reference: str, module: Any, params: Any, options: Mapping[str, Any]) -> Any:

@@ -17,7 +17,7 @@ ALLOWED = {
     "snapshot": (),
     "worker": (),
     "readers": (),
-    "inputs": (),
+    "inputs": ("worker.catalog",),
     "analysis": ("worker.catalog",),
     "report": ("analysis", "export", "gate"),
     "runner": ("analysis", "inputs", "readers", "config", "files", *DECLARATIONS),

@@ -183,7 +183,8 @@ def test_a_pattern_that_can_never_match():
 def test_a_pruned_region():
     cut = build(lambda n, x: relu(relay.nn.lrn(n.conv(x))))
     report = show(cut, "tensorrt", options={"remove_no_mac_subgraphs": True})
-    assert "is_graph_compute_intensive" in only(report, "region-dropped").message
+    assert "is_compute_intensive is False" in only(report, "region-dropped").message
+    assert only(report, "region-dropped").remedies == ["option:remove_no_mac_subgraphs=false"]
     assert "region-dropped" not in codes(show(cut, "tensorrt"))
 
 

@@ -21,9 +21,9 @@ def test_a_setting_is_preferred_to_a_rewrite_that_does_the_same():
 
 
 def test_a_cause_that_another_masks_is_repaired_with_it():
-    added = build(lambda n, x: relu(n.add(n.conv(x))), "NHWC")
-    fix = confirmed(partdiff.show(added, backend="cudnn"))[0]
-    assert fix.flags == ["--before=convert-layout=NCHW", "--before=add-as-bias-add"]
+    model = build(lambda n, x: relu(n.batch_norm(n.conv(x))), "NHWC")
+    fix = confirmed(partdiff.show(model, backend="bnns"))[0]
+    assert fix.flags == ["--before=convert-layout=NCHW", "--before=fold-batch-norm"]
     assert set(fix.after.host_ops) == {"layout_transform"}
     assert fix.numerics.max_error < 1e-5
 
@@ -81,7 +81,7 @@ def test_a_rewrite_that_changes_the_numbers_is_never_confirmed():
     def shifted(net, x):
         resized = relay.image.resize2d(
             net.conv(x),
-            (24, 24),
+            (20, 20),
             method="nearest_neighbor",
             coordinate_transformation_mode="asymmetric",
             rounding_method="round",
@@ -124,7 +124,7 @@ def everything(net, x):
     [
         (
             "remove-barriers fold-pads add-as-bias-add flatten-as-reshape mean-as-pool "
-            "maximum-as-leaky-relu resize-as-upsampling",
+            "maximum-as-leaky-relu simplify-resize resize-as-upsampling",
             "annotation.stop_fusion nn.pad squeeze mean maximum image.resize2d",
             "nn.bias_add nn.leaky_relu nn.upsampling",
         ),

@@ -44,7 +44,7 @@ def test_the_callers_module_is_left_alone():
 def test_a_layer_that_two_patterns_copy_counts_once():
     def residual(net, x):
         a = net.add(net.conv(x))
-        return relay.add(net.add(net.conv(a)), a)
+        return relay.add(a, net.add(net.conv(a)))
 
     report = partdiff.show(build(residual), backend="dnnl", fixes=False)
     figures = report.sides[0].figures

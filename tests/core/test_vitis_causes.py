@@ -32,7 +32,7 @@ def test_the_newer_pyxir_places_both_alike():
 @pytest.mark.parametrize(
     ("case", "root", "repair"),
     [
-        ("upsample_nearest", "rejected-by-check", "resize-as-upsampling"),
+        ("upsample_nearest", "rejected-by-check", "simplify-resize"),
         ("global_pool_16", "op-spelling", "pool-as-mean"),
         ("deconv", "layout-transform", "convert-layout"),
         ("transpose_roundtrip", "layout-transform", "cancel-transposes"),

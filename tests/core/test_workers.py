@@ -54,7 +54,7 @@ def test_mistakes_in_a_users_code_are_bad_input(keywords, complaint):
 
 def test_another_interpreter_gets_none_of_our_packages(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path], check=True)
-    with pytest.raises(partdiff.PartdiffError, match="cannot load TVM: .*No module named"):
+    with pytest.raises(partdiff.PartdiffError, match=r"cannot load TVM: .*No module named"):
         partdiff.show(MNIST_ONNX, backend="bnns", python=tmp_path / "bin" / "python")
 
 

@@ -81,7 +81,7 @@ def survey(case: Case) -> Iterator[Finding]:
 
 def _change(view: View, node: Node) -> str:
     changes = attribute_changes(node, view.partners(node)[0])
-    told = (f"{change.name} is {change.left} here and {change.right} there" for change in changes)
+    told = (change.told("there") for change in changes)
     return f"{node.label}: {'; '.join(told)}"
 
 

@@ -60,12 +60,13 @@ def describe(case: Case, blockers: list[Blocker]) -> Finding:
 
 
 def _aftermath(case: Case, nodes: list[Node]) -> Finding:
+    hedge = "probably " if case.side.snapshot.evidence == "inferred" else ""
     return case.finding(
         CAUSE.code,
         nodes,
         maker(case.side, max(nodes, key=lambda node: node.after_partition), []),
-        f"The pipeline added {operators(nodes)} where the host's layout meets another. "
-        "That follows from the split; it is not its cause.",
+        f"The pipeline {hedge}added {operators(nodes)} where the host's layout meets another. "
+        f"That {hedge}follows from the split, and is not its cause.",
         role="consequence",
     )
 

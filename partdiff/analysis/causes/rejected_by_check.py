@@ -49,7 +49,7 @@ def describe(case: Case, blockers: list[Blocker]) -> Finding:
     if case.view:
         changes = [c for p in first.partners[:1] for c in attribute_changes(first.node, p)]
         changes = [c for c in changes if c.name in attempt.reason] or changes
-        notes += [f"{c.name}: {c.left} here, {c.right} in {case.other_label}" for c in changes[:3]]
+        notes += [c.told(f"in {case.other_label}") for c in changes[:3]]
         if case.side.snapshot.settings != case.view.other.snapshot.settings and not changes:
             introduced_by = "configuration"
         else:

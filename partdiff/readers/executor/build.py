@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 
-from partdiff.readers.dump import EXTERNAL, compiler_of, some
+from partdiff.readers.dump import compiler_of, some
 from partdiff.readers.executor.document import Document, Entry, Step
 from partdiff.readers.executor.fused import REST, open_function
 from partdiff.readers.executor.names import parse_name
 from partdiff.readers.executor.wiring import Wiring
 from partdiff.readers.limits import check_nodes
-from partdiff.readers.operators import LAYERS, LOWERED_LAYERS
+from partdiff.readers.operators import LAYERS
 from partdiff.readers.order import post_order
-from partdiff.snapshot import INPUT, Graph, Node, Operand, Region
+from partdiff.snapshot import EXTERNAL, INPUT, Graph, Node, Operand, Region
 
 _BOUND_WEIGHT = re.compile(r"p\d+")
 
@@ -58,7 +58,7 @@ class Builder:
                 f"The names of {some(partial)} do not give all their operators; "
                 f"the rest of each is one node, `{REST}`."
             )
-        if any(LOWERED_LAYERS.get(node.op, "").startswith("conv") for node in nodes):
+        if any(node.op.endswith("_without_weight_transform") for node in nodes):
             caveats.append("The build repacked some convolutions, so their MACs are not reliable.")
         return caveats
 

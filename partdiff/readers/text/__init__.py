@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 
-from partdiff.readers.dump import EXTERNAL, Dump, some
+from partdiff.readers.dump import Dump, some
 from partdiff.readers.limits import check_size
 from partdiff.readers.text.assemble import assemble
 from partdiff.readers.text.metadata import Metadata
 from partdiff.readers.text.module import DEFINITION, parse_module
 from partdiff.readers.text.paste import restore
 from partdiff.readers.text.walk import Walk
+from partdiff.snapshot import EXTERNAL
 
 TITLE = "Relay text"
 ADVICE = "Save the whole output of `print(mod)` to a file, and pass that."

@@ -21,7 +21,9 @@ def computed_before(whole: Expr, known: Container[Expr], budget: Budget) -> list
         return found
 
     if isinstance(whole, syntax.Call):
-        return whole.parts[1:]
+        callee = whole.parts[0]
+        scoped = isinstance(callee, syntax.Opaque) and callee.binds
+        return whole.parts[1:] + (computed_before(callee, known, budget) if scoped else [])
     parts = within(whole)
     inner = {whole, *(var for part in parts for var in _bound_by(part))}
     for part in parts:

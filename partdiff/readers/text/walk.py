@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Generator
 from typing import TypeAlias
 
-from partdiff.readers.dump import EXTERNAL, compiler_of
+from partdiff.readers.dump import compiler_of
 from partdiff.readers.limits import Budget, DumpError, check_nodes
 from partdiff.readers.order import post_order
 from partdiff.readers.text import syntax
 from partdiff.readers.text.control_flow import computed_before
 from partdiff.readers.text.sites import Output, Place, Site, Value, field_of, learn, leaves
 from partdiff.readers.text.syntax import Expr, Function
-from partdiff.snapshot import INPUT, Region
+from partdiff.snapshot import EXTERNAL, INPUT, Region
 
 _ANNOTATIONS = ("annotation.compiler_begin", "annotation.compiler_end")
 

@@ -14,9 +14,9 @@ from partdiff.worker.dpu.translate import translate
 from partdiff.worker.dpu.transposes import settle_transposes
 
 _RESPELLINGS = {
-    ("image.resize2d", "rounding_method"): "resize-as-upsampling",
-    ("image.resize2d", "cubic_alpha"): "resize-as-upsampling",
-    ("image.resize2d", "coordinate_transformation_mode"): "resize-as-upsampling",
+    ("image.resize2d", "rounding_method"): "simplify-resize",
+    ("image.resize2d", "cubic_alpha"): "simplify-resize",
+    ("image.resize2d", "coordinate_transformation_mode"): "simplify-resize",
     ("nn.global_avg_pool2d", "pool_size"): "pool-as-mean",
     ("mean", "keepdims"): "keep-mean-dims",
     ("maximum", ""): "maximum-as-leaky-relu",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from pathlib import Path
 from typing import List, Sequence
 
@@ -23,10 +22,9 @@ def prepare_source(steps: Sequence[str]) -> str:
         name, argument = split_step(step)
         name = "convert-layout" if name == "ConvertLayout" else name
         if catalog.is_function(step):
-            source, _, function = step.rpartition(":")
-            imports.append("import runpy" if source.endswith(".py") else "import importlib")
-            weights = len(inspect.signature(user_code.load_function(step)).parameters) > 1
-            body.append(f"{_loaded(source, function)}(mod{', params' if weights else ''})")
+            needed, call = user_code.as_step(step, "mod")
+            imports += needed
+            body.append(call)
         elif name in rewrites and step != "bind-params":  # every `prepare` starts with that
             for part in SEQUENCES.get(name, (name,)):
                 body.append(rewrites[part].call(argument if part == name else ""))
@@ -43,12 +41,6 @@ def prepare_source(steps: Sequence[str]) -> str:
         "    return typed(mod)",
     ]
     return assemble(files, imports, lines)
-
-
-def _loaded(source: str, function: str) -> str:
-    if source.endswith(".py"):
-        return f"runpy.run_path({source!r})[{function!r}]"
-    return f"getattr(importlib.import_module({source!r}), {function!r})"
 
 
 def _require_pass(name: str, rewrites: List[str]) -> None:

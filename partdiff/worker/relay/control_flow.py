@@ -70,7 +70,9 @@ def _dependent(parts: Dict[int, Any], expr: Any) -> Set[int]:
 
 def _children(expr: Any) -> List[Any]:
     if isinstance(expr, relay.Call):
-        return items(expr.args) + ([] if isinstance(expr.op, tvm.ir.Op) else [expr.op])
+        # A call depends on what its function captures, not on the variables inside it.
+        primitive = isinstance(expr.op, tvm.ir.Op)
+        return items(expr.args) + ([] if primitive else items(relay.analysis.free_vars(expr.op)))
     if isinstance(expr, relay.Match):
         return [expr.data, *(clause.rhs for clause in expr.clauses)]
     if isinstance(expr, relay.Tuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, Dict, List
 
 import tvm
@@ -79,7 +80,8 @@ class RelayModel:
         with tvm.transform.PassContext(opt_level=settings.opt_level):
             module = backend.partition(run)
         self._timeline.stop()
-        self._describe(_typed(module), backend, run)
+        # A typed function may still hold calls that a rewrite left without types.
+        self._describe(relay.transform.InferType()(shallow_copy(module)), backend, run)
 
     def compare(self, original: List[str], rewritten: List[str]) -> Numerics:
         inputs = [tensors(p.checked_type)[0] for p in _typed(self._module)["main"].params]
@@ -138,4 +140,5 @@ def _typed(module: Any) -> Any:
 
 
 def _text(module: Any) -> str:
-    return str(module.astext(show_meta_data=False))
+    """mrvl writes the current folder into the module, and a snapshot must not depend on that."""
+    return re.sub(r'working_dir="(?:[^"\\]|\\.)*"', 'working_dir="."', module.astext(False))

@@ -14,7 +14,6 @@ from partdiff.worker.checks.verdicts import Verdicts
 from partdiff.worker.relay.pattern_shapes import PatternShapes
 from partdiff.worker.relay.reader import Reader, Reading
 from partdiff.worker.relay.sites import Walk, leaves
-from partdiff.worker.relay.values import address
 
 
 class Observer:
@@ -25,7 +24,7 @@ class Observer:
         self._patterns: List[Tuple[str, Any]] = []
         self._targets: List[str] = []
         self._watched: Set[Tuple[str, str]] = set()
-        self._pruned: Dict[int, Tuple[Any, str, Optional[Activation]]] = {}
+        self._pruned: Dict[str, Tuple[str, Optional[Activation]]] = {}
 
     def install(self) -> None:
         """Hook the constructors. A user's file may build its passes as soon as it is loaded."""
@@ -75,8 +74,9 @@ class Observer:
 
         def watch(*arguments: Any) -> Any:
             verdict, activation = run_traced(check, *arguments)
-            if not verdict:
-                self._pruned[address(arguments[-1])] = arguments[-1], check.__name__, activation
+            # Later passes rebuild the body, but a region's parameters keep their unique names.
+            for parameter in relay.analysis.free_vars(arguments[-1]) if not verdict else ():
+                self._pruned[str(parameter.name_hint)] = check.__name__, activation
             return verdict
 
         return watch
@@ -110,8 +110,9 @@ class Observer:
     def _pruned_sites(self, outlined: Any) -> Dict[int, Attempt]:
         reasons = {}
         for variable, function in outlined.functions.items():
-            if address(function.body) in self._pruned:
-                attempt = explain_refusal(*self._pruned[address(function.body)][1:])
+            parameters = [str(parameter.name_hint) for parameter in function.params]
+            if parameters and parameters[0] in self._pruned:
+                attempt = explain_refusal(*self._pruned[parameters[0]])
                 attempt.outcome = "accepted"
                 attempt.reason = f"the backend pruned its region: {attempt.reason}"
                 reasons[str(variable.name_hint)] = attempt

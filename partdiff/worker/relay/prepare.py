@@ -23,9 +23,9 @@ def prepare_source(steps: Sequence[str]) -> str:
     for step in steps:
         name, argument = split_step(step)
         if catalog.is_function(step):
-            user_code.load_function(step)
-            imports.append("import runpy" if ".py:" in step else "import importlib")
-            body.append(f"mod = {_user_call(step)}")
+            needed, call = user_code.as_step(step, "typed(mod)")
+            imports += needed
+            body.append(f"mod = {call}")
         elif step == "bind-params":  # every `prepare` starts with that
             continue
         elif name in rewrites or (name == "ConvertLayout" and argument):
@@ -44,15 +44,6 @@ def prepare_source(steps: Sequence[str]) -> str:
         "    return typed(mod)",
     ]
     return assemble(files, imports, lines)
-
-
-def _user_call(step: str) -> str:
-    source, _, name = step.rpartition(":")
-    parameters = inspect.signature(user_code.load_function(step)).parameters
-    arguments = "typed(mod), params" if len(parameters) > 1 else "typed(mod)"
-    if source.endswith(".py"):
-        return f"runpy.run_path({source!r})[{name!r}]({arguments})"
-    return f"getattr(importlib.import_module({source!r}), {name!r})({arguments})"
 
 
 def _require_pass(name: str, rewrites: List[str]) -> None:

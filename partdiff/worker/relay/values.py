@@ -64,7 +64,8 @@ def attributes(attrs: Any) -> Dict[str, Any]:
         return {str(key): plain(value) for key, value in sorted(attrs.items())}
     kind = attrs.type_key
     if kind not in _attribute_names:  # slower to list than to read
-        _attribute_names[kind] = sorted(map(str, attrs.keys()))
+        fields = tvm.ir._ffi_api.AttrsListFieldInfo(attrs)  # some have no class in Python
+        _attribute_names[kind] = sorted(str(field.name) for field in fields)
     return {key: plain(getattr(attrs, key)) for key in _attribute_names[kind]}
 
 

@@ -59,7 +59,7 @@ BACKEND = Backend(
             "prune",
             True,
             "return regions without heavy compute to the host",
-            tested_as="is_graph_compute_intensive",
+            tested_as="compute_intensive",
         ),
         BIND_PARAMS,
     ),

@@ -40,7 +40,7 @@ BACKEND = Backend(
             "remove_no_mac_subgraphs",
             False,
             "the target's remove_no_mac_subgraphs",
-            tested_as="is_graph_compute_intensive",
+            tested_as="compute_intensive",
         ),
         Option("fp16", False, "the target's use_fp16", tested_as="is float16"),
         BIND_PARAMS,

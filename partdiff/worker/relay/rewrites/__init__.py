@@ -27,6 +27,10 @@ REWRITES = (
         "maximum-as-leaky-relu", "spell max(x, alpha * x) as nn.leaky_relu"
     ),
     Rewrite(
+        "simplify-resize",
+        "give nearest-neighbour resizes TVM's default attributes",
+    ),
+    Rewrite(
         "resize-as-upsampling",
         "spell nearest-neighbour resizes as nn.upsampling",
     ),

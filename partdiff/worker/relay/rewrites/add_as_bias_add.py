@@ -1,33 +1,26 @@
 import tvm
 from tvm import relay
+from tvm.relay import Expr
 from tvm.relay import dataflow_pattern as dfp
 
 
 def add_as_bias_add(mod: tvm.IRModule) -> tvm.IRModule:
     class Rewriter(dfp.DFPatternCallback):
-        def callback(
-            self, old: relay.Expr, new: relay.Expr, _: object
-        ) -> relay.Expr:
-            layer, bias = sorted(
-                new.args, key=lambda arg: isinstance(arg, relay.Constant)
-            )
+        def callback(self, old: Expr, new: Expr, _: object) -> Expr:
+            first = isinstance(new.args[0], relay.Constant)
+            layer, bias = list(new.args)[:: -1 if first else 1]
             shape, values = old.checked_type.shape, bias.data.numpy()
-            axis = getattr(
-                layer.attrs, "data_layout", "." * (len(shape) - 1) + "C"
-            ).index("C")
+            layout = getattr(layer.attrs, "data_layout", "")
+            axis = layout.index("C") if layout else len(shape) - 1
             sizes = (1,) * (len(shape) - values.ndim) + values.shape
             if not values.size == sizes[axis] == int(shape[axis]):
                 return new
-            return relay.nn.bias_add(
-                layer, relay.const(values.ravel(), values.dtype.name), axis
-            )
+            flat = relay.const(values.ravel(), values.dtype.name)
+            return relay.nn.bias_add(layer, flat, axis)
 
+    op = dfp.is_op
+    layer = op("nn.conv2d") | op("nn.conv2d_transpose") | op("nn.dense")
     rewriter = Rewriter(require_type=True, rewrite_once=True)
-    layer = (
-        dfp.is_op("nn.conv2d")
-        | dfp.is_op("nn.conv2d_transpose")
-        | dfp.is_op("nn.dense")
-    )
-    rewriter.pattern = dfp.is_op("add")(layer(None), dfp.is_constant())
+    rewriter.pattern = op("add")(layer(None), dfp.is_constant())
     mod["main"] = dfp.rewrite(rewriter, mod["main"])
     return mod

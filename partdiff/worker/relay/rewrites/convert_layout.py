@@ -7,13 +7,9 @@ def convert_layout(
 ) -> tvm.IRModule:
     layouts = {"nn.conv2d": [data, kernel], "qnn.conv2d": [data, kernel]}
     layouts["nn.conv2d_transpose"] = [data, "default"]
-    for pool in (
-        "max_pool2d",
-        "avg_pool2d",
-        "global_max_pool2d",
-        "global_avg_pool2d",
-    ):
-        if relay.op.get("nn." + pool).get_attr("FTVMConvertOpLayout"):
-            layouts["nn." + pool] = [data]
-    mod = relay.transform.ConvertLayout(layouts)(mod)
+    for pool in ("max", "avg", "global_max", "global_avg"):
+        layouts[f"nn.{pool}_pool2d"] = [data]
+    # Only in a Sequential does the pass get nn.bias_add out of its way first.
+    convert = relay.transform.ConvertLayout(layouts)
+    mod = tvm.transform.Sequential([convert])(mod)
     return relay.transform.FoldConstant()(mod)

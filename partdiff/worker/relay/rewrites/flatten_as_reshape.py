@@ -1,13 +1,12 @@
 import tvm
 from tvm import relay
+from tvm.relay import Expr
 from tvm.relay import dataflow_pattern as dfp
 
 
 def flatten_as_reshape(mod: tvm.IRModule) -> tvm.IRModule:
     class Rewriter(dfp.DFPatternCallback):
-        def callback(
-            self, old: relay.Expr, new: relay.Expr, _: object
-        ) -> relay.Expr:
+        def callback(self, old: Expr, new: Expr, _: object) -> Expr:
             shape = [
                 -1 if isinstance(n, tvm.tir.Any) else int(n)
                 for n in old.checked_type.shape

@@ -3,6 +3,5 @@ from tvm import relay
 
 
 def fold_pads(mod: tvm.IRModule) -> tvm.IRModule:
-    return relay.transform.FoldExplicitPadding()(
-        relay.transform.FoldConstant()(mod)
-    )
+    mod = relay.transform.FoldConstant()(mod)
+    return relay.transform.FoldExplicitPadding()(mod)

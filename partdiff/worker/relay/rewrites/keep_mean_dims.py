@@ -1,13 +1,12 @@
 import tvm
 from tvm import relay
+from tvm.relay import Expr
 from tvm.relay import dataflow_pattern as dfp
 
 
 def keep_mean_dims(mod: tvm.IRModule) -> tvm.IRModule:
     class Rewriter(dfp.DFPatternCallback):
-        def callback(
-            self, old: relay.Expr, new: relay.Expr, _: object
-        ) -> relay.Expr:
+        def callback(self, old: Expr, new: Expr, _: object) -> Expr:
             if old.attrs.keepdims:
                 return new
             mean = relay.mean(

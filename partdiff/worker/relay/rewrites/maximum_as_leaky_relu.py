@@ -1,13 +1,12 @@
 import tvm
 from tvm import relay
+from tvm.relay import Expr
 from tvm.relay import dataflow_pattern as dfp
 
 
 def maximum_as_leaky_relu(mod: tvm.IRModule) -> tvm.IRModule:
     class Rewriter(dfp.DFPatternCallback):
-        def callback(
-            self, old: relay.Expr, new: relay.Expr, _: object
-        ) -> relay.Expr:
+        def callback(self, old: Expr, new: Expr, _: object) -> Expr:
             first, second = new.args
             scaled_first = (
                 isinstance(first, relay.Call) and second in first.args

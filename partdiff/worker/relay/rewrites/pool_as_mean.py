@@ -1,13 +1,12 @@
 import tvm
 from tvm import relay
+from tvm.relay import Expr
 from tvm.relay import dataflow_pattern as dfp
 
 
 def pool_as_mean(mod: tvm.IRModule) -> tvm.IRModule:
     class Rewriter(dfp.DFPatternCallback):
-        def callback(
-            self, old: relay.Expr, new: relay.Expr, _: object
-        ) -> relay.Expr:
+        def callback(self, old: Expr, new: Expr, _: object) -> Expr:
             axes = [old.attrs.layout.index(axis) for axis in "HW"]
             return relay.mean(new.args[0], axes, keepdims=True)
 

@@ -1,13 +1,12 @@
 import tvm
 from tvm import relay
+from tvm.relay import Expr
 from tvm.relay import dataflow_pattern as dfp
 
 
 def remove_barriers(mod: tvm.IRModule) -> tvm.IRModule:
     class Rewriter(dfp.DFPatternCallback):
-        def callback(
-            self, old: relay.Expr, new: relay.Expr, _: object
-        ) -> relay.Expr:
+        def callback(self, old: Expr, new: Expr, _: object) -> Expr:
             return (
                 new if isinstance(new, relay.Call) else new.tuple_value
             ).args[0]
