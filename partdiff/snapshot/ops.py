@@ -44,13 +44,14 @@ def meaning(node: Node) -> str:
     return bare(str(node.attrs.get("computes") or node.op))
 
 
+@functools.lru_cache(maxsize=None)
 def family_of(op: str) -> str:
     """One word for all the operators that can spell the same computation."""
     return _FAMILY_OF.get(bare(op), bare(op))
 
 
 def family(node: Node) -> str:
-    return family_of(meaning(node))
+    return family_of(str(node.attrs.get("computes") or node.op))
 
 
 def is_layer(node: Node) -> bool:

@@ -22,6 +22,9 @@ def match_layers(left: Outline, right: Outline) -> tuple[dict[int, int], set[int
     for key, ours in group(left.layers, _kernel_size).items():
         for pair in pair_by_weights(ours, theirs.get(key, [])):
             pairing.add(*pair)
+    inputs = [[n for n in outline.nodes if n.op == INPUT] for outline in (left, right)]
+    if len(inputs[0]) == len(inputs[1]) == 1:
+        pairing.add(inputs[0][0], inputs[1][0])
     for detailed in (True, False):
         if pairing.left and pairing.right:
             _by_structure(pairing, left, right, detailed)
