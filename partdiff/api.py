@@ -140,14 +140,16 @@ def _fixes(report: Report, config: Config, subject: Subject) -> list[Fix]:
     causes = [f for f in report.root_causes if f.side == side.name and f.code != "different-models"]
     if isinstance(subject.content, Snapshot):
         return untested_fixes(side.name, side.snapshot, causes)
+    progress = functools.partial(config.on_progress, side.name)
     if not causes or not side.snapshot.settings.backend:
+        progress("done")
         return []
     other = next((each.snapshot for each in report.sides if each is not side), None)
-    progress = functools.partial(config.on_progress, side.name)
     search = FixSearch(
         side.name, subject.content, side.snapshot, other, config.fix_budget, progress
     )
     fixes = search.run()
+    progress("done")
     if search.ran_out_of_time:
         report.notes.append(
             f"The search for fixes to {side.label} was stopped after {config.fix_budget:g} s, "

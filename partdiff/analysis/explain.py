@@ -10,7 +10,7 @@ from partdiff.analysis.compare import Gap, View
 from partdiff.analysis.phrases import operators, stay
 from partdiff.analysis.results import Finding, Unexplained
 from partdiff.analysis.side import Side
-from partdiff.snapshot import INPUT
+from partdiff.snapshot import INPUT, Node, ops
 
 
 def explain(side: Side, view: View | None = None) -> tuple[list[Finding], list[Unexplained]]:
@@ -46,7 +46,26 @@ def _against_other(case: Case, view: View) -> list[Blocker]:
                 on_host[node.id] = node
         if split and not hosts:
             cuts.append(Blocker(case, gap.below, gap))
+    on_host.update({pad.id: pad for pad in _masked_pads(view)})
     return [Blocker(case, on_host[node]) for node in sorted(on_host)] + cuts
+
+
+def _masked_pads(view: View) -> list[Node]:
+    """Pads below a stranded operator, which would cut the region even if that were offloaded."""
+    side, stranded = view.side, {node.id for node in view.stranded}
+
+    def below_stranded(node: Node | None) -> bool:
+        while node and not side.offloaded(node) and not view.partners(node):
+            node = side.outline.source(node)
+        return node is not None and node.id in stranded
+
+    return [
+        pad
+        for pad in side.outline.nodes
+        if ops.family(pad) == "pad" and not view.partners(pad) and below_stranded(pad)
+        for reader in side.outline.readers(pad)
+        if side.offloaded(reader) and any(map(view.other.offloaded, view.partners(reader)))
+    ]
 
 
 def _alone(case: Case) -> list[Blocker]:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
+
 from partdiff.analysis.figures import Figures
 
 # Starting a region costs something even if it moves few bytes. This is a weight, not a timing.
 REGION_AS_BYTES = 16_384
+_SLIGHT_BYTES, _SLIGHT_HOST_OPS = 0.02, 0.1
 
 
 def judge(candidate: Figures, incumbent: Figures) -> int:
@@ -20,6 +23,24 @@ def judge(candidate: Figures, incumbent: Figures) -> int:
         return 1 if candidate.status == "ok" else -1
     ours, theirs = _costs(candidate), _costs(incumbent)
     return (ours < theirs) - (ours > theirs)
+
+
+def does_harm(candidate: Figures, incumbent: Figures) -> bool:
+    """Worse in what is offloaded or transferred, and not merely in the host's spelling."""
+    same = candidate.status == incumbent.status and _costs(candidate)[:2] == _costs(incumbent)[:2]
+    return judge(candidate, incumbent) < 0 and not same
+
+
+def is_slight(first: Figures, second: Figures) -> bool:
+    """Whether two placements are too close to be worth one more step in a fix."""
+    if not first.status == second.status == "ok":
+        return False
+    ours, theirs = _costs(first), _costs(second)
+    return (
+        (ours[0], len(first.regions)) == (theirs[0], len(second.regions))
+        and math.isclose(ours[1], theirs[1], rel_tol=_SLIGHT_BYTES)
+        and math.isclose(ours[2], theirs[2], rel_tol=_SLIGHT_HOST_OPS)
+    )
 
 
 def _costs(figures: Figures) -> tuple[float, int, int]:

@@ -19,6 +19,7 @@ class _Lines:
 
     def __init__(self) -> None:
         self.doing: dict[str, str] = {}
+        self.trying: dict[str, str] = {}
         self.started = time.monotonic()
 
     def status(self) -> str:
@@ -26,8 +27,11 @@ class _Lines:
         return printable(f"[{time.monotonic() - self.started:.0f} s] {states or 'starting'}")
 
     def progress(self, side: str, state: str) -> None:
-        if side:
-            self.doing[side] = state
+        if side and state.startswith("trying"):
+            self.doing[side] = self.trying[side] = state
+        elif side:
+            busy = side in self.trying and state != "done"
+            self.doing[side] = f"{state} ({self.trying[side]})" if busy else state
         else:
             print(printable(state, keep="\n"), file=sys.stderr)
 

@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 from partdiff.analysis.changes import Change, Changes, is_rewrite, merged
 from partdiff.analysis.figures import Figures
-from partdiff.analysis.judge import judge
+from partdiff.analysis.judge import does_harm, is_slight, judge
 from partdiff.analysis.proposals import lag, proposals
 from partdiff.analysis.results import Fix, FixStatus
 from partdiff.analysis.side import Side
@@ -48,6 +48,7 @@ class FixSearch:
         self._trials: dict[Change, Side] = {_NOTHING: Side(side, baseline)}
         self._checked: dict[tuple[str, ...], Numerics] = {}
         self._harmful: dict[str, Change] = {}
+        self._proposed: list[str] = []
 
     def run(self) -> list[Fix]:
         found: dict[Change, Fix] = {}
@@ -94,6 +95,7 @@ class FixSearch:
             fresh = [r for r in wanted if r not in offered and self._changes.possible(r)]
             if not fresh:
                 break
+            self._proposed += fresh
             together = merged(current, fresh)
             offered.update(together)
             if self._trial(together).ok or len(fresh) == 1:
@@ -107,9 +109,10 @@ class FixSearch:
         return current
 
     def _pruned(self, change: Change) -> Change:
-        for remedy in sorted(change, key=lambda remedy: (not is_rewrite(remedy), remedy)):
-            verdict = judge(self._figures(change - {remedy}), self._figures(change))
-            if verdict > 0:
+        """Rewrites go before settings, and afterthoughts before what was proposed first."""
+        for remedy in sorted(change, key=lambda r: (not is_rewrite(r), -self._proposed.index(r))):
+            verdict = self._verdict(change - {remedy}, change)
+            if verdict > 0 and does_harm(self._figures(change), self._figures(change - {remedy})):
                 self._harmful.setdefault(remedy, change)
             if verdict >= 0:
                 change -= {remedy}
@@ -119,8 +122,18 @@ class FixSearch:
         def effort(change: Change) -> tuple[int, int]:
             return sum(map(is_rewrite, change)), len(change)
 
-        verdict = judge(self._figures(first), self._figures(second))
-        return verdict or (effort(first) < effort(second)) - (effort(first) > effort(second))
+        simpler = (effort(first) < effort(second)) - (effort(first) > effort(second))
+        return self._verdict(first, second) or simpler
+
+    def _verdict(self, first: Change, second: Change) -> int:
+        """Between two fixes, a slight gain counts only if it narrows the gap to the reference."""
+        figures = self._figures(first), self._figures(second)
+        if first and second and is_slight(*figures) and self._lag(first) == self._lag(second):
+            return 0
+        return judge(*figures)
+
+    def _lag(self, change: Change) -> int:
+        return lag(self._trials[change].snapshot, self._reference) if self._reference else 0
 
     def _helps(self, change: Change) -> bool:
         return judge(self._figures(change), self._figures(_NOTHING)) > 0
@@ -153,7 +166,7 @@ class FixSearch:
         fix = self._fix(change, _STATUS[numerics.status] if numerics else "confirmed")
         fix.numerics = numerics
         if self._reference is not None:
-            fix.closes_gap = lag(self._trials[change].snapshot, self._reference) == 0
+            fix.closes_gap = self._lag(change) == 0
         return fix
 
     def _fix(self, change: Change, status: FixStatus) -> Fix:
@@ -172,6 +185,6 @@ class FixSearch:
                     fixes[-1].summary = f"also {self._changes.summary(frozenset([remedy]))}"
         widest = max(self._trials, key=len)
         if widest and not found and not fixes:
-            verdict = judge(self._figures(widest), self._figures(_NOTHING))
-            fixes.append(self._fix(widest, "worse" if verdict < 0 else "no-effect"))
+            harmful = does_harm(self._figures(widest), self._figures(_NOTHING))
+            fixes.append(self._fix(widest, "worse" if harmful else "no-effect"))
         return fixes

@@ -38,6 +38,16 @@ def test_a_step_that_backfires_is_left_out_and_reported():
     assert str(harm.after.layers) == "1 of 2"
 
 
+def test_a_step_that_gains_almost_nothing_is_left_out():
+    def body(net, x):
+        for _ in range(12):
+            x = relay.erf(x)
+        return net.conv(relay.annotation.stop_fusion(x))
+
+    (fix,) = partdiff.show(build(body, "NHWC"), backend="bnns").fixes
+    assert (fix.status, fix.flags) == ("confirmed", ["--before=convert-layout=NCHW"])
+
+
 def test_a_failed_pipeline_gets_a_fix():
     model = build(lambda n, x: relu(n.batch_norm(n.conv(x))), "NHWC")
     report = partdiff.show(model, backend="clml")
