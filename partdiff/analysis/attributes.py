@@ -20,7 +20,7 @@ class AttributeChange:
             "absent" if value is None else '""' if value == "" else value
             for value in (self.left, self.right)
         )
-        return f"{self.name} is {left} here and {right} {there}"
+        return f"{self.name}: {left} here, {right} {there}"
 
 
 def describe(node: Node) -> dict[str, Any]:

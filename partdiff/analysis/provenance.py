@@ -6,6 +6,7 @@ import dataclasses
 
 from partdiff.analysis.align import align
 from partdiff.analysis.align.buckets import group
+from partdiff.analysis.align.weights import same_weights
 from partdiff.snapshot import Attempt, Graph, Node, PassRecord, Snapshot, ops
 
 
@@ -17,6 +18,7 @@ def link(snapshot: Snapshot, judged: Graph | None) -> None:
     final = snapshot.partitioned
     assert final is not None
     if snapshot.imported is not None:
+        _find_rebuilt_copies(final, snapshot.imported)
         _inherit_names(final, snapshot.imported)
     if judged is not None:
         _inherit_verdicts(final, judged)
@@ -34,6 +36,23 @@ def _ancestors(later: Graph, earlier: Graph) -> dict[int, Node]:
     }
 
 
+def _find_rebuilt_copies(final: Graph, imported: Graph) -> None:
+    """A pass that rebuilds each copy of a layer leaves only their operand and weights alike."""
+    layers = [node for node in final.nodes if ops.is_layer(node) and node.copy_of is None]
+    if len(layers) <= sum(map(ops.is_layer, imported.nodes)):
+        return
+    for first, *siblings in group(layers, lambda node: (node.op, *node.producers)).values():
+        for node in siblings:
+            copied = first.composite or node.composite
+            if (
+                copied
+                and not node.names
+                and node.attrs == first.attrs
+                and same_weights(first, node)
+            ):
+                node.copy_of = first.id
+
+
 def _inherit_names(final: Graph, imported: Graph) -> None:
     ancestors = _ancestors(final, imported)
     by_span = group(imported.nodes, lambda node: (node.op, *node.names))
@@ -47,6 +66,8 @@ def _inherit_names(final: Graph, imported: Graph) -> None:
             node.origin = ancestor.id
             node.names = node.names or ancestor.names
             node.source_op = node.source_op or ancestor.source_op
+            # A pass may fold a scale into the input channels, which no fingerprint survives.
+            node.fingerprint = ancestor.fingerprint or node.fingerprint
         if spanned and ops.is_layer(node):
             # Copies of a layer stop looking alike once a backend re-lays one's weights.
             first = firsts.setdefault(spanned.id, node)

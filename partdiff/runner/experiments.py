@@ -21,6 +21,7 @@ from partdiff.runner.subject import Runnable
 from partdiff.snapshot import Numerics, Snapshot
 
 _ROUNDS = 5
+_BIND = "step:bind-params"
 _NOTHING: Change = frozenset()
 _STATUS: dict[str, FixStatus] = {"equal": "confirmed", "different": "worse", "not-run": "untested"}
 
@@ -111,6 +112,8 @@ class FixSearch:
     def _pruned(self, change: Change) -> Change:
         """Rewrites go before settings, and afterthoughts before what was proposed first."""
         for remedy in sorted(change, key=lambda r: (not is_rewrite(r), -self._proposed.index(r))):
+            if remedy == _BIND and sum(map(is_rewrite, change)) > 1:
+                continue  # every rewrite binds the weights, so leaving it out would show nothing
             verdict = self._verdict(change - {remedy}, change)
             if verdict > 0 and does_harm(self._figures(change), self._figures(change - {remedy})):
                 self._harmful.setdefault(remedy, change)

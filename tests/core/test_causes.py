@@ -180,6 +180,11 @@ def test_a_pattern_that_can_never_match():
     assert finding.check.rule == "tensorrt.squeeze"
 
 
+def test_a_spelling_is_not_blamed_for_a_pattern_that_would_miss_anyway():
+    model = build(lambda n, x: relay.clip(n.bias_add(n.conv(x)), 0, 6))
+    assert "op-spelling" not in codes(show(model, "cutlass"))
+
+
 def test_a_pruned_region():
     cut = build(lambda n, x: relu(relay.nn.lrn(n.conv(x))))
     report = show(cut, "tensorrt", options={"remove_no_mac_subgraphs": True})

@@ -67,6 +67,12 @@ def test_unbound_weights_are_bound():
     assert (fix.flags, str(fix.after.layers)) == (["--before=bind-params"], "2 of 2")
 
 
+def test_binding_is_named_though_every_rewrite_does_it():
+    model = build(lambda n, x: n.conv(n.pad(n.conv(x)), padding=(0, 0)), bound=False)
+    fix = confirmed(partdiff.show(model, backend="tensorrt", options={"bind_params": False}))[0]
+    assert fix.flags == ["--before=bind-params", "--before=fold-pads"]
+
+
 def test_a_symbolic_batch_is_pinned():
     model = build(lambda n, x: n.conv(x), "NHWC", batch=relay.Any())
     fix = confirmed(partdiff.show(model, backend="arm_compute_lib"))[0]

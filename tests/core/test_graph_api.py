@@ -52,6 +52,16 @@ def test_a_layer_that_two_patterns_copy_counts_once():
     assert str(figures.layers) == "2 of 2"
 
 
+def test_so_does_one_whose_copies_a_later_pass_rebuilds():
+    def residual(net, x):
+        a = net.batch_norm(net.conv(x))
+        return relay.add(a, net.batch_norm(net.conv(a)))
+
+    figures = partdiff.show(build(residual), backend="clml", fixes=False).sides[0].figures
+    assert sum(region.ops["nn.conv2d"] for region in figures.regions) == 3
+    assert str(figures.layers) == "2 of 2"
+
+
 def test_anything_else_is_refused():
     with pytest.raises(partdiff.PartdiffError, match="cannot read a int"):
         partdiff.load_graph(7)

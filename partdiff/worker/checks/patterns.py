@@ -33,6 +33,20 @@ class _Stop:
     observed: str
     required: str
 
+    @property
+    def respelt(self) -> bool:
+        """The operator does what the pattern wants, under another name."""
+        return self.subject != "arity" and _alike(self.observed, self.required)
+
+
+def _alike(op: str, other: str) -> bool:
+    return ops.family_of(op) == ops.family_of(other)
+
+
+def _gravest(stops: Sequence[Optional[_Stop]]) -> Optional[_Stop]:
+    """A spelling is to blame only if the rest of the pattern fits."""
+    return min(filter(None, stops), key=lambda stop: stop.respelt, default=None)
+
 
 @dataclass
 class _Fit:
@@ -40,10 +54,8 @@ class _Fit:
     stop: Optional[_Stop] = None
 
     @property
-    def nearness(self) -> Tuple[bool, int, bool]:
-        stop = self.stop
-        respelt = bool(stop and ops.family_of(stop.observed) == ops.family_of(stop.required))
-        return stop is None, len(set(self.covers)) + respelt, respelt
+    def nearness(self) -> Tuple[bool, bool, int]:
+        return self.stop is None, bool(self.stop and self.stop.respelt), len(set(self.covers))
 
 
 class PatternIndex:
@@ -79,6 +91,7 @@ class PatternIndex:
             if other == name
             and fit.stop
             and (fit.stop.subject, fit.stop.at) == (stop.subject, stop.at)
+            and fit.stop.respelt == stop.respelt
         ]
         attempt.subject, attempt.stopped_at = stop.subject, stop.at
         attempt.observed = stop.observed
@@ -106,10 +119,10 @@ class PatternIndex:
         """Match at one place in a pattern, then climb towards the pattern's root."""
         fit = self._down(path[-1], node)
         for shape in reversed(path[:-1]):
-            if fit.stop:
+            if fit.stop and not fit.stop.respelt:
                 break
             readers = [self._nodes[reader] for reader in self._consumers[node.id]]
-            above = [(self._down(shape, r), r) for r in readers if r.op == shape.op]
+            above = [(self._down(shape, r, "consumer"), r) for r in readers]
             above = [(f, r) for f, r in above if node.id in f.covers]
             if not above:
                 at, found = (readers[0].id, readers[0].op) if readers else (None, "the output")
@@ -117,14 +130,15 @@ class PatternIndex:
             fit, node = max(above, key=lambda pair: pair[0].nearness)
         return fit
 
-    def _down(self, shape: Shape, node: Node) -> _Fit:
-        if shape.op != node.op:
-            return _Fit([], _Stop("producer", node.id, node.op, shape.op))
+    def _down(self, shape: Shape, node: Node, role: str = "producer") -> _Fit:
+        other = None if shape.op == node.op else _Stop(role, node.id, node.op, shape.op)
+        if other and not other.respelt:
+            return _Fit([], other)
         if shape.operands is None:
-            return _Fit([node.id])
+            return _Fit([node.id], other)
         if len(shape.operands) != len(node.inputs):
             counts = str(len(node.inputs)), str(len(shape.operands))
-            return _Fit([node.id], _Stop("arity", node.id, *counts))
+            return _Fit([node.id], other or _Stop("arity", node.id, *counts))
         orders = [node.inputs]
         if ops.bare(node.op) in ("add", "multiply"):
             orders.append(node.inputs[::-1])
@@ -132,7 +146,7 @@ class PatternIndex:
         for operands in orders:
             parts = [self._operand(s, o, node) for s, o in zip(shape.operands, operands)]
             covers = [member for part in parts for member in part.covers]
-            fits.append(_Fit([*covers, node.id], next((p.stop for p in parts if p.stop), None)))
+            fits.append(_Fit([*covers, node.id], _gravest([other, *(p.stop for p in parts)])))
         return max(fits, key=lambda fit: fit.nearness)
 
     def _operand(self, shape: Shape, operand: Operand, reader: Node) -> _Fit:
