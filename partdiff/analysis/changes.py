@@ -85,7 +85,8 @@ class Changes:
     def summary(self, change: Change) -> str:
         rewrites = catalog.rewrites(self.base.engine)
         phrases = [f"run at optimisation level {n}" for n, _ in self._parts(change, "level")]
-        phrases += [f"use {name}={value}" for name, value in self._parts(change, "option")]
+        for option, value in self._options(change):
+            phrases.append(option.action.format(value) or f"use {option.name}={value}")
         for name, argument in map(catalog.split_step, self.steps(change)):
             phrases.append(
                 rewrites[name].summary.format(argument.replace(",", " with kernels in "))
@@ -98,15 +99,23 @@ class Changes:
         call = backend.call if backend and backend.call else "your_pipeline(mod, params)"
         if catalog.is_function(settings.backend):
             call = f"{settings.backend.rpartition(':')[2]}(mod, params)"
-        helps = {option.name: option.help for option in backend.options} if backend else {}
         lines = [
-            f"# {name}={value}: {helps[name]}" for name, value in self._parts(change, "option")
+            f"# First {option.action.format(value) or f'set {option.name}={value}: {option.help}'}."
+            for option, value in self._options(change)
         ]
         lines += ["mod = prepare(mod, params)"] if settings.before else []
         if settings.opt_level == Settings().opt_level:
             return [*lines, f"mod = {call}"]
         context = f"with tvm.transform.PassContext(opt_level={settings.opt_level}):"
         return [*lines, context, f"    mod = {call}"]
+
+    def _options(self, change: Change) -> list[tuple[catalog.Option, str]]:
+        return [
+            (option, value)
+            for name, value in self._parts(change, "option")
+            for option in catalog.find_backend(self.base.engine, self.base.backend).options
+            if option.name == name
+        ]
 
     @staticmethod
     def _parts(change: Change, kind: str) -> list[tuple[str, str]]:

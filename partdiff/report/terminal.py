@@ -17,6 +17,8 @@ _VERDICT_STYLES = ("bold green", "bold yellow", "bold red")
 _ROLE_STYLES = {"root": "bold red", "consequence": "bold yellow", "advice": "bold blue"}
 _MOST_NAMES = 2
 _MOST_REGIONS = 12
+_WIDEST_TITLE = 24
+_WIDEST_NAME = 74
 
 
 def render(report: Report) -> str:
@@ -27,7 +29,7 @@ def draw(console: Console, report: Report, *, verbose: bool = False) -> None:
     heading, sentence = words.verdict(report)
     paragraph(console, (f"{heading}: ", _VERDICT_STYLES[report.exit_code]), sentence)
     console.print()
-    labels = [side.label for side in report.sides]
+    labels = _column_titles(report)
     table(
         console, [words.backend(report), *labels], [[a, *b] for a, b in words.figure_rows(report)]
     )
@@ -93,12 +95,27 @@ def table(
         console.print(joined, soft_wrap=True)
 
 
+def _column_titles(report: Report) -> list[str]:
+    labels = [side.label for side in report.sides]
+    if sum(map(len, labels)) <= 2 * _WIDEST_TITLE:
+        return labels
+    ends = [
+        each if len(each) <= _WIDEST_TITLE else f"…{each[1 - _WIDEST_TITLE :]}" for each in labels
+    ]
+    return ends if len(set(ends)) == len(ends) else [side.name for side in report.sides]
+
+
 def _remark(console: Console, kind: str, content: str, indent: int = 2) -> None:
     if content:
         paragraph(console, (f"{kind}: ", "bold"), content, indent=indent, hang=2)
 
 
 def _names(console: Console, names: list[str], verbose: bool) -> None:
+    if not verbose:  # TFLite joins the names of all that it fused
+        names = [
+            f"{name.partition(';')[0]};…" if ";" in name and len(name) > _WIDEST_NAME else name
+            for name in names
+        ]
     _remark(console, "at", listing(names, len(names) if verbose else _MOST_NAMES))
 
 

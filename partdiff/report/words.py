@@ -143,7 +143,7 @@ def outcome(fix: Fix) -> str:
     if numerics and numerics.status == "not-run":
         parts.append(f"The numbers could not be checked: {numerics.reason}")
     elif numerics:
-        size = numerics.reason or f"largest error {numerics.max_error:.1e}"
+        size = numerics.reason or f"largest error {numerics.max_error:.2g}"
         parts.append(
             f"{'Same' if numerics.status == 'equal' else 'DIFFERENT'} outputs on the CPU ({size})"
         )

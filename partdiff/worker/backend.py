@@ -24,9 +24,10 @@ class Option:
     """A regular expression that a text value must match."""
     tested_as: str = ""
     """For a flag, its name in the backend's checks. A refusal that tests it proposes a flip."""
+    action: str = ""
+    """What a user does to get the value `{}`, if that is not to pass an option."""
 
     def parse(self, value: Any) -> Union[str, int, bool]:
-
         text = ",".join(map(str, value)) if isinstance(value, (list, tuple)) else str(value)
         if isinstance(self.default, bool):
             if text.lower() not in _TRUTH:

@@ -153,6 +153,14 @@ def test_links_in_the_docs_lead_somewhere():
 
 
 @needs_public
+def test_a_backend_that_refuses_per_channel_scales():
+    files = [PUBLIC / f"pretrainedResnet{kind}.tflite" for kind in ("", "_quant")]
+    report = partdiff.diff(*files, backend="arm_compute_lib", fixes=False)
+    assert [finding.code for finding in report.root_causes] == ["quantization"]
+    assert report.root_causes[0].check.rule == "arm_compute_lib.qnn_conv2d"
+
+
+@needs_public
 def test_a_trained_detector(run):
     files = [PUBLIC / f"face_mask_detection.{suffix}" for suffix in ("pb", "onnx")]
     status, out, _ = run("diff", *files, "--backend", "tensorrt", "--format", "json")

@@ -47,6 +47,7 @@ BY_NUMPY = {
     "cast large integers": relay.cast(const([2**24 + 1, 2**53 + 2**29 + 1], "int64"), "float32"),
     "cast narrower": relay.cast(SIZES, "int16"),
     "cast bytes": relay.cast(const([0, 128, 255], "uint8"), "int32"),
+    "full": relay.full(const(0.02), (3, 2), "float32"),
     "transpose": relay.transpose(BLOCK, [3, -2, 0, 1]),
     "transpose all": relay.transpose(BLOCK),
     "layout_transform": relay.layout_transform(BLOCK, "HWIO", "OIHW"),

@@ -44,6 +44,8 @@ def _respelling(blocker: Blocker) -> _Respelling | None:
         attempt and attempt.subject == "arity" and blocker.partners
     ):
         return None
+    if any(len(refusal.covers) > 1 for refusal in blocker.refusals):
+        return None  # a pattern matched this spelling, and its check then refused the whole
     for node in blocker.suspects:
         if found := _spelt_otherwise(case, node):
             return found

@@ -39,16 +39,26 @@ def _dtypes(node: Node) -> set[str]:
     return {operand.type.dtype for operand in node.inputs[:1]}
 
 
+def _refuses_scales(blocker: Blocker) -> bool:
+    """A check of quantised operators failed on no attribute, so on their operands."""
+    attempt = blocker.refusals[0]
+    tested = [blocker.node, *(blocker.case.side[node] for node in attempt.covers)]
+    on_attribute = any(attempt.subject in node.attrs for node in tested)
+    return any(map(ops.is_quantized, tested)) and not on_attribute
+
+
 def claim(blocker: Blocker) -> Hashable | None:
     if blocker.gap or blocker.outcome == "accepted":
         return None
     if not blocker.case.once(CAUSE.code, _schemes_differ):
         return None
+    retyped = any(_dtypes(blocker.node) != _dtypes(partner) for partner in blocker.partners)
     if blocker.refusals:
-        retyped = any(_dtypes(blocker.node) != _dtypes(partner) for partner in blocker.partners)
-        return True if retyped and any("dtype" in a.subject for a in blocker.refusals) else None
+        if retyped and any("dtype" in a.subject for a in blocker.refusals):
+            return True
+        return True if _refuses_scales(blocker) else None
     nodes = filter(None, (blocker.node, blocker.neighbour, *blocker.partners))
-    return True if any(map(ops.is_quantized, nodes)) else None
+    return True if retyped or any(map(ops.is_quantized, nodes)) else None
 
 
 def _contrast(case: Case) -> str:

@@ -167,7 +167,7 @@ _REASONS = {
     "producer": "it needs {0} as producer and finds {1}",
     "consumer": "it needs {0} as consumer and finds {1}",
     "constant": "it needs {0} as operand and finds {1}",
-    "arity": "it is written for {0} operand(s) and the operator has {1}, so it can never match",
+    "arity": "its number of operands is {0} and the operator's is {1}, so it can never match",
 }
 
 

@@ -64,6 +64,11 @@ def _cast(attrs: Attrs, data: Any) -> Any:
     return data.astype(target)
 
 
+def _full(attrs: Attrs, value: Any) -> Any:
+    _require(value.ndim == 0 and attrs["dtype"] == value.dtype.name and all(attrs["shape"]))
+    return np.broadcast_to(value, attrs["shape"])
+
+
 def _transpose(attrs: Attrs, data: Any) -> Any:
     return data.transpose(attrs["axes"])
 
@@ -126,6 +131,7 @@ KERNELS: Dict[str, Callable[..., Any]] = {
     "sqrt": _arithmetic(np.sqrt),
     "rsqrt": _arithmetic(lambda data: data.dtype.type(1) / np.sqrt(data)),
     "cast": _cast,
+    "full": _full,
     "transpose": _transpose,
     "layout_transform": _layout_transform,
     "reshape": _reshape,

@@ -25,7 +25,13 @@ BACKEND = Backend(
     partition,
     (
         Option("dpu", DEFAULT_DPU, "the DPU target", choices=DPUS),
-        Option("pyxir", OLDEST, "the release to model when PyXIR is absent", choices=VERSIONS),
+        Option(
+            "pyxir",
+            OLDEST,
+            "the release to model when PyXIR is absent",
+            choices=VERSIONS,
+            action="install PyXIR {}",
+        ),
     ),
     "partition_for_vitis_ai(mod, params, dpu=dpu)",
 )
