@@ -99,3 +99,11 @@ def _expect(value: Any, holds: bool, wanted: str) -> Any:
     if not holds:
         raise DecodeError(f"expected {wanted}, found {value!r:.40}")
     return value
+
+
+def pop_version(data: Any, key: str) -> int:
+    """Take a stored file's format version out of its JSON."""
+    version = data.pop(key, None) if isinstance(data, dict) else None
+    if type(version) is not int or version < 1:
+        raise DecodeError(f"'{key}' does not give a format version")
+    return version

@@ -6,7 +6,7 @@ import json
 from typing import Iterator, Optional
 
 from partdiff.errors import PartdiffError
-from partdiff.snapshot.codec import DecodeError, decode, encode
+from partdiff.snapshot.codec import DecodeError, decode, encode, pop_version
 from partdiff.snapshot.graph import Graph
 from partdiff.snapshot.record import Snapshot
 
@@ -23,9 +23,7 @@ def dumps(snapshot: Snapshot) -> str:
 def loads(text: bytes | str, name: str) -> Snapshot:
     try:
         data = json.loads(text)
-        version = data.pop(FORMAT_KEY, None) if isinstance(data, dict) else None
-        if type(version) is not int or version < 1:
-            raise DecodeError(f"'{FORMAT_KEY}' does not give a format version")
+        version = pop_version(data, FORMAT_KEY)
         if version > FORMAT_VERSION:
             raise PartdiffError(
                 f"{name}: this snapshot has format {version}, from a newer partdiff; "

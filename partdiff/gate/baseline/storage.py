@@ -12,7 +12,7 @@ from partdiff.files import write_atomically
 from partdiff.gate.baseline.listing import to_graph
 from partdiff.gate.baseline.record import Baseline
 from partdiff.readers.encoding import as_text
-from partdiff.snapshot.codec import DecodeError, decode, encode
+from partdiff.snapshot.codec import DecodeError, decode, encode, pop_version
 
 FORMAT_KEY = "partdiff_baseline"
 FORMAT_VERSION = 1
@@ -62,9 +62,7 @@ def load(path: Path) -> Baseline:
         if "\n<<<<<<< " in f"\n{text}":
             raise DecodeError("it has a merge conflict")
         data = json.loads(text, parse_constant=str)
-        version = data.pop(FORMAT_KEY, None) if isinstance(data, dict) else None
-        if type(version) is not int or version < 1:
-            raise DecodeError(f"'{FORMAT_KEY}' does not give a format version")
+        version = pop_version(data, FORMAT_KEY)
         if version > FORMAT_VERSION:
             raise NewerBaselineError(
                 f"{path}: this baseline has format {version}, from a newer partdiff; "

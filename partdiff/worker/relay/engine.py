@@ -20,6 +20,7 @@ except ImportError:
 from partdiff.snapshot import Numerics
 from partdiff.worker import user_code
 from partdiff.worker.backend import Backend, Run
+from partdiff.worker.census import changes
 from partdiff.worker.journal import Journal
 from partdiff.worker.protocol import ModelRequest, PipelineRequest
 from partdiff.worker.relay import execute, speedups
@@ -28,7 +29,7 @@ from partdiff.worker.relay.importers import import_model
 from partdiff.worker.relay.observer import Observer
 from partdiff.worker.relay.prepare import prepare_source
 from partdiff.worker.relay.reader import Reader
-from partdiff.worker.relay.timeline import Timeline, changes, shallow_copy
+from partdiff.worker.relay.timeline import Timeline, shallow_copy
 from partdiff.worker.relay.values import tensors
 from partdiff.worker.steps import compile_prepare
 

@@ -9,13 +9,11 @@ import tvm
 from tvm import relay
 
 from partdiff.snapshot import PassRecord
+from partdiff.worker.census import Census, changes
 from partdiff.worker.journal import Journal
 from partdiff.worker.relay.observer import Observer
 from partdiff.worker.relay.sites import ANNOTATIONS
 from partdiff.worker.relay.values import address
-
-Census = Dict[Tuple[str, str], int]
-"""How many calls there are of each operator in each data layout."""
 
 _PARTS_OF_PARTITION_GRAPH = (
     "FlattenNestedTuples",
@@ -153,20 +151,6 @@ class Timeline:
 def shallow_copy(module: Any) -> Any:
     """Passes and pipelines change the module that they are given."""
     return tvm.IRModule(module.functions, module.type_definitions)
-
-
-def changes(name: str, before: Census, after: Census) -> PassRecord:
-    by_op: Counter[str] = Counter()
-    relaid: Counter[str] = Counter()
-    for (op, _), count in after.items():
-        by_op[op] += count
-    for (op, _), count in before.items():
-        by_op[op] -= count
-    for (op, layout), count in after.items():
-        moved = count - before.get((op, layout), 0) - max(by_op[op], 0)
-        if layout and moved > 0:
-            relaid[layout] += moved
-    return PassRecord(name, dict(+by_op), dict(-by_op), dict(relaid))
 
 
 def _members(called: Any, skippable: bool) -> List[Tuple[Any, bool]]:
