@@ -137,7 +137,7 @@ FAILURES = {
     "prelu": (lambda: relay.nn.prelu(image(), ones(4), 3), AssertionError, "nn.prelu"),
     "scalar": (lambda: conv(relay.maximum(image(), relay.const(0.0))), IndexError, "fewer"),
     "symbolic": (lambda: relay.nn.relu(image(batch=relay.Any())), AttributeError, "symbolic"),
-    "batch": (lambda: relay.reshape(image(batch=2), (2, 1024)), AssertionError, "batch of 1"),
+    "batch": (lambda: relay.reshape(image(batch=2), (2, 1024)), AssertionError, "batch above 1"),
 }
 
 
@@ -158,3 +158,14 @@ def test_only_the_old_release_fails_on_a_bias_on_the_left():
     assert verdicts(body) == []
     with pytest.raises(PyxirError, match="Swap the operands"):
         verdicts(body, version="0.3.1")
+
+
+def test_only_the_old_release_fails_on_a_skip_around_an_nhwc_deconvolution():
+    skip = biased(conv(image()))
+    small = biased(conv(skip, strides=2))
+    large = relay.nn.conv2d_transpose(small, ones(4, 4, 2, 2), (2, 2), data_layout="NHWC")
+    body = relay.concatenate([skip, large], 3)
+    assert verdicts(body) == []
+    with pytest.raises(PyxirError, match=r"\[-1, 16, 16, 4\] and \[-1, 16, 8, 4\]") as raised:
+        verdicts(body, version="0.3.1")
+    assert raised.value.kind is AssertionError

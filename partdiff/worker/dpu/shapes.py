@@ -45,8 +45,9 @@ def mismatch(kind: type[Exception], node: Node, shapes: Sequence[Shape]) -> Pyxi
         kind,
         node,
         f"PyXIR infers shapes for itself, and has {' and '.join(map(str, shapes))} for what this "
-        f"{node.op} reads, which does not fit (-1 is the batch). Use a batch of 1, or cut the "
-        "model above this operator.",
+        f"{node.op} reads, which does not fit (-1 is the batch). It goes wrong on a batch above "
+        "1, and in 0.3.1 below an NHWC transposed convolution. Avoid those, or cut the model "
+        "above this operator.",
     )
 
 

@@ -7,6 +7,7 @@ from typing import Callable, Dict, List, Sequence
 
 from partdiff.snapshot import Node
 from partdiff.worker.dpu.layers import Layer, PyxirError, reorder
+from partdiff.worker.dpu.targets import OLDEST
 from partdiff.worker.limits import broken, exactly
 
 _PLAIN_RESIZE = {
@@ -21,7 +22,7 @@ def transposed(data: Layer, axes: Sequence[int], node: Node | None = None) -> La
     return Layer("Transpose", node, [data.shape[axis] for axis in axes], [data], axes=list(axes))
 
 
-def spatial_layer(node: Node, data: Layer) -> Layer:
+def spatial_layer(node: Node, data: Layer, version: str) -> Layer:
     """The layer, between a pair of transposes if the call is not in NCHW."""
     if node.op == "image.resize2d":
         for name, value in _PLAIN_RESIZE.items():
@@ -33,7 +34,11 @@ def spatial_layer(node: Node, data: Layer) -> Layer:
         return BUILDERS[node.op](node, data)
     if node.op == "nn.conv2d_transpose" and data.kind == "Transpose" and data.node is None:
         _refuse_bare_producer(node, data.inputs[0])
-    return transposed(BUILDERS[node.op](node, transposed(data, (0, 3, 1, 2))), (0, 2, 3, 1))
+    layer = BUILDERS[node.op](node, transposed(data, (0, 3, 1, 2)))
+    if node.op == "nn.conv2d_transpose" and version == OLDEST:
+        # That release reads the sizes as if from NCHW, and so takes the width and the channels.
+        layer.shape[2:] = _deconvolved(layer, data.shape[2:])
+    return transposed(layer, (0, 2, 3, 1))
 
 
 def wrapped_on_sight(node: Node) -> bool:
@@ -102,19 +107,22 @@ def _deconvolution(node: Node, data: Layer) -> Layer:
             "TVM 0.8 needed. With a later TVM it translates only one that has as many outputs as "
             "inputs. Use an upsampling and a convolution instead.",
         )
-    windows = list(zip(data.shape[2:], layer.kernel, node.attrs["strides"], layer.padding[2:]))
-    if all(sum(pad) == k - s and abs(pad[0] - pad[1]) <= 1 for _, k, s, pad in windows):
-        layer.shape += [size * s for size, _, s, _ in windows]
-    elif all(pad[0] == 0 for *_, pad in windows):
-        layer.shape += [(size - 1) * s + k for size, k, s, _ in windows]
-    else:
-        raise PyxirError(
-            NotImplementedError,
-            node,
-            "PyXIR translates a transposed convolution only if its padding is TensorFlow's SAME, "
-            "or zero on the top and left. Use no padding and crop the result.",
-        )
+    layer.shape += _deconvolved(layer, data.shape[2:])
     return layer
+
+
+def _deconvolved(layer: Layer, sizes: Sequence[int]) -> List[int]:
+    windows = list(zip(sizes, layer.kernel, layer.call.attrs["strides"], layer.padding[2:]))
+    if all(sum(pad) == k - s and abs(pad[0] - pad[1]) <= 1 for _, k, s, pad in windows):
+        return [size * s for size, _, s, _ in windows]
+    if all(pad[0] == 0 for *_, pad in windows):
+        return [(size - 1) * s + k for size, k, s, _ in windows]
+    raise PyxirError(
+        NotImplementedError,
+        layer.node,
+        "PyXIR translates a transposed convolution only if its padding is TensorFlow's SAME, "
+        "or zero on the top and left. Use no padding and crop the result.",
+    )
 
 
 def _pool(node: Node, data: Layer) -> Layer:

@@ -34,7 +34,7 @@ def _layers(node: Node, operands: List[Layer], version: str) -> Sequence[Layer]:
     if node.op == INPUT:
         return [Layer("Input", node, [BATCH, *static(node, node.type)[1:]])]
     if node.op in spatial.BUILDERS:
-        return [spatial.spatial_layer(node, operands[0])]
+        return [spatial.spatial_layer(node, operands[0], version)]
     if node.op in elementwise.BUILDERS:
         return [elementwise.BUILDERS[node.op](node, operands, version)]
     if node.op == "transpose":
