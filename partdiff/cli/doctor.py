@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import textwrap
 
 import click
 
@@ -16,6 +17,7 @@ _TITLES = {
     "tools": "Tools",
 }
 _COLOURS = {"ok": "green", "absent": "yellow", "problem": "red"}
+_DETAILS_AT = 23
 
 
 @click.command("doctor")
@@ -33,6 +35,12 @@ def doctor(python: str | None) -> None:
             status = click.style(f"{each.status:8}", fg=_COLOURS[each.status])
             click.echo(f"  {status} {each.subject:11} {each.detail}")
             if each.next_step:
-                click.echo(f"{'':23}{each.next_step}")
+                click.echo(_hanging(each.next_step))
     if not examination.healthy:
         raise click.exceptions.Exit(2)
+
+
+def _hanging(words: str) -> str:
+    """Under the column of details. Paths and flags stay whole."""
+    lines = textwrap.wrap(words, 80 - _DETAILS_AT, break_long_words=False, break_on_hyphens=False)
+    return textwrap.indent("\n".join(lines), " " * _DETAILS_AT)

@@ -18,11 +18,17 @@ PIPE_WIDTH = 80
 WIDEST = 100
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """rich would exit with 1, which here means that the placement differs."""
+        raise BrokenPipeError
+
+
 def open_console(stream: TextIO | None = None) -> Console:
     stream = stream or sys.stdout
     width = min(shutil.get_terminal_size().columns, WIDEST) if stream.isatty() else PIPE_WIDTH
     plain = bool(os.environ.get("NO_COLOR"))
-    return Console(
+    return _Console(
         file=stream,
         width=max(width, 40),
         color_system=None if plain else "auto",

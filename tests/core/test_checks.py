@@ -61,6 +61,7 @@ def test_a_refusal_survives_the_backend_relaying_the_layers_before_it():
         ("check = lambda n: n in (1, 2)", "n is 9, needs 1 or 2"),
         ("check = lambda n: isinstance(n, str)", "n is 9, needs a str"),
         ("def check(n):\n if n != 1 and n != 2: return False\n return 1", "n is 9, needs 1 or 2"),
+        ("check = lambda n: n < 4 or n % 2 == 0", "n is 9, needs less than 4; or n % 2 is 1, needs 0"),
         ("def check(n):\n if n < 5:\n  return True\n return False", "n is 9, needs less than 5"),
         ("def check(n):\n if 5 > n:\n  return True", "n is 9, needs less than 5"),
         ("def big(m):\n return m > 3\ndef check(n):\n return not big(n)", "m is 9, needs at most 3"),

@@ -29,6 +29,17 @@ def run(capsys):
     return command
 
 
+@pytest.mark.parametrize("form", ["text", "json"])
+def test_a_closed_pipe_is_not_taken_for_a_difference(form):
+    dump = ROOT / "fixtures" / "dumps" / "mnist_cnn.tf.relay.txt"
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "partdiff", "diff", dump, dump, "--format", form]
+    ended = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (ended.returncode, ended.stderr) == (141, b"")
+
+
 def test_the_report_leads_with_the_verdict_and_fits_80_columns(run):
     status, out, _ = run("demo")
     assert status == 0

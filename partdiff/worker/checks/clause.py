@@ -85,7 +85,7 @@ class _Scope:
         details = dataclasses.asdict(next((p for p in reversed(parts) if p.subject), parts[-1]))
         details = {key: details[key] for key in ("subject", "observed", "required")}
         values = {key: seen for part in parts for key, seen in part.values.items()}
-        reason = ", and ".join(part.reason for part in parts)
+        reason = "; or ".join(part.reason for part in parts)  # mending any one would do
         if len(values) == 1 and all(part.required for part in parts):
             details["required"] = " or ".join(part.required for part in parts)
             reason = _sentence(next(iter(values)), details["observed"], details["required"])
