@@ -7,10 +7,9 @@ import sys
 import threading
 from pathlib import Path
 
-# TVM's visitors recurse once for each node of the longest path, in C++ and in Python.
+# TVM's visitors recurse once for each node of the longest path, in C++ as in Python.
 # More would only slow the crash of a pass that recurses without end.
 STACK_BYTES = 1 << 27
-RECURSION_LIMIT = 1_000_000
 
 
 def expose_partdiff() -> None:
@@ -43,7 +42,6 @@ def main() -> None:
     expose_partdiff()
     from partdiff.worker.server import serve
 
-    sys.setrecursionlimit(RECURSION_LIMIT)
     threading.stack_size(STACK_BYTES)
     thread = threading.Thread(target=serve, args=(engine, requests, events))
     thread.start()

@@ -20,6 +20,9 @@ from partdiff.worker.failures import describe
 from partdiff.worker.journal import Journal
 from partdiff.worker.protocol import ModelRequest, PipelineRequest
 
+# Python's visitors take several frames for each operator on the longest path.
+_RECURSION_LIMIT = 250_000
+
 
 class OpenModel(Protocol):
     """What `partdiff.worker.ENGINE.engine.open_model(request, journal)` returns."""
@@ -38,6 +41,7 @@ def serve(engine_name: str, requests: int, events: int) -> None:
     def run() -> None:
         with _for_keeps():
             engine = importlib.import_module(f"partdiff.worker.{engine_name}.engine")
+        sys.setrecursionlimit(_RECURSION_LIMIT)  # only now, as importing Relay sets it to 10,000
         journal.send("loaded", paths=files_read.news(), folders=files_read.search_path())
         journal.send("done", versions=engine.versions())
         for message in _messages(requests):

@@ -158,7 +158,8 @@ def test_another_version_of_tvm_gets_no_speedup(tmp_path):
 
 
 def test_a_deep_graph_meets_no_recursion_limit(tmp_path):
-    names = ["x", *(f"t{depth}" for depth in range(1199)), "y"]
+    """Deeper than the limit that Relay sets for itself allows."""
+    names = ["x", *(f"t{depth}" for depth in range(5499)), "y"]
     nodes = [helper.make_node("Relu", [a], [b]) for a, b in itertools.pairwise(names)]
     snapshot = partdiff.take_snapshot(save_onnx(tmp_path, nodes, [1, 4]), backend="cublas")
-    assert sum(node.op == "nn.relu" for node in snapshot.partitioned.nodes) == 1200
+    assert sum(node.op == "nn.relu" for node in snapshot.partitioned.nodes) == 5500
