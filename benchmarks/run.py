@@ -75,9 +75,9 @@ def model_rows(case: str, chosen: argparse.Namespace) -> Iterator[Row]:
 def scaling_rows() -> Iterator[Row]:
     from benchmarks import scaling
 
-    figures = zip(scaling.cost(1_000), scaling.cost(10_000), strict=True)
-    for (what, unit), (small, large) in zip(
-        (("time", "s"), ("memory", "MB")), figures, strict=True
+    for what, unit, small, large in (
+        ("time", "s", *scaling.seconds(1_000, 10_000)),
+        ("memory", "MB", scaling.megabytes(1_000), scaling.megabytes(10_000)),
     ):
         measured = f"{large / small:.1f}x: {large:.2f} {unit} against {small:.2f} {unit}"
         run = f"analysis {what}"

@@ -9,6 +9,7 @@ from __future__ import annotations
 import copy
 import gc
 import random
+import statistics
 import time
 import tracemalloc
 from typing import Any
@@ -64,29 +65,43 @@ def snapshot(name: str, size: int, *, whole: bool) -> Snapshot:
     )
 
 
-def cost(size: int, repeats: int = 3) -> tuple[float, float]:
-    """The least CPU seconds of the repeats, and the peak of allocated megabytes."""
+def seconds(small: int, large: int, rounds: int = 5) -> tuple[float, float]:
+    """The median CPU time of one analysis at each size.
 
-    def sides() -> list[Snapshot]:
-        return [snapshot("left", size, whole=True), snapshot("right", size, whole=False)]
+    A shared machine's speed drifts, so the sizes take turns, and for equally long.
+    """
+    turns = [
+        (statistics.mean(_timed(small) for _ in range(large // small)), _timed(large))
+        for _ in range(rounds)
+    ]
+    return statistics.median(t[0] for t in turns), statistics.median(t[1] for t in turns)
 
-    def analyse(left: Snapshot, right: Snapshot) -> None:
-        link(left, None)
-        link(right, None)
-        report = partdiff.diff(left, right)
-        assert report.root_causes
-        partdiff.render(report, "json")
 
-    seconds = []
-    for _ in range(repeats):
-        pair = sides()
-        gc.collect()
-        began = time.process_time()
-        analyse(*pair)
-        seconds.append(time.process_time() - began)
-    pair = sides()
+def megabytes(size: int) -> float:
+    """The peak of what one analysis allocates."""
+    pair = _sides(size)
     tracemalloc.start()
-    analyse(*pair)
+    _analyse(*pair)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return min(seconds), peak / (1 << 20)
+    return peak / (1 << 20)
+
+
+def _timed(size: int) -> float:
+    pair = _sides(size)
+    gc.collect()
+    began = time.process_time()
+    _analyse(*pair)
+    return time.process_time() - began
+
+
+def _sides(size: int) -> tuple[Snapshot, Snapshot]:
+    return snapshot("left", size, whole=True), snapshot("right", size, whole=False)
+
+
+def _analyse(left: Snapshot, right: Snapshot) -> None:
+    link(left, None)
+    link(right, None)
+    report = partdiff.diff(left, right)
+    assert report.root_causes
+    partdiff.render(report, "json")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from partdiff.analysis.causes import different_models
+from partdiff.analysis.collector import collector_paused
 from partdiff.analysis.compare import Comparison, View
 from partdiff.analysis.explain import explain
 from partdiff.analysis.phrases import count, operators
@@ -16,12 +17,14 @@ from partdiff.snapshot import INPUT, Snapshot, ops
 _ROLES = ("root", "consequence", "advice")
 
 
+@collector_paused()
 def conclude_show(snapshot: Snapshot) -> Report:
     side = Side("left", snapshot)
     findings, unexplained = explain(side)
     return Report([_summary(side)], _ranked(findings, [side]), [], unexplained, snapshot.caveats[:])
 
 
+@collector_paused()
 def conclude_diff(
     left: Snapshot, right: Snapshot, labels: tuple[str, str] | None = None
 ) -> DiffReport:

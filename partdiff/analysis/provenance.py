@@ -7,9 +7,11 @@ import dataclasses
 from partdiff.analysis.align import align
 from partdiff.analysis.align.buckets import group
 from partdiff.analysis.align.weights import same_weights
+from partdiff.analysis.collector import collector_paused
 from partdiff.snapshot import Attempt, Graph, Node, PassRecord, Snapshot, ops
 
 
+@collector_paused()
 def link(snapshot: Snapshot, judged: Graph | None) -> None:
     """Fill in each node's origin, names and maker.
 

@@ -1,14 +1,17 @@
 """Alignment on generated graphs, in which each layer's true partner is known."""
 
+import gc
 import random
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from synthetic import synthetic_snapshot
 
 from partdiff.analysis.align import align
+from partdiff.analysis.align.weights import pair_by_weights
 from partdiff.analysis.conclude import conclude_diff
-from partdiff.snapshot import ops
+from partdiff.snapshot import Node, ops
 
 seeds = st.integers(0, 10_000)
 
@@ -71,3 +74,23 @@ def test_a_deep_graph_needs_no_recursion():
     assert len(left.partitioned.nodes) > 5000
     report = conclude_diff(left, right)
     assert report.alignment.unmatched_left == report.alignment.unmatched_right == 0
+
+
+def test_among_many_layers_only_look_alikes_are_left_over():
+    rng = random.Random(0)
+    prints = [[rng.random() for _ in range(24)] for _ in range(300)]
+    prints[1] = [prints[0][0] + 0.004, prints[0][1] - 0.004, *prints[0][2:]]
+    left = [Node(i, "nn.conv2d", [], [], fingerprint=each) for i, each in enumerate(prints)]
+    right = [Node(299 - n.id, n.op, [], [], fingerprint=n.fingerprint) for n in left]
+    pairs = {ours.id: theirs.id for ours, theirs in pair_by_weights(left, right)}
+    assert pairs == {i: 299 - i for i in range(2, 300)}
+
+
+@pytest.mark.parametrize("running", [False, True])
+def test_an_analysis_leaves_the_garbage_collector_as_it_was(running):
+    (gc.enable if running else gc.disable)()
+    try:
+        conclude_diff(synthetic_snapshot(4, 1), synthetic_snapshot(4, 1))
+        assert gc.isenabled() == running
+    finally:
+        gc.enable()

@@ -13,6 +13,8 @@ _EXACT = 0.002
 _QUANTISED = 0.06
 _FEATURES_FOR_QUANTISED = 12
 _MOST_CANDIDATES = 64
+# The nearest must be this many times nearer than the next.
+_LEAD = 3
 
 
 def distance(left: Node, right: Node) -> float:
@@ -55,15 +57,19 @@ def _nearest(ours: list[Node], theirs: list[Node]) -> dict[int, Node]:
         if len(ranked) > _MOST_CANDIDATES:  # near fingerprints have near means
             start = bisect.bisect_left(means, _mean(node) - _ROUNDING)
             stop = bisect.bisect_right(means, _mean(node) + _ROUNDING)
-            reach, candidates = (
-                _EXACT,
-                ranked[start:stop] if stop - start < _MOST_CANDIDATES else [],
-            )
+            window = ranked[start:stop] if stop - start < _MOST_CANDIDATES else []
+            reach, candidates = _EXACT, _plausible(node, window)
         scored = sorted((distance(node, other), i) for i, other in enumerate(candidates))
-        rivals = [score for score, _ in scored[1:2] if score <= max(3 * scored[0][0], _EXACT)]
+        rivals = [score for score, _ in scored[1:2] if score <= max(_LEAD * scored[0][0], _EXACT)]
         if scored and scored[0][0] <= reach and not rivals:
             found[node.id] = candidates[scored[0][1]]
     return found
+
+
+def _plausible(node: Node, others: list[Node]) -> list[Node]:
+    """Leaves out those that one feature alone puts too far off to be a match or a rival."""
+    first, most = node.fingerprint[0], _LEAD * _EXACT * math.sqrt(len(node.fingerprint))
+    return [other for other in others if abs(other.fingerprint[0] - first) <= most]
 
 
 def _mean(node: Node) -> float:
