@@ -48,6 +48,7 @@ class FixSearch:
         self._progress = progress
         self._trials: dict[Change, Side] = {_NOTHING: Side(side, baseline)}
         self._checked: dict[tuple[str, ...], Numerics] = {}
+        self._lags: dict[Change, int] = {}
         self._harmful: dict[str, Change] = {}
         self._proposed: list[str] = []
 
@@ -136,7 +137,11 @@ class FixSearch:
         return judge(*figures)
 
     def _lag(self, change: Change) -> int:
-        return lag(self._trials[change].snapshot, self._reference) if self._reference else 0
+        if self._reference is None:
+            return 0
+        if change not in self._lags:
+            self._lags[change] = lag(self._trials[change].snapshot, self._reference)
+        return self._lags[change]
 
     def _helps(self, change: Change) -> bool:
         return judge(self._figures(change), self._figures(_NOTHING)) > 0

@@ -73,7 +73,7 @@ def test_a_repeated_diff_with_fixes_needs_no_worker_and_reads_the_same():
         )
         reports.append([partdiff.render(report, form) for form in ("json", "text")])
     assert any(fix.numerics and fix.status == "confirmed" for fix in report.fixes)
-    assert [text for text in said if not text.startswith(("trying", "done"))] == []
+    assert [text for text in said if text != "done" and not text.startswith("trying")] == []
     assert reports[0] == reports[1]
 
 

@@ -55,8 +55,9 @@ def _nearest(ours: list[Node], theirs: list[Node]) -> dict[int, Node]:
     for node in (node for node in ours if node.fingerprint):
         reach, candidates = _tolerance(node), ranked
         if len(ranked) > _MOST_CANDIDATES:  # near fingerprints have near means
-            start = bisect.bisect_left(means, _mean(node) - _ROUNDING)
-            stop = bisect.bisect_right(means, _mean(node) + _ROUNDING)
+            mean = _mean(node)
+            start = bisect.bisect_left(means, mean - _ROUNDING)
+            stop = bisect.bisect_right(means, mean + _ROUNDING)
             window = ranked[start:stop] if stop - start < _MOST_CANDIDATES else []
             reach, candidates = _EXACT, _plausible(node, window)
         scored = sorted((distance(node, other), i) for i, other in enumerate(candidates))

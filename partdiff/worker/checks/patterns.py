@@ -36,11 +36,8 @@ class _Stop:
     @property
     def respelt(self) -> bool:
         """The operator does what the pattern wants, under another name."""
-        return self.subject != "arity" and _alike(self.observed, self.required)
-
-
-def _alike(op: str, other: str) -> bool:
-    return ops.family_of(op) == ops.family_of(other)
+        alike = ops.family_of(self.observed) == ops.family_of(self.required)
+        return alike and self.subject != "arity"
 
 
 def _gravest(stops: Sequence[Optional[_Stop]]) -> Optional[_Stop]:
