@@ -18,12 +18,12 @@ import partdiff
 from partdiff.analysis.provenance import link
 from partdiff.snapshot import (
     INPUT,
-    Attempt,
     Graph,
     ModelInfo,
     Node,
     Operand,
     Region,
+    RuleVerdict,
     Settings,
     Snapshot,
     Tensor,
@@ -56,7 +56,7 @@ def snapshot(name: str, size: int, *, whole: bool) -> Snapshot:
     placed.regions.append(Region("region_0"))
     for node in placed.nodes[1:]:
         if node.op == "add":
-            node.attempts = [Attempt("no-rule", "observed", reason="no rule covers add")]
+            node.attempts = [RuleVerdict("no-rule", "observed", reason="no rule covers add")]
             placed.regions.append(Region(f"region_{len(placed.regions)}"))
         else:
             node.region = len(placed.regions) - 1

@@ -10,19 +10,19 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, Unpack
 
-from partdiff.analysis.case import Cause
+from partdiff import catalog
 from partdiff.analysis.causes import CAUSES
 from partdiff.analysis.conclude import conclude_diff, conclude_show
+from partdiff.analysis.diagnosis import Cause
 from partdiff.analysis.proposals import credit_skipped_passes, untested_fixes
 from partdiff.analysis.results import DiffReport, Fix, Report
 from partdiff.config import Config, Keywords
 from partdiff.errors import PartdiffError, did_you_mean
+from partdiff.experiments.fix_search import FixSearch
 from partdiff.files import write_atomically
-from partdiff.runner.experiments import FixSearch
+from partdiff.runner.models import OpenedModel, Runnable, at_once, open_models
 from partdiff.runner.pipeline import pipeline_for
-from partdiff.runner.subject import Runnable, Subject, at_once, open_subjects
 from partdiff.snapshot import Graph, Snapshot, storage
-from partdiff.worker import catalog
 
 Source = str | os.PathLike[str] | Snapshot | Any
 """A model, snapshot or dump file; a Snapshot; a Relay IRModule, alone or as (module, params)."""
@@ -31,8 +31,8 @@ Source = str | os.PathLike[str] | Snapshot | Any
 def diff(left: Source, right: Source, **keywords: Unpack[Keywords]) -> DiffReport:
     """Partition both sides, explain where they differ, and try fixes on a side that lags."""
     config = Config(**keywords)
-    with open_subjects([left, right], config) as subjects:
-        first, second = at_once(subjects, Subject.snapshot)
+    with open_models([left, right], config) as subjects:
+        first, second = at_once(subjects, OpenedModel.snapshot)
         report = conclude_diff(first, second, _labels(subjects))
         _finish(report, subjects, config)
     return report
@@ -41,7 +41,7 @@ def diff(left: Source, right: Source, **keywords: Unpack[Keywords]) -> DiffRepor
 def show(model: Source, **keywords: Unpack[Keywords]) -> Report:
     """Partition one model, explain each operator on the host, and try fixes."""
     config = Config(**keywords)
-    with open_subjects([model], config) as subjects:
+    with open_models([model], config) as subjects:
         report = conclude_show(subjects[0].snapshot())
         _finish(report, subjects, config)
     return report
@@ -54,7 +54,7 @@ def compare_backends(*models: Source, **keywords: Unpack[Keywords]) -> dict[str,
         raise PartdiffError("backend 'all' takes one or two models, and no options.")
     names = [b.name for b in backends(config.engine or "relay") if b.name != "patterns"]
 
-    def run_all(subject: Subject) -> list[Snapshot]:
+    def run_all(subject: OpenedModel) -> list[Snapshot]:
         if not isinstance(subject.content, Runnable):
             raise PartdiffError(
                 f"{subject.path}: is already partitioned. Give backend 'all' the model itself."
@@ -63,7 +63,7 @@ def compare_backends(*models: Source, **keywords: Unpack[Keywords]) -> dict[str,
         session = subject.content.session
         return [session.snapshot(pipeline_for(one, subject.side, None)) for one in each]
 
-    with open_subjects(models, config, needs_backend=False) as subjects:
+    with open_models(models, config, needs_backend=False) as subjects:
         rows = zip(*at_once(subjects, run_all), strict=True)
         return {
             name: conclude_diff(row[0], row[1], _labels(subjects))
@@ -75,7 +75,7 @@ def compare_backends(*models: Source, **keywords: Unpack[Keywords]) -> dict[str,
 
 def take_snapshot(model: Source, **keywords: Unpack[Keywords]) -> Snapshot:
     """Partition one model. A pipeline that fails gives a Snapshot too; see its `status`."""
-    with open_subjects([model], Config(**keywords)) as subjects:
+    with open_models([model], Config(**keywords)) as subjects:
         return subjects[0].snapshot()
 
 
@@ -85,7 +85,7 @@ def save_snapshot(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
 
 def load_graph(model: Source, **keywords: Unpack[Keywords]) -> Graph:
     """A model's dataflow graph: as partitioned if a backend is given, and otherwise as it is."""
-    with open_subjects([model], Config(**keywords), needs_backend=False) as subjects:
+    with open_models([model], Config(**keywords), needs_backend=False) as subjects:
         snapshot = subjects[0].snapshot()
     if snapshot.failure is not None or snapshot.partitioned is None:
         cause = snapshot.failure.cause if snapshot.failure else "it has no graph"
@@ -112,7 +112,7 @@ def demo(**keywords: Unpack[Keywords]) -> DiffReport:
         return diff(folder / "mnist_cnn.pb", folder / "mnist_cnn.onnx", **keywords)
 
 
-def _labels(subjects: Sequence[Subject]) -> tuple[str, str] | None:
+def _labels(subjects: Sequence[OpenedModel]) -> tuple[str, str] | None:
     """File names where they tell the sides apart, and otherwise the paths."""
     left, right = (subject.path for subject in subjects)
     if not left or not right or left == right:
@@ -121,7 +121,7 @@ def _labels(subjects: Sequence[Subject]) -> tuple[str, str] | None:
     return names if names[0] != names[1] and all(names) else (left, right)
 
 
-def _finish(report: Report, subjects: list[Subject], config: Config) -> None:
+def _finish(report: Report, subjects: list[OpenedModel], config: Config) -> None:
     for subject in subjects:
         stored = subject.content
         if isinstance(stored, Snapshot) and config.backend not in (None, stored.settings.backend):
@@ -135,7 +135,7 @@ def _finish(report: Report, subjects: list[Subject], config: Config) -> None:
         credit_skipped_passes(report)
 
 
-def _fixes(report: Report, config: Config, subject: Subject) -> list[Fix]:
+def _fixes(report: Report, config: Config, subject: OpenedModel) -> list[Fix]:
     side = report.side(subject.side)
     causes = [f for f in report.root_causes if f.side == side.name and f.code != "different-models"]
     if isinstance(subject.content, Snapshot):

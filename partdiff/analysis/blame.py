@@ -5,18 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from partdiff.analysis.side import Side
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.snapshot import Node, PassRecord, ops
 
 
-def last_pass(side: Side, did_it: Callable[[PassRecord], bool]) -> str:
+def last_pass(side: PlacedGraph, did_it: Callable[[PassRecord], bool]) -> str:
     record = next((r for r in reversed(side.snapshot.passes) if did_it(r)), None)
     if record is None:
         return "unknown"
     return "configuration" if record.by_user else f"pass:{record.name}"
 
 
-def maker(side: Side, node: Node, partners: list[Node]) -> str:
+def maker(side: PlacedGraph, node: Node, partners: list[Node]) -> str:
     """Who chose this operator: a pass, the importer, or whatever wrote the file."""
     origin = side.origin(node)
     if origin is None or origin.op != node.op:
@@ -37,7 +37,7 @@ def maker(side: Side, node: Node, partners: list[Node]) -> str:
     return "importer" if source in theirs or expanded else "exporter"
 
 
-def refusal_maker(side: Side, node: Node, subject: str, partners: list[Node]) -> str:
+def refusal_maker(side: PlacedGraph, node: Node, subject: str, partners: list[Node]) -> str:
     """Who gave an operator the attribute or the operands that a check refused."""
     origin = side.origin(node)
     if origin is None or origin.op != node.op or _tested(origin, subject) == _tested(node, subject):
@@ -52,7 +52,7 @@ def _tested(node: Node, subject: str) -> object:
     return [(o.type.dtype, sorted(o.type.shape, key=str), o.node is None) for o in node.inputs]
 
 
-def layout_maker(side: Side, node: Node, attribute: str, layout: str) -> str:
+def layout_maker(side: PlacedGraph, node: Node, attribute: str, layout: str) -> str:
     origin = side.origin(node)
     if origin is None:
         return "unknown"

@@ -7,11 +7,11 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from partdiff.analysis.phrases import listing
+from partdiff import catalog
+from partdiff.analysis.english import listing
 from partdiff.analysis.results import Fix, FixStatus
 from partdiff.errors import PartdiffError
 from partdiff.snapshot import Settings
-from partdiff.worker import catalog
 
 Change = frozenset[str]
 """Remedies such as "level:3", "option:pyxir=0.3.5" and "step:fold-pads"."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from partdiff.analysis.align import align_outlines
 from partdiff.analysis.leftovers import Leftovers, sort_leftovers
-from partdiff.analysis.side import Side
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.snapshot import INPUT, Node, ops
 
 _LONGEST_GAP = 64
@@ -26,10 +26,10 @@ class Gap:
 class View:
     """A comparison, seen from one side."""
 
-    side: Side
-    other: Side
+    side: PlacedGraph
+    other: PlacedGraph
     pairs: dict[int, int]
-    sites: list[int]
+    anchors_above: list[int]
     ours: Leftovers
     theirs: Leftovers
 
@@ -129,16 +129,16 @@ class View:
 
 
 class Comparison:
-    def __init__(self, left: Side, right: Side) -> None:
+    def __init__(self, left: PlacedGraph, right: PlacedGraph) -> None:
         self.alignment = found = align_outlines(left.outline, right.outline)
         reverse = {theirs: ours for ours, theirs in found.pairs.items()}
         ours, theirs = sort_leftovers(
             (left.outline, right.outline),
-            (found.left_sites, found.right_sites),
+            (found.left_anchors, found.right_anchors),
             (found.pairs, reverse),
         )
-        self.left = View(left, right, found.pairs, found.left_sites, ours, theirs)
-        self.right = View(right, left, reverse, found.right_sites, theirs, ours)
+        self.left = View(left, right, found.pairs, found.left_anchors, ours, theirs)
+        self.right = View(right, left, reverse, found.right_anchors, theirs, ours)
 
     @property
     def matched_layers(self) -> int:

@@ -7,11 +7,11 @@ from collections import Counter
 from partdiff.analysis.causes import different_models
 from partdiff.analysis.collector import collector_paused
 from partdiff.analysis.compare import Comparison, View
+from partdiff.analysis.english import count, operators
 from partdiff.analysis.explain import explain
-from partdiff.analysis.phrases import count, operators
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import AlignmentSummary, DiffReport, Finding, Report, SideReport
 from partdiff.analysis.settings import setting_changes
-from partdiff.analysis.side import Side
 from partdiff.snapshot import INPUT, Snapshot, ops
 
 _ROLES = ("root", "consequence", "advice")
@@ -19,7 +19,7 @@ _ROLES = ("root", "consequence", "advice")
 
 @collector_paused()
 def conclude_show(snapshot: Snapshot) -> Report:
-    side = Side("left", snapshot)
+    side = PlacedGraph("left", snapshot)
     findings, unexplained = explain(side)
     return Report([_summary(side)], _ranked(findings, [side]), [], unexplained, snapshot.caveats[:])
 
@@ -31,7 +31,7 @@ def conclude_diff(
     if labels is None and left.model.name == right.model.name:
         labels = f"left {left.model.name}", f"right {right.model.name}"
     first, second = labels or ("", "")
-    sides = [Side("left", left, first), Side("right", right, second)]
+    sides = [PlacedGraph("left", left, first), PlacedGraph("right", right, second)]
     comparison = Comparison(*sides)
     both_ran = all(side.ok for side in sides)
     report = DiffReport(
@@ -57,11 +57,11 @@ def _differs(view: View) -> bool:
     return bool(view.differs or rebuilt)
 
 
-def _summary(side: Side) -> SideReport:
+def _summary(side: PlacedGraph) -> SideReport:
     return SideReport(side.name, side.label, side.snapshot, side.figures)
 
 
-def _ranked(findings: list[Finding], sides: list[Side]) -> list[Finding]:
+def _ranked(findings: list[Finding], sides: list[PlacedGraph]) -> list[Finding]:
     by_name = {side.name: side for side in sides}
 
     def rank(finding: Finding) -> tuple[int, int, int]:
@@ -89,7 +89,7 @@ def _alignment(comparison: Comparison, placed: bool) -> AlignmentSummary:
     )
 
 
-def _caveats(sides: list[Side]) -> list[str]:
+def _caveats(sides: list[PlacedGraph]) -> list[str]:
     said = Counter(caveat for side in sides for caveat in side.snapshot.caveats)
     notes = [
         caveat if said[caveat] > 1 else f"{side.label}: {caveat}"

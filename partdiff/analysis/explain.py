@@ -4,23 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from partdiff.analysis.case import Blocker, Case, nodes_of
 from partdiff.analysis.causes import CAUSES, different_models, pipeline_failed
 from partdiff.analysis.compare import Gap, View
-from partdiff.analysis.phrases import operators, stay
+from partdiff.analysis.diagnosis import Blocker, Diagnosis, nodes_of
+from partdiff.analysis.english import operators, stay
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding, Unexplained
-from partdiff.analysis.side import Side
 from partdiff.snapshot import INPUT, Node, ops
 
 
-def explain(side: Side, view: View | None = None) -> tuple[list[Finding], list[Unexplained]]:
+def explain(side: PlacedGraph, view: View | None = None) -> tuple[list[Finding], list[Unexplained]]:
     """Why the side lags behind the other one or, without a view, why anything is on the host."""
-    case = Case(side, view)
+    diagnosis = Diagnosis(side, view)
     if not side.ok:
-        return list(pipeline_failed.survey(case)), []
+        return list(pipeline_failed.survey(diagnosis)), []
     if view and different_models.unrelated(view):
-        return list(different_models.survey(case)), []
-    waiting = _against_other(case, view) if view else _alone(case)
+        return list(different_models.survey(diagnosis)), []
+    waiting = _against_other(diagnosis, view) if view else _alone(diagnosis)
     for cause in CAUSES:
         groups: dict[Hashable | None, list[Blocker]] = {}
         for blocker in waiting:
@@ -28,14 +28,14 @@ def explain(side: Side, view: View | None = None) -> tuple[list[Finding], list[U
         waiting = groups.pop(None, [])
         for blockers in groups.values():
             assert cause.describe is not None
-            case.findings.append(cause.describe(case, blockers))
+            diagnosis.findings.append(cause.describe(diagnosis, blockers))
     for cause in CAUSES:
-        case.findings += list(cause.survey(case))
-    return case.findings, _unexplained(case, waiting)
+        diagnosis.findings += list(cause.survey(diagnosis))
+    return diagnosis.findings, _unexplained(diagnosis, waiting)
 
 
-def _against_other(case: Case, view: View) -> list[Blocker]:
-    side = case.side
+def _against_other(diagnosis: Diagnosis, view: View) -> list[Blocker]:
+    side = diagnosis.side
     on_host = {node.id: node for node in view.stranded}
     cuts = []
     for gap in view.gaps:
@@ -45,9 +45,9 @@ def _against_other(case: Case, view: View) -> list[Blocker]:
             if split or all(map(view.other.offloaded, view.partners(node))):
                 on_host[node.id] = node
         if split and not hosts:
-            cuts.append(Blocker(case, gap.below, gap))
+            cuts.append(Blocker(diagnosis, gap.below, gap))
     on_host.update({pad.id: pad for pad in _masked_pads(view)})
-    return [Blocker(case, on_host[node]) for node in sorted(on_host)] + cuts
+    return [Blocker(diagnosis, on_host[node]) for node in sorted(on_host)] + cuts
 
 
 def _masked_pads(view: View) -> list[Node]:
@@ -68,25 +68,27 @@ def _masked_pads(view: View) -> list[Node]:
     ]
 
 
-def _alone(case: Case) -> list[Blocker]:
-    side = case.side
+def _alone(diagnosis: Diagnosis) -> list[Blocker]:
+    side = diagnosis.side
     copies = (side.host_copy(node) for node in side.outline.nodes if node.op != INPUT)
-    blockers = [Blocker(case, node) for node in copies if node is not None]
+    blockers = [Blocker(diagnosis, node) for node in copies if node is not None]
     for node in side.graph.nodes if side.snapshot.merges_regions else ():
         for above in (side[producer] for producer in node.producers):
             if None not in (node.region, above.region) and node.region != above.region:
-                blockers.append(Blocker(case, node, Gap(above, node, [])))
+                blockers.append(Blocker(diagnosis, node, Gap(above, node, [])))
     return blockers
 
 
-def _unexplained(case: Case, blockers: list[Blocker]) -> list[Unexplained]:
-    covered = {node for finding in case.findings for node in finding.node_ids}
+def _unexplained(diagnosis: Diagnosis, blockers: list[Blocker]) -> list[Unexplained]:
+    covered = {node for finding in diagnosis.findings for node in finding.node_ids}
     on_host = nodes_of([b for b in blockers if not b.gap and b.node.id not in covered])
-    cut_off = nodes_of([b for b in blockers if b.gap and case.view])
-    why = "A dump does not say why." if case.side.snapshot.evidence == "inferred" else _UNSEEN
-    apart = f"above, which they share a region with in {case.other_label}"
+    cut_off = nodes_of([b for b in blockers if b.gap and diagnosis.view])
+    why = "A dump does not say why." if diagnosis.side.snapshot.evidence == "inferred" else _UNSEEN
+    apart = f"above, which they share a region with in {diagnosis.other_label}"
     return [
-        Unexplained(case.side.name, case.side.names(nodes), message, [n.id for n in nodes])
+        Unexplained(
+            diagnosis.side.name, diagnosis.side.names(nodes), message, [n.id for n in nodes]
+        )
         for nodes, message in (
             (on_host, f"{stay(on_host)}. {why}"),
             (cut_off, f"A region boundary parts {operators(cut_off)} from the operators {apart}."),

@@ -17,7 +17,7 @@ class Leftovers:
     """Of one side."""
 
     unfolded: dict[int, Node] = field(default_factory=dict)
-    """By site: a batch norm, or its multiply, that the other side has folded into the layer."""
+    """By anchor: a batch norm, or its multiply, that the other side has folded into the layer."""
     respelt: dict[int, list[Node]] = field(default_factory=dict)
     """By node: the operators that do its work on the other side."""
     extra: list[Node] = field(default_factory=list)
@@ -26,19 +26,19 @@ class Leftovers:
 
 def sort_leftovers(
     outlines: tuple[Outline, Outline],
-    sites: tuple[list[int], list[int]],
+    anchors_above: tuple[list[int], list[int]],
     matched: tuple[dict[int, int], dict[int, int]],
 ) -> tuple[Leftovers, Leftovers]:
     results = Leftovers(), Leftovers()
-    loose = [_by_site(*side) for side in zip(outlines, sites, matched, strict=True)]
-    for site in sorted(loose[0].keys() | loose[1].keys()):
-        nodes = [side.get(site, []) for side in loose]
+    loose = [_by_anchor(*side) for side in zip(outlines, anchors_above, matched, strict=True)]
+    for anchor in sorted(loose[0].keys() | loose[1].keys()):
+        nodes = [side.get(anchor, []) for side in loose]
         affine = [[n for n in nodes[i] if _rescales_layer(outlines[i], n)] for i in (0, 1)]
         scales = [[n for n in side if ops.family(n) in _SCALES] for side in affine]
         if not all(scales):
             for result, found in zip(results, scales, strict=True):
                 if found:
-                    result.unfolded[site] = found[0]
+                    result.unfolded[anchor] = found[0]
             dropped = [{n.id for n in side} for side in affine]
             nodes = [[n for n in nodes[i] if n.id not in dropped[i]] for i in (0, 1)]
         alike = all(nodes) and nodes[0][-1].type.elements == nodes[1][-1].type.elements
@@ -50,7 +50,9 @@ def sort_leftovers(
     return results
 
 
-def _by_site(outline: Outline, sites: list[int], matched: dict[int, int]) -> dict[int, list[Node]]:
+def _by_anchor(
+    outline: Outline, anchors_above: list[int], matched: dict[int, int]
+) -> dict[int, list[Node]]:
     loose = [
         node
         for node in outline.nodes
@@ -58,7 +60,7 @@ def _by_site(outline: Outline, sites: list[int], matched: dict[int, int]) -> dic
         and not (node.op == INPUT or ops.is_layer(node) or ops.only_moves_data(node))
         and ops.family(node) != "pad"
     ]
-    return group(loose, lambda node: sites[node.id])
+    return group(loose, lambda node: anchors_above[node.id])
 
 
 def _rescales_layer(outline: Outline, node: Node) -> bool:

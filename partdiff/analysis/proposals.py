@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from partdiff.analysis.case import Case
 from partdiff.analysis.causes import pass_skipped
 from partdiff.analysis.changes import Changes
 from partdiff.analysis.compare import Comparison
+from partdiff.analysis.diagnosis import Diagnosis
 from partdiff.analysis.explain import explain
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding, Fix, Report
-from partdiff.analysis.side import Side
 from partdiff.snapshot import Snapshot
 
 
 def proposals(snapshot: Snapshot, reference: Snapshot | None) -> list[str]:
     """Remedies for where the side lags behind the reference, then for all else on the host."""
-    side = Side("left", snapshot)
+    side = PlacedGraph("left", snapshot)
     findings: list[Finding] = []
     if reference is not None and side.ok:
-        findings += explain(side, Comparison(side, Side("right", reference)).left)[0]
+        findings += explain(side, Comparison(side, PlacedGraph("right", reference)).left)[0]
     findings += explain(side)[0]
     remedies = [r for finding in findings if finding.role != "advice" for r in finding.remedies]
     skipped = pass_skipped.skipped_passes(snapshot)
@@ -27,7 +27,7 @@ def proposals(snapshot: Snapshot, reference: Snapshot | None) -> list[str]:
 
 def lag(snapshot: Snapshot, reference: Snapshot) -> int:
     """In how many places the reference offloads or joins what this side does not."""
-    view = Comparison(Side("left", snapshot), Side("right", reference)).left
+    view = Comparison(PlacedGraph("left", snapshot), PlacedGraph("right", reference)).left
     return len(view.stranded) + len(view.gaps) if view.differs else 0
 
 
@@ -49,5 +49,5 @@ def credit_skipped_passes(report: Report) -> None:
         )
         if alone and not told and (records := pass_skipped.skipped_passes(snapshot)):
             effect = f"A re-run at level {fix.opt_level} gave a better partition."
-            case = Case(Side(fix.side, snapshot))
-            report.findings.insert(0, pass_skipped.finding_for(case, records, effect, []))
+            diagnosis = Diagnosis(PlacedGraph(fix.side, snapshot))
+            report.findings.insert(0, pass_skipped.finding_for(diagnosis, records, effect, []))

@@ -8,7 +8,7 @@ from partdiff.analysis.align import align
 from partdiff.analysis.align.buckets import group
 from partdiff.analysis.align.weights import same_weights
 from partdiff.analysis.collector import collector_paused
-from partdiff.snapshot import Attempt, Graph, Node, PassRecord, Snapshot, ops
+from partdiff.snapshot import Graph, Node, PassRecord, RuleVerdict, Snapshot, ops
 
 
 @collector_paused()
@@ -88,12 +88,12 @@ def _inherit_verdicts(final: Graph, judged: Graph) -> None:
             node.after_partition = True
         elif ancestor.region is not None and not ancestor.attempts:
             reason = "its region was drawn, and then taken away by a later pass"
-            node.attempts = [Attempt("accepted", "observed", reason=reason)]
+            node.attempts = [RuleVerdict("accepted", "observed", reason=reason)]
         else:
             node.attempts = [_renumbered(attempt, heirs) for attempt in ancestor.attempts]
 
 
-def _renumbered(attempt: Attempt, heirs: dict[int, int]) -> Attempt:
+def _renumbered(attempt: RuleVerdict, heirs: dict[int, int]) -> RuleVerdict:
     return dataclasses.replace(
         attempt,
         covers=[heirs[node] for node in attempt.covers if node in heirs],

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from partdiff.analysis.case import Blocker
+from partdiff.analysis.diagnosis import Blocker
 from partdiff.snapshot import Node, ops
 
 _STEPS = {
@@ -45,7 +45,7 @@ def respellings(blockers: list[Blocker]) -> list[str]:
 def _applies(blocker: Blocker, node: Node) -> bool:
     if ops.family(node) != "add":
         return True
-    outline = blocker.case.side.outline
+    outline = blocker.diagnosis.side.outline
     source = outline.source(node)
     biases = len(outline.producers.get(outline.original[node.id], ())) == 1
     return biases and source is not None and ops.is_layer(source)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from partdiff.analysis.figures import Figures
-from partdiff.snapshot import Attempt, Numerics, Snapshot
+from partdiff.snapshot import Numerics, RuleVerdict, Snapshot
 
 Role = Literal["root", "consequence", "advice"]
 FixStatus = Literal["confirmed", "no-effect", "worse", "untested"]
@@ -25,7 +25,7 @@ class Finding:
     message: str
     notes: list[str] = field(default_factory=list)
     help: str = ""
-    check: Attempt | None = None
+    check: RuleVerdict | None = None
     """The rule behind the first of the nodes."""
     node_ids: list[int] = field(default_factory=list)
     """Positions in the side's partitioned graph."""

@@ -26,9 +26,9 @@ def explain(code: str | None, format: str) -> None:
 @click.option("--engine", type=click.Choice(["relay", "relax"]), default="relay", show_default=True)
 def backends(engine: str) -> None:
     """List the backends with their options, and the rewrites for --before."""
+    from partdiff import catalog
     from partdiff.report.console import open_console, paragraph
     from partdiff.report.terminal import table
-    from partdiff.worker import catalog
 
     console = open_console()
     for backend in catalog.backends(engine).values():

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from partdiff.errors import PartdiffError
+from partdiff.formats.dumps.encoding import as_text
 from partdiff.gate import paths
 from partdiff.gate.spec import Check, read_check, require_known
-from partdiff.readers.encoding import as_text
 
 _START = "Add a [[check]] table with a name, a model and a backend."
 

@@ -6,31 +6,31 @@ import functools
 from pathlib import Path
 
 from partdiff.analysis.conclude import conclude_show
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.proposals import credit_skipped_passes
-from partdiff.analysis.side import Side
 from partdiff.config import Config
 from partdiff.errors import PartdiffError
+from partdiff.experiments.fix_search import FixSearch
 from partdiff.gate import baseline, rules
 from partdiff.gate.results import CheckResult, Verdict
 from partdiff.gate.spec import Check
 from partdiff.gate.waivers import apply_waivers
-from partdiff.runner.experiments import FixSearch
-from partdiff.runner.subject import Runnable, Subject, at_once
+from partdiff.runner.models import OpenedModel, Runnable, at_once
 from partdiff.snapshot import Snapshot
 
 
 def examine(
     result: CheckResult,
     check: Check,
-    subjects: list[Subject],
+    subjects: list[OpenedModel],
     config: Config,
     baseline_path: Path,
     *,
     update: bool,
 ) -> None:
     """Fills in `result`, so that what is known survives an error."""
-    *reference, model = snapshots = at_once(subjects, Subject.snapshot)
-    result.figures = Side("right", model).figures
+    *reference, model = snapshots = at_once(subjects, OpenedModel.snapshot)
+    result.figures = PlacedGraph("right", model).figures
     result.notes += model.caveats
     for snapshot in snapshots:
         if snapshot.status != "ok":
@@ -97,7 +97,9 @@ def _against(old: baseline.Baseline, new: baseline.Baseline, model: Snapshot) ->
     return rules.against_baseline(stored, model, identical=old.graph == new.graph)
 
 
-def _search_fixes(result: CheckResult, verdict: Verdict, subject: Subject, config: Config) -> None:
+def _search_fixes(
+    result: CheckResult, verdict: Verdict, subject: OpenedModel, config: Config
+) -> None:
     report = verdict.report
     *other, side = report.sides
     causes = [f for f in verdict.findings if f.role == "root" and f.code != "different-models"]

@@ -8,10 +8,10 @@ import unicodedata
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
+from partdiff import catalog
 from partdiff.config import Config, for_side
 from partdiff.errors import PartdiffError
 from partdiff.gate.spec import Check
-from partdiff.worker import catalog
 
 MODEL_SIDE = "right"
 QUOTING = "In double quotes a backslash starts an escape: write / or put the path in single quotes."

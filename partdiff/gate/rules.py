@@ -7,9 +7,9 @@ import dataclasses
 from partdiff.analysis.causes import different_models
 from partdiff.analysis.compare import Comparison, View
 from partdiff.analysis.conclude import conclude_diff, conclude_show
-from partdiff.analysis.phrases import count, operators
+from partdiff.analysis.english import count, operators
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import DiffReport
-from partdiff.analysis.side import Side
 from partdiff.gate.paths import MODEL_SIDE
 from partdiff.gate.results import Against, Verdict
 from partdiff.gate.spec import Check
@@ -61,7 +61,7 @@ def against_budgets(check: Check, model: Snapshot) -> Verdict:
 
 
 def _compare(against: Against, report: DiffReport) -> Verdict:
-    comparison = Comparison(*(Side(side.name, side.snapshot) for side in report.sides))
+    comparison = Comparison(*(PlacedGraph(side.name, side.snapshot) for side in report.sides))
     theirs, ours = comparison.left, comparison.right
     verdict = Verdict(
         against, report, findings=[f for f in report.findings if f.side == MODEL_SIDE]

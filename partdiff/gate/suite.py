@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypedDict, Unpack
 
-from partdiff.analysis.phrases import listing
+from partdiff.analysis.english import listing
 from partdiff.config import Config
 from partdiff.errors import PartdiffError
 from partdiff.gate import paths
@@ -20,9 +20,9 @@ from partdiff.gate.config import Suite, load_suite
 from partdiff.gate.examine import examine
 from partdiff.gate.results import CheckResult, SuiteResult
 from partdiff.gate.spec import Check, require_known
+from partdiff.runner.models import OpenedModel, Runnable, open_models
 from partdiff.runner.pool import keep_workers
 from partdiff.runner.session import CancelledError
-from partdiff.runner.subject import Runnable, Subject, open_subjects
 
 
 class Overrides(TypedDict, total=False):
@@ -79,7 +79,7 @@ class _Run:
         self._update = update
         self._overrides: dict[str, Any] = dict(overrides)
         self._lock = threading.Lock()
-        self._running: dict[str, list[Subject]] = {}
+        self._running: dict[str, list[OpenedModel]] = {}
         self._aborted = False
 
     def one(self, check: Check) -> CheckResult:
@@ -121,9 +121,9 @@ class _Run:
         return dataclasses.replace(config, on_progress=progress, on_output=output)
 
     @contextlib.contextmanager
-    def _subjects(self, check: Check, config: Config) -> Iterator[list[Subject]]:
+    def _subjects(self, check: Check, config: Config) -> Iterator[list[OpenedModel]]:
         sources = paths.models(check, self._suite.folder)
-        with open_subjects(sources, config, needs_backend=False) as subjects:
+        with open_models(sources, config, needs_backend=False) as subjects:
             for subject in subjects:
                 content = subject.content
                 if isinstance(content, Runnable) and not content.pipeline.settings.backend:

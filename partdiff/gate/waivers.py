@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 
-from partdiff.analysis.phrases import listing
+from partdiff.analysis.english import listing
 from partdiff.analysis.results import Finding
 from partdiff.gate.paths import MODEL_SIDE
 from partdiff.gate.results import CheckResult, Verdict

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from partdiff.analysis.phrases import listing
+from partdiff.analysis.english import listing
 from partdiff.analysis.results import DiffReport, Finding, Report
 from partdiff.report import words
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from partdiff.analysis.case import Cause
+from partdiff.analysis.diagnosis import Cause
 from partdiff.report.console import paragraph
 from partdiff.report.terminal import table
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.table import Table
 
-from partdiff.analysis.phrases import count, listing
+from partdiff.analysis.english import count, listing
 from partdiff.analysis.results import DiffReport, Finding, Fix, Report, SideReport
 from partdiff.report import words
 from partdiff.report.console import paragraph, text, to_text

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import unicodedata
 
+from partdiff.analysis.english import count, listing
 from partdiff.analysis.figures import Figures, Share
-from partdiff.analysis.phrases import count, listing
 from partdiff.analysis.results import DiffReport, Finding, Fix, Report, SideReport
 from partdiff.snapshot import EXTERNAL
 

@@ -1,1 +1,1 @@
-"""Worker processes, their limits, the cache, and the experiments that test fixes."""
+"""Worker processes, their limits, and the cache."""

@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from partdiff import catalog
+from partdiff.catalog.requests import PipelineRequest
 from partdiff.config import Config, for_side
 from partdiff.errors import PartdiffError
 from partdiff.snapshot import Settings
-from partdiff.worker import catalog
-from partdiff.worker.protocol import PipelineRequest
 
 
 def pipeline_for(config: Config, side: str, inherited: Settings | None) -> PipelineRequest:
@@ -28,7 +28,7 @@ def pipeline_for(config: Config, side: str, inherited: Settings | None) -> Pipel
     level = base.opt_level if config.opt_level is None else config.opt_level
     rules = {}
     if catalog.is_rules(backend):
-        from partdiff.inputs.rules import load_rules
+        from partdiff.formats.rules import load_rules
 
         rules = load_rules(Path(backend))
     return PipelineRequest(Settings(backend, options, level, steps, engine), rules)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.errors import PartdiffError
 from partdiff.runner import pool
 from partdiff.runner.cache.results import ModelCache
@@ -19,7 +20,6 @@ from partdiff.runner.transcript import Transcript
 from partdiff.snapshot import ModelInfo, Numerics, Snapshot
 from partdiff.snapshot.codec import decode, encode
 from partdiff.version import __version__
-from partdiff.worker.protocol import ModelRequest, PipelineRequest
 
 _GRACE_SECONDS = 10.0
 _START_SECONDS = 120.0

@@ -1,6 +1,15 @@
 """The plain data that passes between workers and analysis. Standard library only."""
 
-from partdiff.snapshot.graph import EXTERNAL, INPUT, Attempt, Graph, Node, Operand, Region, Tensor
+from partdiff.snapshot.graph import (
+    EXTERNAL,
+    INPUT,
+    Graph,
+    Node,
+    Operand,
+    Region,
+    RuleVerdict,
+    Tensor,
+)
 from partdiff.snapshot.record import (
     Failure,
     ModelInfo,
@@ -13,7 +22,6 @@ from partdiff.snapshot.record import (
 __all__ = [
     "EXTERNAL",
     "INPUT",
-    "Attempt",
     "Failure",
     "Graph",
     "ModelInfo",
@@ -22,6 +30,7 @@ __all__ = [
     "Operand",
     "PassRecord",
     "Region",
+    "RuleVerdict",
     "Settings",
     "Snapshot",
     "Tensor",

@@ -56,7 +56,7 @@ class Operand:
 
 
 @dataclass
-class Attempt:
+class RuleVerdict:
     """What one of the backend's rules made of one operator."""
 
     outcome: Literal["refused", "unmatched", "no-rule", "accepted"]
@@ -111,7 +111,7 @@ class Node:
     """The pass that made this node, when it has no origin."""
     after_partition: bool = False
     """Added when the regions were already drawn, so the backend never judged it."""
-    attempts: List[Attempt] = field(default_factory=list)
+    attempts: List[RuleVerdict] = field(default_factory=list)
 
     @property
     def type(self) -> Tensor:

@@ -58,7 +58,7 @@ class Failure:
     """The construct that is known to bring this about, and how to avoid it."""
     names: List[str] = field(default_factory=list)
     remedies: List[str] = field(default_factory=list)
-    """As `Attempt.remedies`."""
+    """As `RuleVerdict.remedies`."""
 
 
 @dataclass

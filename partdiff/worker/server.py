@@ -12,13 +12,13 @@ import sys
 import traceback
 from typing import Any, Callable, Dict, Iterator, List, Protocol
 
+from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.errors import PartdiffError
 from partdiff.snapshot import Numerics
 from partdiff.snapshot.codec import decode
 from partdiff.worker import files_read
 from partdiff.worker.failures import describe
 from partdiff.worker.journal import Journal
-from partdiff.worker.protocol import ModelRequest, PipelineRequest
 
 # Python's visitors take several frames for each operator on the longest path.
 _RECURSION_LIMIT = 250_000

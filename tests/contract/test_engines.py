@@ -5,8 +5,8 @@ from relax.kit import Net
 from support import CASES, MNIST_ONNX
 
 import partdiff
+from partdiff import catalog
 from partdiff.snapshot import ops, storage
-from partdiff.worker import catalog
 
 OWN_PIPELINE = {
     "relay": """

@@ -12,15 +12,13 @@ import partdiff
 PACKAGE = ROOT / "partdiff"
 FRAMEWORKS = {"tvm", "tvm_ffi", "onnx", "tensorflow", "tflite", "pyxir", "numpy", "google"}
 EVERYWHERE = ("errors", "version", "snapshot")
-DECLARATIONS = ("worker.catalog", "worker.protocol")
 ALLOWED = {
     "snapshot": (),
-    "worker": (),
-    "readers": (),
-    "inputs": ("worker.catalog",),
-    "analysis": ("worker.catalog",),
+    "worker": ("catalog",),
+    "formats": ("catalog",),
+    "analysis": ("catalog",),
     "report": ("analysis", "export", "gate"),
-    "runner": ("analysis", "inputs", "readers", "config", "files", *DECLARATIONS),
+    "runner": ("analysis", "formats", "config", "files", "catalog"),
 }
 
 

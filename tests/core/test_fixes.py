@@ -8,7 +8,7 @@ from tvm import relay
 
 import partdiff
 from partdiff.config import Config
-from partdiff.runner.subject import open_subjects
+from partdiff.runner.models import open_models
 from partdiff.worker.numerics import judge
 
 relu = relay.nn.relu
@@ -153,7 +153,7 @@ def everything(net, x):
 )
 def test_rewrites_fire_and_keep_the_numbers(steps, gone, new):
     config = Config(before=steps.split())
-    with open_subjects([build(everything)], config) as (subject,):
+    with open_models([build(everything)], config) as (subject,):
         present = {node.op for node in subject.snapshot().partitioned.nodes}
         numerics = subject.content.session.compare([], steps.split())
     assert not present & set(gone.split())

@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 from support import CASES, FIXTURES
 
 import partdiff
-from partdiff.analysis.side import Side
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.gate import baseline
 from partdiff.gate.spec import Check
 
@@ -68,7 +68,7 @@ def test_a_baseline_gives_back_the_graph(file, backend, snapshot, tmp_path):
     restored = baseline.as_snapshot(baseline.load(tmp_path / "b.json"), taken)
 
     def facts(snapshot):
-        figures = Side("left", snapshot).figures
+        figures = PlacedGraph("left", snapshot).figures
         nodes = [
             (n.op, sorted(n.attrs.items()), n.outputs, [o.type for o in n.inputs], n.composite)
             for n in snapshot.partitioned.nodes

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import partdiff
-from partdiff.analysis.side import Side
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.report.html import dot, pieces, render
 from partdiff.report.html.diagram import BOX_HEIGHT, diagram_of
 from partdiff.report.html.folds import find_folds
@@ -17,7 +17,7 @@ from partdiff.report.html.pairing import Pairing
 
 
 def diagram_for(snapshot):
-    return diagram_of(Side("left", snapshot))
+    return diagram_of(PlacedGraph("left", snapshot))
 
 
 def assert_sound(diagram, positions):
@@ -86,5 +86,5 @@ def test_a_patterns_copy_of_an_operator_has_the_partner_of_the_original():
     doubled = snapshot_of([[0], [0], [1, 2]], [0, 0, 0], "doubled")
     doubled.partitioned.nodes[2].copy_of = 1
     report = partdiff.diff(single, doubled)
-    pairing = Pairing(report, [Side(side.name, side.snapshot) for side in report.sides])
+    pairing = Pairing(report, [PlacedGraph(side.name, side.snapshot) for side in report.sides])
     assert pairing.partners[1] == {0: 0, 1: 1, 2: 1, 3: 2}

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import pytest
 
 import partdiff
+from partdiff.catalog.requests import ModelRequest
 from partdiff.errors import PartdiffError
-from partdiff.inputs.formats import detect
+from partdiff.formats.detect import detect
 from partdiff.worker.journal import Journal
-from partdiff.worker.protocol import ModelRequest
 
 
 class Notes(Journal):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support import CASES, MNIST_ONNX, MNIST_TF
 
 from partdiff.errors import PartdiffError
-from partdiff.inputs.formats import MAX_BYTES, SNAPSHOT, detect
+from partdiff.formats.detect import MAX_BYTES, SNAPSHOT, detect
 
 
 def zipped(*names):

@@ -8,7 +8,7 @@ from inputs.onnx_models import weights
 from inputs.tf_models import SHAPE, back, converter, front, net, samples, save
 
 from partdiff.errors import PartdiffError
-from partdiff.inputs.formats import detect
+from partdiff.formats.detect import detect
 
 LAYERS = ["input", "nn.conv2d", "nn.bias_add", "nn.relu", "nn.conv2d", "nn.bias_add", "sigmoid"]
 

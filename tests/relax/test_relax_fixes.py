@@ -6,10 +6,10 @@ import pytest
 from relax.kit import Net, run_stock, snapshot
 
 import partdiff
+from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.runner.interpreter import find_interpreter
 from partdiff.runner.session import Listener, Session
 from partdiff.snapshot import ModelInfo, Settings
-from partdiff.worker.protocol import ModelRequest, PipelineRequest
 
 
 def rewrite(model, *steps):

@@ -6,7 +6,7 @@ import pytest
 from support import ROOT
 
 from partdiff.errors import PartdiffError
-from partdiff.inputs.rules import load_rules, vocabulary
+from partdiff.formats.rules import load_rules, vocabulary
 
 EXAMPLE = ROOT / "examples" / "npu.toml"
 

@@ -14,8 +14,8 @@ from support import CASES, MNIST_TF
 
 import partdiff
 from partdiff.config import Config
+from partdiff.runner.models import open_models
 from partdiff.runner.pipeline import pipeline_for
-from partdiff.runner.subject import open_subjects
 from partdiff.snapshot.storage import dumps
 
 SAVING = f"{Path(__file__).with_name('saving_backend.py')}:run"
@@ -37,7 +37,7 @@ def outcomes(*snapshots):
 def snapshots(model, runs, **keywords):
     """One import serves all the runs, which matters where it loads the whole of TensorFlow."""
     config = Config(backend="bnns", cache=False, **keywords)
-    with open_subjects([model], config) as (subject,):
+    with open_models([model], config) as (subject,):
         pipelines = [pipeline_for(dataclasses.replace(config, **run), "left", None) for run in runs]
         return [subject.content.session.snapshot(pipeline) for pipeline in pipelines]
 

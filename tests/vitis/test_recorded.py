@@ -9,8 +9,8 @@ import pytest
 from support import CASES
 
 from partdiff.config import Config
+from partdiff.runner.models import open_models
 from partdiff.runner.pipeline import pipeline_for
-from partdiff.runner.subject import open_subjects
 from partdiff.worker.dpu.targets import RECORDED
 
 TRUTH = json.loads((CASES / "pyxir-truth.json").read_text())["cases"]
@@ -45,7 +45,7 @@ def expected(record):
 @pytest.mark.parametrize("file", TRUTH if os.environ.get("PARTDIFF_ALL_RECORDED") else SPREAD)
 def test_the_model_agrees_with_real_pyxir(file):
     config = Config(backend="vitis_ai", cache=False)
-    with open_subjects([CASES / file], config) as (subject,):
+    with open_models([CASES / file], config) as (subject,):
         for version, by_dpu in TRUTH[file].items():
             for dpu, record in by_dpu.items():
                 chosen = replace(config, options={"dpu": dpu, "pyxir": version})

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from partdiff.analysis.align.between import match_between_layers, sites
+from partdiff.analysis.align.between import anchors_above, match_between_layers
 from partdiff.analysis.align.layers import match_layers
 from partdiff.analysis.align.outline import Outline
 from partdiff.snapshot import Graph
@@ -24,8 +24,8 @@ class Alignment:
     """Left node to right node. Of a node's copies, only the first is here."""
     by_weights: set[int]
     """The left layers whose partner has the same weights."""
-    left_sites: list[int]
-    right_sites: list[int]
+    left_anchors: list[int]
+    right_anchors: list[int]
     """For each node, the latest matched layer or input above it, as an id of the left graph."""
 
 
@@ -35,7 +35,7 @@ def align(left: Graph, right: Graph) -> Alignment:
 
 def align_outlines(left: Outline, right: Outline) -> Alignment:
     anchors, by_weights = match_layers(left, right)
-    left_sites = sites(left, {a: a for a in anchors})
-    right_sites = sites(right, {b: a for a, b in anchors.items()})
-    pairs = match_between_layers(left, right, anchors, left_sites, right_sites)
-    return Alignment(left, right, pairs, by_weights, left_sites, right_sites)
+    left_anchors = anchors_above(left, {a: a for a in anchors})
+    right_anchors = anchors_above(right, {b: a for a, b in anchors.items()})
+    pairs = match_between_layers(left, right, anchors, left_anchors, right_anchors)
+    return Alignment(left, right, pairs, by_weights, left_anchors, right_anchors)

@@ -11,7 +11,7 @@ from partdiff.snapshot import INPUT, Node, ops
 NOWHERE = -1
 
 
-def sites(outline: Outline, anchors: dict[int, int]) -> list[int]:
+def anchors_above(outline: Outline, anchors: dict[int, int]) -> list[int]:
     """For each node, the greatest number that `anchors` gives to it or to the anchors above it."""
     found = [NOWHERE] * len(outline.graph.nodes)
     for node in outline.nodes:
@@ -24,12 +24,12 @@ def match_between_layers(
     left: Outline,
     right: Outline,
     anchors: dict[int, int],
-    left_sites: list[int],
-    right_sites: list[int],
+    left_anchors: list[int],
+    right_anchors: list[int],
 ) -> dict[int, int]:
     pairing = Pairing(_between(left), _between(right))
-    ours = _keys(left, left_sites, {a: a for a in anchors})
-    theirs = _keys(right, right_sites, {b: a for a, b in anchors.items()})
+    ours = _keys(left, left_anchors, {a: a for a in anchors})
+    theirs = _keys(right, right_anchors, {b: a for a, b in anchors.items()})
     for uneven in (False, True):
         for left_key, right_key in zip(ours, theirs, strict=True):
             pairing.by_key(left_key, right_key, uneven=uneven)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Hashable
 
-from partdiff.analysis.align.between import sites
+from partdiff.analysis.align.between import anchors_above
 from partdiff.analysis.align.buckets import Pairing, group
 from partdiff.analysis.align.outline import Outline
 from partdiff.analysis.align.weights import pair_by_weights, same_weights
@@ -100,8 +100,8 @@ def _by_sequence(pairing: Pairing) -> None:
 
 def _by_position(pairing: Pairing, left: Outline, right: Outline) -> None:
     """A layer whose kernel was changed still has its place and the size of its result."""
-    ours = sites(left, {a: a for a in pairing.pairs})
-    theirs = sites(right, {b: a for a, b in pairing.pairs.items()})
+    ours = anchors_above(left, {a: a for a in pairing.pairs})
+    theirs = anchors_above(right, {b: a for a, b in pairing.pairs.items()})
     pairing.by_key(
         lambda node: (ours[node.id], ops.family(node), node.type.elements),
         lambda node: (theirs[node.id], ops.family(node), node.type.elements),

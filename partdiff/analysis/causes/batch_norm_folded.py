@@ -13,16 +13,16 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from partdiff.analysis.blame import last_pass
-from partdiff.analysis.case import Blocker, Case, Cause, nodes_of
-from partdiff.analysis.phrases import count, operators, sentence, stay, verdict
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.english import count, operators, sentence, stay, verdict
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.remedies import suggested
 from partdiff.analysis.results import Finding
-from partdiff.analysis.side import Side
 from partdiff.snapshot import Node, ops
 
 
 def claim(blocker: Blocker) -> Hashable | None:
-    if blocker.case.view is None or blocker.outcome == "accepted":
+    if blocker.diagnosis.view is None or blocker.outcome == "accepted":
         return None
     if _in_the_way(blocker):
         return "kept"
@@ -31,47 +31,51 @@ def claim(blocker: Blocker) -> Hashable | None:
 
 def _in_the_way(blocker: Blocker) -> Node | None:
     """This side's batch norm, if it is the blocker or is what stopped the blocker's rule."""
-    view = blocker.case.view
+    view = blocker.diagnosis.view
     assert view is not None
     for node in blocker.suspects:
-        if view.ours.unfolded.get(view.sites[node.id]) is node:
+        if view.ours.unfolded.get(view.anchors_above[node.id]) is node:
             return node
     return None
 
 
 def _misses_it(blocker: Blocker) -> bool:
     if blocker.unjudged:
-        return _follows_fold(blocker.case, blocker.node) and blocker.case.once(
+        return _follows_fold(blocker.diagnosis, blocker.node) and blocker.diagnosis.once(
             CAUSE.code, _cut_there
         )
     attempt = blocker.attempt
     about_producer = attempt is not None and attempt.subject == "producer"
-    return about_producer and _follows_fold(blocker.case, blocker.node)
+    return about_producer and _follows_fold(blocker.diagnosis, blocker.node)
 
 
-def _follows_fold(case: Case, node: Node) -> bool:
+def _follows_fold(diagnosis: Diagnosis, node: Node) -> bool:
     """Whether the node's partner reads a batch norm that this side has folded."""
-    view = case.view
+    view = diagnosis.view
     assert view is not None
-    theirs = view.theirs.unfolded.get(view.sites[node.id])
+    theirs = view.theirs.unfolded.get(view.anchors_above[node.id])
     sources = [view.other.outline.source(partner) for partner in view.partners(node)]
     return theirs is not None and theirs in sources and not ops.is_layer(node)
 
 
-def _cut_there(case: Case) -> bool:
+def _cut_there(diagnosis: Diagnosis) -> bool:
     """A dump's only evidence: a region ends just where a batch norm is missing."""
-    assert case.view is not None
-    sources = (case.side.outline.source(n) for n in case.view.stranded if _follows_fold(case, n))
-    return any(source is not None and case.side.offloaded(source) for source in sources)
+    assert diagnosis.view is not None
+    sources = (
+        diagnosis.side.outline.source(n)
+        for n in diagnosis.view.stranded
+        if _follows_fold(diagnosis, n)
+    )
+    return any(source is not None and diagnosis.side.offloaded(source) for source in sources)
 
 
-def _folder(folded: Side) -> str:
+def _folder(folded: PlacedGraph) -> str:
     by_pass = last_pass(folded, lambda r: any(ops.bare(op) == "batch_norm" for op in r.removed))
     return "exporter" if by_pass == "unknown" else by_pass
 
 
-def describe(case: Case, blockers: list[Blocker]) -> Finding:
-    assert case.view is not None
+def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
+    assert diagnosis.view is not None
     nodes = nodes_of(blockers)
     attempts = [blocker.attempt for blocker in blockers if blocker.attempt]
     rules = list(dict.fromkeys(sentence(verdict(attempt)) for attempt in attempts))[:2]
@@ -84,16 +88,20 @@ def describe(case: Case, blockers: list[Blocker]) -> Finding:
         )
         host = [node for node in nodes if node.region is None]
         effect = sentence(stay(host)) if host else "No one pattern spans them, so regions split."
-        message = f"This side keeps {count(len(kept), what)} that {case.other_label} has folded."
-        message, folded, step = f"{message} {effect}", case.view.other, "fold-batch-norm"
+        message = (
+            f"This side keeps {count(len(kept), what)} that {diagnosis.other_label} has folded."
+        )
+        message, folded, step = f"{message} {effect}", diagnosis.view.other, "fold-batch-norm"
     else:
         verb = "follows" if len(nodes) == 1 else "follow"
-        source = case.side.outline.source(nodes[0])
+        source = diagnosis.side.outline.source(nodes[0])
         here = "a bias add" if source and ops.family(source) == "add" else "the layer itself"
-        message = f"{operators(nodes)} {verb} {here} here, and a batch norm in {case.other_label}."
-        folded, step = case.side, "restore-batch-norm"
+        message = (
+            f"{operators(nodes)} {verb} {here} here, and a batch norm in {diagnosis.other_label}."
+        )
+        folded, step = diagnosis.side, "restore-batch-norm"
         rules = rules or ["The region ends there, so the backend probably refuses that producer."]
-    return case.finding(
+    return diagnosis.finding(
         CAUSE.code,
         nodes,
         _folder(folded),

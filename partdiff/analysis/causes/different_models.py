@@ -16,11 +16,11 @@ from collections.abc import Iterator
 
 from partdiff.analysis.align.layers import signature
 from partdiff.analysis.attributes import attribute_changes
-from partdiff.analysis.case import Case, Cause
 from partdiff.analysis.compare import View
-from partdiff.analysis.phrases import count, listing, operators
+from partdiff.analysis.diagnosis import Cause, Diagnosis
+from partdiff.analysis.english import count, listing, operators
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
-from partdiff.analysis.side import Side
 from partdiff.snapshot import INPUT, Node
 
 
@@ -50,24 +50,26 @@ def changed(view: View) -> list[Node]:
     ]
 
 
-def survey(case: Case) -> Iterator[Finding]:
-    view = case.view
+def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
+    view = diagnosis.view
     if view is None:
         return
     nodes = list({node.id: node for node in view.unmatched_layers + changed(view)}.values())
     lone = [node for node in nodes if node.id not in view.pairs]
-    altered = [node for node in nodes if node.id in view.pairs and case.side.name == "right"]
+    altered = [node for node in nodes if node.id in view.pairs and diagnosis.side.name == "right"]
     if not (lone or altered):
         return
-    matched = len(case.side.outline.layers) - len(view.unmatched_layers)
-    parts = [f"{operators(lone)} without a partner in {case.other_label}"] if lone else []
+    matched = len(diagnosis.side.outline.layers) - len(view.unmatched_layers)
+    parts = [f"{operators(lone)} without a partner in {diagnosis.other_label}"] if lone else []
     parts += (
-        [f"{operators(altered)} unlike their partners in {case.other_label}"] if altered else []
+        [f"{operators(altered)} unlike their partners in {diagnosis.other_label}"]
+        if altered
+        else []
     )
     notes = [_change(view, node) for node in altered[:3]]
     if _inputs(view.side) != _inputs(view.other) and _sizes(view.side) != _sizes(view.other):
         notes.append(f"the inputs are {_inputs(view.side)} here and {_inputs(view.other)} there")
-    yield case.finding(
+    yield diagnosis.finding(
         CAUSE.code,
         lone + altered,
         "unknown",
@@ -85,11 +87,11 @@ def _change(view: View, node: Node) -> str:
     return f"{node.label}: {'; '.join(told)}"
 
 
-def _inputs(side: Side) -> str:
+def _inputs(side: PlacedGraph) -> str:
     return listing(str(node.type) for node in side.graph.nodes if node.op == INPUT)
 
 
-def _sizes(side: Side) -> list[int]:
+def _sizes(side: PlacedGraph) -> list[int]:
     return sorted(node.type.elements for node in side.graph.nodes if node.op == INPUT)
 
 

@@ -10,14 +10,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from partdiff.analysis.case import Blocker, Case, Cause, nodes_of
-from partdiff.analysis.phrases import stay
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.english import stay
 from partdiff.analysis.remedies import suggested
 from partdiff.analysis.results import Finding
-from partdiff.snapshot import INPUT, Attempt
+from partdiff.snapshot import INPUT, RuleVerdict
 
 
-def _saw_symbol(blocker: Blocker) -> Attempt | None:
+def _saw_symbol(blocker: Blocker) -> RuleVerdict | None:
     if not any(None in operand.type.shape for operand in blocker.node.inputs):
         return None
     return next((a for a in blocker.refusals if "?" in a.observed), None)
@@ -27,11 +27,11 @@ def claim(blocker: Blocker) -> Hashable | None:
     return True if _saw_symbol(blocker) else None
 
 
-def describe(case: Case, blockers: list[Blocker]) -> Finding:
+def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     nodes, attempt = nodes_of(blockers), _saw_symbol(blockers[0])
     assert attempt is not None
-    inputs = [n for n in case.side.graph.nodes if n.op == INPUT and None in n.type.shape]
-    return case.finding(
+    inputs = [n for n in diagnosis.side.graph.nodes if n.op == INPUT and None in n.type.shape]
+    return diagnosis.finding(
         CAUSE.code,
         nodes,
         "exporter" if inputs else "importer",

@@ -11,17 +11,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from partdiff.analysis.case import Case, Cause
+from partdiff.analysis.diagnosis import Cause, Diagnosis
 from partdiff.analysis.results import Finding
 
 
-def survey(case: Case) -> Iterator[Finding]:
-    for op, pattern in sorted(case.side.snapshot.custom_ops.items()):
+def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
+    for op, pattern in sorted(diagnosis.side.snapshot.custom_ops.items()):
         if pattern != "opaque":
             effect = "will fail on it" if pattern == "unset" else "may fuse it with its neighbours"
-            yield case.finding(
+            yield diagnosis.finding(
                 CAUSE.code,
-                [node for node in case.side.graph.nodes if node.op == op],
+                [node for node in diagnosis.side.graph.nodes if node.op == op],
                 "configuration",
                 f"The fusion pattern of {op} is {pattern}, not opaque, so FuseOps {effect}.",
                 role="advice",

@@ -14,28 +14,28 @@ import re
 from collections.abc import Hashable
 
 from partdiff.analysis.blame import layout_maker
-from partdiff.analysis.case import Blocker, Case, Cause, nodes_of
-from partdiff.analysis.phrases import stay
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.english import stay
 from partdiff.analysis.remedies import suggested
 from partdiff.analysis.results import Finding
-from partdiff.snapshot import Attempt, Node, ops
+from partdiff.snapshot import Node, RuleVerdict, ops
 
 _SUBJECTS = ("data_layout", "layout", "out_layout", "kernel_layout")
 
 
-def _refusal(blocker: Blocker) -> Attempt | None:
-    if blocker.unjudged and blocker.case.once(CAUSE.code, _no_layer_offloaded):
+def _refusal(blocker: Blocker) -> RuleVerdict | None:
+    if blocker.unjudged and blocker.diagnosis.once(CAUSE.code, _no_layer_offloaded):
         ours, theirs = blocker.node.layout, [p.layout for p in blocker.partners if p.layout]
         if ours and theirs and ours != theirs[0]:
             reason = f"the layout is {ours} here, and {theirs[0]} where they are offloaded"
-            return Attempt("refused", "inferred", "", reason, "layout", ours, theirs[0])
+            return RuleVerdict("refused", "inferred", "", reason, "layout", ours, theirs[0])
     return next((a for a in blocker.refusals if a.subject in _SUBJECTS), None)
 
 
-def _no_layer_offloaded(case: Case) -> bool:
+def _no_layer_offloaded(diagnosis: Diagnosis) -> bool:
     """If any convolution is offloaded, the others' layout may be the effect and not the cause."""
     return not any(
-        layer.layout and case.side.offloaded(layer) for layer in case.side.outline.layers
+        layer.layout and diagnosis.side.offloaded(layer) for layer in diagnosis.side.outline.layers
     )
 
 
@@ -46,7 +46,7 @@ def claim(blocker: Blocker) -> Hashable | None:
     return "kernel" if attempt.subject == "kernel_layout" else attempt.observed
 
 
-def _conversion(attempt: Attempt, node: Node) -> list[str]:
+def _conversion(attempt: RuleVerdict, node: Node) -> list[str]:
     wanted = re.findall(r"\b[NCHWOI]{4}\b", attempt.required)
     if not wanted or attempt.required.startswith("anything but"):
         return []
@@ -55,18 +55,18 @@ def _conversion(attempt: Attempt, node: Node) -> list[str]:
     return [f"step:convert-layout={wanted[0]}"] if wanted[0] in ("NCHW", "NHWC") else []
 
 
-def describe(case: Case, blockers: list[Blocker]) -> Finding:
+def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     first = min(blockers, key=lambda b: (not ops.is_layer(b.node), not b.node.layout))
     nodes, attempt = nodes_of(blockers), _refusal(first)
     assert attempt is not None
     theirs = {partner.attrs.get(attempt.subject) for partner in first.partners} - {None}
-    return case.finding(
+    return diagnosis.finding(
         CAUSE.code,
         nodes,
-        layout_maker(case.side, first.node, attempt.subject, attempt.observed),
+        layout_maker(diagnosis.side, first.node, attempt.subject, attempt.observed),
         f"{stay(nodes)}: {attempt.reason}.",
         check=attempt,
-        notes=[f"in {case.other_label} it is {layout}" for layout in theirs],
+        notes=[f"in {diagnosis.other_label} it is {layout}" for layout in theirs],
         help=f"convert the layout to {attempt.required} before partitioning",
         remedies=[*_conversion(attempt, first.node), *suggested(blockers)],
     )

@@ -13,11 +13,11 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 
 from partdiff.analysis.blame import maker
-from partdiff.analysis.case import Blocker, Case, Cause, nodes_of
-from partdiff.analysis.phrases import listing, operators, verdict
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.english import listing, operators, verdict
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.remedies import respellings
 from partdiff.analysis.results import Finding
-from partdiff.analysis.side import Side
 from partdiff.snapshot import Node, ops
 
 
@@ -29,24 +29,24 @@ def claim(blocker: Blocker) -> Hashable | None:
     node = _transform(blocker)
     if node is None or blocker.outcome == "accepted":
         return None
-    return node.op, node.after_partition, node.id in blocker.case.side.at_edge
+    return node.op, node.after_partition, node.id in blocker.diagnosis.side.at_edge
 
 
-def describe(case: Case, blockers: list[Blocker]) -> Finding:
-    side = case.side
+def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
+    side = diagnosis.side
     nodes = list({node.id: node for node in map(_transform, blockers) if node}.values())
     if nodes[0].after_partition:
-        return _aftermath(case, nodes)
+        return _aftermath(diagnosis, nodes)
     attempt = blockers[0].attempt
     verb = "stands" if len(nodes) == 1 else "stand"
     if nodes[0].id in side.at_edge:
         where = "at the model's inputs or outputs, on the host"
-    elif case.view:
-        where = f"between operators that are offloaded in {case.other_label}"
+    elif diagnosis.view:
+        where = f"between operators that are offloaded in {diagnosis.other_label}"
     else:
         where = "between other operators, on the host"
     readers = dict.fromkeys(reader.op for node in nodes for reader in side.outline.readers(node))
-    return case.finding(
+    return diagnosis.finding(
         CAUSE.code,
         list({node.id: node for node in nodes + nodes_of(blockers)}.values()),
         maker(side, nodes[0], []),
@@ -59,31 +59,31 @@ def describe(case: Case, blockers: list[Blocker]) -> Finding:
     )
 
 
-def _aftermath(case: Case, nodes: list[Node]) -> Finding:
-    hedge = "probably " if case.side.snapshot.evidence == "inferred" else ""
-    return case.finding(
+def _aftermath(diagnosis: Diagnosis, nodes: list[Node]) -> Finding:
+    hedge = "probably " if diagnosis.side.snapshot.evidence == "inferred" else ""
+    return diagnosis.finding(
         CAUSE.code,
         nodes,
-        maker(case.side, max(nodes, key=lambda node: node.after_partition), []),
+        maker(diagnosis.side, max(nodes, key=lambda node: node.after_partition), []),
         f"The pipeline {hedge}added {operators(nodes)} where the host's layout meets another. "
         f"That {hedge}follows from the split, and is not its cause.",
         role="consequence",
     )
 
 
-def _left_by_passes(side: Side) -> list[Node]:
+def _left_by_passes(side: PlacedGraph) -> list[Node]:
     return [n for n in side.outline.nodes if n.op.endswith("layout_transform") and n.region is None]
 
 
-def survey(case: Case) -> Iterator[Finding]:
+def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
     """They are the most striking thing in a dump, so say so when they are innocent."""
-    if case.view is None or not case.has_root:
+    if diagnosis.view is None or not diagnosis.has_root:
         return
-    blamed = {node for finding in case.findings for node in finding.node_ids}
-    nodes = [node for node in _left_by_passes(case.side) if node.id not in blamed]
-    innocent = not any(finding.code.startswith("layout-") for finding in case.findings)
-    if innocent and len(nodes) > len(_left_by_passes(case.view.other)):
-        yield _aftermath(case, nodes)
+    blamed = {node for finding in diagnosis.findings for node in finding.node_ids}
+    nodes = [node for node in _left_by_passes(diagnosis.side) if node.id not in blamed]
+    innocent = not any(finding.code.startswith("layout-") for finding in diagnosis.findings)
+    if innocent and len(nodes) > len(_left_by_passes(diagnosis.view.other)):
+        yield _aftermath(diagnosis, nodes)
 
 
 CAUSE = Cause("layout-transform", __doc__, claim, describe, survey)

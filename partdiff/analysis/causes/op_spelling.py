@@ -14,8 +14,8 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from partdiff.analysis.blame import maker
-from partdiff.analysis.case import Blocker, Case, Cause, nodes_of
-from partdiff.analysis.phrases import listing, sentence, spelling, stay, verdict
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.english import listing, sentence, spelling, stay, verdict
 from partdiff.analysis.remedies import respellings
 from partdiff.analysis.results import Finding
 from partdiff.snapshot import Node, ops
@@ -26,20 +26,22 @@ class _Respelling(NamedTuple):
     theirs: str
 
 
-def _spelt_otherwise(case: Case, node: Node) -> _Respelling | None:
-    partners = case.view.partners(node) if case.view else []
+def _spelt_otherwise(diagnosis: Diagnosis, node: Node) -> _Respelling | None:
+    partners = diagnosis.view.partners(node) if diagnosis.view else []
     theirs = list(dict.fromkeys(map(spelling, partners)))
     if partners and ops.bare(node.op) not in {ops.bare(partner.op) for partner in partners}:
         return _Respelling(node, listing(theirs))
-    if case.view and not partners and ops.family(node) == "pad":
-        readers = [p for r in case.side.outline.readers(node) for p in case.view.partners(r)]
+    if diagnosis.view and not partners and ops.family(node) == "pad":
+        readers = [
+            p for r in diagnosis.side.outline.readers(node) for p in diagnosis.view.partners(r)
+        ]
         if any(any(reader.attrs.get("padding") or ()) for reader in readers):
             return _Respelling(node, f"the padding of {readers[0].op}")
     return _Respelling(node, "") if node.attrs.get("computes") else None
 
 
 def _respelling(blocker: Blocker) -> _Respelling | None:
-    case, attempt, neighbour = blocker.case, blocker.attempt, blocker.neighbour
+    diagnosis, attempt, neighbour = blocker.diagnosis, blocker.attempt, blocker.neighbour
     if blocker.outcome == "accepted" or (
         attempt and attempt.subject == "arity" and blocker.partners
     ):
@@ -47,9 +49,9 @@ def _respelling(blocker: Blocker) -> _Respelling | None:
     if any(len(refusal.covers) > 1 for refusal in blocker.refusals):
         return None  # a pattern matched this spelling, and its check then refused the whole
     for node in blocker.suspects:
-        if found := _spelt_otherwise(case, node):
+        if found := _spelt_otherwise(diagnosis, node):
             return found
-    if attempt and attempt.outcome == "unmatched" and neighbour and not case.view:
+    if attempt and attempt.outcome == "unmatched" and neighbour and not diagnosis.view:
         for wanted in attempt.required.split(" or "):
             if wanted != neighbour.op and ops.family_of(wanted) == ops.family(neighbour):
                 return _Respelling(neighbour, wanted)
@@ -61,12 +63,12 @@ def claim(blocker: Blocker) -> Hashable | None:
     if found is None:
         return None
     several = len(blocker.partners) > 1 or (
-        blocker.case.view is not None and found.node.id in blocker.case.view.ours.respelt
+        blocker.diagnosis.view is not None and found.node.id in blocker.diagnosis.view.ours.respelt
     )
     return (None if several else spelling(found.node)), found.theirs
 
 
-def describe(case: Case, blockers: list[Blocker]) -> Finding:
+def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     found = [each for each in map(_respelling, blockers) if each]
     node, theirs = found[0]
     ours = listing(dict.fromkeys(spelling(each.node) for each in found))
@@ -74,24 +76,24 @@ def describe(case: Case, blockers: list[Blocker]) -> Finding:
         message = (
             f"The importer lowered {ops.meaning(node)} to {node.op}, which no pattern matches."
         )
-    elif case.view:
-        message = f"What is {theirs} in {case.other_label} is {ours} here."
+    elif diagnosis.view:
+        message = f"What is {theirs} in {diagnosis.other_label} is {ours} here."
     else:
         message = f"The backend expects {theirs} where this model has {ours}."
     host = [each for each in nodes_of(blockers) if each.region is None]
     effect = sentence(f"so {stay(host)}") if host else "so it gets a region of its own."
     attempt = next((blocker.attempt for blocker in blockers if blocker.attempt), None)
     nodes = [each.node for each in found] + nodes_of(blockers)
-    return case.finding(
+    return diagnosis.finding(
         CAUSE.code,
         list({each.id: each for each in nodes}.values()),
-        maker(case.side, node, case.view.partners(node) if case.view else []),
+        maker(diagnosis.side, node, diagnosis.view.partners(node) if diagnosis.view else []),
         f"{message[:-1]}, {effect}",
         check=attempt,
         evidence="" if attempt else "inferred",
         notes=[verdict(attempt)] if attempt else [],
         help=f"spell it as {theirs}" if theirs else "",
-        remedies=respellings(blockers + [Blocker(case, each.node) for each in found]),
+        remedies=respellings(blockers + [Blocker(diagnosis, each.node) for each in found]),
     )
 
 

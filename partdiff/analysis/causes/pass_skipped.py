@@ -13,9 +13,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from partdiff.analysis.case import Case, Cause
 from partdiff.analysis.causes import layout_mismatch
-from partdiff.analysis.phrases import listing
+from partdiff.analysis.diagnosis import Cause, Diagnosis
+from partdiff.analysis.english import listing
 from partdiff.analysis.results import Finding
 from partdiff.snapshot import PassRecord, Snapshot
 
@@ -26,12 +26,14 @@ def skipped_passes(snapshot: Snapshot) -> list[PassRecord]:
     return [r for r in snapshot.passes if r.needs_level is not None and r.skipped_at == level]
 
 
-def finding_for(case: Case, records: list[PassRecord], effect: str, nodes: list[int]) -> Finding:
+def finding_for(
+    diagnosis: Diagnosis, records: list[PassRecord], effect: str, nodes: list[int]
+) -> Finding:
     level = max(record.needs_level or 0 for record in records)
     names = listing(dict.fromkeys(record.name for record in records))
-    return case.finding(
+    return diagnosis.finding(
         CAUSE.code,
-        [case.side[node] for node in nodes],
+        [diagnosis.side[node] for node in nodes],
         "configuration",
         f"The pipeline skipped {names}, which needs optimisation level {level}, "
         f"at level {records[0].skipped_at}. {effect}",
@@ -40,22 +42,24 @@ def finding_for(case: Case, records: list[PassRecord], effect: str, nodes: list[
     )
 
 
-def survey(case: Case) -> Iterator[Finding]:
-    for record in skipped_passes(case.side.snapshot):
-        cured = [f for f in case.findings if f.role == "root" and _would_cure(case, record, f)]
+def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
+    for record in skipped_passes(diagnosis.side.snapshot):
+        cured = [
+            f for f in diagnosis.findings if f.role == "root" and _would_cure(diagnosis, record, f)
+        ]
         if cured and cured[0].check:
             for finding in cured:
                 finding.role = "consequence"
             layouts = f"{cured[0].check.observed} layout to {cured[0].check.required}"
             nodes = [node for finding in cured for node in finding.node_ids]
-            yield finding_for(case, [record], f"It would have converted the {layouts}.", nodes)
+            yield finding_for(diagnosis, [record], f"It would have converted the {layouts}.", nodes)
 
 
-def _would_cure(case: Case, record: PassRecord, finding: Finding) -> bool:
+def _would_cure(diagnosis: Diagnosis, record: PassRecord, finding: Finding) -> bool:
     if finding.code != layout_mismatch.CAUSE.code or finding.check is None:
         return False
     asked = {
-        layout for n in finding.node_ids for layout in record.converts.get(case.side[n].op, ())
+        layout for n in finding.node_ids for layout in record.converts.get(diagnosis.side[n].op, ())
     }
     return bool(asked.intersection(finding.check.required.split(" or ")))
 

@@ -14,15 +14,15 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from partdiff.analysis.blame import maker
-from partdiff.analysis.case import Blocker, Case, Cause, nodes_of
-from partdiff.analysis.phrases import operators, stay, verdict
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.english import operators, stay, verdict
 from partdiff.analysis.remedies import respellings
 from partdiff.analysis.results import Finding
 
 
 def _their_pattern(blocker: Blocker) -> str:
     """The pattern that spans a gap on the other side, on a backend whose regions are patterns."""
-    view, gap = blocker.case.view, blocker.gap
+    view, gap = blocker.diagnosis.view, blocker.gap
     if gap is None or view is None or view.side.snapshot.merges_regions:
         return ""
     ends = [partner for end in (gap.above, gap.below) for partner in view.partners(end)]
@@ -36,20 +36,20 @@ def claim(blocker: Blocker) -> Hashable | None:
     return attempt.rule, attempt.reason
 
 
-def describe(case: Case, blockers: list[Blocker]) -> Finding:
+def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     first, nodes = blockers[0], nodes_of(blockers)
     attempt = first.attempt
     if attempt is None:
         message = (
             f"Pattern {_their_pattern(first)} joins {operators(nodes)} to the operator before "
-            f"in {case.other_label}, and did not match here, so regions split."
+            f"in {diagnosis.other_label}, and did not match here, so regions split."
         )
-        return case.finding(CAUSE.code, nodes, "unknown", message, evidence="inferred")
-    own_fault = attempt.subject == "arity" or case.view is None
-    return case.finding(
+        return diagnosis.finding(CAUSE.code, nodes, "unknown", message, evidence="inferred")
+    own_fault = attempt.subject == "arity" or diagnosis.view is None
+    return diagnosis.finding(
         CAUSE.code,
         nodes,
-        "backend" if own_fault else maker(case.side, first.neighbour or first.node, []),
+        "backend" if own_fault else maker(diagnosis.side, first.neighbour or first.node, []),
         f"{stay(nodes)}: {verdict(attempt)}.",
         check=attempt,
         remedies=respellings(blockers),

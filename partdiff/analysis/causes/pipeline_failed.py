@@ -12,8 +12,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from partdiff.analysis.case import Case, Cause
-from partdiff.analysis.phrases import sentence
+from partdiff.analysis.diagnosis import Cause, Diagnosis
+from partdiff.analysis.english import sentence
 from partdiff.analysis.results import Finding
 from partdiff.snapshot import Failure
 
@@ -22,8 +22,8 @@ _STAGES = {"import": "The import", "before": "A --before step", "partition": "Th
 _MAKERS = {"import": "importer", "before": "configuration", "partition": "backend"}
 
 
-def survey(case: Case) -> Iterator[Finding]:
-    snapshot = case.side.snapshot
+def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
+    snapshot = diagnosis.side.snapshot
     failure = snapshot.failure
     if failure is None:
         return
@@ -33,7 +33,7 @@ def survey(case: Case) -> Iterator[Finding]:
         f"{_STAGES.get(failure.stage, 'The worker')} {_ENDINGS[snapshot.status]}{during}{place}"
     )
     timed_out = snapshot.status == "timeout"
-    finding = case.finding(
+    finding = diagnosis.finding(
         CAUSE.code,
         [],
         f"pass:{failure.pass_name}" if during else _MAKERS.get(failure.stage, "unknown"),
@@ -41,16 +41,16 @@ def survey(case: Case) -> Iterator[Finding]:
             sentence(part) for part in (f"{message}: {failure.cause}", failure.trigger) if part
         ),
         help="raise --timeout" if timed_out else "--verbose shows all that TVM printed",
-        remedies=[] if timed_out else _remedies(case, failure),
+        remedies=[] if timed_out else _remedies(diagnosis, failure),
     )
     finding.nodes = list(failure.names)
     yield finding
 
 
-def _remedies(case: Case, failure: Failure) -> list[str]:
+def _remedies(diagnosis: Diagnosis, failure: Failure) -> list[str]:
     if failure.remedies or failure.stage != "partition":
         return failure.remedies
-    nodes = case.side.graph.nodes
+    nodes = diagnosis.side.graph.nodes
     found = []
     if any(None in node.type.shape for node in nodes):
         found.append("step:pin-batch")

@@ -12,14 +12,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 
-from partdiff.analysis.case import Blocker, Case, Cause, nodes_of
-from partdiff.analysis.phrases import listing, sentence, stay, verdict
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.english import listing, sentence, stay, verdict
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
-from partdiff.analysis.side import Side
 from partdiff.snapshot import Node, ops
 
 
-def scheme(side: Side) -> str:
+def scheme(side: PlacedGraph) -> str:
     kinds = sorted({layer.inputs[0].type.dtype for layer in side.outline.layers} - {""})
     integers = [kind for kind in kinds if "int" in kind]
     if integers:
@@ -29,8 +29,8 @@ def scheme(side: Side) -> str:
     return listing(kinds) or "floating-point"
 
 
-def _schemes_differ(case: Case) -> bool:
-    sides = (case.side, case.view.other) if case.view else ()
+def _schemes_differ(diagnosis: Diagnosis) -> bool:
+    sides = (diagnosis.side, diagnosis.view.other) if diagnosis.view else ()
     known = all(side.outline.layers and side.outline.layers[0].type.dtype for side in sides)
     return known and len(set(map(scheme, sides))) > 1
 
@@ -42,7 +42,7 @@ def _dtypes(node: Node) -> set[str]:
 def _refuses_scales(blocker: Blocker) -> bool:
     """A check of quantised operators failed on no attribute, so on their operands."""
     attempt = blocker.refusals[0]
-    tested = [blocker.node, *(blocker.case.side[node] for node in attempt.covers)]
+    tested = [blocker.node, *(blocker.diagnosis.side[node] for node in attempt.covers)]
     on_attribute = any(attempt.subject in node.attrs for node in tested)
     return any(map(ops.is_quantized, tested)) and not on_attribute
 
@@ -50,7 +50,7 @@ def _refuses_scales(blocker: Blocker) -> bool:
 def claim(blocker: Blocker) -> Hashable | None:
     if blocker.gap or blocker.outcome == "accepted":
         return None
-    if not blocker.case.once(CAUSE.code, _schemes_differ):
+    if not blocker.diagnosis.once(CAUSE.code, _schemes_differ):
         return None
     retyped = any(_dtypes(blocker.node) != _dtypes(partner) for partner in blocker.partners)
     if blocker.refusals:
@@ -61,31 +61,34 @@ def claim(blocker: Blocker) -> Hashable | None:
     return True if retyped or any(map(ops.is_quantized, nodes)) else None
 
 
-def _contrast(case: Case) -> str:
-    assert case.view is not None
-    return f"This side is {scheme(case.side)}, and {case.other_label} is {scheme(case.view.other)}."
+def _contrast(diagnosis: Diagnosis) -> str:
+    assert diagnosis.view is not None
+    ours, theirs = scheme(diagnosis.side), scheme(diagnosis.view.other)
+    return f"This side is {ours}, and {diagnosis.other_label} is {theirs}."
 
 
-def describe(case: Case, blockers: list[Blocker]) -> Finding:
+def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     nodes = nodes_of(blockers)
     first = min(blockers, key=lambda blocker: not ops.is_layer(blocker.node)).attempt
-    return case.finding(
+    return diagnosis.finding(
         CAUSE.code,
         nodes,
         "exporter",
-        f"{_contrast(case)} {sentence(stay(nodes))}",
+        f"{_contrast(diagnosis)} {sentence(stay(nodes))}",
         check=first,
         notes=[verdict(first)] if first else [],
         help="export both sides with the same quantisation",
     )
 
 
-def survey(case: Case) -> Iterator[Finding]:
-    told = any(finding.code == CAUSE.code for finding in case.findings)
-    if not told and case.once(CAUSE.code, _schemes_differ):
-        nodes = [node for node in case.side.outline.nodes if ops.is_quantized(node)]
+def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
+    told = any(finding.code == CAUSE.code for finding in diagnosis.findings)
+    if not told and diagnosis.once(CAUSE.code, _schemes_differ):
+        nodes = [node for node in diagnosis.side.outline.nodes if ops.is_quantized(node)]
         if nodes:
-            yield case.finding(CAUSE.code, nodes, "exporter", _contrast(case), role="advice")
+            yield diagnosis.finding(
+                CAUSE.code, nodes, "exporter", _contrast(diagnosis), role="advice"
+            )
 
 
 CAUSE = Cause("quantization", __doc__, claim, describe, survey)

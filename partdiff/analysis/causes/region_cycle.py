@@ -9,27 +9,27 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from partdiff.analysis.case import Blocker, Case, Cause, nodes_of
-from partdiff.analysis.phrases import listing, operators
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.english import listing, operators
 from partdiff.analysis.results import Finding
 from partdiff.snapshot import Node
 
 _MOST_STEPS = 2000
 
 
-def _members(case: Case) -> dict[int | None, list[Node]]:
+def _members(diagnosis: Diagnosis) -> dict[int | None, list[Node]]:
     members: dict[int | None, list[Node]] = {}
-    for node in case.side.graph.nodes:
+    for node in diagnosis.side.graph.nodes:
         members.setdefault(node.region, []).append(node)
     return members
 
 
 def _detour(blocker: Blocker) -> Node | None:
     """A host operator on a path from the upper region to the lower one."""
-    side, gap = blocker.case.side, blocker.gap
+    side, gap = blocker.diagnosis.side, blocker.gap
     if gap is None or not side.snapshot.merges_regions:
         return None
-    members = blocker.case.once(CAUSE.code, _members)
+    members = blocker.diagnosis.once(CAUSE.code, _members)
     upper, lower = gap.above.region, gap.below.region
     floor = members[upper][0].id
     # A region runs as one step, so a path may enter it anywhere and leave it anywhere.
@@ -55,19 +55,19 @@ def claim(blocker: Blocker) -> Hashable | None:
     return True if _detour(blocker) else None
 
 
-def describe(case: Case, blockers: list[Blocker]) -> Finding:
+def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     nodes = nodes_of(blockers)
     detours = list({node.id: node for node in map(_detour, blockers) if node}.values())
-    blamed = {node for finding in case.findings for node in finding.node_ids}
-    return case.finding(
+    blamed = {node for finding in diagnosis.findings for node in finding.node_ids}
+    return diagnosis.finding(
         CAUSE.code,
         nodes,
-        "pass:MergeCompilerRegions" if case.side.snapshot.passes else "unknown",
+        "pass:MergeCompilerRegions" if diagnosis.side.snapshot.passes else "unknown",
         f"{operators(nodes)} cannot join the region above, because another path from that region "
         f"runs through {operators(detours)} on the host.",
         role="consequence" if all(node.id in blamed for node in detours) else "root",
         evidence="inferred",
-        notes=[f"on the host: {listing(case.side.names(detours))}"],
+        notes=[f"on the host: {listing(diagnosis.side.names(detours))}"],
         help="offload or remove the operator on that path",
     )
 

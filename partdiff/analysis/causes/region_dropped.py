@@ -11,30 +11,32 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from partdiff.analysis.case import Blocker, Case, Cause, nodes_of
-from partdiff.analysis.phrases import operators
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.english import operators
 from partdiff.analysis.remedies import suggested
 from partdiff.analysis.results import Finding
 from partdiff.snapshot import ops
 
 
-def _offloaded_elsewhere(case: Case) -> set[str]:
+def _offloaded_elsewhere(diagnosis: Diagnosis) -> set[str]:
     """In a dump with a single region, the operators that are known to be supported."""
-    graph = case.side.graph
+    graph = diagnosis.side.graph
     return {n.op for n in graph.nodes if n.region is not None} if len(graph.regions) == 1 else set()
 
 
 def claim(blocker: Blocker) -> Hashable | None:
     if blocker.attempt and blocker.outcome == "accepted":
         return blocker.attempt.rule, blocker.attempt.condition
-    if blocker.unjudged and blocker.case.view and blocker.case.has_root:
+    if blocker.unjudged and blocker.diagnosis.view and blocker.diagnosis.has_root:
         return (
-            True if blocker.node.op in blocker.case.once(CAUSE.code, _offloaded_elsewhere) else None
+            True
+            if blocker.node.op in blocker.diagnosis.once(CAUSE.code, _offloaded_elsewhere)
+            else None
         )
     return None
 
 
-def describe(case: Case, blockers: list[Blocker]) -> Finding:
+def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     nodes, attempt = nodes_of(blockers), blockers[0].attempt
     one = len(nodes) == 1
     if attempt:
@@ -45,13 +47,15 @@ def describe(case: Case, blockers: list[Blocker]) -> Finding:
     else:
         state = "stays" if one else "stay"
         reason = "the only region holds the same operators, so the backend probably keeps just one"
-    harmless = all(node.id in case.side.at_edge and ops.only_moves_data(node) for node in nodes)
-    return case.finding(
+    harmless = all(
+        node.id in diagnosis.side.at_edge and ops.only_moves_data(node) for node in nodes
+    )
+    return diagnosis.finding(
         CAUSE.code,
         nodes,
         "backend",
         f"{operators(nodes)} {state} on the host: {reason.rstrip('.')}.",
-        role="advice" if harmless else "consequence" if case.has_root else "root",
+        role="advice" if harmless else "consequence" if diagnosis.has_root else "root",
         check=attempt,
         remedies=suggested(blockers),
     )

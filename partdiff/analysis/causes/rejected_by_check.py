@@ -13,8 +13,8 @@ from collections.abc import Hashable
 
 from partdiff.analysis.attributes import attribute_changes
 from partdiff.analysis.blame import refusal_maker
-from partdiff.analysis.case import Blocker, Case, Cause, nodes_of
-from partdiff.analysis.phrases import listing, stay
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.english import listing, stay
 from partdiff.analysis.remedies import respellings
 from partdiff.analysis.results import Finding
 from partdiff.snapshot import ops
@@ -34,11 +34,11 @@ def _follows_from_layout(blocker: Blocker) -> bool:
         p.type.shape != ours and sorted(p.type.shape, key=str) == sorted(ours, key=str)
         for p in blocker.partners
     )
-    blamed = any(finding.code == "layout-mismatch" for finding in blocker.case.findings)
+    blamed = any(finding.code == "layout-mismatch" for finding in blocker.diagnosis.findings)
     return relaid and blamed and blocker.refusals[0].subject in ("axis", "axes", "pad_width")
 
 
-def describe(case: Case, blockers: list[Blocker]) -> Finding:
+def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     first = min(blockers, key=lambda blocker: not ops.is_layer(blocker.node))
     nodes, attempt = nodes_of(blockers), first.refusals[0]
     seen = dict.fromkeys(blocker.refusals[0].observed for blocker in blockers)
@@ -46,16 +46,19 @@ def describe(case: Case, blockers: list[Blocker]) -> Finding:
     notes = [f"elsewhere it is {listing(seen)}"] if seen else []
     notes += [f"{other.rule} refuses too: {other.reason}" for other in first.refusals[1:3]]
     introduced_by = "backend"
-    if case.view:
+    if diagnosis.view:
         changes = [c for p in first.partners[:1] for c in attribute_changes(first.node, p)]
         changes = [c for c in changes if c.name in attempt.reason] or changes
-        notes += [c.told(f"in {case.other_label}") for c in changes[:3]]
-        if case.side.snapshot.settings != case.view.other.snapshot.settings and not changes:
+        notes += [c.told(f"in {diagnosis.other_label}") for c in changes[:3]]
+        if (
+            diagnosis.side.snapshot.settings != diagnosis.view.other.snapshot.settings
+            and not changes
+        ):
             introduced_by = "configuration"
         else:
             tested = first.neighbour or first.node
-            introduced_by = refusal_maker(case.side, tested, attempt.subject, first.partners)
-    return case.finding(
+            introduced_by = refusal_maker(diagnosis.side, tested, attempt.subject, first.partners)
+    return diagnosis.finding(
         CAUSE.code,
         nodes,
         introduced_by,

@@ -11,10 +11,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from partdiff.analysis.case import Case, Cause
-from partdiff.analysis.phrases import count, operators
+from partdiff.analysis.diagnosis import Cause, Diagnosis
+from partdiff.analysis.english import count, operators
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
-from partdiff.analysis.side import Side
 from partdiff.snapshot import ops
 
 _CHEAP = {
@@ -24,17 +24,17 @@ _CHEAP = {
 }
 
 
-def _regions(side: Side) -> set[int]:
+def _regions(side: PlacedGraph) -> set[int]:
     worthwhile = {node.region for node in side.graph.nodes if ops.family(node) not in _CHEAP}
     return set(range(len(side.graph.regions))) - worthwhile
 
 
-def survey(case: Case) -> Iterator[Finding]:
-    regions = _regions(case.side)
-    if len(regions) > (len(_regions(case.view.other)) if case.view else 0):
-        nodes = [node for node in case.side.graph.nodes if node.region in regions]
-        moved = sum(case.side.figures.regions[index].boundary_bytes for index in regions)
-        yield case.finding(
+def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
+    regions = _regions(diagnosis.side)
+    if len(regions) > (len(_regions(diagnosis.view.other)) if diagnosis.view else 0):
+        nodes = [node for node in diagnosis.side.graph.nodes if node.region in regions]
+        moved = sum(diagnosis.side.figures.regions[index].boundary_bytes for index in regions)
+        yield diagnosis.finding(
             CAUSE.code,
             nodes,
             "backend",

@@ -11,21 +11,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from partdiff.analysis.case import Case, Cause
-from partdiff.analysis.phrases import count, operators
+from partdiff.analysis.diagnosis import Cause, Diagnosis
+from partdiff.analysis.english import count, operators
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
-from partdiff.analysis.side import Side
 
 
-def _regions(side: Side) -> set[int]:
+def _regions(side: PlacedGraph) -> set[int]:
     return {index for index, region in enumerate(side.graph.regions) if region.takes_tuple}
 
 
-def survey(case: Case) -> Iterator[Finding]:
-    regions = _regions(case.side)
-    if len(regions) > (len(_regions(case.view.other)) if case.view else 0):
-        nodes = [node for node in case.side.graph.nodes if node.region in regions]
-        yield case.finding(
+def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
+    regions = _regions(diagnosis.side)
+    if len(regions) > (len(_regions(diagnosis.view.other)) if diagnosis.view else 0):
+        nodes = [node for node in diagnosis.side.graph.nodes if node.region in regions]
+        yield diagnosis.finding(
             CAUSE.code,
             nodes,
             "backend",

@@ -11,23 +11,23 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from partdiff.analysis.case import Blocker, Case, Cause, nodes_of
-from partdiff.analysis.phrases import stay, verdict
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.english import stay, verdict
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
-from partdiff.analysis.side import Side
-from partdiff.snapshot import INPUT, Attempt, Node, ops
+from partdiff.snapshot import INPUT, Node, RuleVerdict, ops
 
 
-def _wants_constant(blocker: Blocker) -> Attempt | None:
+def _wants_constant(blocker: Blocker) -> RuleVerdict | None:
     return next((a for a in blocker.node.attempts if a.subject == "constant"), None)
 
 
-def _reads_unbound(side: Side, node: Node) -> bool:
+def _reads_unbound(side: PlacedGraph, node: Node) -> bool:
     derived = [side[producer] for producer in node.producers if producer in side.outline.static]
     return any(o.unbound for o in node.inputs) or any(_reads_unbound(side, d) for d in derived)
 
 
-def _kernel_is_input(side: Side, node: Node) -> bool:
+def _kernel_is_input(side: PlacedGraph, node: Node) -> bool:
     if ops.family(node) not in ("conv", "deconv") or len(node.producers) < 2:
         return False
     kernel = side[node.producers[1]]
@@ -35,7 +35,7 @@ def _kernel_is_input(side: Side, node: Node) -> bool:
 
 
 def claim(blocker: Blocker) -> Hashable | None:
-    attempt, side = _wants_constant(blocker), blocker.case.side
+    attempt, side = _wants_constant(blocker), blocker.diagnosis.side
     if attempt is None:
         return None
     involved = [blocker.node, *(side[node] for node in attempt.covers)]
@@ -44,12 +44,12 @@ def claim(blocker: Blocker) -> Hashable | None:
     return "exporter" if any(_kernel_is_input(side, node) for node in involved) else None
 
 
-def describe(case: Case, blockers: list[Blocker]) -> Finding:
+def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     nodes, attempt = nodes_of(blockers), _wants_constant(blockers[0])
     assert attempt is not None
     bindable = claim(blockers[0]) == "configuration"
     what = "were never bound" if bindable else "are inputs of the file"
-    return case.finding(
+    return diagnosis.finding(
         CAUSE.code,
         nodes,
         str(claim(blockers[0])),

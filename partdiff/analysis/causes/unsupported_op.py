@@ -12,32 +12,34 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from partdiff.analysis.blame import maker
-from partdiff.analysis.case import Blocker, Case, Cause, nodes_of
-from partdiff.analysis.phrases import stay
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.english import stay
 from partdiff.analysis.remedies import respellings
 from partdiff.analysis.results import Finding
 
 
 def claim(blocker: Blocker) -> Hashable | None:
     if blocker.outcome == "no-rule" or (
-        blocker.unjudged and not blocker.partners and blocker.case.view
+        blocker.unjudged and not blocker.partners and blocker.diagnosis.view
     ):
-        only_here = blocker.case.view is not None and not blocker.partners
-        return only_here and blocker.node.op, blocker.node.id in blocker.case.side.at_edge
+        only_here = blocker.diagnosis.view is not None and not blocker.partners
+        return only_here and blocker.node.op, blocker.node.id in blocker.diagnosis.side.at_edge
     return None
 
 
-def describe(case: Case, blockers: list[Blocker]) -> Finding:
+def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     first, nodes = blockers[0], nodes_of(blockers)
-    only_here = case.view is not None and not first.partners
+    only_here = diagnosis.view is not None and not first.partners
     them = "it" if len(nodes) == 1 else "them"
     reason = "probably has" if first.unjudged else "has"
-    at_edge = first.node.id in case.side.at_edge
-    notes = [f"{case.other_label} has no such operator there, and one region"] if only_here else []
-    return case.finding(
+    at_edge = first.node.id in diagnosis.side.at_edge
+    notes = (
+        [f"{diagnosis.other_label} has no such operator there, and one region"] if only_here else []
+    )
+    return diagnosis.finding(
         CAUSE.code,
         nodes,
-        maker(case.side, first.node, []) if only_here else "backend",
+        maker(diagnosis.side, first.node, []) if only_here else "backend",
         f"{stay(nodes)}: the backend {reason} no rule for {them}.",
         role="advice" if at_edge else "root",
         check=first.attempt,

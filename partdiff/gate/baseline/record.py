@@ -6,7 +6,7 @@ import dataclasses
 from dataclasses import dataclass, field
 from typing import Any
 
-from partdiff.analysis.side import Side
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.gate.baseline.listing import Listing, to_graph, to_listing
 from partdiff.gate.paths import portable
 from partdiff.gate.spec import Check
@@ -29,7 +29,7 @@ class Baseline:
 
 
 def record(snapshot: Snapshot, check: Check) -> Baseline:
-    side = Side("left", snapshot)
+    side = PlacedGraph("left", snapshot)
     figures = side.figures
     summary = {
         "boundary_bytes": figures.boundary_bytes,

@@ -9,9 +9,9 @@ from typing import Any
 
 from partdiff.errors import PartdiffError
 from partdiff.files import write_atomically
+from partdiff.formats.dumps.encoding import as_text
 from partdiff.gate.baseline.listing import to_graph
 from partdiff.gate.baseline.record import Baseline
-from partdiff.readers.encoding import as_text
 from partdiff.snapshot.codec import DecodeError, decode, encode, pop_version
 
 FORMAT_KEY = "partdiff_baseline"

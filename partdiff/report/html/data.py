@@ -7,8 +7,8 @@ from typing import Any
 
 from markupsafe import Markup
 
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding, Report, Unexplained
-from partdiff.analysis.side import Side
 from partdiff.report import words
 from partdiff.report.html.diagram import BOX_HEIGHT, Diagram, diagram_of, region_title
 from partdiff.report.html.dot import Positions
@@ -20,7 +20,7 @@ from partdiff.report.html.pairing import Pairing
 
 def graph_data(report: Report) -> Markup | None:
     """The content of a script element, or None if no side got as far as a graph."""
-    sides = [Side(side.name, side.snapshot, side.label) for side in report.sides]
+    sides = [PlacedGraph(side.name, side.snapshot, side.label) for side in report.sides]
     if not any(side.graph.nodes for side in sides):
         return None
     pairing = Pairing(report, sides)
@@ -54,7 +54,7 @@ def _findings(report: Report) -> list[dict[str, Any]]:
     ]
 
 
-def _side(side: Side, index: int, pairing: Pairing) -> dict[str, Any]:
+def _side(side: PlacedGraph, index: int, pairing: Pairing) -> dict[str, Any]:
     diagram = diagram_of(side)
     positions, complete = lay_out(diagram)
     notable = pairing.notable(index)
@@ -86,7 +86,7 @@ def _side(side: Side, index: int, pairing: Pairing) -> dict[str, Any]:
 
 
 def _nodes(
-    side: Side, diagram: Diagram, positions: Positions, partners: dict[int, int]
+    side: PlacedGraph, diagram: Diagram, positions: Positions, partners: dict[int, int]
 ) -> list[dict[str, Any]]:
     details = [node_details(side, node) for node in side.graph.nodes]
     details += [output_details(operand.type) for operand in side.graph.outputs]
@@ -103,7 +103,7 @@ def _nodes(
     ]
 
 
-def _notice(side: Side, laid_out: bool) -> str:
+def _notice(side: PlacedGraph, laid_out: bool) -> str:
     if not side.graph.nodes:
         return "There is no graph: this side failed before it was imported."
     notices = [] if side.ok else ["The graph as imported: the pipeline did not finish."]

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-from partdiff.analysis.side import Side
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.report.words import printable
 from partdiff.snapshot import INPUT, Node, Operand
 
@@ -52,7 +52,7 @@ class Diagram:
     """Each leads from an earlier box to a later one."""
 
 
-def diagram_of(side: Side) -> Diagram:
+def diagram_of(side: PlacedGraph) -> Diagram:
     graph = side.graph
     scope = _shared_scope(graph.nodes)
     boxes = [
@@ -82,7 +82,7 @@ def small_width(*lines: str) -> int:
     return round(max(map(len, lines)) * _SMALL_ADVANCE)
 
 
-def _place(side: Side, node: Node) -> Place:
+def _place(side: PlacedGraph, node: Node) -> Place:
     if node.op == INPUT:
         return "input"
     if not side.ok:

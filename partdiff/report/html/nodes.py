@@ -6,15 +6,15 @@ import json
 from typing import Any
 
 from partdiff.analysis.attributes import describe
-from partdiff.analysis.phrases import sentence, verdict
-from partdiff.analysis.side import Side
+from partdiff.analysis.english import sentence, verdict
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.report.html.diagram import region_title
-from partdiff.snapshot import INPUT, Attempt, Node, Tensor
+from partdiff.snapshot import INPUT, Node, RuleVerdict, Tensor
 
 _FIRST = ("op", "operands", "result")
 
 
-def node_details(side: Side, node: Node) -> dict[str, Any]:
+def node_details(side: PlacedGraph, node: Node) -> dict[str, Any]:
     described = describe(node)
     order = [*_FIRST, *sorted(described.keys() - _FIRST)]
     on_host = side.ok and node.op != INPUT and node.region is None
@@ -45,7 +45,7 @@ def _spelt(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def _where(side: Side, node: Node) -> str:
+def _where(side: PlacedGraph, node: Node) -> str:
     if node.op == INPUT:
         return "An input of the model"
     if not side.ok:
@@ -65,7 +65,7 @@ def _history(node: Node) -> str:
     return " ".join(text for known, text in facts if known)
 
 
-def _reasons(side: Side, node: Node) -> list[dict[str, Any]]:
+def _reasons(side: PlacedGraph, node: Node) -> list[dict[str, Any]]:
     """Why an operator is on the host: one entry for each distinct thing that a rule said."""
     reasons = {(verdict(a), a.rule): _reason(a) for a in node.attempts}
     if reasons:
@@ -79,7 +79,7 @@ def _reasons(side: Side, node: Node) -> list[dict[str, Any]]:
     return [{"text": text, "source": "", "code": []}]
 
 
-def _reason(attempt: Attempt) -> dict[str, Any]:
+def _reason(attempt: RuleVerdict) -> dict[str, Any]:
     clause = verdict(attempt)
     if attempt.outcome == "accepted":
         clause = f"the backend accepts it{', but ' + clause if clause else ''}"

@@ -14,7 +14,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from partdiff.analysis import phrases
+from partdiff.analysis import english
 from partdiff.analysis.results import DiffReport, Report
 from partdiff.report import words
 from partdiff.report.html.data import graph_data
@@ -63,7 +63,7 @@ def _templates() -> jinja2.Environment:
     styles = _joined("styles", ".css")
     templates.globals.update(
         words=words,
-        phrases=phrases,
+        english=english,
         timeline=timeline,
         graph_data=graph_data,
         version=__version__,

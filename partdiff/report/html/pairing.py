@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from partdiff.analysis.attributes import attribute_changes, describe
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import DiffReport, Finding, Report, Unexplained
-from partdiff.analysis.side import Side
 
 
 class Pairing:
     """Each list has an item for each side."""
 
-    def __init__(self, report: Report, sides: Sequence[Side]) -> None:
+    def __init__(self, report: Report, sides: Sequence[PlacedGraph]) -> None:
         self._sides = sides
         self._changes: dict[str, list[str]] = {}
         self.compared = isinstance(report, DiffReport) and not report.failed
@@ -57,6 +57,6 @@ class Pairing:
         return [each for each in near if each in partners]
 
 
-def _with_copies(side: Side, pairs: dict[int, int]) -> dict[int, int]:
+def _with_copies(side: PlacedGraph, pairs: dict[int, int]) -> dict[int, int]:
     originals = enumerate(side.outline.original)
     return {node: pairs[original] for node, original in originals if original in pairs}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from partdiff.analysis.phrases import listing
+from partdiff.analysis.english import listing
 from partdiff.gate.results import CheckResult, SuiteResult
 from partdiff.report.markdown import code_block, escape, finding_item, table
 from partdiff.report.suite import wording

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from rich.console import Console
 
-from partdiff.analysis.phrases import listing
+from partdiff.analysis.english import listing
 from partdiff.gate.results import CheckResult, SuiteResult
 from partdiff.report.console import paragraph, to_text
 from partdiff.report.suite import wording

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 
-from partdiff.analysis.phrases import count
+from partdiff.analysis.english import count
 from partdiff.analysis.results import Fix, Report
 from partdiff.gate.results import CheckResult, Status, SuiteResult, Verdict
 from partdiff.report import words

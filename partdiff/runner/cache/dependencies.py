@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from partdiff.inputs.digest import digest
+from partdiff.formats.digest import digest
 from partdiff.runner.process import Event
 
 _IMPORTABLE = (".py", ".so", ".pth", ".dist-info", ".egg-info", ".egg-link", ".egg")

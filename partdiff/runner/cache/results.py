@@ -14,14 +14,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from partdiff.inputs.digest import digest
+from partdiff.catalog.requests import ModelRequest
+from partdiff.formats.digest import digest
 from partdiff.runner.cache import store
 from partdiff.runner.cache.dependencies import Dependencies, Inspector, changed_since
 from partdiff.runner.interpreter import Interpreter
 from partdiff.runner.process import Event
 from partdiff.snapshot import ModelInfo
 from partdiff.snapshot.codec import decode, encode
-from partdiff.worker.protocol import ModelRequest
 
 T = TypeVar("T")
 

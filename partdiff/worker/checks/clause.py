@@ -12,25 +12,25 @@ import dataclasses
 from pathlib import Path
 from typing import Any, Dict, List, Optional
 
-from partdiff.snapshot import Attempt
-from partdiff.worker.checks import wording
+from partdiff.snapshot import RuleVerdict
+from partdiff.worker.checks import requirements
 from partdiff.worker.checks.source import Function, function_of, spans
 from partdiff.worker.checks.trace import Activation
 
 
-def explain_refusal(rule: str, activation: Optional[Activation]) -> Attempt:
+def explain_refusal(rule: str, activation: Optional[Activation]) -> RuleVerdict:
     if activation is None:
-        return Attempt("refused", "observed", rule, "its check said no; it is not Python code")
+        return RuleVerdict("refused", "observed", rule, "its check said no; it is not Python code")
     return dataclasses.replace(_explain(activation), rule=rule)
 
 
-def _explain(activation: Activation) -> Attempt:
+def _explain(activation: Activation) -> RuleVerdict:
     function = function_of(activation.code)
     line = activation.lines[-1] if activation.lines else activation.code.co_firstlineno
     decision = function.deciding(activation) if function else None
     if function is None or decision is None:
-        reason = f"{activation.code.co_name}() returned {wording.show(activation.result)}"
-        return Attempt("refused", "observed", reason=reason, location=_place(activation, line))
+        reason = f"{activation.code.co_name}() returned {requirements.show(activation.result)}"
+        return RuleVerdict("refused", "observed", reason=reason, location=_place(activation, line))
     scope = _Scope(activation, function, {**activation.globals, **activation.locals})
     try:
         if bool(scope.value(decision[0])) == decision[1]:
@@ -54,13 +54,13 @@ class _Scope:
     def value(self, node: ast.expr) -> Any:
         return eval(compile(ast.Expression(node), "<check>", "eval"), self.variables)
 
-    def whole(self, node: ast.expr, truth: bool, **details: Any) -> Attempt:
+    def whole(self, node: ast.expr, truth: bool, **details: Any) -> RuleVerdict:
         text = self.function.text(node)
         details.setdefault("reason", f"`{text}` is {truth}")
         place = _place(self.activation, node.lineno)
-        return Attempt("refused", "observed", condition=text, location=place, **details)
+        return RuleVerdict("refused", "observed", condition=text, location=place, **details)
 
-    def clause(self, node: ast.expr, truth: bool) -> Attempt:
+    def clause(self, node: ast.expr, truth: bool) -> RuleVerdict:
         found = None
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
             found = self.clause(node.operand, not truth)
@@ -78,7 +78,7 @@ class _Scope:
             found = self._against(node, truth, node, "it unset" if truth else "it set")
         return found or self.whole(node, truth)
 
-    def _compound(self, node: ast.BoolOp, truth: bool) -> Attempt:
+    def _compound(self, node: ast.BoolOp, truth: bool) -> RuleVerdict:
         if isinstance(node.op, ast.Or) == truth:  # one clause was enough
             return self.clause(next(v for v in node.values if bool(self.value(v)) == truth), truth)
         parts = [self.clause(value, truth) for value in node.values]
@@ -91,7 +91,7 @@ class _Scope:
             reason = _sentence(next(iter(values)), details["observed"], details["required"])
         return self.whole(node, truth, reason=reason, values=values, **details)
 
-    def _comparison(self, node: ast.Compare, truth: bool) -> Attempt:
+    def _comparison(self, node: ast.Compare, truth: bool) -> RuleVerdict:
         operands = [node.left, *node.comparators]
         links = [
             ast.copy_location(ast.Compare(left, [operator], [right]), node)
@@ -99,37 +99,39 @@ class _Scope:
         ]
         link = next(link for link in links if bool(self.value(link)) == truth)
         tested, bound = link.left, link.comparators[0]
-        needed = wording.NEGATION[type(link.ops[0])] if truth else type(link.ops[0])
-        if isinstance(tested, ast.Constant) and needed in wording.MIRROR:
-            tested, bound, needed = bound, tested, wording.MIRROR[needed]
+        needed = requirements.NEGATION[type(link.ops[0])] if truth else type(link.ops[0])
+        if isinstance(tested, ast.Constant) and needed in requirements.MIRROR:
+            tested, bound, needed = bound, tested, requirements.MIRROR[needed]
         if isinstance(tested, ast.Constant):
-            seen = {self.function.text(bound): wording.show(self.value(bound))}
+            seen = {self.function.text(bound): requirements.show(self.value(bound))}
             return self.whole(node, truth, values=seen)
-        found = self._against(node, truth, tested, wording.requirement(needed, self.value(bound)))
+        found = self._against(
+            node, truth, tested, requirements.requirement(needed, self.value(bound))
+        )
         if isinstance(bound, (ast.Attribute, ast.Subscript, ast.Call, ast.BinOp)):
             source = self.function.text(bound)
-            found.values[source] = wording.show(self.value(bound))
-            found.reason += f" (to match {wording.label(source)})"
+            found.values[source] = requirements.show(self.value(bound))
+            found.reason += f" (to match {requirements.label(source)})"
         return found
 
-    def _against(self, node: ast.expr, truth: bool, tested: ast.expr, required: str) -> Attempt:
-        source, observed = self.function.text(tested), wording.show(self.value(tested))
+    def _against(self, node: ast.expr, truth: bool, tested: ast.expr, required: str) -> RuleVerdict:
+        source, observed = self.function.text(tested), requirements.show(self.value(tested))
         return self.whole(
             node,
             truth,
             reason=_sentence(source, observed, required),
-            subject=wording.subject(source),
+            subject=requirements.subject(source),
             observed=observed,
             required=required,
             values={source: observed},
         )
 
-    def _call(self, node: ast.Call, truth: bool) -> Optional[Attempt]:
+    def _call(self, node: ast.Call, truth: bool) -> Optional[RuleVerdict]:
         name = getattr(node.func, "id", "")
         if name == "bool" and node.args:
             return self.clause(node.args[0], truth)
         if name == "isinstance":
-            wanted = wording.show(self.value(node.args[1]))
+            wanted = requirements.show(self.value(node.args[1]))
             found = self._against(node, truth, node.args[0], ("no " if truth else "a ") + wanted)
             found.subject = {"Constant": "constant", "Any": "shape"}.get(wanted, found.subject)
             return found
@@ -139,11 +141,11 @@ class _Scope:
         inner = self._predicate(node, truth, code)
         return _explain(inner) if inner and code else self._with_arguments(node, truth)
 
-    def _with_arguments(self, node: ast.Call, truth: bool) -> Attempt:
-        values = {self.function.text(a): wording.show(self.value(a)) for a in node.args}
+    def _with_arguments(self, node: ast.Call, truth: bool) -> RuleVerdict:
+        values = {self.function.text(a): requirements.show(self.value(a)) for a in node.args}
         return self.whole(node, truth, values=values)
 
-    def _element(self, items: ast.expr, truth: bool) -> Optional[Attempt]:
+    def _element(self, items: ast.expr, truth: bool) -> Optional[RuleVerdict]:
         """The first element that decided an `any` or an `all`."""
         if isinstance(items, (ast.List, ast.Tuple)):
             return self.clause(next(e for e in items.elts if bool(self.value(e)) == truth), truth)
@@ -159,13 +161,13 @@ class _Scope:
                 found = self.clause(items.elt, truth)
                 if found.location == _place(self.activation, items.elt.lineno):
                     source = self.function.text(loop.iter)
-                    found.values[source] = wording.show(self.value(loop.iter))
-                    if wording.subject(source) != source:
-                        found.subject = wording.subject(source)
+                    found.values[source] = requirements.show(self.value(loop.iter))
+                    if requirements.subject(source) != source:
+                        found.subject = requirements.subject(source)
                 return found
         return None
 
-    def _flag(self, node: ast.Name, truth: bool) -> Optional[Attempt]:
+    def _flag(self, node: ast.Name, truth: bool) -> Optional[RuleVerdict]:
         """Follow a variable back to where it got its value."""
         if node.id in self.followed:
             return None
@@ -200,4 +202,4 @@ def _is_answer(result: Any) -> bool:
 
 
 def _sentence(source: str, observed: str, required: str) -> str:
-    return f"{wording.label(source)} is {observed}, needs {required}"
+    return f"{requirements.label(source)} is {observed}, needs {required}"

@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Dict, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 
-from partdiff.snapshot import Attempt, Graph, Node, Operand, ops
+from partdiff.snapshot import Graph, Node, Operand, RuleVerdict, ops
 
 ANY = "*"
 CONSTANT = "constant"
@@ -75,10 +75,10 @@ class PatternIndex:
         whole = [sorted(set(fit.covers)) for fit in fits if fit.stop is None and fit.covers]
         return max(whole, key=len, default=[root.id])
 
-    def nearest_miss(self, node: Node) -> Attempt:
+    def nearest_miss(self, node: Node) -> RuleVerdict:
         fits = [(name, self._around(path, node)) for name, path in self._places[node.op]]
         name, best = max(fits, key=lambda pair: pair[1].nearness)
-        attempt = Attempt("unmatched", "inferred", name, covers=sorted(set(best.covers)))
+        attempt = RuleVerdict("unmatched", "inferred", name, covers=sorted(set(best.covers)))
         stop = best.stop
         if stop is None:
             return self._fits_yet_unused(attempt)
@@ -96,7 +96,7 @@ class PatternIndex:
         attempt.reason = _REASONS[stop.subject].format(attempt.required, stop.observed)
         return attempt
 
-    def _fits_yet_unused(self, attempt: Attempt) -> Attempt:
+    def _fits_yet_unused(self, attempt: RuleVerdict) -> RuleVerdict:
         for member in attempt.covers:
             node = self._nodes[member]
             if node.composite:

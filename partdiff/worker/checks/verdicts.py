@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Any, Callable, Dict, Hashable, List, Optional, Sequence, Set, Tuple
 
-from partdiff.snapshot import INPUT, Attempt, Graph, Node
+from partdiff.snapshot import INPUT, Graph, Node, RuleVerdict
 from partdiff.worker.checks.clause import explain_refusal
 from partdiff.worker.checks.patterns import PatternIndex, Shape
 from partdiff.worker.checks.trace import Activation, run_traced
@@ -19,7 +19,7 @@ class Verdicts:
         """Set once the engine knows that a node without a rule has none."""
         self.ops_with_rule: Set[str] = set()
         self._refusals: List[Tuple[Hashable, str, Optional[Activation]]] = []
-        self._given: List[Tuple[Hashable, Attempt, Sequence[Hashable]]] = []
+        self._given: List[Tuple[Hashable, RuleVerdict, Sequence[Hashable]]] = []
 
     def watched(
         self, rule: str, check: Callable[[Any], Any], key_of: Callable[[Any], Hashable]
@@ -34,7 +34,7 @@ class Verdicts:
 
         return watch
 
-    def give(self, node: int, attempt: Attempt, keys: Sequence[Hashable]) -> None:
+    def give(self, node: int, attempt: RuleVerdict, keys: Sequence[Hashable]) -> None:
         """Add a verdict that was reached on some graph whose nodes have these keys."""
         self._given.append((keys[node], attempt, keys))
 
@@ -65,13 +65,13 @@ class Verdicts:
                     node.attempts.append(index.nearest_miss(node))
                 elif self._has_no_rule(node):
                     reason = f"no pattern or rule covers {node.op}"
-                    node.attempts.append(Attempt("no-rule", "observed", reason=reason))
+                    node.attempts.append(RuleVerdict("no-rule", "observed", reason=reason))
 
     def _has_no_rule(self, node: Node) -> bool:
         return self.sees_every_rule and not node.composite and node.op not in self.ops_with_rule
 
 
-def _add(node: Node, attempt: Attempt) -> None:
+def _add(node: Node, attempt: RuleVerdict) -> None:
     """A refusal of an operator that was offloaded anyway is noise, and so is a repeat."""
     said = {(known.location, known.reason) for known in node.attempts}
     if node.region is None and (attempt.location, attempt.reason) not in said:
@@ -79,8 +79,8 @@ def _add(node: Node, attempt: Attempt) -> None:
 
 
 def _renumbered(
-    attempt: Attempt, keys: Sequence[Hashable], sites: Dict[Hashable, List[Node]]
-) -> Attempt:
+    attempt: RuleVerdict, keys: Sequence[Hashable], sites: Dict[Hashable, List[Node]]
+) -> RuleVerdict:
     def number(old: Optional[int]) -> Optional[int]:
         return sites[keys[old]][0].id if old is not None and keys[old] in sites else None
 

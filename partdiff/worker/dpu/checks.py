@@ -6,13 +6,13 @@ import math
 from dataclasses import replace
 from typing import Callable, Dict, Optional
 
-from partdiff.snapshot import Attempt
+from partdiff.snapshot import RuleVerdict
 from partdiff.worker.dpu import window_checks
 from partdiff.worker.dpu.elementwise import prelu_error
 from partdiff.worker.dpu.layers import Layer, PyxirError
 from partdiff.worker.dpu.targets import Producers, Target
 from partdiff.worker.dpu.window_checks import Refusals
-from partdiff.worker.limits import Limit, broken, either, exactly, refusal
+from partdiff.worker.value_limits import Limit, broken, either, exactly, refusal
 
 _LEAK = 0.1
 _BANKS = 8
@@ -30,7 +30,7 @@ _WORDS = {
 }
 
 
-def objection(layer: Layer, target: Target) -> Optional[Attempt]:
+def objection(layer: Layer, target: Target) -> Optional[RuleVerdict]:
     """None if the layer is supported."""
     # Each target of a family checks every layer, so one target's fault fails them all.
     if layer.kind == "pReLU" and target.family in _FAMILIES_THAT_CHECK_PRELU:
@@ -44,9 +44,9 @@ def objection(layer: Layer, target: Target) -> Optional[Attempt]:
     return found and replace(found, evidence="modelled", rule=f"PyXIR {rule}")
 
 
-def no_rule(op: str, target: Target) -> Attempt:
+def no_rule(op: str, target: Target) -> RuleVerdict:
     reason = f"{target.release} has no rule for {op} on {target.dpu}"
-    return Attempt("no-rule", "modelled", reason=reason)
+    return RuleVerdict("no-rule", "modelled", reason=reason)
 
 
 def _channels(layer: Layer, target: Target) -> Refusals:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Dict, List, Set
 
-from partdiff.snapshot import INPUT, Attempt, Graph, Node
+from partdiff.snapshot import INPUT, Graph, Node, RuleVerdict
 from partdiff.worker.dpu.checks import no_rule, objection
 from partdiff.worker.dpu.islands import choose_island
 from partdiff.worker.dpu.layers import Layer, visiting_order
@@ -32,7 +32,7 @@ _RESPELLINGS = {
 class Decision:
     kept: Set[int] = field(default_factory=set)
     """The nodes that go to the DPU."""
-    verdicts: Dict[int, Attempt] = field(default_factory=dict)
+    verdicts: Dict[int, RuleVerdict] = field(default_factory=dict)
     """Why each of the others does not."""
 
 
@@ -59,12 +59,12 @@ def decide(graph: Graph, target: Target) -> Decision:
     return decision
 
 
-def dropped(islands: int) -> Attempt:
+def dropped(islands: int) -> RuleVerdict:
     reason = f"PyXIR keeps only the largest of {islands} islands"
-    return Attempt("accepted", "modelled", "PyXIR largest island", reason)
+    return RuleVerdict("accepted", "modelled", "PyXIR largest island", reason)
 
 
-def _steps(node: Node, found: Attempt, graph: Graph, layers: Dict[int, Layer]) -> List[str]:
+def _steps(node: Node, found: RuleVerdict, graph: Graph, layers: Dict[int, Layer]) -> List[str]:
     if found.subject == "producer":
         after_bias = layers[node.id].inputs[0].kind == "BiasAdd"
         return ["restore-batch-norm"] if after_bias else []

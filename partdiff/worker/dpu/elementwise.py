@@ -9,7 +9,7 @@ from partdiff.snapshot import Node
 from partdiff.worker.dpu.layers import BATCH, Layer, PyxirError
 from partdiff.worker.dpu.shapes import broadcast, mismatch
 from partdiff.worker.dpu.targets import OLDEST
-from partdiff.worker.limits import refusal
+from partdiff.worker.value_limits import refusal
 
 Builder = Callable[[Node, List[Layer], str], Layer]
 """Takes the call, the layers of its operands, and PyXIR's version."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Dict, List, Optional, Sequence, Type
 
-from partdiff.snapshot import Attempt, Node
+from partdiff.snapshot import Node, RuleVerdict
 
 Shape = List[int]
 BATCH = -1
@@ -31,7 +31,7 @@ class Layer:
     channels_in: int = 0
     takes_along: List[int] = field(default_factory=list)
     """Other nodes that are offloaded whenever this layer is."""
-    objection: Optional[Attempt] = None
+    objection: Optional[RuleVerdict] = None
     """Why the call did not become the supported kind of layer that it resembles."""
 
     def __post_init__(self) -> None:

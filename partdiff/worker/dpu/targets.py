@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Dict, Literal, Optional, Tuple
 
-from partdiff.worker.limits import Limit, exactly
+from partdiff.worker.value_limits import Limit, exactly
 
 OLDEST, NEWEST = VERSIONS = ("0.3.1", "0.3.5")
 DEFAULT_DPU = "DPUCZDX8G-zcu104"

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from typing import Iterator, Optional, Sequence
 
-from partdiff.snapshot import Attempt
+from partdiff.snapshot import RuleVerdict
 from partdiff.worker.dpu.elementwise import pad_value
 from partdiff.worker.dpu.layers import Layer
 from partdiff.worker.dpu.targets import Target
-from partdiff.worker.limits import Limit, broken, exactly, refusal
+from partdiff.worker.value_limits import Limit, broken, exactly, refusal
 
-Refusals = Iterator[Optional[Attempt]]
+Refusals = Iterator[Optional[RuleVerdict]]
 _OLD_POOL_PADDING = (4, 4)
 
 
@@ -101,7 +101,7 @@ def _most_padding(window: Layer, target: Target) -> Sequence[int]:
     return [size - 1 for size in window.kernel]
 
 
-def _padding(layer: Layer, most: Sequence[int], subject: str = "padding") -> Optional[Attempt]:
+def _padding(layer: Layer, most: Sequence[int], subject: str = "padding") -> Optional[RuleVerdict]:
     for name, sides, bound in zip(("height", "width"), layer.padding[2:], most):
         if not Limit(0, bound).admits(sides):
             return refusal(subject, sides, Limit(0, bound), f"the padding of the {name}")

@@ -17,12 +17,12 @@ if tuple(map(int, re.findall(r"\d+", tvm.__version__)[:2])) < (0, 27):
         + " out --python to let partdiff set one up."
     )
 
+from partdiff.catalog.backend import Run
+from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.snapshot import Numerics
 from partdiff.worker import user_code
-from partdiff.worker.backend import Run
 from partdiff.worker.census import changes
 from partdiff.worker.journal import Journal
-from partdiff.worker.protocol import ModelRequest, PipelineRequest
 from partdiff.worker.relax import execute
 from partdiff.worker.relax.backends import backend_for
 from partdiff.worker.relax.hooks import Hooks

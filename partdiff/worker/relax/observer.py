@@ -6,11 +6,11 @@ from typing import Any, List, Optional, Tuple
 
 from tvm import relax
 
-from partdiff.snapshot import INPUT, Attempt, Node
+from partdiff.snapshot import INPUT, Node, RuleVerdict
 from partdiff.worker.checks.verdicts import Verdicts
+from partdiff.worker.relax.call_sites import CALL_TIR, Walk, leaves
 from partdiff.worker.relax.pattern_shapes import PatternShapes
 from partdiff.worker.relax.reader import Reading
-from partdiff.worker.relax.sites import CALL_TIR, Walk, leaves
 from partdiff.worker.relax.values import address
 
 _KERNEL_REMEDIES = {"clip": ["step:restore-clips"], "pad": ["step:fold-pads", "step:restore-pads"]}
@@ -42,12 +42,12 @@ class Observer:
                 continue
             if node.composite:
                 reason = "it was fused, but no function around it has the attribute Codegen"
-                node.attempts = [Attempt("accepted", "observed", node.composite, reason)]
+                node.attempts = [RuleVerdict("accepted", "observed", node.composite, reason)]
             elif not site.place.in_dataflow:
                 reason = "it is outside any dataflow block, and patterns are tried only inside"
                 remedies = ["step:ConvertToDataflow"]
                 node.attempts = [
-                    Attempt("unmatched", "observed", "", reason, "dataflow", remedies=remedies)
+                    RuleVerdict("unmatched", "observed", "", reason, "dataflow", remedies=remedies)
                 ]
             elif node.op == CALL_TIR:
                 _name_the_kernel(node)
@@ -77,10 +77,10 @@ def _name_the_kernel(node: Node) -> None:
     reason = f"{maker} lowered {kernel} to a TIR kernel, which no pattern took"
     remedies = list(_KERNEL_REMEDIES.get(kernel, ()))
     refusals = [attempt for attempt in node.attempts if attempt.outcome == "refused"]
-    node.attempts = [Attempt("no-rule", "observed", "", reason, remedies=remedies), *refusals]
+    node.attempts = [RuleVerdict("no-rule", "observed", "", reason, remedies=remedies), *refusals]
 
 
-def _reword(attempt: Attempt) -> None:
+def _reword(attempt: RuleVerdict) -> None:
     """TVM's `has_leaking_intermediate_variables` compares variables, which tell a user nothing."""
     if attempt.condition == "var_user not in defined_vars":
         attempt.subject, attempt.observed, attempt.required, attempt.values = "shared", "", "", {}

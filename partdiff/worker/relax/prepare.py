@@ -7,8 +7,9 @@ from typing import List, Sequence
 
 from tvm import relax
 
+from partdiff import catalog
 from partdiff.errors import PartdiffError, did_you_mean
-from partdiff.worker import catalog, user_code
+from partdiff.worker import user_code
 from partdiff.worker.relax.rewrites import SEQUENCES
 from partdiff.worker.steps import assemble, split_step
 

@@ -8,8 +8,8 @@ from typing import Any, Dict, List, Mapping, Optional
 
 from partdiff.snapshot import INPUT, Graph, Node, Operand, Tensor, ops
 from partdiff.worker.fingerprint import fingerprint
+from partdiff.worker.relax.call_sites import CONSTANT, Keys, Output, Site, Walk
 from partdiff.worker.relax.importers.imported import Source
-from partdiff.worker.relax.sites import CONSTANT, Keys, Output, Site, Walk
 from partdiff.worker.relax.values import address, plain, tensor_of, tensor_type
 
 _KEEP_WEIGHTS = ("relax.astype", "relax.dequantize", "relax.multiply")

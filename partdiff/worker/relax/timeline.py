@@ -11,9 +11,9 @@ from tvm import relax
 from partdiff.snapshot import PassRecord
 from partdiff.worker.census import Census, changes
 from partdiff.worker.journal import Journal
+from partdiff.worker.relax.call_sites import CONTROL_FLOW, Walk
 from partdiff.worker.relax.observer import Observer
 from partdiff.worker.relax.reader import Reader
-from partdiff.worker.relax.sites import CONTROL_FLOW, Walk
 from partdiff.worker.relax.values import address
 
 _FUSE, _MERGE = "FuseOpsByPattern", "MergeCompositeFunctions"

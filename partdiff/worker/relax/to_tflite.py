@@ -8,14 +8,14 @@ import re
 import sys
 from typing import Any, Dict, Tuple
 
+from partdiff.catalog.requests import ModelRequest
 from partdiff.errors import PartdiffError
 from partdiff.snapshot.codec import decode
 from partdiff.worker.failures import describe
 from partdiff.worker.journal import Journal
-from partdiff.worker.protocol import ModelRequest
-from partdiff.worker.sources import tensorflow_modules
-from partdiff.worker.sources.source import Source
-from partdiff.worker.sources.tf_file import read_graph
+from partdiff.worker.model_files import tensorflow_modules
+from partdiff.worker.model_files.source import Source
+from partdiff.worker.model_files.tf_file import read_graph
 
 
 def main() -> None:

@@ -17,18 +17,19 @@ except ImportError:
         "Use --engine relax, or a Python with TVM 0.19 or older."
     ) from None
 
+from partdiff.catalog.backend import Backend, Run
+from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.snapshot import Numerics
 from partdiff.worker import user_code
-from partdiff.worker.backend import Backend, Run
 from partdiff.worker.census import changes
 from partdiff.worker.journal import Journal
-from partdiff.worker.protocol import ModelRequest, PipelineRequest
 from partdiff.worker.relay import execute, speedups
 from partdiff.worker.relay.backends import backend_for
 from partdiff.worker.relay.importers import import_model
 from partdiff.worker.relay.observer import Observer
 from partdiff.worker.relay.prepare import prepare_source
 from partdiff.worker.relay.reader import Reader
+from partdiff.worker.relay.speedups import stored_import
 from partdiff.worker.relay.timeline import Timeline, shallow_copy
 from partdiff.worker.relay.values import tensors
 from partdiff.worker.steps import compile_prepare
@@ -66,7 +67,9 @@ class RelayModel:
         self._timeline.install()
         for plugin in request.plugins:
             user_code.load_module(plugin)
-        imported = speedups.run_importer(import_model, request, journal)
+        imported = stored_import.import_once(
+            lambda: speedups.run_importer(import_model, request, journal), request, journal
+        )
         self._module, self._params = imported.module, imported.params
         self._observer.reader = Reader(imported.params, imported.source_ops)
         journal.fill(imported=self._observer.read(_typed(self._module)).graph)

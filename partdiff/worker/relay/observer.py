@@ -7,13 +7,13 @@ from typing import Any, Callable, Dict, List, Optional, Set, Tuple
 import tvm
 from tvm import relay
 
-from partdiff.snapshot import Attempt
+from partdiff.snapshot import RuleVerdict
 from partdiff.worker.checks.clause import explain_refusal
 from partdiff.worker.checks.trace import Activation, run_traced
 from partdiff.worker.checks.verdicts import Verdicts
+from partdiff.worker.relay.call_sites import Walk, leaves
 from partdiff.worker.relay.pattern_shapes import PatternShapes
 from partdiff.worker.relay.reader import Reader, Reading
-from partdiff.worker.relay.sites import Walk, leaves
 
 
 class Observer:
@@ -65,7 +65,7 @@ class Observer:
         """The typed module as a Graph, for a backend that chooses operators by itself."""
         return self.reader.read(module)
 
-    def give(self, reading: Reading, node: int, attempt: Attempt) -> None:
+    def give(self, reading: Reading, node: int, attempt: RuleVerdict) -> None:
         """Add such a backend's verdict on one node of `reading`."""
         self._verdicts.give(node, attempt, reading.keys)
 
@@ -107,7 +107,7 @@ class Observer:
                 if key in pruned:
                     node.attempts.append(pruned[key])
 
-    def _pruned_sites(self, outlined: Any) -> Dict[int, Attempt]:
+    def _pruned_sites(self, outlined: Any) -> Dict[int, RuleVerdict]:
         reasons = {}
         for variable, function in outlined.functions.items():
             parameters = [str(parameter.name_hint) for parameter in function.params]

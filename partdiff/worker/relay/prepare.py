@@ -8,8 +8,9 @@ from typing import List, Sequence
 
 from tvm import relay
 
+from partdiff import catalog
 from partdiff.errors import PartdiffError, did_you_mean
-from partdiff.worker import catalog, user_code
+from partdiff.worker import user_code
 from partdiff.worker.steps import assemble, split_step
 
 _FOLDER = Path(__file__).parent / "rewrites"

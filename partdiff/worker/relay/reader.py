@@ -11,7 +11,7 @@ from tvm import relay
 
 from partdiff.snapshot import INPUT, Graph, Node, Operand, Tensor, ops
 from partdiff.worker.fingerprint import fingerprint
-from partdiff.worker.relay.sites import CONSTANT, Keys, Output, Site, Walk, leaves
+from partdiff.worker.relay.call_sites import CONSTANT, Keys, Output, Site, Walk, leaves
 from partdiff.worker.relay.values import span_names, tensors, view
 
 

@@ -11,8 +11,8 @@ from tvm import relay
 from partdiff.snapshot import PassRecord
 from partdiff.worker.census import Census, changes
 from partdiff.worker.journal import Journal
+from partdiff.worker.relay.call_sites import ANNOTATIONS
 from partdiff.worker.relay.observer import Observer
-from partdiff.worker.relay.sites import ANNOTATIONS
 from partdiff.worker.relay.values import address
 
 _PARTS_OF_PARTITION_GRAPH = (

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from partdiff.worker import catalog, user_code
-from partdiff.worker.backend import Backend
+from partdiff import catalog
+from partdiff.catalog.backend import Backend
+from partdiff.worker import user_code
 from partdiff.worker.relax.backends import clml, prefix, stock
 
 BACKENDS = (*stock.BACKENDS, clml.BACKEND, prefix.BACKEND)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from partdiff.worker.backend import Backend, Run
+from partdiff.catalog.backend import Backend, Run
 
 
 def partition(run: Run) -> Any:

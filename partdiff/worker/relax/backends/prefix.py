@@ -5,8 +5,8 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
+from partdiff.catalog.backend import Backend, Option, Run
 from partdiff.errors import PartdiffError, did_you_mean
-from partdiff.worker.backend import Backend, Option, Run
 from partdiff.worker.relax.backends.stock import MODULES
 
 

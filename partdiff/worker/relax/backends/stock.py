@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from partdiff.worker.backend import Backend, Option, Run
+from partdiff.catalog.backend import Backend, Option, Run
 
 MODULES = {
     "tensorrt": "tvm.relax.backend.contrib.tensorrt",

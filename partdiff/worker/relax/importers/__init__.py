@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import importlib
 
+from partdiff.catalog.requests import ModelRequest
 from partdiff.errors import PartdiffError
 from partdiff.worker.journal import Journal
-from partdiff.worker.protocol import ModelRequest
 from partdiff.worker.relax.importers.imported import Imported
 
 _MODULES = {

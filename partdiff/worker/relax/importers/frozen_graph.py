@@ -11,10 +11,10 @@ import tempfile
 from pathlib import Path
 from typing import IO, Any, Dict, List
 
+from partdiff.catalog.requests import ModelRequest
 from partdiff.errors import PartdiffError
 from partdiff.snapshot.codec import encode
 from partdiff.worker.journal import Journal
-from partdiff.worker.protocol import ModelRequest
 from partdiff.worker.relax.importers import tflite_model
 from partdiff.worker.relax.importers.imported import Imported, Source
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from tvm.relax.frontend.onnx import onnx_frontend
 
+from partdiff.catalog.requests import ModelRequest
 from partdiff.worker.journal import Journal
-from partdiff.worker.protocol import ModelRequest
+from partdiff.worker.model_files.onnx_file import read_onnx
+from partdiff.worker.model_files.onnx_graphs import opset_of
 from partdiff.worker.relax.importers.imported import Imported, Source
-from partdiff.worker.sources.onnx_file import read_onnx
-from partdiff.worker.sources.onnx_graphs import opset_of
 
 
 def load(request: ModelRequest, journal: Journal) -> Imported:

@@ -9,10 +9,10 @@ import tflite
 import tvm
 from tvm.relax.frontend.tflite.tflite_frontend import OperatorConverter, from_tflite
 
+from partdiff.catalog.requests import ModelRequest
 from partdiff.worker.journal import Journal
-from partdiff.worker.protocol import ModelRequest
+from partdiff.worker.model_files.tflite_file import read_tflite
 from partdiff.worker.relax.importers.imported import Imported, Source
-from partdiff.worker.sources.tflite_file import read_tflite
 
 
 def load(request: ModelRequest, journal: Journal) -> Imported:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any, Callable, Dict
 
-from partdiff.worker.backend import Backend, Option, Run
+from partdiff.catalog.backend import Backend, Option, Run
 
 Keywords = Callable[[Dict[str, Any]], Dict[str, Any]]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-from partdiff.worker.backend import Backend, Option, Run
+from partdiff.catalog.backend import Backend, Option, Run
 from partdiff.worker.relay.backends.stock import BIND_PARAMS, weights
 
 

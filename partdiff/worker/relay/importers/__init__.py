@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import importlib
 
+from partdiff.catalog.requests import ModelRequest
 from partdiff.worker.journal import Journal
-from partdiff.worker.protocol import ModelRequest
 from partdiff.worker.relay.importers.imported import Imported
 
 _MODULES = {

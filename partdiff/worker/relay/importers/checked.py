@@ -9,9 +9,9 @@ import tvm
 from tvm import relay
 
 from partdiff.worker.journal import Journal
+from partdiff.worker.model_files.source import Shape, Source, agree, spell
 from partdiff.worker.relay.importers.imported import Imported
 from partdiff.worker.relay.values import span_names, tensors
-from partdiff.worker.sources.source import Shape, Source, agree, spell
 
 _SHOWN = 3
 

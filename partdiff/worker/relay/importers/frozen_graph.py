@@ -12,15 +12,15 @@ import tvm
 from tvm import relay
 from tvm.relay.frontend import tensorflow as frontend
 
+from partdiff.catalog.requests import ModelRequest
 from partdiff.worker.journal import Journal
-from partdiff.worker.protocol import ModelRequest
+from partdiff.worker.model_files import tensorflow_modules, tf_control_flow, tf_graphs
+from partdiff.worker.model_files.source import Source
+from partdiff.worker.model_files.tf_file import read_graph
 from partdiff.worker.relay.importers import opaque
 from partdiff.worker.relay.importers.checked import checked, relay_shapes, users_names
 from partdiff.worker.relay.importers.imported import Imported
 from partdiff.worker.relay.importers.tf_stand_ins import standing_in
-from partdiff.worker.sources import tensorflow_modules, tf_control_flow, tf_graphs
-from partdiff.worker.sources.source import Source
-from partdiff.worker.sources.tf_file import read_graph
 
 _GRADIENT_HINTS = ("grad_a", "grad_b", "grad_x", "grad_y")
 _RESPELLED = {"BatchMatMulV3": "BatchMatMulV2"}

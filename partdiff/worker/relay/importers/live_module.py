@@ -6,8 +6,8 @@ from pathlib import Path
 
 import tvm
 
+from partdiff.catalog.requests import ModelRequest
 from partdiff.worker.journal import Journal
-from partdiff.worker.protocol import ModelRequest
 from partdiff.worker.relay.importers.imported import Imported
 
 

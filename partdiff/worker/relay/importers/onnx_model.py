@@ -9,14 +9,14 @@ from typing import Any
 import onnx
 from tvm.relay.frontend import onnx as frontend
 
+from partdiff.catalog.requests import ModelRequest
 from partdiff.worker.journal import Journal
-from partdiff.worker.protocol import ModelRequest
+from partdiff.worker.model_files.onnx_file import read_onnx
+from partdiff.worker.model_files.onnx_graphs import STANDARD, opset_of
 from partdiff.worker.relay.importers import opaque
 from partdiff.worker.relay.importers.checked import checked, relay_shapes
 from partdiff.worker.relay.importers.imported import Imported
 from partdiff.worker.relay.importers.onnx_mends import REVIEWED_OPSET, graph, mended
-from partdiff.worker.sources.onnx_file import read_onnx
-from partdiff.worker.sources.onnx_graphs import STANDARD, opset_of
 
 # TVM goes by an operator's name alone, and would take a custom one for its standard namesake.
 _DOMAINS = ("com.microsoft", "ai.onnx.ml", "ai.onnx.preview.training", "org.pytorch.aten")

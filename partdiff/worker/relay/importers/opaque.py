@@ -10,9 +10,9 @@ from tvm import relay
 from tvm.relay.frontend import common
 
 from partdiff.worker.journal import Journal
+from partdiff.worker.model_files.names import listed
+from partdiff.worker.model_files.source import Shape
 from partdiff.worker.relay.control_flow import STAND_IN
-from partdiff.worker.sources.names import listed
-from partdiff.worker.sources.source import Shape
 
 
 def stand_in(kind: str, inputs: Sequence[Any], results: Sequence[Tuple[Shape, str]]) -> Any:

@@ -8,10 +8,10 @@ from typing import Any, Dict, Iterator, List, Set, Tuple
 from tvm.relay.frontend import tensorflow as frontend
 
 from partdiff.errors import PartdiffError
+from partdiff.worker.model_files import tf_control_flow as flow
+from partdiff.worker.model_files import tf_graphs as tools
+from partdiff.worker.model_files.source import Shape, Source
 from partdiff.worker.relay.importers.opaque import stand_in
-from partdiff.worker.sources import tf_control_flow as flow
-from partdiff.worker.sources import tf_graphs as tools
-from partdiff.worker.sources.source import Shape, Source
 
 _OP = "PartdiffStandIn"
 

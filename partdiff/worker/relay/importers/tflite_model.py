@@ -9,12 +9,12 @@ import tvm
 from tvm import relay
 from tvm.relay.frontend import tflite as frontend
 
+from partdiff.catalog.requests import ModelRequest
 from partdiff.worker.journal import Journal
-from partdiff.worker.protocol import ModelRequest
+from partdiff.worker.model_files.tflite_file import declared_shape, read_tflite
 from partdiff.worker.relay.importers import opaque
 from partdiff.worker.relay.importers.checked import checked, relay_shapes, users_names
 from partdiff.worker.relay.importers.imported import Imported
-from partdiff.worker.sources.tflite_file import declared_shape, read_tflite
 
 _CONTROL_FLOW = {"IF": "if", "WHILE": "loop"}
 

@@ -6,8 +6,8 @@ from typing import Callable
 
 import tvm
 
+from partdiff.catalog.requests import ModelRequest
 from partdiff.worker.journal import Journal
-from partdiff.worker.protocol import ModelRequest
 from partdiff.worker.relay.importers.imported import Imported
 
 TESTED_WITH = "0.19.0"
@@ -40,14 +40,9 @@ def install(journal: Journal) -> None:
 def run_importer(
     importer: Callable[[ModelRequest, Journal], Imported], request: ModelRequest, journal: Journal
 ) -> Imported:
-    """The importer's result: from the file that the request offers for it, if that holds one."""
     if not _installed:
         return importer(request, journal)
-    from partdiff.worker.relay.speedups import importer_queries, stored_import
+    from partdiff.worker.relay.speedups import importer_queries
 
-    imported = stored_import.load(request.stored_import, journal)
-    if imported is None:
-        with journal.recording() as said, importer_queries.answering():
-            imported = importer(request, journal)
-        stored_import.save(request.stored_import, imported, said)
-    return imported
+    with importer_queries.answering():
+        return importer(request, journal)

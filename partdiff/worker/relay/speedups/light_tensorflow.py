@@ -10,7 +10,7 @@ from typing import Any, Dict, Iterator, List, Optional
 import numpy as np
 
 from partdiff.worker.journal import Journal
-from partdiff.worker.sources import tensorflow_modules
+from partdiff.worker.model_files import tensorflow_modules
 
 NAME = "only TensorFlow's protobuf modules are loaded"
 

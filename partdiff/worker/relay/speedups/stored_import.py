@@ -18,12 +18,26 @@ import numpy as np
 import tvm
 from tvm import relay
 
+from partdiff.catalog.requests import ModelRequest
 from partdiff.worker.journal import Journal
 from partdiff.worker.relay.importers.imported import Imported
-from partdiff.worker.relay.speedups import dataflow, kernels
+from partdiff.worker.relay.speedups import TESTED_WITH, dataflow, kernels
 from partdiff.worker.relay.values import view
 
 _DTYPES = ("bool", "float16", *kernels.FLOATS, *kernels.INTEGERS)
+
+
+def import_once(
+    importer: Callable[[], Imported], request: ModelRequest, journal: Journal
+) -> Imported:
+    """The importer's result: from the file that the request offers for it, if that holds one."""
+    path = "" if request.stock or tvm.__version__ != TESTED_WITH else request.stored_import
+    imported = load(path, journal)
+    if imported is None:
+        with journal.recording() as said:
+            imported = importer()
+        save(path, imported, said)
+    return imported
 
 
 def save(path: str, imported: Imported, said: List[Dict[str, Any]]) -> None:

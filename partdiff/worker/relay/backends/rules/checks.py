@@ -6,19 +6,19 @@ import math
 from dataclasses import replace
 from typing import Any, Callable, Dict, List, Optional, Sequence
 
-from partdiff.snapshot import Attempt, Graph, Node, Tensor, ops
-from partdiff.worker.limits import Limit, broken, either, refusal
+from partdiff.snapshot import Graph, Node, RuleVerdict, Tensor, ops
+from partdiff.worker.value_limits import Limit, broken, either, refusal
 
 Check = Dict[str, Any]
 COMMUTATIVE = ("add", "multiply")
 
 
-def refusals(checks: Sequence[Check], node: Node, graph: Graph) -> List[Attempt]:
+def refusals(checks: Sequence[Check], node: Node, graph: Graph) -> List[RuleVerdict]:
     found = [(check, _TESTS[check["test"]](check, node, graph)) for check in checks]
     return [replace(a, evidence="observed", rule=check["key"]) for check, a in found if a]
 
 
-def _attribute(check: Check, node: Node, _: Graph) -> Optional[Attempt]:
+def _attribute(check: Check, node: Node, _: Graph) -> Optional[RuleVerdict]:
     name = check["name"]
     value = node.attrs.get(name)
     if value is None and ops.family(node) in ("conv", "deconv"):
@@ -36,13 +36,13 @@ def _from_weights(name: str, node: Node) -> Any:
     return [sizes[axis] for axis in "DHW" if axis in sizes] if name == "kernel_size" else None
 
 
-def _dtypes(check: Check, node: Node, _: Graph) -> Optional[Attempt]:
+def _dtypes(check: Check, node: Node, _: Graph) -> Optional[RuleVerdict]:
     limit = Limit(**check["limit"])
     computed = [operand.type.dtype for operand in node.inputs if operand.node is not None]
     return next(filter(None, (broken("dtype", dtype, limit) for dtype in computed)), None)
 
 
-def _constants(check: Check, node: Node, graph: Graph) -> Optional[Attempt]:
+def _constants(check: Check, node: Node, graph: Graph) -> Optional[RuleVerdict]:
     orders = [node.inputs, node.inputs[::-1]] if node.op in COMMUTATIVE else [node.inputs]
     wanted = [position for position in check["positions"] if position < len(node.inputs)]
     if any(all(order[position].node is None for position in wanted) for order in orders):
@@ -55,7 +55,7 @@ def _constants(check: Check, node: Node, graph: Graph) -> Optional[Attempt]:
     return refusal("constant", graph.nodes[producer].op, "a constant", f"operand {position}")
 
 
-def _producers(check: Check, node: Node, graph: Graph) -> Optional[Attempt]:
+def _producers(check: Check, node: Node, graph: Graph) -> Optional[RuleVerdict]:
     allowed = check["allowed"]
     for producer in (graph.nodes[number] for number in node.producers):
         if producer.op not in allowed:
@@ -72,7 +72,7 @@ def _tensor(check: Check, node: Node) -> Tensor:
     return node.inputs[0].type if check["side"] == "input" and node.inputs else node.type
 
 
-def _size(check: Check, noun: str, size: Optional[int], limit: Limit) -> Optional[Attempt]:
+def _size(check: Check, noun: str, size: Optional[int], limit: Limit) -> Optional[RuleVerdict]:
     if limit.admits(size):
         return None
     found = refusal("shape", "symbolic" if size is None else size, limit, f"{check['side']} {noun}")
@@ -80,22 +80,22 @@ def _size(check: Check, noun: str, size: Optional[int], limit: Limit) -> Optiona
     return found
 
 
-def _dtype(check: Check, node: Node, _: Graph) -> Optional[Attempt]:
+def _dtype(check: Check, node: Node, _: Graph) -> Optional[RuleVerdict]:
     noun = f"{check['side']} dtype"
     return broken("dtype", _tensor(check, node).dtype, Limit(**check["limit"]), noun)
 
 
-def _rank(check: Check, node: Node, _: Graph) -> Optional[Attempt]:
+def _rank(check: Check, node: Node, _: Graph) -> Optional[RuleVerdict]:
     return _size(check, "rank", len(_tensor(check, node).shape), Limit(**check["limit"]))
 
 
-def _elements(check: Check, node: Node, _: Graph) -> Optional[Attempt]:
+def _elements(check: Check, node: Node, _: Graph) -> Optional[RuleVerdict]:
     shape = _tensor(check, node).shape
     count = None if None in shape else math.prod(size or 0 for size in shape)
     return _size(check, "element count", count, Limit(**check["limit"]))
 
 
-def _axis(check: Check, node: Node, _: Graph) -> Optional[Attempt]:
+def _axis(check: Check, node: Node, _: Graph) -> Optional[RuleVerdict]:
     layout = (check["side"] == "output" and node.attrs.get("out_layout")) or node.layout
     sizes, axis = dict(zip(layout, _tensor(check, node).shape)), check["name"]
     if axis not in sizes or not layout.isupper() or not layout.isalpha():
@@ -103,7 +103,7 @@ def _axis(check: Check, node: Node, _: Graph) -> Optional[Attempt]:
     return _size(check, f"axis {axis}", sizes[axis], Limit(**check["limit"]))
 
 
-def _shape(check: Check, node: Node, _: Graph) -> Optional[Attempt]:
+def _shape(check: Check, node: Node, _: Graph) -> Optional[RuleVerdict]:
     shape, limits = _tensor(check, node).shape, check["limits"]
     found = [_size(check, "rank", len(shape), Limit(one_of=(len(limits),)))]
     for index, (size, limit) in enumerate(zip(shape, limits)):
@@ -111,7 +111,7 @@ def _shape(check: Check, node: Node, _: Graph) -> Optional[Attempt]:
     return next(filter(None, found), None)
 
 
-_TESTS: Dict[str, Callable[[Check, Node, Graph], Optional[Attempt]]] = {
+_TESTS: Dict[str, Callable[[Check, Node, Graph], Optional[RuleVerdict]]] = {
     "attribute": _attribute,
     "axis": _axis,
     "constants": _constants,

@@ -10,17 +10,17 @@ from typing import Any, Dict, List, Sequence
 import tvm
 from tvm import relay
 
-from partdiff.snapshot import INPUT, Attempt
-from partdiff.worker.backend import Run
+from partdiff.catalog.backend import Run
+from partdiff.snapshot import INPUT, RuleVerdict
 from partdiff.worker.checks.patterns import PatternIndex
 from partdiff.worker.relay.backends.rules import chains
 from partdiff.worker.relay.backends.rules.checks import refusals
 from partdiff.worker.relay.backends.rules.names import require_known_names, unknown_steps
 from partdiff.worker.relay.backends.rules.regions import dropped_regions
+from partdiff.worker.relay.call_sites import Walk, leaves
 from partdiff.worker.relay.pattern_shapes import PatternShapes
 from partdiff.worker.relay.prepare import prepare_source
 from partdiff.worker.relay.reader import Reading
-from partdiff.worker.relay.sites import Walk, leaves
 from partdiff.worker.relay.timeline import shallow_copy
 from partdiff.worker.steps import compile_prepare
 
@@ -49,8 +49,8 @@ class _Judge:
         self._run, self._rules = run, run.rules
         self._nodes = dict(zip(reading.keys, reading.graph.nodes))
         self._walk = Walk(run.observer.reader.keys)
-        self._refused: Dict[int, List[Attempt]] = {}
-        self._dropped: Dict[int, Attempt] = {}
+        self._refused: Dict[int, List[RuleVerdict]] = {}
+        self._dropped: Dict[int, RuleVerdict] = {}
         self._patterns = [
             (pattern, chain, chains.dataflow_pattern(chain))
             for pattern in self._rules["patterns"]
@@ -97,7 +97,7 @@ class _Judge:
                 give(final, node.id, index.nearest_miss(node))
             elif node.op not in self._rules["ops"]:
                 reason = f"{file} has no rule for {node.op}"
-                give(final, node.id, Attempt("no-rule", "observed", reason=reason))
+                give(final, node.id, RuleVerdict("no-rule", "observed", reason=reason))
 
     def _accepts_call(self, checks: Dict[str, Any], call: Any) -> bool:
         return self._accepts(checks, [call])

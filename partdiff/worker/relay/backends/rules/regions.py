@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable, Dict
 
-from partdiff.snapshot import Attempt, Graph, Node, ops
+from partdiff.snapshot import Graph, Node, RuleVerdict, ops
 
 _SIZES: Dict[str, Callable[[Node], int]] = {
     "ops": lambda _: 1,
@@ -13,7 +13,7 @@ _SIZES: Dict[str, Callable[[Node], int]] = {
 }
 
 
-def dropped_regions(graph: Graph, policy: Dict[str, Any]) -> Dict[int, Attempt]:
+def dropped_regions(graph: Graph, policy: Dict[str, Any]) -> Dict[int, RuleVerdict]:
     unit, least = policy["size"], policy["min_size"]
     sizes: Dict[int, int] = {}  # in the order of the dataflow, so the first of equals is kept
     for node in graph.nodes:
@@ -30,5 +30,7 @@ def dropped_regions(graph: Graph, policy: Dict[str, Any]) -> Dict[int, Attempt]:
             reason = f"only the largest of {len(sizes)} regions is kept"
         else:
             continue
-        dropped[region] = Attempt("accepted", "observed", key, reason, unit, str(size), required)
+        dropped[region] = RuleVerdict(
+            "accepted", "observed", key, reason, unit, str(size), required
+        )
     return dropped

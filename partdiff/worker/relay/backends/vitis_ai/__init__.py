@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from partdiff.worker.backend import Backend, Option, Run
+from partdiff.catalog.backend import Backend, Option, Run
 from partdiff.worker.dpu.targets import DEFAULT_DPU, DPUS, OLDEST, VERSIONS
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from types import SimpleNamespace
 from typing import Any, List, Sequence
 
+from partdiff.catalog.backend import Run
 from partdiff.snapshot import Node
-from partdiff.worker.backend import Run
 from partdiff.worker.dpu.cycles import foresee_crash
 from partdiff.worker.dpu.decision import Decision
 from partdiff.worker.relay.reader import Reading

@@ -7,8 +7,8 @@ from typing import Any, Optional
 
 from tvm import relay
 
+from partdiff.catalog.backend import Run
 from partdiff.snapshot import Graph
-from partdiff.worker.backend import Run
 from partdiff.worker.dpu.decision import Decision, decide
 from partdiff.worker.dpu.layers import PyxirError
 from partdiff.worker.dpu.targets import NEWEST, RECORDED, find_target

@@ -11,8 +11,8 @@ import re
 from dataclasses import replace
 from typing import Any, Dict, Optional, Set, Union
 
-from partdiff.snapshot import INPUT, Attempt, Graph, Node
-from partdiff.worker.backend import Run
+from partdiff.catalog.backend import Run
+from partdiff.snapshot import INPUT, Graph, Node, RuleVerdict
 from partdiff.worker.dpu.decision import Decision, decide
 from partdiff.worker.dpu.layers import PyxirError
 from partdiff.worker.dpu.targets import NEWEST, OLDEST, find_target
@@ -69,7 +69,7 @@ class RealPyxir(Bridge):
         except PyxirError as error:
             return error
 
-    def _observed(self, reading: Reading, chosen: Any, reasons: Dict[int, Attempt]) -> Decision:
+    def _observed(self, reading: Reading, chosen: Any, reasons: Dict[int, RuleVerdict]) -> Decision:
         own: Dict[int, Any] = {}
         marked: Set[int] = set()
         for layer in chosen.get_layers():
@@ -89,13 +89,13 @@ class RealPyxir(Bridge):
                 decision.verdicts[node.id] = verdict
         return decision
 
-    def _verdict(self, node: Node, layer: Any) -> Attempt:
+    def _verdict(self, node: Node, layer: Any) -> RuleVerdict:
         checked = self._pyxir.TargetRegistry().get_supported_op_check_names(self.dpu)
         if layer is None or node.op == "transpose" or layer.type[0] not in checked:
             reason = f"PyXIR {self._version} has no rule for {node.op} on {self.dpu}"
-            return Attempt("no-rule", "observed", reason=reason)
+            return RuleVerdict("no-rule", "observed", reason=reason)
         if self.dpu in layer.targets:
             reason = "PyXIR keeps only its largest island"
-            return Attempt("accepted", "observed", "PyXIR largest island", reason)
+            return RuleVerdict("accepted", "observed", "PyXIR largest island", reason)
         reason = f"the {layer.type[0]} check of PyXIR {self._version} said no"
-        return Attempt("refused", "observed", f"PyXIR {layer.type[0]}", reason)
+        return RuleVerdict("refused", "observed", f"PyXIR {layer.type[0]}", reason)

@@ -9,11 +9,11 @@ import onnx
 
 from partdiff.errors import PartdiffError
 from partdiff.worker.journal import Journal
-from partdiff.worker.sources import onnx_functions
-from partdiff.worker.sources.dataflow import keep
-from partdiff.worker.sources.names import listed
-from partdiff.worker.sources.onnx_graphs import STANDARD, graphs, infer_types, opset_of
-from partdiff.worker.sources.onnx_weights import dense
+from partdiff.worker.model_files import onnx_functions
+from partdiff.worker.model_files.dataflow import keep
+from partdiff.worker.model_files.names import listed
+from partdiff.worker.model_files.onnx_graphs import STANDARD, graphs, infer_types, opset_of
+from partdiff.worker.model_files.onnx_weights import dense
 
 _CONSTANTS = {"value_float": "f4", "value_floats": "f4", "value_int": "i8", "value_ints": "i8"}
 _LISTS = {"ints": onnx.AttributeProto.INTS, "floats": onnx.AttributeProto.FLOATS}

@@ -1,0 +1,147 @@
+"""What a cause is, and what it is shown."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from partdiff.analysis.compare import Gap, View
+from partdiff.analysis.placed import PlacedGraph, attempt_of
+from partdiff.analysis.results import Finding, Role
+from partdiff.snapshot import Node, RuleVerdict, ops
+
+
+@dataclass
+class Diagnosis:
+    """One side under examination, alone or against another."""
+
+    side: PlacedGraph
+    view: View | None = None
+    findings: list[Finding] = field(default_factory=list)
+    """What has been found so far."""
+    memo: dict[str, Any] = field(default_factory=dict)
+    """Whole-graph facts that a cause works out once."""
+
+    @property
+    def other_label(self) -> str:
+        return self.view.other.label if self.view else ""
+
+    @property
+    def has_root(self) -> bool:
+        return any(finding.role == "root" for finding in self.findings)
+
+    def once(self, name: str, work: Callable[[Diagnosis], Any]) -> Any:
+        if name not in self.memo:
+            self.memo[name] = work(self)
+        return self.memo[name]
+
+    def finding(
+        self,
+        code: str,
+        nodes: list[Node],
+        introduced_by: str,
+        message: str,
+        *,
+        role: Role = "root",
+        check: RuleVerdict | None = None,
+        evidence: str = "",
+        notes: Iterable[str] = (),
+        help: str = "",
+        remedies: Iterable[str] = (),
+    ) -> Finding:
+        """Evidence is never stronger than the snapshot's own."""
+        if self.side.snapshot.evidence != "observed" and evidence != "inferred":
+            evidence = self.side.snapshot.evidence
+        evidence = evidence or (check.evidence if check else "observed")
+        ordered = sorted(nodes, key=lambda node: not ops.is_layer(node))
+        return Finding(
+            code,
+            role,
+            self.side.name,
+            self.side.names(ordered),
+            introduced_by,
+            "inferred" if evidence == "unknown" else evidence,
+            message,
+            list(notes),
+            help,
+            check,
+            [node.id for node in ordered],
+            list(dict.fromkeys(remedies)),
+        )
+
+
+@dataclass
+class Blocker:
+    """An operator that is on the host, or that starts a region which should have gone on."""
+
+    diagnosis: Diagnosis
+    node: Node
+    gap: Gap | None = None
+    """Set when nothing on the host lies in the gap; `node` is then its lower end."""
+
+    @functools.cached_property
+    def partners(self) -> list[Node]:
+        return self.diagnosis.view.partners(self.node) if self.diagnosis.view else []
+
+    @property
+    def refusals(self) -> list[RuleVerdict]:
+        return [attempt for attempt in self.node.attempts if attempt.outcome == "refused"]
+
+    @property
+    def attempt(self) -> RuleVerdict | None:
+        """The verdict that says most."""
+        found = (attempt_of(self.node, o) for o in ("accepted", "refused", "unmatched", "no-rule"))
+        return next(filter(None, found), None)
+
+    @property
+    def outcome(self) -> str:
+        return self.attempt.outcome if self.attempt else ""
+
+    @property
+    def neighbour(self) -> Node | None:
+        """The operator at which the nearest rule stopped."""
+        stop = self.attempt.stopped_at if self.attempt else None
+        return None if stop is None or stop == self.node.id else self.diagnosis.side[stop]
+
+    @property
+    def suspects(self) -> list[Node]:
+        """The operators that may have kept a rule from taking this one.
+
+        Where regions merge, operators that are all offloaded cannot be what parts them.
+        """
+        if self.gap is None:
+            return [node for node in (self.neighbour, self.node) if node]
+        if self.diagnosis.side.snapshot.merges_regions:
+            return []
+        return [*self.gap.between, self.gap.below, self.gap.above]
+
+    @property
+    def unjudged(self) -> bool:
+        """A dump says where an operator is, but not why."""
+        return self.gap is None and self.diagnosis.side.snapshot.evidence == "inferred"
+
+
+def nodes_of(blockers: list[Blocker]) -> list[Node]:
+    return list({blocker.node.id: blocker.node for blocker in blockers}.values())
+
+
+@dataclass(frozen=True)
+class Cause:
+    code: str
+    doc: str
+    """A summary line and plain paragraphs, for `partdiff explain` and the reference page."""
+    claim: Callable[[Blocker], Hashable | None] = lambda _: None
+    """A key if this cause explains the blocker. Blockers with one key make one finding."""
+    describe: Callable[[Diagnosis, list[Blocker]], Finding] | None = None
+    survey: Callable[[Diagnosis], Iterable[Finding]] = lambda _: ()
+    """Findings about the side as a whole. Runs after every blocker has been claimed."""
+
+    @property
+    def summary(self) -> str:
+        return self.paragraphs[0]
+
+    @property
+    def paragraphs(self) -> list[str]:
+        return [" ".join(paragraph.split()) for paragraph in (self.doc or "").split("\n\n")]

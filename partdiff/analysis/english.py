@@ -1,0 +1,48 @@
+"""Small pieces of English."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+from partdiff.snapshot import Node, RuleVerdict, ops
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listing(items: Iterable[str], most: int = 4, rest: str = "more") -> str:
+    words = list(items)
+    if len(words) > most + 1:
+        words = [*words[:most], f"{len(words) - most} {rest}"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def spelling(node: Node) -> str:
+    return f"{node.op} ({node.attrs['computes']})" if node.attrs.get("computes") else node.op
+
+
+def operators(nodes: Iterable[Node]) -> str:
+    """Such as "52 nn.conv2d and 35 clip", layers first."""
+    ordered = sorted(nodes, key=lambda node: not ops.is_layer(node))
+    kinds = Counter(map(spelling, ordered))
+    return listing((f"{n} {op}" for op, n in kinds.items()), rest="other kinds of operator")
+
+
+def stay(nodes: list[Node]) -> str:
+    return f"{operators(nodes)} {'stays' if len(nodes) == 1 else 'stay'} on the host"
+
+
+def verdict(attempt: RuleVerdict) -> str:
+    """A clause that says why a rule did not take an operator."""
+    if attempt.outcome == "unmatched":
+        return f"the nearest pattern is {attempt.rule}, but {attempt.reason}"
+    return attempt.reason.rstrip(".")
+
+
+def sentence(clause: str) -> str:
+    """Capitalise plain words only: an operator's or attribute's name keeps its case."""
+    first = clause.partition(" ")[0]
+    plain = first in ("the", "no", "its", "it", "their", "a", "an", "only", "this")
+    return (clause[0].upper() + clause[1:] if plain else clause).rstrip(".") + "."

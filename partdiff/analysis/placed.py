@@ -1,0 +1,77 @@
+"""One snapshot, with what analysis keeps asking of it."""
+
+from __future__ import annotations
+
+import functools
+
+from partdiff.analysis.align import Outline
+from partdiff.analysis.figures import Figures, measure
+from partdiff.snapshot import INPUT, Graph, Node, RuleVerdict, Snapshot, ops
+
+
+class PlacedGraph:
+    def __init__(self, name: str, snapshot: Snapshot, label: str = "") -> None:
+        self.name = name
+        """"left" or "right"."""
+        self.snapshot = snapshot
+        self.label = label or snapshot.model.name
+        self.ok = snapshot.status == "ok"
+        self.graph = (snapshot.partitioned if self.ok else snapshot.imported) or Graph()
+        self.outline = Outline(self.graph)
+
+    def __getitem__(self, node: int) -> Node:
+        return self.graph.nodes[node]
+
+    @functools.cached_property
+    def figures(self) -> Figures:
+        return measure(self.snapshot, self.outline)
+
+    def host_copy(self, node: Node) -> Node | None:
+        """While any copy of an operator is on the host, the host still computes it."""
+        return next((copy for copy in self._copies(node) if copy.region is None), None)
+
+    def offloaded(self, node: Node) -> bool:
+        return self.host_copy(node) is None
+
+    def regions(self, node: Node) -> set[int]:
+        return {copy.region for copy in self._copies(node) if copy.region is not None}
+
+    def supported(self, node: Node) -> bool:
+        """Offloaded, or accepted by the backend and then dropped."""
+        host = self.host_copy(node)
+        return host is None or attempt_of(host, "accepted") is not None
+
+    def origin(self, node: Node) -> Node | None:
+        imported = self.snapshot.imported
+        return None if imported is None or node.origin is None else imported.nodes[node.origin]
+
+    def names(self, nodes: list[Node]) -> list[str]:
+        """What the user's file calls these nodes. A pass's own nodes have no such name."""
+        named = [node.names[0] for node in nodes if node.names]
+        return list(dict.fromkeys(named or [self._describe(node) for node in nodes]))
+
+    @functools.cached_property
+    def at_edge(self) -> set[int]:
+        """Operators that only move data, between the model's inputs or outputs and the rest."""
+        outline = self.outline
+        first = {node.id for node in outline.nodes if node.op == INPUT}
+        last: set[int] = set()
+        for found, order, neighbours in (
+            (first, outline.nodes, outline.producers),
+            (last, outline.nodes[::-1], outline.consumers),
+        ):
+            for node in order:
+                if ops.only_moves_data(node) and found.issuperset(neighbours[node.id]):
+                    found.add(node.id)
+        return first | last
+
+    def _copies(self, node: Node) -> list[Node]:
+        return self.outline.copies.get(self.outline.original[node.id], [node])
+
+    def _describe(self, node: Node) -> str:
+        source = self.outline.source(node)
+        return f"{node.op} after {source.names[0]}" if source and source.names else node.label
+
+
+def attempt_of(node: Node, outcome: str) -> RuleVerdict | None:
+    return next((attempt for attempt in node.attempts if attempt.outcome == outcome), None)

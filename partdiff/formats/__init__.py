@@ -1,0 +1,1 @@
+"""Recognises files, and reads dumps and rules files, all without TVM."""

@@ -1,0 +1,54 @@
+"""Finds the plain dataflow that feeds a branch or a loop, by the same rule as the worker."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+
+from partdiff.formats.dumps.order import post_order
+from partdiff.formats.dumps.size_caps import Budget
+from partdiff.formats.dumps.text import syntax
+from partdiff.formats.dumps.text.syntax import Expr
+
+_DATA = (syntax.Primitive, syntax.Call, syntax.Var, syntax.Item)
+
+
+def computed_before(whole: Expr, known: Container[Expr], budget: Budget) -> list[Expr]:
+    """The largest parts of `whole` that run whichever way it goes."""
+
+    def within(root: Expr) -> list[Expr]:
+        found = post_order([root], lambda expr: expr.parts)
+        budget.spend(sum(1 + len(expr.parts) for expr in found))
+        return found
+
+    if isinstance(whole, syntax.Call):
+        callee = whole.parts[0]
+        scoped = isinstance(callee, syntax.Opaque) and callee.binds
+        return whole.parts[1:] + (computed_before(callee, known, budget) if scoped else [])
+    parts = within(whole)
+    inner = {whole, *(var for part in parts for var in _bound_by(part))}
+    for part in parts:
+        if not inner.isdisjoint(_read_by(part)):
+            inner.add(part)
+    if isinstance(whole, syntax.If):
+        condition, taken, other = (set(within(part)) for part in whole.parts)
+        always = condition | (taken & other)
+        inner.update(
+            part
+            for part in parts
+            if not (part in always or part in known or isinstance(part, syntax.Var))
+        )
+    edge = {child for part in inner for child in _read_by(part)} - inner
+    return [part for part in parts if part in edge and isinstance(part, _DATA)]
+
+
+def _read_by(expr: Expr) -> list[Expr]:
+    """A call depends on its arguments, not on the variables inside the function that it calls."""
+    if isinstance(expr, syntax.Call) and not isinstance(expr.parts[0], syntax.Var):
+        return expr.parts[1:]
+    return expr.parts
+
+
+def _bound_by(expr: Expr) -> list[Expr]:
+    if isinstance(expr, syntax.Function):
+        return expr.parts[:-1]
+    return expr.binds if isinstance(expr, syntax.Opaque) else []

@@ -1,0 +1,170 @@
+"""Opens tuples, annotations and calls, in the order in which the worker opens a live module."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from typing import TypeAlias
+
+from partdiff.formats.dumps.dump import compiler_of
+from partdiff.formats.dumps.order import post_order
+from partdiff.formats.dumps.size_caps import Budget, DumpError, check_nodes
+from partdiff.formats.dumps.text import syntax
+from partdiff.formats.dumps.text.control_flow import computed_before
+from partdiff.formats.dumps.text.dataflow import Output, Place, Site, Value, field_of, learn, leaves
+from partdiff.formats.dumps.text.syntax import Expr, Function
+from partdiff.snapshot import EXTERNAL, INPUT, Region
+
+_ANNOTATIONS = ("annotation.compiler_begin", "annotation.compiler_end")
+
+Scope: TypeAlias = "dict[Expr, Value]"
+Steps: TypeAlias = "Generator[tuple[Expr, Scope, Place], Value, Value]"
+"""Yields each expression whose value it needs, in place of recursing, and returns its own."""
+
+
+class Walk:
+    def __init__(self, functions: dict[str, Function]) -> None:
+        self.regions: list[Region] = []
+        self._functions = functions
+        self._budget = Budget()
+        self._nodes = 0
+        self._composites = 0
+        self._entered: set[Function] = set()
+
+    def outputs(self) -> list[Output]:
+        if "main" not in self._functions:
+            return leaves([self._run(self._on_inputs(n)) for n in self._roots()], self._budget)
+        main = self._functions["main"]
+        result = self._run(self._values(main.parts[-1:], {}, Place()))
+        learn(result, (main.returns,), self._budget)
+        return leaves(result, self._budget)
+
+    def _roots(self) -> list[str]:
+        """Without main: the external functions, or else those that nothing calls."""
+        functions = self._functions
+        bodies = [function.parts[-1] for function in functions.values()]
+        parts = post_order(bodies, lambda expr: expr.parts)
+        called = {part.name for part in parts if isinstance(part, syntax.Global)}
+        uncalled = [name for name in functions if name not in called] or list(functions)
+        return [name for name in uncalled if "Compiler" in functions[name].attrs] or uncalled
+
+    def _on_inputs(self, name: str) -> Steps:
+        function = self._functions[name]
+        arguments: list[Value] = []
+        for param in function.parts[:-1]:
+            site = leaves((yield param, {}, Place()), self._budget)[0].site
+            fields: list[Value] = [Output(site, index) for index in range(len(site.types))]
+            arguments.append(fields if isinstance(param.type, tuple) else fields[0])
+        return (yield from self._enter(function, name, arguments, Place()))
+
+    def _run(self, root: Steps) -> Value:
+        stack: list[tuple[Steps, Expr, Scope]] = [(root, Expr(), {})]
+        value: Value | None = None
+        while True:
+            steps, expr, scope = stack[-1]
+            try:
+                wanted, where, place = next(steps) if value is None else steps.send(value)
+            except StopIteration as finished:
+                scope[expr] = value = finished.value
+                stack.pop()
+                if not stack:
+                    return scope[expr]
+            else:
+                self._budget.spend()
+                value = where.get(wanted)
+                if value is None:
+                    stack.append((self._evaluate(wanted, where, place), wanted, where))
+
+    def _values(
+        self, exprs: list[Expr], scope: Scope, place: Place
+    ) -> Generator[tuple[Expr, Scope, Place], Value, list[Value]]:
+        values = []
+        for expr in exprs:
+            values.append((yield expr, scope, place))
+        return values
+
+    def _evaluate(self, expr: Expr, scope: Scope, place: Place) -> Steps:
+        if isinstance(expr, syntax.Constant):
+            return Output(Site("constant", expr))
+        if isinstance(expr, syntax.Var):
+            return self._node(Site(INPUT, expr, expr.name))
+        value: Value
+        if isinstance(expr, syntax.Primitive) and expr.op in _ANNOTATIONS and expr.parts:
+            value = yield expr.parts[0], scope, self._annotated(expr)
+        elif isinstance(expr, syntax.Primitive):
+            operands = leaves((yield from self._values(expr.parts, scope, place)), self._budget)
+            return self._node(Site(expr.op, expr, expr.span, operands, expr.attrs, place))
+        elif isinstance(expr, syntax.Tuple):
+            value = yield from self._values(expr.parts, scope, place)
+        elif isinstance(expr, syntax.Item):
+            value = field_of((yield expr.parts[0], scope, place), expr.index, self._budget)
+        elif isinstance(expr, syntax.Call):
+            value = yield from self._call(expr, scope, place)
+        else:
+            return (yield from self._opaque(expr, scope, place))
+        learn(value, expr.type, self._budget)
+        return value
+
+    def _call(self, call: Expr, scope: Scope, place: Place) -> Steps:
+        callee = call.parts[0]
+        name = callee.name if isinstance(callee, syntax.Global) else ""
+        function = self._functions.get(name) if name else callee
+        if function is not None and (
+            not isinstance(function, Function) or function in self._entered
+        ):
+            return (yield from self._opaque(call, scope, place))
+        arguments = yield from self._values(call.parts[1:], scope, place)
+        if function is not None:
+            return (yield from self._enter(function, name, arguments, place))
+        if place.region is None and compiler_of(name):
+            place = self._region(name, compiler_of(name), arguments)
+            self.regions[-1].returns_tuple = isinstance(call.type, tuple)
+        return self._node(Site(EXTERNAL, call, name, leaves(arguments, self._budget), {}, place))
+
+    def _enter(self, function: Function, name: str, arguments: list[Value], place: Place) -> Steps:
+        *params, body = function.parts
+        if len(params) != len(arguments):
+            raise DumpError(
+                f"{repr(name[:60]) if name else 'a function'} has {len(params)} parameters "
+                f"but is called with {len(arguments)}"
+            )
+        learn(arguments, tuple(param.type for param in params), self._budget)
+        attrs = {key: value for key, value in function.attrs.items() if isinstance(value, str)}
+        region = None
+        if "Compiler" in attrs and place.region is None:
+            label = name or attrs.get("global_symbol") or f"region_{len(self.regions)}"
+            place = self._region(label, attrs["Compiler"], arguments)
+            region = self.regions[-1]
+            region.takes_tuple |= any(isinstance(param.type, tuple) for param in params)
+        if "Composite" in attrs and not place.composite:
+            self._composites += 1
+            place = Place(place.region, attrs["Composite"], self._composites)
+        self._entered.add(function)
+        result = yield body, dict(zip(params, arguments, strict=True)), place
+        self._entered.remove(function)
+        learn(result, function.returns, self._budget)
+        if region:
+            region.returns_tuple = isinstance(function.returns, tuple) or isinstance(result, list)
+        return result
+
+    def _region(self, name: str, compiler: str, arguments: list[Value]) -> Place:
+        self.regions.append(Region(name, compiler, any(isinstance(a, list) for a in arguments)))
+        return Place(len(self.regions) - 1)
+
+    def _annotated(self, annotation: syntax.Primitive) -> Place:
+        """Until PartitionGraph has run, a region is what lies above a `compiler_end`."""
+        compiler = annotation.attrs.get("compiler")
+        if annotation.op.endswith("begin") or compiler == "default" or type(compiler) is not str:
+            return Place()
+        return self._region(compiler, compiler, [])
+
+    def _opaque(self, expr: Expr, scope: Scope, place: Place) -> Steps:
+        values = yield from self._values(computed_before(expr, scope, self._budget), scope, place)
+        operands = list(dict.fromkeys(leaves(values, self._budget)))
+        attrs = {"kind": "if" if isinstance(expr, syntax.If) else "loop"}
+        return self._node(Site("control_flow", expr, expr.span, operands, attrs, place))
+
+    def _node(self, site: Site) -> Output:
+        self._nodes += 1
+        check_nodes(self._nodes)
+        self._budget.spend(len(site.types) + len(site.attrs))
+        return Output(site)

@@ -1,1 +1,0 @@
-"""Recognises what a user hands over, and refuses bad input before any worker starts."""

@@ -1,0 +1,139 @@
+"""The things that can be a side: a model to run, or a result that is already there."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from partdiff.catalog.requests import ModelRequest, PipelineRequest
+from partdiff.config import SIDES, Config, for_side
+from partdiff.errors import PartdiffError
+from partdiff.formats import detect, dumps
+from partdiff.formats.digest import digest
+from partdiff.runner.interpreter import find_interpreter
+from partdiff.runner.live import save_module
+from partdiff.runner.pipeline import pipeline_for, require_source
+from partdiff.runner.session import Listener, Session
+from partdiff.snapshot import ModelInfo, Snapshot, storage
+
+T = TypeVar("T")
+_LIVE = "module"
+
+
+@dataclass
+class Runnable:
+    session: Session
+    pipeline: PipelineRequest
+
+
+@dataclass
+class OpenedModel:
+    side: str
+    content: Runnable | Snapshot
+    path: str = ""
+
+    def snapshot(self) -> Snapshot:
+        if isinstance(self.content, Snapshot):
+            return self.content
+        return self.content.session.snapshot(self.content.pipeline)
+
+
+@contextlib.contextmanager
+def open_models(
+    sources: Sequence[Any], config: Config, *, needs_backend: bool = True
+) -> Iterator[list[OpenedModel]]:
+    """Every input is checked before the first worker starts, and no worker outlives the block."""
+    with contextlib.ExitStack() as stack:
+        found = [_recognise(source, stack) for source in sources]
+        stored = [each for each in found if isinstance(each, Snapshot)]
+        inherited = next((s.settings for s in stored if s.evidence != "inferred"), None)
+        opened = []
+        for side, source, each in zip(SIDES, sources, found, strict=False):
+            content: Runnable | Snapshot
+            if isinstance(each, Snapshot):
+                content = each
+            else:
+                pipeline = pipeline_for(config, side, inherited)
+                if needs_backend and not pipeline.settings.backend and each[1] != _LIVE:
+                    raise PartdiffError(
+                        f"{each[0]}: a model needs a backend to partition it for. "
+                        "Give --backend NAME; `partdiff backends` lists them."
+                    )
+                content = Runnable(_session(*each, side, pipeline, config), pipeline)
+                stack.callback(content.session.close)
+            opened.append(OpenedModel(side, content, os.fspath(source) if _is_path(source) else ""))
+        yield opened
+
+
+def at_once(opened: Sequence[OpenedModel], work: Callable[[OpenedModel], T]) -> list[T]:
+    """Work on the sides in parallel. An error or Ctrl-C stops both."""
+    with ThreadPoolExecutor(len(opened)) as threads:
+        try:
+            futures = [threads.submit(work, model) for model in opened]
+            done, _ = wait(futures, return_when=FIRST_EXCEPTION)
+            for future in (future for future in futures if future in done):
+                future.result()
+            return [future.result() for future in futures]
+        except BaseException:
+            for model in opened:
+                if isinstance(model.content, Runnable):
+                    model.content.session.abort()
+            raise
+
+
+def _is_path(source: Any) -> bool:
+    return isinstance(source, (str, os.PathLike))
+
+
+def _recognise(source: Any, stack: contextlib.ExitStack) -> Snapshot | tuple[Path, str]:
+    if isinstance(source, Snapshot):
+        return source
+    if not _is_path(source):
+        path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "IRModule"
+        save_module(source, path)
+        return path, _LIVE
+    path = Path(source)
+    if dump := dumps.recognise(path):
+        return dumps.read_dump(path, dump)
+    found = detect.detect(path)
+    if found == detect.SNAPSHOT:
+        return storage.loads(path.read_bytes(), str(path))
+    return path, found
+
+
+def _session(
+    path: Path, format: str, side: str, pipeline: PipelineRequest, config: Config
+) -> Session:
+    plugins = [os.fspath(plugin) for plugin in config.plugins]
+    for plugin in plugins:
+        require_source(plugin)
+    # A shape for one side overrides one for both.
+    ordered = sorted(config.shapes.items(), key=lambda item: for_side(item[0], "") is None)
+    request = ModelRequest(
+        str(path),
+        format,
+        shapes={name: list(shape) for key, shape in ordered if (name := for_side(key, side))},
+        outputs=[name for each in config.outputs if (name := for_side(each, side))],
+        symbolic_batch=config.symbolic_batch,
+        plugins=plugins,
+        stock=config.stock,
+    )
+    python = None if config.python is None else os.fspath(config.python)
+    announce = functools.partial(config.on_progress, "")
+    return Session(
+        ModelInfo(path.name or path.resolve().name, format, digest(path)),
+        request,
+        find_interpreter(pipeline.settings.engine, python, announce),
+        config.timeout,
+        Listener(
+            functools.partial(config.on_progress, side), functools.partial(config.on_output, side)
+        ),
+        cache=config.cache and format != _LIVE,
+    )

@@ -1,0 +1,218 @@
+"""Reads a frozen graph, a .pbtxt or a SavedModel into a GraphDef that is flat, cut and shaped."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import Any, Container, Dict, List, Optional
+
+from partdiff.catalog.requests import ModelRequest
+from partdiff.errors import PartdiffError
+from partdiff.worker.journal import Journal
+from partdiff.worker.model_files import ceilings, input_shapes, tensorflow_modules, tf_saved_model
+from partdiff.worker.model_files import tf_graphs as tools
+from partdiff.worker.model_files.dataflow import needed, require_operators
+from partdiff.worker.model_files.names import listed, unused
+from partdiff.worker.model_files.source import Shape, Source
+from partdiff.worker.model_files.tf_control_flow import enclosed, pivot
+from partdiff.worker.model_files.tf_defaults import add_common_defaults, add_defaults
+from partdiff.worker.model_files.tf_functions import inline_calls, take_known_branches
+from partdiff.worker.model_files.tf_leftovers import (
+    drop_dead_branches,
+    drop_guards,
+    take_defaults,
+)
+from partdiff.worker.model_files.tf_order import by_structure
+from partdiff.worker.model_files.tf_outputs import default_outputs
+from partdiff.worker.model_files.tf_parse import parse, regular_names
+
+FORMATS = ("graphdef", "pbtxt", "saved_model")
+_UNFROZEN = (*tf_saved_model.VARIABLES, "ReadVariableOp", "ResourceGather")
+
+
+def read_graph(
+    request: ModelRequest, journal: Journal, supported: Optional[Container[str]] = None
+) -> Source:
+    """The graph that is returned has no control inputs, and producers come first in it."""
+    journal.version("tensorflow", tensorflow_modules.version())
+    return _Graph(request, journal).read(supported)
+
+
+class _Graph:
+    def __init__(self, request: ModelRequest, journal: Journal) -> None:
+        self._request, self._journal, self._path = request, journal, request.path
+        protos = tensorflow_modules.protos()
+        self._aliases: Dict[str, str] = {}
+        self._served: List[str] = []
+        if request.format == "saved_model":
+            file = tf_saved_model.graph_file(self._path)
+            is_text = file.suffix == ".pbtxt"
+            saved = parse(protos.saved_model_pb2.SavedModel(), file, is_text, self._path)
+            meta = tf_saved_model.serving_graph(saved, self._path)
+            self._aliases, self._served = tf_saved_model.signature(meta, journal)
+            self._graph = meta.graph_def
+            for node in self._graph.node:
+                add_defaults(node)
+        else:
+            is_text = request.format == "pbtxt"
+            self._graph = parse(protos.graph_pb2.GraphDef(), Path(self._path), is_text, self._path)
+        self._renamed = regular_names(self._graph, self._path)
+        self._ops = {self._renamed.get(n.name, n.name): n.op for n in self._graph.node}
+        self._moved: Dict[str, str] = {}
+
+    def read(self, supported: Optional[Container[str]]) -> Source:
+        graph, request, journal = self._graph, self._request, self._journal
+        ends = [] if request.outputs else self._served or self._default_outputs()
+        self._inline()
+        given = input_shapes.given_shapes(request, self._tables())
+        take_defaults(tools.by_name(graph), given, journal)
+        while take_known_branches(tools.by_name(graph)):
+            self._inline()
+        drop_dead_branches(tools.by_name(graph), journal)
+        drop_guards(tools.by_name(graph), journal)
+        keys = tf_saved_model.checkpoint_keys(graph) if request.format == "saved_model" else {}
+        outputs = input_shapes.chosen_outputs(request, self._tables()) or list(
+            map(self._tensor, ends)
+        )
+        inputs_at = self._cut(given)
+        given = {inputs_at[tensor]: shape for tensor, shape in given.items()}
+        outputs = [inputs_at.get(tensor, tensor) for tensor in outputs]
+        self._prune(outputs)
+        tf_saved_model.freeze(graph, keys, self._path, journal)
+        nodes = self._prune(outputs)
+        self._check(nodes, supported)
+        if not request.outputs:
+            outputs = by_structure(nodes, outputs, self._path)
+
+        declared = _declared({n: node for n, node in nodes.items() if node.op == "Placeholder"})
+        inputs = input_shapes.settle(declared, given, request, journal)
+        source = Source(graph, inputs, outputs, self._ops, renamed=self._renamed)
+        if not input_shapes.resized(declared, given):
+            self._record_shapes(nodes, source)
+        for name, node in nodes.items():
+            add_common_defaults(node)
+            for key in [key for key in node.attr if key.startswith("_")]:
+                del node.attr[key]
+            if name in inputs:
+                tools.set_shape(node.attr["shape"].shape, inputs[name])
+        return source
+
+    def _inline(self) -> None:
+        size = len(self._graph.node)
+        self._moved.update(inline_calls(self._graph, self._path))
+        self._ops.update((node.name, node.op) for node in self._graph.node[size:])
+        if self._graph.library.function and len(self._graph.node) > size:
+            self._journal.applied("inlined the graph's function calls")
+
+    def _tensor(self, spelling: str) -> str:
+        tensor = tools.join(*tools.split(spelling))
+        return self._moved.get(tensor, tensor)
+
+    def _tables(self) -> List[Dict[str, str]]:
+        if not self._request.shapes and not self._request.outputs:
+            return []
+        names = {}
+        for node in self._graph.node:
+            name = self._renamed.get(node.name, node.name)
+            names[name] = node.name
+            for position in range(1, _results(node)):
+                names[tools.join(name, position)] = tools.join(node.name, position)
+            names.update((t, t) for t in node.input if tools.split(t)[1] > 0)
+        keyed = {key: self._tensor(tensor) for key, tensor in self._aliases.items()}
+        return [names, self._moved, keyed]
+
+    def _default_outputs(self) -> List[str]:
+        outputs = default_outputs(tools.by_name(self._graph))
+        if not outputs:
+            raise PartdiffError(
+                f"{self._path}: no node of this graph computes a result from an input. Name the "
+                "input with --shape NAME=D0,D1,... and the result with --output-node NAME."
+            )
+        return outputs
+
+    def _cut(self, given: Dict[str, Shape]) -> Dict[str, str]:
+        """Put a Placeholder in the place of each tensor, and return its name."""
+        nodes, placeholders = tools.by_name(self._graph), {}
+        for tensor in sorted(given, key=lambda tensor: -tools.split(tensor)[1]):
+            name, position = tools.split(tensor)
+            node = nodes[name]
+            if node.op != "Placeholder":
+                dtype, shape = tools.dtype_of(node, position), tools.recorded_shape(node, position)
+                spare = self._graph.node.add()
+                spare.CopyFrom(node)
+                spare.name = unused(f"{name}_{position}", nodes)
+                nodes[spare.name] = spare
+                if position:
+                    moves, node = {tensor: spare.name}, spare
+                else:  # the spare copy makes the node's other results
+                    self._renamed[spare.name] = self._renamed.get(name, name)
+                    others = range(1, max(_results(node), 8))
+                    moves = {tools.join(name, k): tools.join(spare.name, k) for k in others}
+                tools.rewire(nodes.values(), moves)
+                tools.become(node, "Placeholder", dtype=dtype)
+                if shape is not None:
+                    tools.set_shape(node.attr["_output_shapes"].list.shape.add(), shape)
+            placeholders[tensor] = node.name
+        return placeholders
+
+    def _prune(self, outputs: List[str]) -> tools.Nodes:
+        graph, nodes = self._graph, tools.by_name(self._graph)
+        ends = [tools.split(tensor)[0] for tensor in outputs]
+        if not set(ends) <= set(nodes):
+            raise ceilings.damaged(self._path, "its signature names a tensor that it lacks")
+        needs = {name: tools.producers(node) + pivot(nodes, node) for name, node in nodes.items()}
+        live = tools.reach(ends, needs)
+        tools.keep_nodes(graph, live)
+        for node in graph.node:
+            if any(tensor.startswith("^") for tensor in node.input):
+                node.input[:] = tools.data_inputs(node)
+        steps = tools.steps(tools.by_name(graph))
+        order = needed(self._path, steps, [step.name for step in steps], ())
+        if order != sorted(order):
+            position = {steps[index].name: place for place, index in enumerate(order)}
+            graph.node.sort(key=lambda node: position[node.name])
+        return tools.by_name(graph)
+
+    def _check(self, nodes: tools.Nodes, supported: Optional[Container[str]]) -> None:
+        variables = [name for name, node in nodes.items() if node.op in _UNFROZEN]
+        if variables:
+            raise PartdiffError(
+                f"{self._path}: this graph was never frozen: it reads variables, whose values are "
+                f"not in it, at {listed(variables, most=3)}. Pass the SavedModel folder, or freeze "
+                "the graph with convert_variables_to_constants_v2 (in TensorFlow 1, "
+                "tf.graph_util.convert_variables_to_constants)."
+            )
+        constants = (n.attr["value"].tensor for n in nodes.values() if n.op == "Const")
+        size = sum(4 * abs(math.prod(d.size for d in t.tensor_shape.dim)) for t in constants)
+        ceilings.require(self._path, size, ceilings.TENSOR_BYTES, "bytes of weights")
+        if supported is not None:
+            steps = [s._replace(name=self._renamed.get(s.name, s.name)) for s in tools.steps(nodes)]
+            lacking = {i: [step] for i, step in enumerate(steps) if step.op not in supported}
+            if lacking and "Switch" in supported:  # dropout, in a branch that stays opaque
+                noise = {name for name in enclosed(nodes) if nodes[name].op.startswith("Random")}
+                lacking = {i: found for i, found in lacking.items() if found[0].name not in noise}
+            require_operators(self._path, "TensorFlow", steps, lacking)
+
+    def _record_shapes(self, nodes: tools.Nodes, source: Source) -> None:
+        for name, node in nodes.items():
+            shape = tools.recorded_shape(node)
+            if shape is not None:
+                source.shapes[self._renamed.get(name, name)] = shape
+        for name, position in map(tools.split, source.outputs):
+            source.output_shapes.append(tools.recorded_shape(nodes[name], position))
+
+
+def _results(node: Any) -> int:
+    counts = [node.attr[key].i for key in ("num_split", "num") if key in node.attr]
+    lists = [node.attr[key].list for key in ("_output_shapes", "output_types") if key in node.attr]
+    pair = 2 if node.op.startswith(("TopK", "Unique")) else 1
+    return min(max([pair, *counts, *(len(v.shape) + len(v.type) for v in lists)]), 4096)
+
+
+def _declared(placeholders: tools.Nodes) -> Dict[str, Optional[Shape]]:
+    declared = {}
+    for name, node in placeholders.items():
+        shape = tools.shape_of(node.attr["shape"].shape) if "shape" in node.attr else None
+        declared[name] = shape or tools.recorded_shape(node) or shape
+    # Early TensorFlow wrote an unknown rank as rank 0, and no model has only scalar inputs.
+    return declared if any(declared.values()) else dict.fromkeys(declared)

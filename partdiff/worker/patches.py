@@ -1,0 +1,56 @@
+"""The one way in which partdiff changes TVM, ONNX or TensorFlow.
+
+A module declares each `Patch` at its top level, so `partdiff doctor --verbose` can list them all.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib
+from dataclasses import dataclass
+from typing import Any, Dict, Iterator, Tuple
+
+from partdiff.errors import PartdiffError
+
+DECLARED: Dict[str, Patch] = {}
+
+
+@dataclass(frozen=True)
+class Patch:
+    target: str
+    """`module:attribute`. The attribute may be dotted."""
+    reason: str
+    """Completes "partdiff replaces it to"."""
+
+    def __post_init__(self) -> None:
+        assert DECLARED.setdefault(self.target, self) is self, f"{self.target} is patched twice"
+
+    def current(self) -> Any:
+        return getattr(*self._place())
+
+    def apply(self, replacement: Any) -> None:
+        setattr(*self._place(), replacement)
+
+    @contextlib.contextmanager
+    def applied(self, replacement: Any) -> Iterator[None]:
+        before = self.current()
+        self.apply(replacement)
+        try:
+            yield
+        finally:
+            self.apply(before)
+
+    def _place(self) -> Tuple[Any, str]:
+        """Assigning to a name that the library does not have would do nothing, in silence."""
+        module, _, path = self.target.partition(":")
+        *owners, name = path.split(".")
+        try:
+            owner = functools.reduce(getattr, owners, importlib.import_module(module))
+            getattr(owner, name)
+        except (ImportError, AttributeError):
+            raise PartdiffError(
+                f"{module} has no {path}, which partdiff replaces to {self.reason}. "
+                "Run `partdiff doctor --verbose`, with the same --python if you gave one."
+            ) from None
+        return owner, name
