@@ -23,6 +23,7 @@ class Keywords(TypedDict, total=False):
     shapes: Mapping[str, Sequence[int]]
     outputs: Sequence[str]
     symbolic_batch: bool
+    stand_in: bool
     fixes: bool
     fix_budget: float
     cache: bool
@@ -48,6 +49,7 @@ class Config:
     shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
     outputs: Sequence[str] = ()
     symbolic_batch: bool = False
+    stand_in: bool = False
     fixes: bool = True
     fix_budget: float = 120
     cache: bool = True

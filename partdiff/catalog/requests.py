@@ -25,6 +25,8 @@ class ModelRequest:
     shapes: Dict[str, List[int]] = field(default_factory=dict)
     outputs: List[str] = field(default_factory=list)
     symbolic_batch: bool = False
+    stand_in: bool = False
+    """Make each operator that the importer lacks an opaque node, and go on."""
     plugins: List[str] = field(default_factory=list)
     stock: bool = False
     """Use none of the speed-ups."""

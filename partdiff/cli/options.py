@@ -89,6 +89,7 @@ pipeline = _together(
         help="An output. Repeatable.  [default: every unconsumed node]",
     ),
     click.option("--symbolic-batch", is_flag=True, help="Keep an unknown batch size symbolic."),
+    click.option("--stand-in", is_flag=True, help="Go on past operators that TVM cannot import."),
     click.option("--engine", type=click.Choice(["relay", "relax"]), help="[default: relay]"),
     click.option(
         "--plugin",

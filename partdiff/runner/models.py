@@ -122,6 +122,7 @@ def _session(
         shapes={name: list(shape) for key, shape in ordered if (name := for_side(key, side))},
         outputs=[name for each in config.outputs if (name := for_side(each, side))],
         symbolic_batch=config.symbolic_batch,
+        stand_in=config.stand_in,
         plugins=plugins,
         stock=config.stock,
     )

@@ -23,7 +23,7 @@ class Transcript:
         return next((event for event in reversed(self.events) if event["event"] == kind), None)
 
     def snapshot(self, model: ModelInfo, settings: Settings, seconds: float) -> Snapshot:
-        fields: dict[str, Any] = {"versions": {}, "passes": [], "applied": [], "caveats": []}
+        fields: dict[str, Any] = {"versions": {}, "passes": []}
         for event in self.events:
             if event["event"] == "fill":
                 fields.update(event["fields"])
@@ -31,8 +31,9 @@ class Transcript:
                 fields["versions"][event["package"]] = event["version"]
             elif event["event"] == "pass":
                 fields["passes"].append(event["record"])
-            elif event["event"] == "mention" and event["text"] not in fields[event["field"]]:
-                fields[event["field"]].append(event["text"])
+            elif event["event"] == "mention":
+                said = fields.setdefault(event["field"], [])
+                said += [] if event["text"] in said else [event["text"]]
         snapshot = decode(Snapshot, {**fields, "model": encode(model)})
         snapshot.settings = settings
         if self.last("result"):

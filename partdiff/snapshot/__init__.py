@@ -12,6 +12,7 @@ from partdiff.snapshot.graph import (
 )
 from partdiff.snapshot.record import (
     Failure,
+    ImporterFault,
     ModelInfo,
     Numerics,
     PassRecord,
@@ -24,6 +25,7 @@ __all__ = [
     "INPUT",
     "Failure",
     "Graph",
+    "ImporterFault",
     "ModelInfo",
     "Node",
     "Numerics",

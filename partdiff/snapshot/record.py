@@ -62,6 +62,20 @@ class Failure:
 
 
 @dataclass
+class ImporterFault:
+    """Something that TVM's own importer refuses or misreads, and that partdiff worked around."""
+
+    names: List[str]
+    """The nodes, as the user's file calls them."""
+    operator: str
+    effect: Literal["refuses", "misreads"]
+    stock: str
+    """A clause that says what stock TVM does, such as "averages over the first axis only"."""
+    workaround: str
+    """An imperative clause, such as "give the axes as an attribute"."""
+
+
+@dataclass
 class Snapshot:
     """One model as imported and as partitioned."""
 
@@ -77,6 +91,9 @@ class Snapshot:
     """Every stand-in, cure and speed-up that stood between the file and stock TVM."""
     caveats: List[str] = field(default_factory=list)
     """What each report must tell the reader, such as an assumed batch size."""
+    importer_faults: List[ImporterFault] = field(default_factory=list)
+    stand_ins: List[str] = field(default_factory=list)
+    """The nodes that --stand-in made opaque. TVM cannot compile a model that has any."""
     imported: Optional[Graph] = None
     partitioned: Optional[Graph] = None
     passes: List[PassRecord] = field(default_factory=list)

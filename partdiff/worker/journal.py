@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 from typing import Any, Dict, Iterator, List, Optional, Sequence, Union
 
-from partdiff.snapshot import PassRecord
+from partdiff.snapshot import ImporterFault, PassRecord
 from partdiff.snapshot.codec import encode
 
 
@@ -54,6 +54,12 @@ class Journal:
 
     def caveat(self, sentence: str) -> None:
         self.send("mention", field="caveats", text=sentence)
+
+    def importer_fault(self, fault: ImporterFault) -> None:
+        self.send("mention", field="importer_faults", text=fault)
+
+    def stood_in(self, name: str) -> None:
+        self.send("mention", field="stand_ins", text=name)
 
     def depends(self, path: Union[str, os.PathLike[str]]) -> None:
         """Name a file or folder that the result depends on. A cached result dies when it changes.
