@@ -5,15 +5,17 @@ from __future__ import annotations
 import contextlib
 from typing import Any, Dict, Iterator, List, Set, Tuple
 
-from tvm.relay.frontend import tensorflow as frontend
-
 from partdiff.errors import PartdiffError
 from partdiff.worker.model_files import tf_control_flow as flow
 from partdiff.worker.model_files import tf_graphs as tools
 from partdiff.worker.model_files.source import Shape, Source
+from partdiff.worker.patches import Patch
 from partdiff.worker.relay.importers.opaque import stand_in
 
 _OP = "PartdiffStandIn"
+_CONVERTERS = Patch(
+    "tvm.relay.frontend.tensorflow:_convert_map", "import opaque nodes in a TensorFlow graph"
+)
 
 
 @contextlib.contextmanager
@@ -62,8 +64,5 @@ def standing_in(source: Source, path: str) -> Iterator[List[str]]:
         kind, types = made[attrs["_node_name"]]
         return stand_in(kind, inputs, types)
 
-    frontend._convert_map[_OP] = convert
-    try:
+    with _CONVERTERS.applied({**_CONVERTERS.current(), _OP: convert}):
         yield list(made)
-    finally:
-        del frontend._convert_map[_OP]
