@@ -10,7 +10,7 @@ from partdiff.worker.model_files.names import unused
 from partdiff.worker.model_files.source import Shape, Source
 
 _WHILES = ("While", "StatelessWhile")
-_BRANCHES = ("If", "StatelessIf", "Diagnosis", "StatelessCase")
+_BRANCHES = ("If", "StatelessIf", "Case", "StatelessCase")
 LOOPS = (*_WHILES, "Enter")
 HEADS = (*_WHILES, *_BRANCHES, "Exit", "Merge")
 """What a construct is named after."""
