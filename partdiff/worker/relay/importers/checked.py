@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Dict, Iterator, List, Mapping
+from typing import Any, ContextManager, Dict, List, Mapping
 
 import tvm
 from tvm import relay
 
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files.source import Shape, Source, agree, spell
+from partdiff.worker.patches import Patch
 from partdiff.worker.relay.importers.imported import Imported
 from partdiff.worker.relay.values import span_names, tensors
 
 _SHOWN = 3
+_SET_SPAN = {
+    module: Patch(f"{module}:set_span", "keep the user's names for nodes that it had to rename")
+    for module in ("tvm.relay.frontend.tensorflow", "tvm.relay.frontend.tflite")
+}
 
 
 def relay_shapes(source: Source) -> Dict[str, List[Any]]:
@@ -23,16 +28,13 @@ def relay_shapes(source: Source) -> Dict[str, List[Any]]:
     }
 
 
-@contextlib.contextmanager
-def users_names(frontend: Any, renamed: Mapping[str, str]) -> Iterator[None]:
+def users_names(frontend: Any, renamed: Mapping[str, str]) -> ContextManager[None]:
     """Have one of TVM's frontend modules put the user's name on each renamed node's span."""
-    stock = frontend.set_span
-    if renamed:
-        frontend.set_span = lambda sym, span: stock(sym, renamed.get(span, span))
-    try:
-        yield
-    finally:
-        frontend.set_span = stock
+    if not renamed:
+        return contextlib.nullcontext()
+    patch = _SET_SPAN[frontend.__name__]
+    stock = patch.current()
+    return patch.applied(lambda sym, span: stock(sym, renamed.get(span, span)))
 
 
 def checked(module: Any, params: Dict[str, Any], source: Source, journal: Journal) -> Imported:

@@ -9,13 +9,15 @@ import contextlib
 import functools
 from typing import Any, Callable, Dict, Iterator
 
-from tvm.relay.frontend import onnx as frontend
-
 from partdiff.worker.journal import Journal
+from partdiff.worker.patches import Patch
 from partdiff.worker.relay.importers.onnx_mends import axes, control, elements, images
 from partdiff.worker.relay.importers.onnx_mends.call import Call
 
 REVIEWED_OPSET = 29
+_CONVERTERS = Patch(
+    "tvm.relay.frontend.onnx:_get_convert_map", "import the ONNX operators that TVM gets wrong"
+)
 
 MENDS: Dict[str, Callable[[Call], Any]] = {
     **dict.fromkeys(axes.REDUCTIONS, axes.reduce),
@@ -47,8 +49,7 @@ MENDS: Dict[str, Callable[[Call], Any]] = {
 
 @contextlib.contextmanager
 def mended(path: str, journal: Journal) -> Iterator[None]:
-    original = frontend._get_convert_map
-    stock = functools.lru_cache(maxsize=None)(original)
+    stock = functools.lru_cache(maxsize=None)(_CONVERTERS.current())
 
     def convert(op: str, opset: int, inputs: Any, attrs: Dict[str, Any], _: Any) -> Any:
         call = Call(op, opset, inputs, attrs, lambda version: stock(version)[op], path, journal)
@@ -59,8 +60,5 @@ def mended(path: str, journal: Journal) -> Iterator[None]:
         known = stock(opset)
         return {**known, **{o: functools.partial(convert, o, opset) for o in MENDS if o in known}}
 
-    frontend._get_convert_map = converters
-    try:
+    with _CONVERTERS.applied(converters):
         yield
-    finally:
-        frontend._get_convert_map = original
