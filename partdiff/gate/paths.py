@@ -6,6 +6,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from partdiff import catalog
@@ -51,10 +52,6 @@ def models(check: Check, folder: Path) -> list[str]:
 
 
 def run_config(check: Check, folder: Path) -> Config:
-    def sided(value: str) -> str | None:
-        """Without a reference the model is the only side, and so is not `right` to the runner."""
-        return value if check.reference else for_side(value, MODEL_SIDE)
-
     def located(value: str) -> str:
         return _with_file(_own_module(value, folder), lambda file: locate(file, folder))
 
@@ -63,16 +60,15 @@ def run_config(check: Check, folder: Path) -> Config:
         return value.removesuffix(rest) + located(rest)
 
     models(check, folder)
-    shapes = sorted(check.shapes.items(), key=lambda item: for_side(item[0], "") is None)
     is_program = _slashed(check.python).name == check.python  # found on PATH
     python = check.python if is_program else Path(locate(check.python, folder)).absolute()
-    return Config(
+    config = Config(
         backend=located(check.backend) or None,
         options=check.options,
         opt_level=check.opt_level,
-        before=[step(each) for each in map(sided, check.before) if each],
-        shapes={name: shape for key, shape in shapes if (name := sided(key))},
-        outputs=list(filter(None, map(sided, check.outputs))),
+        before=list(map(step, check.before)),
+        shapes=check.shapes,
+        outputs=check.outputs,
         symbolic_batch=check.symbolic_batch,
         fix_budget=check.fix_budget,
         stock=check.stock,
@@ -81,6 +77,14 @@ def run_config(check: Check, folder: Path) -> Config:
         python=python or None,
         plugins=[located(plugin) for plugin in check.plugins],
     )
+    if check.reference:
+        return config
+    # The model is the only side, and so is not `right` to the runner.
+    unused = Config(before=check.before, shapes=check.shapes, outputs=check.outputs).unused_by(
+        [MODEL_SIDE]
+    )
+    notes = [f"The check has no reference, so {unused} did not apply."] if unused else []
+    return replace(config.on_side(MODEL_SIDE), notes=notes)
 
 
 def portable(value: str) -> str:

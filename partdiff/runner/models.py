@@ -8,12 +8,12 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
-from partdiff.config import SIDES, Config, for_side
+from partdiff.config import SIDES, Config
 from partdiff.errors import PartdiffError
 from partdiff.formats import detect, dumps
 from partdiff.formats.digest import digest
@@ -38,11 +38,13 @@ class OpenedModel:
     side: str
     content: Runnable | Snapshot
     path: str = ""
+    notes: Sequence[str] = ()
 
     def snapshot(self) -> Snapshot:
-        if isinstance(self.content, Snapshot):
-            return self.content
-        return self.content.session.snapshot(self.content.pipeline)
+        made = self.content
+        if isinstance(made, Runnable):
+            made = made.session.snapshot(made.pipeline)
+        return replace(made, caveats=[*made.caveats, *self.notes]) if self.notes else made
 
 
 @contextlib.contextmanager
@@ -50,6 +52,8 @@ def open_models(
     sources: Sequence[Any], config: Config, *, needs_backend: bool = True
 ) -> Iterator[list[OpenedModel]]:
     """Every input is checked before the first worker starts, and no worker outlives the block."""
+    if unused := config.unused_by(SIDES[: len(sources)]):
+        raise PartdiffError(f"there is one model, so no right side for {unused}. Leave out right:.")
     with contextlib.ExitStack() as stack:
         found = [_recognise(source, stack) for source in sources]
         stored = [each for each in found if isinstance(each, Snapshot)]
@@ -66,10 +70,13 @@ def open_models(
                         f"{each[0]}: a model needs a backend to partition it for. "
                         "Give --backend NAME; `partdiff backends` lists them."
                     )
-                content = Runnable(_session(*each, side, pipeline, config), pipeline)
+                content = Runnable(_session(*each, side, pipeline, config.on_side(side)), pipeline)
                 stack.callback(content.session.close)
             opened.append(OpenedModel(side, content, os.fspath(source) if _is_path(source) else ""))
-        yield opened
+        notes = list(config.notes)
+        if unused := config.unused_by([m.side for m in opened if isinstance(m.content, Runnable)]):
+            notes.append(f"A snapshot or dump is already partitioned, so {unused} did not apply.")
+        yield [replace(model, notes=notes) for model in opened]
 
 
 def at_once(opened: Sequence[OpenedModel], work: Callable[[OpenedModel], T]) -> list[T]:
@@ -114,13 +121,11 @@ def _session(
     plugins = [os.fspath(plugin) for plugin in config.plugins]
     for plugin in plugins:
         require_source(plugin)
-    # A shape for one side overrides one for both.
-    ordered = sorted(config.shapes.items(), key=lambda item: for_side(item[0], "") is None)
     request = ModelRequest(
         str(path),
         format,
-        shapes={name: list(shape) for key, shape in ordered if (name := for_side(key, side))},
-        outputs=[name for each in config.outputs if (name := for_side(each, side))],
+        shapes={name: list(shape) for name, shape in config.shapes.items()},
+        outputs=list(config.outputs),
         symbolic_batch=config.symbolic_batch,
         stand_in=config.stand_in,
         plugins=plugins,

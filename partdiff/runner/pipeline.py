@@ -10,7 +10,7 @@ from typing import Any
 
 from partdiff import catalog
 from partdiff.catalog.requests import PipelineRequest
-from partdiff.config import Config, for_side
+from partdiff.config import Config
 from partdiff.errors import PartdiffError
 from partdiff.snapshot import Settings
 
@@ -21,7 +21,7 @@ def pipeline_for(config: Config, side: str, inherited: Settings | None) -> Pipel
     engine = config.engine or base.engine
     backend = config.backend or base.backend
     catalog.backends(engine)
-    steps = [step for each in config.before if (step := for_side(each, side))]
+    steps = list(config.on_side(side).before)
     for step in steps:
         _check_step(engine, step)
     options = resolve_options(engine, backend, {**base.options, **config.options})

@@ -98,3 +98,12 @@ def test_names_and_paths_outside_ascii_work_in_the_c_locale(project, kept):
     command = [sys.executable, "-m", "partdiff", "check", "--update", "--config", project.config]
     subprocess.run(command, env={**os.environ, **locale}, cwd=ROOT, check=True)
     assert project.one().status == "passed"
+
+
+def test_a_left_entry_without_a_reference_is_a_note(project):
+    project.put("conv_bias_relu.onnx")
+    steps = ["left:fold-pads", "right:FoldConstant"]
+    project.write({"backend": "tensorrt", "before": steps, "max_regions": 1})
+    result = project.one()
+    assert result.status == "passed"
+    assert "The check has no reference, so 'left:fold-pads' did not apply." in result.notes
