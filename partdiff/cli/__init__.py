@@ -76,7 +76,7 @@ def run(arguments: list[str]) -> int:
 
 
 def _complain(message: str) -> int:
-    from partdiff.report.words import printable
+    from partdiff.report.escaping import printable
 
     click.echo(f"error: {printable(message, keep=chr(10))}", err=True)
     return TROUBLE

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 
 from partdiff.config import Keywords
-from partdiff.report.words import printable
+from partdiff.report.escaping import printable
 
 _QUIET_SECONDS = 15
 

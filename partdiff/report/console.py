@@ -12,7 +12,7 @@ from typing import TextIO
 from rich.console import Console
 from rich.text import Text
 
-from partdiff.report.words import printable
+from partdiff.report.escaping import printable, visible
 
 PIPE_WIDTH = 80
 WIDEST = 100
@@ -47,7 +47,7 @@ def to_text(draw: Callable[[Console], None]) -> str:
 def text(*parts: str | tuple[str, str]) -> Text:
     """Plain strings and (string, style) pairs."""
     return Text.assemble(
-        *((printable(p), "") if isinstance(p, str) else (printable(p[0]), p[1]) for p in parts)
+        *((visible(p), "") if isinstance(p, str) else (visible(p[0]), p[1]) for p in parts)
     )
 
 
@@ -57,5 +57,11 @@ def paragraph(
     """Wrapped to the console, without the trailing spaces that padding would leave."""
     lines = text(*parts).wrap(console, console.width - indent - hang, overflow="fold")
     for number, line in enumerate(lines):
-        line.rstrip()
-        console.print(Text(" " * (indent + (hang if number else 0))) + line, soft_wrap=True)
+        print_line(console, Text(" " * (indent + (hang if number else 0))) + line)
+
+
+def print_line(console: Console, line: Text) -> None:
+    """Escaped once more, since wrapping can bring any part of a name to the start of a line."""
+    line.rstrip()
+    safe = printable(line.plain)
+    console.print(line if safe == line.plain else Text(safe), soft_wrap=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 from partdiff.analysis.figures import Figures
 from partdiff.analysis.results import DiffReport, Finding, Fix, Report, SideReport
+from partdiff.report.escaping import JSON, without_commands
 
 SCHEMA = 1
 _CHECK_KEYS = (
@@ -27,7 +28,7 @@ def render(report: Report) -> str:
 
 
 def dumps(data: dict[str, Any]) -> str:
-    return json.dumps(data, indent=2, allow_nan=False) + "\n"
+    return without_commands(json.dumps(data, indent=2, allow_nan=False), JSON) + "\n"
 
 
 def report_data(report: Report) -> dict[str, Any]:

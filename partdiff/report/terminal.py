@@ -10,7 +10,8 @@ from rich.table import Table
 from partdiff.analysis.english import count, listing
 from partdiff.analysis.results import DiffReport, Finding, Fix, Report, SideReport
 from partdiff.report import words
-from partdiff.report.console import paragraph, text, to_text
+from partdiff.report.console import paragraph, print_line, text, to_text
+from partdiff.report.escaping import printable
 from partdiff.report.passes import timeline
 
 _VERDICT_STYLES = ("bold green", "bold yellow", "bold red")
@@ -85,14 +86,14 @@ def table(
     grid = Table(box=None, pad_edge=False, padding=(0, 0, 0, 2), header_style="bold")
     for column, title in enumerate(header):
         grid.add_column(
-            text(title), justify="right" if column >= numbers else "left", overflow="fold"
+            text(printable(title)),
+            justify="right" if column >= numbers else "left",
+            overflow="fold",
         )
     for row in rows:
-        grid.add_row(*map(text, row))
+        grid.add_row(*(text(printable(cell)) for cell in row))
     for line in console.render_lines(grid, pad=False):
-        joined = text(*((segment.text, str(segment.style or "")) for segment in line))
-        joined.rstrip()
-        console.print(joined, soft_wrap=True)
+        print_line(console, text(*((part.text, str(part.style or "")) for part in line)))
 
 
 def _column_titles(report: Report) -> list[str]:
@@ -153,7 +154,7 @@ def _fix(console: Console, report: Report, fix: Fix, *, with_code: bool) -> None
     if with_code and fix.script:
         console.print()
         for line in fix.script.splitlines():  # never indented or wrapped, so that it can be pasted
-            console.print(text((line, "cyan")), soft_wrap=True)
+            print_line(console, text((line, "cyan")))
 
 
 def _details(console: Console, report: Report) -> None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
-
 from partdiff.analysis.english import count, listing
 from partdiff.analysis.figures import Figures, Share
 from partdiff.analysis.results import DiffReport, Finding, Fix, Report, SideReport
@@ -11,17 +9,6 @@ from partdiff.snapshot import EXTERNAL
 
 ROLES = {"root": "root cause", "consequence": "consequence", "advice": "advice"}
 _ENDINGS = {"failed": "failed", "crashed": "crashed", "timeout": "timed out"}
-_INVISIBLE = ("Cc", "Cf", "Cs", "Zl", "Zp", "Cn")
-
-
-def printable(text: str, keep: str = "") -> str:
-    """Control and direction characters as escapes, so a name cannot steer a terminal or a page."""
-    if text.isprintable():
-        return text
-    return "".join(
-        ascii(c)[1:-1] if unicodedata.category(c) in _INVISIBLE and c not in keep else c
-        for c in text
-    )
 
 
 def verdict(report: Report) -> tuple[str, str]:

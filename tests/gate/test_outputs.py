@@ -1,10 +1,13 @@
 import copy
 import json
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
 
+import partdiff
 from partdiff.gate import CheckResult, SuiteResult
 from partdiff.report import suite
 
@@ -84,5 +87,50 @@ def test_markdown_keeps_under_the_limit_and_keeps_the_failures():
     checks = [CheckResult(f"{n}{'é' * 90}", notes=["é" * 300]) for n in range(2000)]
     checks += [CheckResult("huge", errors=["x" * 2**20]), CheckResult("last", errors=["its cause"])]
     text = suite.render(SuiteResult(checks), "markdown")
-    assert 900_000 < len(text.encode()) < 2**20
+    assert 60_000 < len(text.encode()) <= 65_536
     assert "| last | error |" in text and "its cause" in text and "Left out for size" in text
+
+
+def test_the_markdown_of_a_diff_fits_a_comment_too(kept, folded):
+    report = partdiff.diff(kept, folded)
+    report.findings *= 500
+    text = partdiff.render(report, "markdown")
+    assert len(text) <= 65_536 and "Left out for size" in text and "### Fixes" in text
+
+
+def commands(log):
+    """The lines that GitHub's runner would try to obey."""
+    return [line for line in log.splitlines() if line.lstrip().startswith("::") or "##[" in line]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["::error::boom", "\u3000 ::error::boom", "a ##[error]boom", "::error::boom " * 20, ":" * 300],
+)
+def test_no_name_becomes_a_workflow_command(kept, folded, name):
+    report = partdiff.diff(kept, copy.deepcopy(folded))
+    report.right.label = report.findings[0].message = report.fixes[0].summary = name
+    report.findings[0].nodes = [name]
+    report.fixes[0].script = report.right.snapshot.text = f"x\n{name}"
+    result = SuiteResult([CheckResult(name, errors=[name, f"x\n{name}"], notes=[name])], [name])
+    for format in ("text", "json", "markdown", "html"):
+        assert commands(partdiff.render(report, format) + suite.render(result, format)) == []
+    junit = suite.render(result, "junit")
+    assert commands(junit) == []
+    assert ElementTree.fromstring(junit.encode()).find(".//testcase").get("name") == name
+    assert json.loads(suite.render(result, "json"))["checks"][0]["name"] == name
+
+
+def test_a_check_named_as_a_workflow_command_stays_text_in_a_log(project, kept):
+    project.write({"name": "::error::boom", "max_regions": 0})
+    project.put(kept)
+    program = [sys.executable, "-m", "partdiff", "check", "--config", project.config]
+    done = subprocess.run([*program, "--markdown", "/dev/stdout"], capture_output=True, text=True)
+    assert done.returncode == 1 and commands(done.stdout + done.stderr) == []
+    assert "## partdiff" in done.stdout and "\\x3a:error::boom: regressed" in done.stdout
+
+
+@pytest.mark.parametrize("message", ["    indented", "  - item", "   # title", "::error::boom"])
+def test_a_message_stays_a_paragraph_of_markdown(message):
+    text = suite.render(SuiteResult([CheckResult("net", errors=[message])]), "markdown")
+    assert f"<p>{message}</p>" in MarkdownIt("commonmark").render(text)

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding, Report, Unexplained
-from partdiff.report import words
+from partdiff.report import escaping, words
 from partdiff.report.html.diagram import BOX_HEIGHT, Diagram, diagram_of, region_title
 from partdiff.report.html.dot import Positions
 from partdiff.report.html.folds import find_folds
@@ -32,7 +32,7 @@ def graph_data(report: Report) -> Markup | None:
         "findings": _findings(report),
     }
     text = json.dumps(_printable(data), separators=(",", ":"), ensure_ascii=False)
-    return Markup(text.replace("<", "\\u003c"))
+    return Markup(escaping.without_commands(text, escaping.JSON).replace("<", "\\u003c"))
 
 
 def _findings(report: Report) -> list[dict[str, Any]]:
@@ -113,7 +113,7 @@ def _notice(side: PlacedGraph, laid_out: bool) -> str:
 
 def _printable(value: Any) -> Any:
     if isinstance(value, str):
-        return words.printable(value)
+        return escaping.visible(value)
     if isinstance(value, dict):
         return {key: _printable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from partdiff.analysis.placed import PlacedGraph
-from partdiff.report.words import printable
+from partdiff.report.escaping import visible
 from partdiff.snapshot import INPUT, Node, Operand
 
 Place = Literal["region", "host", "unplaced", "input", "output"]
@@ -95,11 +95,11 @@ def _caption(operand: Operand, weights: bool) -> tuple[str, ...]:
     if not tensor.dtype:
         return ("type unknown",)
     size = f"{'≥ ' if None in tensor.shape else ''}{tensor.nbytes:,} bytes"
-    return printable(str(tensor)), f"{size}, once" if weights else size
+    return visible(str(tensor)), f"{size}, once" if weights else size
 
 
 def _cut_end(text: str) -> str:
-    shown = printable(text)
+    shown = visible(text)
     return shown if len(shown) <= _LONGEST_TITLE else shown[: _LONGEST_TITLE - 1] + "…"
 
 
@@ -112,5 +112,5 @@ def _shared_scope(nodes: list[Node]) -> str:
 
 def _cut_start(names: list[str], scope: str) -> str:
     """Exporters put the scopes first, so it is the end of a name that tells nodes apart."""
-    shown = printable(names[0].removeprefix(scope)) if names else ""
+    shown = visible(names[0].removeprefix(scope)) if names else ""
     return shown if len(shown) <= _LONGEST_NAME else "…" + shown[1 - _LONGEST_NAME :]

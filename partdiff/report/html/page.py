@@ -16,7 +16,7 @@ from markupsafe import Markup, escape
 
 from partdiff.analysis import english
 from partdiff.analysis.results import DiffReport, Report
-from partdiff.report import words
+from partdiff.report import escaping, words
 from partdiff.report.html.data import graph_data
 from partdiff.report.passes import timeline
 from partdiff.version import __version__
@@ -36,14 +36,19 @@ class SuiteEntry:
 
 
 def render(report: Report) -> str:
-    return _templates().get_template("report.html").render(report=report)
+    return _fill("report.html", report=report)
 
 
 def render_suite(title: str, entries: Sequence[SuiteEntry]) -> str:
     """An overview, the worst first, and then the whole report of each entry that has one."""
     ordered = sorted(entries, key=lambda entry: _STATUSES.index(entry.status))
     tally = Counter(entry.status for entry in ordered)
-    return _templates().get_template("suite.html").render(title=title, entries=ordered, tally=tally)
+    return _fill("suite.html", title=title, entries=ordered, tally=tally)
+
+
+def _fill(template: str, **values: Any) -> str:
+    page = _templates().get_template(template).render(values)
+    return escaping.without_commands(page, escaping.XML)
 
 
 @functools.cache
@@ -77,11 +82,11 @@ def _templates() -> jinja2.Environment:
 
 def _visible(value: Any) -> Any:
     """Whatever a template prints has its control characters spelt out."""
-    return words.printable(value) if type(value) is str else value
+    return escaping.visible(value) if type(value) is str else value
 
 
 def _lines(text: str) -> Markup:
-    return escape(words.printable(text.replace("\r\n", "\n"), keep="\n\t"))
+    return escape(escaping.visible(text.replace("\r\n", "\n"), keep="\n\t"))
 
 
 def _joined(folder: str, suffix: str) -> str:

@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from partdiff.gate.results import CheckResult, SuiteResult
 from partdiff.report.console import to_text
+from partdiff.report.escaping import XML, visible, without_commands
 from partdiff.report.suite.terminal import draw_check
-from partdiff.report.words import printable
 
 _TAGS = {"regressed": "failure", "error": "error"}
 
@@ -24,18 +24,18 @@ def render(result: SuiteResult) -> str:
     SubElement(root, "testsuite", totals, skipped="0").extend(map(_case, result.checks))
     indent(root)
     # In ASCII, with references for the rest, it is right whatever encoding stdout has.
-    body = tostring(root, encoding="us-ascii").decode()
+    body = without_commands(tostring(root, encoding="us-ascii").decode(), XML)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
 
 
 def _case(check: CheckResult) -> Element:
-    name = printable(check.name)
+    name = visible(check.name)
     case = Element("testcase", classname="partdiff", name=name, time=f"{check.seconds:.3f}")
     details = to_text(lambda console: draw_check(console, check))
     if check.status in _TAGS:
         roots = (f.code for each in check.explained for f in each.findings if f.role == "root")
         kind = "error" if check.errors else next(roots, "regression")
-        message = printable(" ".join(check.messages))
+        message = visible(" ".join(check.messages))
         SubElement(case, _TAGS[check.status], message=message, type=kind).text = details
     elif check.messages or check.notes:
         SubElement(case, "system-out").text = details

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from partdiff.analysis.english import listing
 from partdiff.gate.results import CheckResult, SuiteResult
-from partdiff.report.markdown import code_block, escape, finding_item, table
+from partdiff.report.markdown import MOST_BYTES, code_block, escape, finding_item, table, within
 from partdiff.report.suite import wording
 
-MOST_BYTES = 1_000_000
-"""GitHub drops a step summary of more than 1 MiB."""
-_MOST_BYTES_A_CHECK = 50_000
-_CUT = "Left out for size: {}. The JSON report has everything."
+_LEAST_BYTES_A_CHECK = 8_000
 
 
 def render(result: SuiteResult) -> str:
@@ -20,13 +17,17 @@ def render(result: SuiteResult) -> str:
     blocks = [f"## partdiff: {heading}", escape(sentence)]
     if checks:
         lines = table(wording.HEADER, list(map(wording.row, checks))).split("\n")
-        blocks.append(_within(MOST_BYTES // 3, lines, "\n", "the other rows"))
-    blocks += [f"Note: {escape(note)}" for note in result.notes]
-    blocks += [_check(check) for check in checks if check.messages or check.notes]
-    return _within(MOST_BYTES, blocks, "\n\n", "the other checks") + "\n"
+        blocks.append(within(MOST_BYTES // 4, lines, "the other rows", "\n"))
+    notes = [f"Note: {escape(note)}" for note in result.notes]
+    blocks += [within(MOST_BYTES // 8, notes, "the other notes")] if notes else []
+    told = [check for check in checks if check.messages or check.notes]
+    blocks += [
+        _check(each, max(MOST_BYTES // 2 // len(told), _LEAST_BYTES_A_CHECK)) for each in told
+    ]
+    return within(MOST_BYTES, blocks, "the other checks") + "\n"
 
 
-def _check(check: CheckResult) -> str:
+def _check(check: CheckResult, limit: int) -> str:
     blocks = [f"### {escape(check.name)}: {check.status}", *map(escape, check.messages)]
     blocks += [f"Note: {escape(note)}" for note in check.notes]
     for report in map(wording.explanation, check.explained):
@@ -38,15 +39,4 @@ def _check(check: CheckResult) -> str:
         for fix in report.fixes:
             told = f"{fix.summary}. {wording.fix_outcome(report, fix)}"
             blocks += [f"**{fix.status} fix:** {escape(told)}", code_block(fix.script, "python")]
-    return _within(_MOST_BYTES_A_CHECK, blocks, "\n\n", "the rest of this check")
-
-
-def _within(limit: int, parts: list[str], separator: str, rest: str) -> str:
-    """As many whole parts as fit, so that no cut falls inside a fence or an escape."""
-    notice = f"\n\n{_CUT.format(rest)}"
-    room = limit - len(notice)
-    for number, part in enumerate(parts):
-        room -= len(part.encode()) + len(separator)
-        if room < 0:
-            return separator.join(parts[:number]) + notice
-    return separator.join(parts)
+    return within(limit, blocks, "the rest of this check")
