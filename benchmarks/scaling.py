@@ -100,8 +100,6 @@ def _sides(size: int) -> tuple[Snapshot, Snapshot]:
 
 
 def _analyse(left: Snapshot, right: Snapshot) -> None:
-    link(left, None)
-    link(right, None)
-    report = partdiff.diff(left, right)
+    report = partdiff.diff(link(left, None), link(right, None))
     assert report.root_causes
     partdiff.render(report, "json")

@@ -12,13 +12,14 @@ from partdiff.snapshot import Graph, Node, PassRecord, RuleVerdict, Snapshot, op
 
 
 @collector_paused()
-def link(snapshot: Snapshot, judged: Graph | None) -> None:
-    """Fill in each node's origin, names and maker.
+def link(snapshot: Snapshot, judged: Graph | None) -> Snapshot:
+    """A new snapshot, with each node's origin, names and maker filled in.
 
     `judged` is the graph as the backend saw it, if passes went on to change that.
     """
-    final = snapshot.partitioned
-    assert final is not None
+    assert snapshot.partitioned is not None
+    nodes = [dataclasses.replace(node) for node in snapshot.partitioned.nodes]
+    final = dataclasses.replace(snapshot.partitioned, nodes=nodes)
     if snapshot.imported is not None:
         _find_rebuilt_copies(final, snapshot.imported)
         _inherit_names(final, snapshot.imported)
@@ -27,6 +28,7 @@ def link(snapshot: Snapshot, judged: Graph | None) -> None:
     for node in final.nodes:
         if node.origin is None and snapshot.imported is not None:
             node.added_by = _maker(node, snapshot.passes)
+    return dataclasses.replace(snapshot, partitioned=final)
 
 
 def _ancestors(later: Graph, earlier: Graph) -> dict[int, Node]:

@@ -1,19 +1,28 @@
-"""What the parent and a worker say to each other: one JSON object on each line.
+"""What the parent asks of a worker: one message on each line.
 
-A worker is three nested processes. The first imports TVM. On `open` it forks a second, which
-imports one model and answers until `close`. That one forks a third for each `partition` or
-`compare`, so no pipeline sees what another did to the module or to TVM's global state.
+A worker is three nested processes. The first imports TVM. On `Open` it forks a second, which
+imports one model and answers until `Close`. That one forks a third for each `PipelineRequest` or
+`Task`, so no pipeline sees what another did to the module or to TVM's global state.
 
-Each request is answered by events that end with `done`, or with `exit` if the process that
-served it is gone.
+Each request is answered by `events` that end with `Opened`, or with `Exited` once the process
+that served it is gone.
 """
 
 from __future__ import annotations
 
+import abc
+import typing
 from dataclasses import dataclass, field
-from typing import Any, Dict, List
+from typing import Any, Dict, Generic, List, Protocol, Type, TypeVar
 
-from partdiff.snapshot import Settings
+from partdiff.catalog.events import Message
+from partdiff.snapshot import Numerics, Settings
+
+R = TypeVar("R")
+
+
+class Request(Message):
+    pass
 
 
 @dataclass
@@ -35,7 +44,47 @@ class ModelRequest:
 
 
 @dataclass
-class PipelineRequest:
+class Open(Request):
+    model: ModelRequest
+    folder: str
+    """The parent's working folder."""
+
+
+@dataclass
+class Close(Request):
+    pass
+
+
+@dataclass
+class PipelineRequest(Request):
     settings: Settings
     rules: Dict[str, Any] = field(default_factory=dict)
     """The checked content of the rules file, if the backend is one."""
+
+
+class TaskModel(Protocol):
+    """What tasks may ask of either engine's open model."""
+
+    def compare(self, original: List[str], rewritten: List[str]) -> Numerics:
+        """Run the model after each of two lists of `--before` steps, on one seeded input."""
+
+
+class Task(Request, Generic[R], abc.ABC):
+    """A question for `Session.ask`. Its fields are the cache's key, and R is what `codec` takes."""
+
+    @abc.abstractmethod
+    def run(self, model: TaskModel) -> R:
+        """Called in the worker."""
+
+    @property
+    def result_type(self) -> Type[R]:
+        return typing.get_args(self.__orig_bases__[0])[0]  # type: ignore[attr-defined]
+
+
+@dataclass
+class CompareSteps(Task[Numerics]):
+    original: List[str]
+    rewritten: List[str]
+
+    def run(self, model: TaskModel) -> Numerics:
+        return model.compare(self.original, self.rewritten)

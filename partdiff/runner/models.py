@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from partdiff.analysis.provenance import link
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.config import SIDES, Config
 from partdiff.errors import PartdiffError
@@ -142,4 +143,5 @@ def _session(
             functools.partial(config.on_progress, side), functools.partial(config.on_output, side)
         ),
         cache=config.cache and format != _LIVE,
+        link=link,
     )

@@ -12,12 +12,11 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
+from partdiff.catalog.events import Event, Gone, Loaded, TimedOut
+from partdiff.catalog.requests import Request
 from partdiff.errors import PartdiffError
 from partdiff.runner.interpreter import Interpreter
-
-Event = dict[str, Any]
 
 _LAUNCHER = Path(__file__).parent.parent / "worker" / "launch.py"
 _MOST_OUTPUT = 1 << 22
@@ -26,9 +25,7 @@ _MOST_OUTPUT = 1 << 22
 class Worker:
     def __init__(self, interpreter: Interpreter) -> None:
         self.interpreter = interpreter
-        self.versions: dict[str, str] | None = None
-        """Set once the worker has loaded TVM."""
-        self.start_events: list[Event] = []
+        self.loaded: Loaded | None = None
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         self._log_read = 0
         self._pending = bytearray()
@@ -59,14 +56,14 @@ class Worker:
     def pid(self) -> int:
         return self._process.pid
 
-    def send(self, request: Event) -> None:
-        line = memoryview(json.dumps(request).encode() + b"\n")
+    def send(self, request: Request) -> None:
+        line = memoryview(json.dumps(request.packed()).encode() + b"\n")
         with contextlib.suppress(BrokenPipeError):  # `events` reports the death
             while line:
                 line = line[os.write(self._requests, line) :]
 
     def events(self, seconds: float) -> Iterator[Event]:
-        """What the worker says, ending with `timeout` or `gone` unless the caller stops first."""
+        """What the worker says, ending with TimedOut or Gone unless the caller stops first."""
         deadline = time.monotonic() + seconds
         with selectors.DefaultSelector() as selector:
             selector.register(self._events, selectors.EVENT_READ)
@@ -74,13 +71,13 @@ class Worker:
                 yield from self._complete_lines()
                 left = deadline - time.monotonic()
                 if left <= 0:
-                    yield {"event": "timeout"}
+                    yield TimedOut()
                     return
                 if selector.select(min(left, 3600)):
                     chunk = os.read(self._events, 1 << 20)
                     if not chunk:
                         self.kill()
-                        yield {"event": "gone", "code": self._process.wait()}
+                        yield Gone(self._process.wait())
                         return
                     self._pending += chunk
 
@@ -106,10 +103,10 @@ class Worker:
             line = bytes(self._pending[:end])
             del self._pending[: end + 1]
             try:
-                event = json.loads(line)
+                packed = json.loads(line)
             except ValueError:  # cut short by a kill
                 continue
-            yield event
+            yield Event.unpack(packed)
 
     def _release(self) -> None:
         for descriptor in (self._requests, self._events, self._lifeline):

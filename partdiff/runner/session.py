@@ -9,17 +9,40 @@ import signal
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
-from partdiff.catalog.requests import ModelRequest, PipelineRequest
+from partdiff.catalog.events import (
+    Answered,
+    Exited,
+    Judged,
+    Learned,
+    Loaded,
+    Opened,
+    Refused,
+    Stage,
+    Started,
+    TimedOut,
+)
+from partdiff.catalog.requests import (
+    Close,
+    CompareSteps,
+    ModelRequest,
+    Open,
+    PipelineRequest,
+    Request,
+    Task,
+)
 from partdiff.errors import PartdiffError
 from partdiff.runner import pool
 from partdiff.runner.cache.results import ModelCache
 from partdiff.runner.interpreter import Interpreter
-from partdiff.runner.process import Event, Worker
+from partdiff.runner.process import Worker
 from partdiff.runner.transcript import Transcript
-from partdiff.snapshot import ModelInfo, Numerics, Snapshot
-from partdiff.snapshot.codec import decode, encode
+from partdiff.snapshot import Failure, Graph, ModelInfo, Numerics, Snapshot
+from partdiff.snapshot.codec import decode
 from partdiff.version import __version__
+
+R = TypeVar("R")
 
 _GRACE_SECONDS = 10.0
 _START_SECONDS = 120.0
@@ -42,7 +65,10 @@ class CancelledError(Exception):
 
 
 class Session:
-    """The worker starts on first need. `timeout` holds for the import and for each run."""
+    """The worker starts on first need. `timeout` holds for the import and for each run.
+
+    `link` completes each new snapshot, given the graph as the backend saw it, before it is cached.
+    """
 
     def __init__(
         self,
@@ -52,12 +78,14 @@ class Session:
         timeout: float,
         listener: Listener,
         cache: bool = False,
+        link: Callable[[Snapshot, Graph | None], Snapshot] = lambda snapshot, _: snapshot,
     ) -> None:
         self.model = model
         self.timeout = timeout
         self._request = request
         self._interpreter = interpreter
         self._listener = listener
+        self._link = link
         self._cache = ModelCache(model, request, interpreter) if cache else None
         self._worker: Worker | None = None
         self._import: Transcript | None = None
@@ -65,27 +93,37 @@ class Session:
 
     def snapshot(self, pipeline: PipelineRequest, seconds: float | None = None) -> Snapshot:
         limit = self.timeout if seconds is None else min(seconds, self.timeout)
-        request = {"request": "partition", "pipeline": encode(pipeline)}
-        if self._cache and (kept := self._cache.find(request, Snapshot)):
+        if self._cache and (kept := self._cache.find(pipeline, Snapshot)):
             return dataclasses.replace(kept, model=self.model, settings=pipeline.settings)
-        transcript = self._task(request, limit)
+        transcript = self._task(pipeline, limit)
         snapshot = transcript.snapshot(self.model, pipeline.settings, limit)
-        if self._cache and snapshot.status == "ok":
-            nameless = dataclasses.replace(snapshot, model=ModelInfo("", ""))
-            self._cache.keep(request, nameless, transcript.events)
+        if snapshot.status == "ok":
+            judged = transcript.last(Judged)
+            snapshot = self._link(snapshot, judged.graph if judged else None)
+            if self._cache:
+                nameless = dataclasses.replace(snapshot, model=ModelInfo("", ""))
+                self._cache.keep(pipeline, nameless, transcript.events)
         return snapshot
 
-    def compare(self, original: list[str], rewritten: list[str]) -> Numerics:
-        request = {"request": "compare", "original": original, "rewritten": rewritten}
-        if self._cache and (kept := self._cache.find(request, Numerics)):
+    def ask(self, task: Task[R], doing: str = "", seconds: float | None = None) -> R | Failure:
+        """The task's result, or why there is none. `doing` is shown if a worker has to run it."""
+        limit = self.timeout if seconds is None else min(seconds, self.timeout)
+        if self._cache and (kept := self._cache.find(task, task.result_type)) is not None:
             return kept
-        self._listener.progress("running the rewrite against the original")
-        transcript = self._task(request, self.timeout)
-        if result := transcript.last("result"):
-            if self._cache:
-                self._cache.keep(request, result["numerics"], transcript.events)
-            return decode(Numerics, result["numerics"])
-        return Numerics("not-run", reason=transcript.failure(self.timeout)[1].cause)
+        if doing:
+            self._listener.progress(doing)
+        transcript = self._task(task, limit)
+        answer = transcript.last(Answered)
+        if answer is None:
+            return transcript.failure(limit)[1]
+        if self._cache:
+            self._cache.keep(task, answer.value, transcript.events)
+        return decode(task.result_type, answer.value)
+
+    def compare(self, original: list[str], rewritten: list[str]) -> Numerics:
+        task = CompareSteps(original, rewritten)
+        answer = self.ask(task, "running the rewrite against the original")
+        return Numerics("not-run", reason=answer.cause) if isinstance(answer, Failure) else answer
 
     def abort(self) -> None:
         """Stop the work from another thread. `close` must still be called."""
@@ -98,26 +136,26 @@ class Session:
         if worker is None:
             return
         if pool.is_keeping() and not self._aborted:
-            worker.send({"request": "close"})
-            if next(worker.events(_GRACE_SECONDS))["event"] == "exit":
+            worker.send(Close())
+            if isinstance(next(worker.events(_GRACE_SECONDS)), Exited):
                 pool.release(worker)
                 return
         worker.close()
 
-    def _task(self, request: Event, seconds: float) -> Transcript:
+    def _task(self, request: Request, seconds: float) -> Transcript:
         """The events of the import, and then those of the task if the import succeeded."""
         imported = self._open()
         if self._worker is None:
             return imported
         self._worker.send(request)
-        transcript = self._listen(self._worker, seconds, until=("exit",))
+        transcript = self._listen(self._worker, seconds)
         ending = transcript.events[-1]
-        started = transcript.last("started")
-        if ending["event"] == "timeout" and started:
+        started = transcript.last(Started)
+        if isinstance(ending, TimedOut) and started:
             with contextlib.suppress(ProcessLookupError):
-                os.kill(started["pid"], signal.SIGKILL)
-            ending = self._listen(self._worker, _GRACE_SECONDS, until=("exit",)).events[-1]
-        if ending["event"] != "exit" or ending["parent"] == self._worker.pid:
+                os.kill(started.pid, signal.SIGKILL)
+            ending = self._listen(self._worker, _GRACE_SECONDS).events[-1]
+        if not isinstance(ending, Exited) or ending.parent == self._worker.pid:
             self._discard()
             self._import = None
         self._raise_refusal(transcript)
@@ -127,53 +165,48 @@ class Session:
         if self._import is None:
             self._listener.progress("loading TVM")
             worker = self._worker = pool.acquire(self._interpreter)
-            if worker.versions is None:
-                self._start(worker)
+            loaded = worker.loaded = worker.loaded or self._start(worker)
             stored = self._cache.offer_import() if self._cache else ""
-            model = encode(dataclasses.replace(self._request, stored_import=stored))
-            worker.send({"request": "open", "model": model, "folder": str(Path.cwd())})
-            transcript = self._listen(worker, self.timeout, until=("done", "exit"))
-            if transcript.events[-1]["event"] == "exit":
+            model = dataclasses.replace(self._request, stored_import=stored)
+            worker.send(Open(model, str(Path.cwd())))
+            transcript = self._listen(worker, self.timeout)
+            if transcript.last(Exited):
                 self._worker = None
                 pool.release(worker)
-            elif transcript.events[-1]["event"] != "done":
+            elif not transcript.last(Opened):
                 self._discard()
             self._raise_refusal(transcript)
-            transcript.events += worker.start_events
+            transcript.events.append(loaded)
             if self._cache and self._worker:
                 self._cache.keep_import(stored, transcript.events)
-            versions = {"partdiff": __version__, **(worker.versions or {})}
-            transcript.events += [
-                {"event": "version", "package": package, "version": version}
-                for package, version in versions.items()
-            ]
+            versions = {"partdiff": __version__, **loaded.versions}
+            transcript.events.append(Learned(Snapshot(self.model, versions=versions)))
             self._import = transcript
         return self._import
 
-    def _start(self, worker: Worker) -> None:
-        transcript = self._listen(worker, _START_SECONDS, until=("done",))
-        if done := transcript.last("done"):
-            worker.versions = done["versions"]
-            worker.start_events = [e for e in transcript.events if e["event"] == "loaded"]
-            return
+    def _start(self, worker: Worker) -> Loaded:
+        transcript = self._listen(worker, _START_SECONDS)
+        if loaded := transcript.last(Loaded):
+            return loaded
         self._discard()
-        refusal = transcript.last("refusal")
-        cause = refusal["message"] if refusal else transcript.failure(_START_SECONDS)[1].cause
+        refusal = transcript.last(Refused)
+        cause = refusal.message if refusal else transcript.failure(_START_SECONDS)[1].cause
         raise PartdiffError(
             f"{self._interpreter.python}: cannot load TVM: {cause.rstrip('.')}. "
             "Run `partdiff doctor`, with the same --python if you gave one."
         )
 
-    def _listen(self, worker: Worker, seconds: float, until: tuple[str, ...]) -> Transcript:
+    def _listen(self, worker: Worker, seconds: float) -> Transcript:
+        """The answer to one request."""
         transcript = Transcript()
         if self._aborted:
             raise CancelledError
         try:
             for event in worker.events(seconds):
                 transcript.events.append(event)
-                if event["event"] == "stage":
-                    self._listener.progress(" ".join([event["stage"], event["pass_name"]]).strip())
-                if event["event"] in until:
+                if isinstance(event, Stage):
+                    self._listener.progress(f"{event.stage} {event.pass_name}".strip())
+                if isinstance(event, (Loaded, Opened, Exited)):
                     break
         except BaseException:  # the worker is in mid-answer, so it cannot be used again
             self.abort()
@@ -192,5 +225,5 @@ class Session:
 
     @staticmethod
     def _raise_refusal(transcript: Transcript) -> None:
-        if refusal := transcript.last("refusal"):
-            raise PartdiffError(refusal["message"])
+        if refusal := transcript.last(Refused):
+            raise PartdiffError(refusal.message)

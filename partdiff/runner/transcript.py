@@ -5,13 +5,24 @@ from __future__ import annotations
 import re
 import signal
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypeVar
 
-from partdiff.analysis.provenance import link
-from partdiff.runner.process import Event
-from partdiff.snapshot import Failure, Graph, ModelInfo, Settings, Snapshot
-from partdiff.snapshot.codec import decode, encode
+from partdiff.catalog.events import (
+    Answered,
+    Event,
+    Exited,
+    Gone,
+    Learned,
+    Passed,
+    Raised,
+    Stage,
+    Suspect,
+    TimedOut,
+)
+from partdiff.snapshot import Failure, ModelInfo, Settings, Snapshot
 from partdiff.snapshot.record import Status
+
+E = TypeVar("E", bound=Event)
 
 
 @dataclass
@@ -19,45 +30,34 @@ class Transcript:
     events: list[Event] = field(default_factory=list)
     output: str = ""
 
-    def last(self, kind: str) -> Event | None:
-        return next((event for event in reversed(self.events) if event["event"] == kind), None)
+    def every(self, kind: type[E]) -> list[E]:
+        return [event for event in self.events if isinstance(event, kind)]
+
+    def last(self, kind: type[E]) -> E | None:
+        return next(reversed(self.every(kind)), None)
 
     def snapshot(self, model: ModelInfo, settings: Settings, seconds: float) -> Snapshot:
-        fields: dict[str, Any] = {"versions": {}, "passes": []}
-        for event in self.events:
-            if event["event"] == "fill":
-                fields.update(event["fields"])
-            elif event["event"] == "version":
-                fields["versions"][event["package"]] = event["version"]
-            elif event["event"] == "pass":
-                fields["passes"].append(event["record"])
-            elif event["event"] == "mention":
-                said = fields.setdefault(event["field"], [])
-                said += [] if event["text"] in said else [event["text"]]
-        snapshot = decode(Snapshot, {**fields, "model": encode(model)})
-        snapshot.settings = settings
-        if self.last("result"):
-            judged = self.last("judged")
-            link(snapshot, decode(Graph, judged["graph"]) if judged else None)
-        else:
+        snapshot = Snapshot(model, settings, passes=[each.record for each in self.every(Passed)])
+        for learned in self.every(Learned):
+            _add(snapshot, learned.part)
+        if not self.last(Answered):
             snapshot.status, snapshot.failure = self.failure(seconds)
         return snapshot
 
     def failure(self, seconds: float) -> tuple[Status, Failure]:
-        stage = self.last("stage") or {"stage": "start", "pass_name": ""}
-        failure = Failure(stage["stage"], "", stage["pass_name"])
-        if self.last("timeout"):
+        stage = self.last(Stage) or Stage("start")
+        failure = Failure(stage.stage, "", stage.pass_name)
+        if self.last(TimedOut):
             failure.cause = f"it was stopped at the time limit of {seconds:g} s"
             return "timeout", failure
-        if suspect := self.last("suspect"):
-            failure.trigger, failure.names = suspect["trigger"], suspect["names"]
-            failure.remedies = suspect["remedies"]
-        if raised := self.last("raised"):
-            failure.cause = raised["cause"] + self._diagnostics(raised["cause"])
-            failure.location = raised["location"]
+        if suspect := self.last(Suspect):
+            failure.trigger, failure.names = suspect.trigger, suspect.names
+            failure.remedies = suspect.remedies
+        if raised := self.last(Raised):
+            failure.cause = raised.cause + self._diagnostics(raised.cause)
+            failure.location = raised.location
             return "failed", failure
-        ending = self.last("exit") or self.last("gone") or {"code": 0}
-        failure.cause = _death(ending["code"])
+        failure.cause = _death((self.last(Exited) or self.last(Gone) or Gone(0)).code)
         if failure.stage == "start" and self.output.strip():
             failure.cause += f": {self.output.strip().splitlines()[-1][:300]}"
         return "crashed", failure
@@ -70,6 +70,18 @@ class Transcript:
         lines = [line.strip() for line in printed.splitlines() if line.strip()]
         said = [line for line in lines if not line.startswith(("note: run with", "[", "Traceback"))]
         return " " + " ".join(list(dict.fromkeys(said))[:3])[:400]
+
+
+def _add(snapshot: Snapshot, part: Snapshot) -> None:
+    blank = Snapshot(part.model)
+    for name, value in vars(part).items():
+        known = getattr(snapshot, name)
+        if isinstance(known, list):
+            known += [item for item in value if item not in known]
+        elif isinstance(known, dict):
+            known.update(value)
+        elif value != getattr(blank, name):
+            setattr(snapshot, name, value)
 
 
 def _death(code: int) -> str:

@@ -6,31 +6,46 @@ import contextlib
 import json
 import os
 from pathlib import Path
-from typing import Any, Dict, Iterator, List, Optional, Sequence, Union
+from typing import TYPE_CHECKING, Callable, Iterator, List, Optional, Sequence, Union
 
-from partdiff.snapshot import ImporterFault, PassRecord
-from partdiff.snapshot.codec import encode
+from partdiff.catalog.events import Depends, Event, Learned, Passed, Stage, Suspect
+from partdiff.snapshot import ImporterFault, ModelInfo, PassRecord, Snapshot
+
+if TYPE_CHECKING:
+    from typing import Concatenate, ParamSpec
+
+    P = ParamSpec("P")
+
+
+def _filling(
+    kind: Callable[Concatenate[ModelInfo, P], Snapshot],
+) -> Callable[Concatenate[Journal, P], None]:
+    """A method with the Snapshot's own keywords, so that a type checker knows them."""
+
+    def fill(journal: Journal, /, *fields: P.args, **named: P.kwargs) -> None:
+        journal.send(Learned(kind(ModelInfo("", ""), *fields, **named)))
+
+    return fill
 
 
 class Journal:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
-        self._recorded: Optional[List[Dict[str, Any]]] = None
+        self._recorded: Optional[List[Event]] = None
 
     @contextlib.contextmanager
-    def recording(self) -> Iterator[List[Dict[str, Any]]]:
-        """Collects what is sent meanwhile. `send(**message)` says one of them again."""
+    def recording(self) -> Iterator[List[Event]]:
+        """Collects what is sent meanwhile."""
         self._recorded = []
         try:
             yield self._recorded
         finally:
             self._recorded = None
 
-    def send(self, event: str, **content: Any) -> None:
-        message = {"event": event, **encode(content)}
+    def send(self, event: Event) -> None:
         if self._recorded is not None:
-            self._recorded.append(message)
-        line = memoryview(json.dumps(message).encode() + b"\n")
+            self._recorded.append(event)
+        line = memoryview(json.dumps(event.packed()).encode() + b"\n")
         while line:
             line = line[os.write(self._descriptor, line) :]
 
@@ -40,39 +55,38 @@ class Journal:
 
     def stage(self, stage: str, pass_name: str = "") -> None:
         """Say what is running, for the progress line and for a failure's report."""
-        self.send("stage", stage=stage, pass_name=pass_name)
+        self.send(Stage(stage, pass_name))
 
-    def fill(self, **fields: Any) -> None:
-        """Set fields of the Snapshot."""
-        self.send("fill", fields=fields)
+    fill = _filling(Snapshot)
+    """Set fields of the Snapshot, or add to those that are lists and dictionaries."""
 
     def version(self, package: str, version: str) -> None:
-        self.send("version", package=package, version=version)
+        self.fill(versions={package: version})
 
     def applied(self, cure: str) -> None:
-        self.send("mention", field="applied", text=cure)
+        self.fill(applied=[cure])
 
     def caveat(self, sentence: str) -> None:
-        self.send("mention", field="caveats", text=sentence)
+        self.fill(caveats=[sentence])
 
     def importer_fault(self, fault: ImporterFault) -> None:
-        self.send("mention", field="importer_faults", text=fault)
+        self.fill(importer_faults=[fault])
 
     def stood_in(self, name: str) -> None:
-        self.send("mention", field="stand_ins", text=name)
+        self.fill(stand_ins=[name])
 
     def depends(self, path: Union[str, os.PathLike[str]]) -> None:
         """Name a file or folder that the result depends on. A cached result dies when it changes.
 
         A path that does not exist counts too, in case it comes to.
         """
-        self.send("depends", path=str(Path(path).absolute()))
+        self.send(Depends(str(Path(path).absolute())))
 
     def passed(self, record: PassRecord) -> None:
-        self.send("pass", record=record)
+        self.send(Passed(record))
 
     def suspect(
         self, trigger: str, names: Sequence[str] = (), remedies: Sequence[str] = ()
     ) -> None:
         """Name a construct that is about to make the pipeline fail. Dropped if it does not."""
-        self.send("suspect", trigger=trigger, names=list(names), remedies=list(remedies))
+        self.send(Suspect(trigger, list(names), list(remedies)))

@@ -1,4 +1,4 @@
-"""A worker's request loops. See `protocol` for the processes and messages."""
+"""A worker's request loops. See `catalog.requests` for the processes and messages."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ import os
 import resource
 import sys
 import traceback
-from typing import Any, Callable, Dict, Iterator, List, Protocol
+from typing import Any, Callable, Iterator, Protocol
 
-from partdiff.catalog.requests import ModelRequest, PipelineRequest
+from partdiff.catalog.events import Answered, Exited, Loaded, Opened, Raised, Read, Refused, Started
+from partdiff.catalog.requests import Close, Open, PipelineRequest, Request, Task, TaskModel
 from partdiff.errors import PartdiffError
-from partdiff.snapshot import Numerics
-from partdiff.snapshot.codec import decode
+from partdiff.snapshot.codec import encode
 from partdiff.worker import files_read
 from partdiff.worker.failures import describe
 from partdiff.worker.journal import Journal
@@ -24,14 +24,11 @@ from partdiff.worker.journal import Journal
 _RECURSION_LIMIT = 250_000
 
 
-class OpenModel(Protocol):
+class OpenModel(TaskModel, Protocol):
     """What `partdiff.worker.ENGINE.engine.open_model(request, journal)` returns."""
 
     def partition(self, request: PipelineRequest, journal: Journal) -> None:
         """Run the pipeline and fill in the Snapshot."""
-
-    def compare(self, original: List[str], rewritten: List[str]) -> Numerics:
-        """Run the model after each of two lists of `--before` steps, on one seeded input."""
 
 
 def serve(engine_name: str, requests: int, events: int) -> None:
@@ -42,8 +39,7 @@ def serve(engine_name: str, requests: int, events: int) -> None:
         with _for_keeps():
             engine = importlib.import_module(f"partdiff.worker.{engine_name}.engine")
         sys.setrecursionlimit(_RECURSION_LIMIT)  # only now, as importing Relay sets it to 10,000
-        journal.send("loaded", paths=files_read.news(), folders=files_read.search_path())
-        journal.send("done", versions=engine.versions())
+        journal.send(Loaded(engine.versions(), files_read.news(), files_read.search_path()))
         for message in _messages(requests):
             _fork(journal, _hold_model, engine, message, requests, journal)
 
@@ -59,27 +55,27 @@ def _for_keeps() -> Iterator[None]:
     gc.enable()
 
 
-def _hold_model(engine: Any, message: Dict[str, Any], requests: int, journal: Journal) -> None:
-    os.chdir(message["folder"])
+def _hold_model(engine: Any, opening: Open, requests: int, journal: Journal) -> None:
+    os.chdir(opening.folder)
     journal.stage("import")
-    model = engine.open_model(decode(ModelRequest, message["model"]), journal)
-    journal.send("read", paths=files_read.news())
-    journal.send("done")
+    model = engine.open_model(opening.model, journal)
+    journal.send(Read(files_read.news()))
+    journal.send(Opened())
     for task in _messages(requests):
-        if task["request"] == "close":
+        if isinstance(task, Close):
             return
         _fork(journal, _run_task, model, task, journal)
 
 
-def _run_task(model: OpenModel, task: Dict[str, Any], journal: Journal) -> None:
-    journal.send("started", pid=os.getpid())
-    if task["request"] == "partition":
-        model.partition(decode(PipelineRequest, task["pipeline"]), journal)
-        result = {}
+def _run_task(model: OpenModel, task: PipelineRequest | Task[object], journal: Journal) -> None:
+    journal.send(Started(os.getpid()))
+    answer = Answered()
+    if isinstance(task, PipelineRequest):
+        model.partition(task, journal)
     else:
-        result = {"numerics": model.compare(task["original"], task["rewritten"])}
-    journal.send("read", paths=files_read.news())
-    journal.send("result", **result)
+        answer.value = encode(task.run(model))
+    journal.send(Read(files_read.news()))
+    journal.send(answer)
 
 
 def _fork(journal: Journal, work: Callable[..., None], *arguments: Any) -> None:
@@ -89,7 +85,7 @@ def _fork(journal: Journal, work: Callable[..., None], *arguments: Any) -> None:
     _, status = os.waitpid(pid, 0)
     code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
     journal.end_line()
-    journal.send("exit", code=code, parent=os.getpid())
+    journal.send(Exited(code, os.getpid()))
 
 
 def _finish(journal: Journal, work: Callable[[], None]) -> None:
@@ -97,11 +93,10 @@ def _finish(journal: Journal, work: Callable[[], None]) -> None:
     try:
         work()
     except PartdiffError as error:
-        journal.send("refusal", message=str(error))
+        journal.send(Refused(str(error)))
     except BaseException as error:  # a user's backend may even call sys.exit
         traceback.print_exc(limit=-40)
-        cause, location = describe(error)
-        journal.send("raised", cause=cause, location=location)
+        journal.send(Raised(*describe(error)))
     finally:
         try:
             sys.stdout.flush()
@@ -110,11 +105,11 @@ def _finish(journal: Journal, work: Callable[[], None]) -> None:
             os._exit(0)
 
 
-def _messages(descriptor: int) -> Iterator[Dict[str, Any]]:
+def _messages(descriptor: int) -> Iterator[Request]:
     """Nested processes share the pipe. That is safe, as the parent sends one request at a time."""
     pending = b""
     for chunk in iter(lambda: os.read(descriptor, 1 << 16), b""):
         pending += chunk
         if pending.endswith(b"\n"):
             line, pending = pending, b""
-            yield json.loads(line)
+            yield Request.unpack(json.loads(line))

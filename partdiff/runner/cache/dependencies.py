@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from partdiff.catalog.events import Depends, Event, Loaded, Read
 from partdiff.formats.digest import digest
-from partdiff.runner.process import Event
 
 _IMPORTABLE = (".py", ".so", ".pth", ".dist-info", ".egg-info", ".egg-link", ".egg")
 
@@ -30,14 +30,14 @@ class Dependencies:
     def reported(cls, events: Iterable[Event]) -> Dependencies:
         found = cls()
         for event in events:
-            if event["event"] == "loaded":
-                found.folders += event["folders"]
-                found.installed += event["paths"]
-            elif event["event"] == "read":
-                for path in event["paths"]:
+            if isinstance(event, Loaded):
+                found.folders += event.folders
+                found.installed += event.paths
+            elif isinstance(event, Read):
+                for path in event.paths:
                     (found.installed if _is_installed(path) else found.own).append(path)
-            elif event["event"] == "depends":
-                found.own.append(event["path"])
+            elif isinstance(event, Depends):
+                found.own.append(event.path)
                 found.beside_model = True
         return found
 

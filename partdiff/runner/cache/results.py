@@ -2,30 +2,30 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import hashlib
 import json
 import os
+import re
 import secrets
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from partdiff.catalog.requests import ModelRequest
+from partdiff.catalog.events import Event, Learned
+from partdiff.catalog.requests import ModelRequest, Open, Request
 from partdiff.formats.digest import digest
 from partdiff.runner.cache import store
 from partdiff.runner.cache.dependencies import Dependencies, Inspector, changed_since
 from partdiff.runner.interpreter import Interpreter
-from partdiff.runner.process import Event
 from partdiff.snapshot import ModelInfo
 from partdiff.snapshot.codec import decode, encode
 
 T = TypeVar("T")
 
-_IMPORT: Event = {"request": "open"}
+_IMPORT = Open(ModelRequest("", ""), "")
 _TELLING_VARIABLES = ("TVM_", "PYTHONHOME", "PYTHONOPTIMIZE", "LD_", "PX_")
 
 
@@ -51,21 +51,21 @@ class ModelCache:
         self._identity = [
             _own_stamp(),
             model.sha256 or digest(self._path),
-            encode(dataclasses.replace(request, path="", stored_import="")),
+            encode(replace(request, path="", stored_import="")),
             encode(interpreter),
             sys.executable,
             [str(Path(entry).absolute()) for entry in search_path.split(os.pathsep) if search_path],
             sorted(item for item in environment.items() if item[0].startswith(_TELLING_VARIABLES)),
         ]
 
-    def find(self, task: Event, kind: type[T]) -> T | None:
+    def find(self, task: Request, kind: type[T]) -> T | None:
         entry = self._entry(task)
         try:
             return None if entry is None else decode(kind, entry.value)
         except ValueError:
             return None
 
-    def keep(self, task: Event, value: Any, events: list[Event]) -> None:
+    def keep(self, task: Request, value: Any, events: list[Event]) -> None:
         """`events` are all that the worker said, from its start to this result."""
         needs = Dependencies.reported(events).joined(self._import_needs)
         ignored = (str(self._path), str(store.entries()))
@@ -92,10 +92,10 @@ class ModelCache:
     def keep_import(self, offered: str, events: list[Event]) -> None:
         if offered and Path(offered).is_file():
             # What the import said is replayed from that file, and it may name the model.
-            mentions = [event["text"] for event in events if event["event"] == "mention"]
+            mentions = [replace(e.part, imported=None) for e in events if isinstance(e, Learned)]
             self.keep(_IMPORT, [Path(offered).stem, *mentions], events)
 
-    def _entry(self, task: Event) -> _Entry | None:
+    def _entry(self, task: Request) -> _Entry | None:
         data = store.read(self._key(task))
         try:
             entry = decode(_Entry, json.loads(data))
@@ -104,12 +104,10 @@ class ModelCache:
         holds = entry.place in ("", self._place())
         return entry if holds and entry.state == self._inspector.state(entry.dependencies) else None
 
-    def _key(self, task: Event) -> str:
-        settings = task.get("pipeline", {}).get("settings", {})
-        named = [settings.get("backend", ""), *settings.get("before", ())]
-        named += [*task.get("original", ()), *task.get("rewritten", ())]
-        runs_users_code = self._request.plugins or any(":" in name for name in named)
-        described = [self._identity, task, str(Path.cwd()) if runs_users_code else ""]
+    def _key(self, task: Request) -> str:
+        asked = json.dumps(task.packed())
+        runs_users_code = self._request.plugins or re.search(r"\w:\w", asked)
+        described = [self._identity, asked, str(Path.cwd()) if runs_users_code else ""]
         return hashlib.sha256(json.dumps(described).encode()).hexdigest()
 
     def _place(self) -> str:

@@ -18,6 +18,7 @@ if tuple(map(int, re.findall(r"\d+", tvm.__version__)[:2])) < (0, 27):
     )
 
 from partdiff.catalog.backend import Run
+from partdiff.catalog.events import Judged
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.snapshot import Numerics
 from partdiff.worker import user_code
@@ -72,7 +73,7 @@ class RelaxModel:
             judged = final if _placement(fused) == _placement(final) else fused
         self._observer.attach(judged)
         if judged is not final:
-            journal.send("judged", graph=judged.graph)
+            journal.send(Judged(judged.graph))
         journal.fill(
             partitioned=final.graph,
             merges_regions=timeline.merges_regions,

@@ -8,6 +8,7 @@ import re
 import sys
 from typing import Any, Dict, Tuple
 
+from partdiff.catalog.events import Converted, Raised, Read, Refused
 from partdiff.catalog.requests import ModelRequest
 from partdiff.errors import PartdiffError
 from partdiff.snapshot.codec import decode
@@ -27,12 +28,12 @@ def main() -> None:
         nodes = _nodes(source)
         with os.fdopen(output, "wb") as file:
             file.write(_convert(source, request.path))
-        journal.send("read", paths=[tensorflow_modules.full().__file__])  # for the cache
-        journal.send("converted", nodes=nodes)
+        journal.send(Read([tensorflow_modules.full().__file__]))  # for the cache
+        journal.send(Converted(nodes))
     except PartdiffError as error:
-        journal.send("refusal", message=str(error))
+        journal.send(Refused(str(error)))
     except Exception as error:
-        journal.send("raised", cause=describe(error)[0])
+        journal.send(Raised(describe(error)[0]))
         raise
     os._exit(0)  # TensorFlow's destructors are slow
 

@@ -18,6 +18,7 @@ except ImportError:
     ) from None
 
 from partdiff.catalog.backend import Backend, Run
+from partdiff.catalog.events import Judged
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.snapshot import Numerics
 from partdiff.worker import user_code
@@ -120,7 +121,7 @@ class RelayModel:
                 flips = backend.flips(f"{attempt.condition} {attempt.reason}", run.options)
                 attempt.remedies = list(dict.fromkeys([*attempt.remedies, *flips]))
         if judged is not final:
-            run.journal.send("judged", graph=judged.graph)
+            run.journal.send(Judged(judged.graph))
         run.journal.fill(
             partitioned=final.graph,
             merges_regions=self._timeline.merges_regions or self._timeline.outlined is None,

@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 from typing import IO, Any, Dict, List
 
+from partdiff.catalog.events import Converted, Event, Raised, Refused
 from partdiff.catalog.requests import ModelRequest
 from partdiff.errors import PartdiffError
 from partdiff.snapshot.codec import encode
@@ -59,15 +60,15 @@ def _convert(request: ModelRequest, journal: Journal, model: IO[bytes]) -> Dict[
             env={**os.environ, **({} if own else {"PYTHONPATH": ""})},
         )
         events.seek(0)
-        for event in map(json.loads, events):
-            if event["event"] == "refusal":
-                raise PartdiffError(event["message"])
-            if event["event"] == "raised":
-                raise RuntimeError(f"under {python}: {event['cause']}")
-            if event["event"] == "converted":
+        for event in map(Event.unpack, map(json.loads, events)):
+            if isinstance(event, Refused):
+                raise PartdiffError(event.message)
+            if isinstance(event, Raised):
+                raise RuntimeError(f"under {python}: {event.cause}")
+            if isinstance(event, Converted):
                 journal.stage("import")
-                return event["nodes"]
-            journal.send(**event)
+                return event.nodes
+            journal.send(event)
     raise RuntimeError(f"the TFLite converter ended with status {done.returncode}")
 
 

@@ -18,6 +18,7 @@ import numpy as np
 import tvm
 from tvm import relay
 
+from partdiff.catalog.events import Event
 from partdiff.catalog.requests import ModelRequest
 from partdiff.worker.journal import Journal
 from partdiff.worker.relay.importers.imported import Imported
@@ -40,7 +41,7 @@ def import_once(
     return imported
 
 
-def save(path: str, imported: Imported, said: List[Dict[str, Any]]) -> None:
+def save(path: str, imported: Imported, said: List[Event]) -> None:
     """A module with control flow or unusual types is not kept, nor one that cannot be written."""
     if not path:
         return
@@ -59,7 +60,7 @@ def save(path: str, imported: Imported, said: List[Dict[str, Any]]) -> None:
             "params": {name: number(array) for name, array in imported.params.items()},
             "arrays": [(array.shape, array.dtype) for array in arrays],
             "rest": _rest(imported),
-            "said": said,
+            "said": [event.packed() for event in said],
         }
         try:
             with draft.open("xb") as file:
@@ -95,7 +96,7 @@ def load(path: str, journal: Journal) -> Optional[Imported]:
     except Exception:  # damage can show as any error before the checksum is reached
         return None
     for message in head["said"]:
-        journal.send(**message)
+        journal.send(Event.unpack(message))
     return imported
 
 
