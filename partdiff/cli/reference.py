@@ -27,8 +27,7 @@ def explain(code: str | None, format: str) -> None:
 def backends(engine: str) -> None:
     """List the backends with their options, and the rewrites for --before."""
     from partdiff import catalog
-    from partdiff.report.console import open_console, paragraph
-    from partdiff.report.terminal import table
+    from partdiff.report.console import open_console, paragraph, table
 
     console = open_console()
     for backend in catalog.backends(engine).values():

@@ -6,10 +6,11 @@ import io
 import os
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TextIO
 
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 from partdiff.report.escaping import printable, visible
@@ -65,3 +66,24 @@ def print_line(console: Console, line: Text) -> None:
     line.rstrip()
     safe = printable(line.plain)
     console.print(line if safe == line.plain else Text(safe), soft_wrap=True)
+
+
+def remark(console: Console, label: str, content: str, indent: int = 2) -> None:
+    paragraph(console, (f"{label}: ", "bold"), content, indent=indent, hang=2)
+
+
+def table(
+    console: Console, header: Sequence[str], rows: Sequence[Sequence[str]], *, numbers: int = 1
+) -> None:
+    """Columns from `numbers` on are set flush right."""
+    grid = Table(box=None, pad_edge=False, padding=(0, 0, 0, 2), header_style="bold")
+    for column, title in enumerate(header):
+        grid.add_column(
+            text(printable(title)),
+            justify="right" if column >= numbers else "left",
+            overflow="fold",
+        )
+    for row in rows:
+        grid.add_row(*(text(printable(cell)) for cell in row))
+    for line in console.render_lines(grid, pad=False):
+        print_line(console, text(*((part.text, str(part.style or "")) for part in line)))

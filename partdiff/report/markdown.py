@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from partdiff.analysis.english import listing
-from partdiff.analysis.results import DiffReport, Finding, Report
-from partdiff.report import words
+from partdiff.analysis.results import Report
 from partdiff.report.escaping import printable, visible
+from partdiff.report.view import summary
+from partdiff.report.view.entries import Entry, entries
 
 _SPECIAL = re.compile(r"[\\`*\[\]|~#$!{}]|(?<![0-9A-Za-z])_|_(?![0-9A-Za-z])|^[-+=:]|^\d+(?=[.)])")
 MOST_BYTES = 65_536
@@ -48,39 +48,27 @@ def within(limit: int, parts: list[str], rest: str, separator: str = "\n\n") -> 
     return separator.join(parts)
 
 
-def finding_item(report: Report, finding: Finding) -> str:
-    title = (
-        f"**{words.ROLES[finding.role]}** `{finding.code}` {escape(words.origin(report, finding))}"
-    )
-    remarks = [("at", listing(finding.nodes)), ("check", words.check(finding))]
-    remarks += [*(("note", note) for note in finding.notes), ("help", finding.help)]
-    lines = [f"  - {kind}: {escape(content)}" for kind, content in remarks if content]
-    return "\n".join([f"- {title}: {escape(finding.message)}", *lines])
+def entry_block(entry: Entry) -> str:
+    tag = f" `{entry.tag}`" if entry.tag else ""
+    lines = [f"- **{entry.title}**{tag} {escape(entry.context)}. {escape(entry.text)}"]
+    lines += [f"  - {label}: {escape(content)}" for label, content in entry.remarks]
+    if entry.code and not entry.alternative:
+        lines += ["", code_block(entry.code, "python")]
+    return "\n".join(lines)
 
 
 def render(report: Report) -> str:
-    heading, sentence = words.verdict(report)
-    header = [words.backend(report), *(side.label for side in report.sides)]
+    heading, sentence = summary.verdict(report)
+    header = [summary.backend(report), *(side.label for side in report.sides)]
     blocks = [
         f"## {heading}",
         escape(sentence),
-        table(header, [[title, *cells] for title, cells in words.figure_rows(report)]),
+        table(header, [[title, *cells] for title, cells in summary.figure_rows(report)]),
+        escape(summary.alignment(report)),
     ]
-    if isinstance(report, DiffReport) and not report.failed:
-        blocks.append(escape(words.alignment(report)))
-    items = [finding_item(report, finding) for finding in report.findings]
-    for each in report.unexplained:
-        told = f"in {report.side(each.side).label}: {each.message} At {listing(each.nodes)}."
-        items.append(f"- **unexplained** {escape(told)}")
-    blocks += (
-        ["### Findings", within(MOST_BYTES // 2, items, "the other findings", "\n")]
-        if items
-        else []
-    )
-    blocks += ["### Fixes"] if report.fixes else []
-    for fix in report.fixes:
-        told = f"for {report.side(fix.side).label}: {fix.summary}. {words.outcome(fix)}"
-        blocks.append(f"**{fix.status}** {escape(told)}")
-        blocks += [code_block(fix.script, "python")] if fix.status == "confirmed" else []
+    told = entries(report)
+    for title, fixes in (("Findings", False), ("Fixes", True)):
+        if items := [entry_block(each) for each in told if each.is_fix == fixes]:
+            blocks += [f"### {title}", within(MOST_BYTES * 2 // 5, items, f"other {title.lower()}")]
     blocks += [f"Note: {escape(note)}" for note in report.notes]
-    return within(MOST_BYTES, blocks, "the rest") + "\n"
+    return within(MOST_BYTES, list(filter(None, blocks)), "the rest") + "\n"

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from rich.console import Console
 
 from partdiff.analysis.results import DiffReport, Report, SideReport
-from partdiff.report import json_report, markdown, terminal
-from partdiff.report.console import paragraph
+from partdiff.report import json_report, markdown
+from partdiff.report.console import paragraph, table
 
 _LEGEND = "Name a backend to see its causes and fixes."
 
@@ -17,7 +17,7 @@ def draw(console: Console, reports: Mapping[str, Report]) -> None:
     header, rows = _table(reports)
     paragraph(console, _title(reports))
     console.print()
-    terminal.table(console, header, rows, numbers=len(header))
+    table(console, header, rows, numbers=len(header))
     console.print()
     paragraph(console, (_LEGEND, "dim"))
 

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from partdiff.analysis.diagnosis import Cause
-from partdiff.report.console import paragraph
-from partdiff.report.terminal import table
+from partdiff.report.console import paragraph, table
 
 _CODE = re.compile(r"--[a-z-]+|\b\w+(?:\.\w+)+\([^)]*\)|\b(?:nn\.)?\w*_[\w*]+|\bnn\.\w+")
 

@@ -1,5 +1,7 @@
 import copy
+import html
 import json
+import re
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -134,3 +136,19 @@ def test_a_check_named_as_a_workflow_command_stays_text_in_a_log(project, kept):
 def test_a_message_stays_a_paragraph_of_markdown(message):
     text = suite.render(SuiteResult([CheckResult("net", errors=[message])]), "markdown")
     assert f"<p>{message}</p>" in MarkdownIt("commonmark").render(text)
+
+
+def test_every_format_shows_the_same_of_a_finding_and_a_fix(project):
+    project.write({"backend": "vitis_ai", "options": {"pyxir": "0.3.5"}})
+    project.put("conv_bias_relu.onnx")
+    project.check(update=True)
+    project.write({"backend": "vitis_ai"})
+    result = project.check(fixes=True)
+    report = result.checks[0].report
+    finding, fix = report.root_causes[0], report.fixes[0]
+    texts = [partdiff.render(report, format) for format in ("text", "markdown", "html")]
+    texts += [suite.render(result, format) for format in ("text", "markdown", "html", "junit")]
+    for text in texts:
+        shown = "".join(html.unescape(re.sub(r"</?code>|[`\\]", "", text)).split())
+        for part in (finding.message, finding.help, *fix.flags, "on the model of the backend"):
+            assert "".join(part.replace("`", "").split()) in shown

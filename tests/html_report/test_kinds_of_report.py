@@ -73,4 +73,4 @@ def test_a_suite_lists_the_worst_first_and_each_entry_has_its_own_view(browse, d
 
 
 def test_an_empty_suite_is_a_page_too(browse):
-    expect(browse(render_suite("nightly", [])).tab.locator("header")).to_contain_text("0 checks.")
+    expect(browse(render_suite("nightly", [])).tab.locator("header")).to_contain_text("no checks")

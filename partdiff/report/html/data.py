@@ -8,17 +8,18 @@ from typing import Any
 from markupsafe import Markup
 
 from partdiff.analysis.placed import PlacedGraph
-from partdiff.analysis.results import Finding, Report, Unexplained
-from partdiff.report import escaping, words
+from partdiff.analysis.results import Report
+from partdiff.report import escaping
 from partdiff.report.html.diagram import BOX_HEIGHT, Diagram, diagram_of, region_title
 from partdiff.report.html.dot import Positions
 from partdiff.report.html.folds import find_folds
 from partdiff.report.html.layout import lay_out
 from partdiff.report.html.nodes import node_details, output_details
 from partdiff.report.html.pairing import Pairing
+from partdiff.report.view.entries import Entry
 
 
-def graph_data(report: Report) -> Markup | None:
+def graph_data(report: Report, entries: list[Entry]) -> Markup | None:
     """The content of a script element, or None if no side got as far as a graph."""
     sides = [PlacedGraph(side.name, side.snapshot, side.label) for side in report.sides]
     if not any(side.graph.nodes for side in sides):
@@ -29,28 +30,26 @@ def graph_data(report: Report) -> Markup | None:
         "differences": any(pairing.differing),
         "sides": [_side(side, index, pairing) for index, side in enumerate(sides)],
         "changes": {left: pairing.changed_attributes(left) for left in pairing.partners[0]},
-        "findings": _findings(report),
+        "findings": _findings(report, entries),
     }
     text = json.dumps(_printable(data), separators=(",", ":"), ensure_ascii=False)
     return Markup(escaping.without_commands(text, escaping.JSON).replace("<", "\\u003c"))
 
 
-def _findings(report: Report) -> list[dict[str, Any]]:
-    """Numbered as the templates number them: the findings, and then what is unexplained."""
+def _findings(report: Report, entries: list[Entry]) -> list[dict[str, Any]]:
+    """A check's other comparison has only its last side, the model, in common with this one."""
     names = [side.name for side in report.sides]
-    titled: list[tuple[str, str, Finding | Unexplained]] = [
-        *((words.ROLES[each.role], each.code, each) for each in report.findings),
-        *(("unexplained", "", each) for each in report.unexplained),
-    ]
     return [
         {
-            "role": role,
-            "code": code,
-            "message": each.message,
-            "side": names.index(each.side),
-            "nodes": each.node_ids,
+            "role": each.title,
+            "code": each.tag,
+            "message": each.text,
+            "side": names.index(each.side.name),
+            "nodes": each.node_ids
+            if each.side.name == names[-1] or each.side is report.sides[0]
+            else [],
         }
-        for role, code, each in titled
+        for each in entries
     ]
 
 

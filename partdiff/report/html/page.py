@@ -5,9 +5,7 @@ from __future__ import annotations
 import base64
 import functools
 import hashlib
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib import resources
 from typing import Any
 
@@ -16,34 +14,20 @@ from markupsafe import Markup, escape
 
 from partdiff.analysis import english
 from partdiff.analysis.results import DiffReport, Report
-from partdiff.report import escaping, words
+from partdiff.report import escaping
 from partdiff.report.html.data import graph_data
-from partdiff.report.passes import timeline
+from partdiff.report.view import entries, suite, summary
+from partdiff.report.view.passes import timeline
 from partdiff.version import __version__
-
-_STATUSES = ("error", "regressed", "improved", "passed")
-
-
-@dataclass
-class SuiteEntry:
-    """One check of a suite."""
-
-    name: str
-    status: str
-    """"passed", "improved", "regressed" or "error"."""
-    messages: list[str]
-    report: Report | None
 
 
 def render(report: Report) -> str:
     return _fill("report.html", report=report)
 
 
-def render_suite(title: str, entries: Sequence[SuiteEntry]) -> str:
-    """An overview, the worst first, and then the whole report of each entry that has one."""
-    ordered = sorted(entries, key=lambda entry: _STATUSES.index(entry.status))
-    tally = Counter(entry.status for entry in ordered)
-    return _fill("suite.html", title=title, entries=ordered, tally=tally)
+def render_suite(title: str, entries: Sequence[suite.CheckView], notes: Sequence[str] = ()) -> str:
+    """An overview, the worst first, and then the whole report of each check that has one."""
+    return _fill("suite.html", title=title, checks=suite.worst_first(entries), notes=notes)
 
 
 def _fill(template: str, **values: Any) -> str:
@@ -67,7 +51,9 @@ def _templates() -> jinja2.Environment:
     script = f'"use strict";\n(() => {{\n{_joined("scripts", ".js")}}})();\n'
     styles = _joined("styles", ".css")
     templates.globals.update(
-        words=words,
+        summary=summary,
+        suite=suite,
+        entries_of=entries.entries,
         english=english,
         timeline=timeline,
         graph_data=graph_data,

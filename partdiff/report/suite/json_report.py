@@ -6,7 +6,7 @@ from typing import Any
 
 from partdiff.gate.results import CheckResult, SuiteResult, Verdict
 from partdiff.report.json_report import SCHEMA, dumps, figures_data, finding_data, report_data
-from partdiff.report.suite.wording import WORST_FIRST
+from partdiff.report.view.suite import WORST_FIRST
 
 
 def render(result: SuiteResult) -> str:

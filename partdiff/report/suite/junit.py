@@ -8,6 +8,7 @@ from partdiff.gate.results import CheckResult, SuiteResult
 from partdiff.report.console import to_text
 from partdiff.report.escaping import XML, visible, without_commands
 from partdiff.report.suite.terminal import draw_check
+from partdiff.report.view.suite import check_view
 
 _TAGS = {"regressed": "failure", "error": "error"}
 
@@ -31,12 +32,13 @@ def render(result: SuiteResult) -> str:
 def _case(check: CheckResult) -> Element:
     name = visible(check.name)
     case = Element("testcase", classname="partdiff", name=name, time=f"{check.seconds:.3f}")
-    details = to_text(lambda console: draw_check(console, check))
+    view = check_view(check)
+    details = to_text(lambda console: draw_check(console, view))
     if check.status in _TAGS:
-        roots = (f.code for each in check.explained for f in each.findings if f.role == "root")
+        roots = (entry.tag for entry in view.entries if entry.kind == "root")
         kind = "error" if check.errors else next(roots, "regression")
         message = visible(" ".join(check.messages))
         SubElement(case, _TAGS[check.status], message=message, type=kind).text = details
-    elif check.messages or check.notes:
+    elif view.has_news:
         SubElement(case, "system-out").text = details
     return case

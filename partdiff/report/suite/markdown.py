@@ -2,41 +2,31 @@
 
 from __future__ import annotations
 
-from partdiff.analysis.english import listing
-from partdiff.gate.results import CheckResult, SuiteResult
-from partdiff.report.markdown import MOST_BYTES, code_block, escape, finding_item, table, within
-from partdiff.report.suite import wording
+from partdiff.gate.results import SuiteResult
+from partdiff.report.markdown import MOST_BYTES, entry_block, escape, table, within
+from partdiff.report.view.suite import HEADER, CheckView, check_view, heading, tally, worst_first
 
 _LEAST_BYTES_A_CHECK = 8_000
 
 
 def render(result: SuiteResult) -> str:
     """The worst checks come first, so they are the last to be left out."""
-    heading, sentence = wording.verdict(result)
-    checks = sorted(result.checks, key=lambda check: wording.WORST_FIRST.index(check.status))
-    blocks = [f"## partdiff: {heading}", escape(sentence)]
+    checks = worst_first(list(map(check_view, result.checks)))
+    blocks = [f"## partdiff: {heading(result)}", tally(checks)]
     if checks:
-        lines = table(wording.HEADER, list(map(wording.row, checks))).split("\n")
+        lines = table(HEADER, [check.row for check in checks]).split("\n")
         blocks.append(within(MOST_BYTES // 4, lines, "the other rows", "\n"))
     notes = [f"Note: {escape(note)}" for note in result.notes]
     blocks += [within(MOST_BYTES // 8, notes, "the other notes")] if notes else []
-    told = [check for check in checks if check.messages or check.notes]
+    told = [check for check in checks if check.has_news]
     blocks += [
         _check(each, max(MOST_BYTES // 2 // len(told), _LEAST_BYTES_A_CHECK)) for each in told
     ]
     return within(MOST_BYTES, blocks, "the other checks") + "\n"
 
 
-def _check(check: CheckResult, limit: int) -> str:
-    blocks = [f"### {escape(check.name)}: {check.status}", *map(escape, check.messages)]
+def _check(check: CheckView, limit: int) -> str:
+    blocks = [f"### {escape(check.name)}: {check.label}", *map(escape, check.messages)]
     blocks += [f"Note: {escape(note)}" for note in check.notes]
-    for report in map(wording.explanation, check.explained):
-        blocks += [finding_item(report, finding) for finding in report.findings]
-        for each in report.unexplained:
-            blocks.append(
-                f"- **unexplained** {escape(f'{each.message} At {listing(each.nodes)}.')}"
-            )
-        for fix in report.fixes:
-            told = f"{fix.summary}. {wording.fix_outcome(report, fix)}"
-            blocks += [f"**{fix.status} fix:** {escape(told)}", code_block(fix.script, "python")]
+    blocks += map(entry_block, check.entries)
     return within(limit, blocks, "the rest of this check")

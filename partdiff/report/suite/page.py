@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from partdiff.gate.results import SuiteResult
+from partdiff.report.view.suite import check_view, heading
 
 
 def render(result: SuiteResult) -> str:
-    from partdiff.report.html import SuiteEntry, render_suite  # Graphviz is slow to load
+    from partdiff.report.html import render_suite  # Graphviz is slow to load
 
-    entries = [
-        SuiteEntry(check.name, check.status, check.messages + check.notes, check.report)
-        for check in result.checks
-    ]
-    return render_suite("partdiff check", entries)
+    return render_suite(heading(result), list(map(check_view, result.checks)), result.notes)

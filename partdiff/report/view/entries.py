@@ -1,0 +1,130 @@
+"""A finding, an unexplained difference and a fix, each as one kind of record."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from partdiff.analysis.english import listing
+from partdiff.analysis.results import Finding, Fix, Report, SideReport, Unexplained
+from partdiff.report.view.summary import placement
+
+_MOST_NAMES = 2
+_WIDEST_NAME = 74
+
+
+@dataclass
+class Entry:
+    """Read as "title [tag] context", then the text, the remarks and the code."""
+
+    kind: str
+    """A finding's role, "unexplained", "fix", or "tried" for a change that did not help."""
+    tag: str
+    context: str
+    text: str
+    side: SideReport
+    remarks: list[tuple[str, str]]
+    node_ids: list[int] = field(default_factory=list)
+    code: str = ""
+    alternative: bool = False
+    """A better fix comes first, so the code is shown only on request."""
+
+    def __post_init__(self) -> None:
+        self.remarks = [(label, content) for label, content in self.remarks if content]
+
+    @property
+    def title(self) -> str:
+        return "root cause" if self.kind == "root" else self.kind
+
+    @property
+    def is_fix(self) -> bool:
+        return self.kind in ("fix", "tried")
+
+
+def entries(report: Report, verbose: bool = False, flags: str = "flags") -> list[Entry]:
+    """In reading order: the causes, the fixes, and then advice. `flags` labels a fix's flags."""
+    findings = [_finding(report, each, verbose) for each in report.findings]
+    return [
+        *(each for each in findings if each.kind != "advice"),
+        *(_unexplained(report, each, verbose) for each in report.unexplained),
+        *(_fix(report, each, verbose, flags) for each in report.fixes),
+        *(each for each in findings if each.kind == "advice"),
+    ]
+
+
+def best_fixes(report: Report) -> list[Fix]:
+    """For each side, the first confirmed fix."""
+    confirmed = [fix for fix in report.fixes if fix.status == "confirmed"]
+    return [fix for fix in confirmed if fix is next(f for f in confirmed if f.side == fix.side)]
+
+
+def _finding(report: Report, finding: Finding, verbose: bool) -> Entry:
+    side, role = report.side(finding.side), finding.role
+    context = f"in {side.label}, {_blame(finding.introduced_by)} ({finding.evidence})"
+    brief = role == "consequence" and not verbose
+    remarks = [
+        ("at", "" if brief else _names(finding.nodes, verbose)),
+        ("check", _check(finding)),
+        *(("note", note) for note in finding.notes),
+        ("help", "" if brief else finding.help),
+    ]
+    return Entry(role, finding.code, context, finding.message, side, remarks, finding.node_ids)
+
+
+def _unexplained(report: Report, each: Unexplained, verbose: bool) -> Entry:
+    side, remarks = report.side(each.side), [("at", _names(each.nodes, verbose))]
+    return Entry("unexplained", "", f"in {side.label}", each.message, side, remarks, each.node_ids)
+
+
+def _fix(report: Report, fix: Fix, verbose: bool, flags: str) -> Entry:
+    side = report.side(fix.side)
+    told = fix.status, f"for {side.label}: {fix.summary}", _outcome(fix, side), side
+    if fix.status not in ("confirmed", "untested"):
+        return Entry("tried", *told, [])
+    best = next((each for each in best_fixes(report) if each.side == fix.side), None)
+    # After a fix that is only a setting, one that changes the graph is still worth its lines.
+    shown = verbose or fix is best or (fix.status == "confirmed" and not (best and best.python))
+    remarks = [(flags, " ".join(fix.flags))]
+    return Entry("fix", *told, remarks, code=fix.script, alternative=not shown)
+
+
+def _blame(who: str) -> str:
+    if who.startswith("pass:"):
+        return f"introduced by the pass {who.removeprefix('pass:')}"
+    return "origin unknown" if who == "unknown" else f"introduced by the {who}"
+
+
+def _names(names: list[str], verbose: bool) -> str:
+    if verbose:
+        return listing(names, len(names))
+    # TFLite joins the names of all that it fused.
+    cut = (f"{n.partition(';')[0]};…" if ";" in n and len(n) > _WIDEST_NAME else n for n in names)
+    return listing(cut, _MOST_NAMES)
+
+
+def _check(finding: Finding) -> str:
+    """Where the rule is written, if it is known."""
+    rule = finding.check
+    if rule is None or rule.outcome == "unmatched" or not rule.rule:
+        return ""
+    place = f"{rule.rule} at {rule.location}" if rule.location else rule.rule
+    return f"{place}: {rule.condition}" if rule.condition else place
+
+
+def _outcome(fix: Fix, side: SideReport) -> str:
+    """What running the fix showed."""
+    if fix.after is None:
+        return "Not run: there is no model, only its result."
+    where = " on the model of the backend" if side.snapshot.evidence == "modelled" else ""
+    parts = [f"Re-run{where}: {placement(fix.after)}"]
+    if fix.after.status == "ok":
+        parts[0] += f", {fix.after.boundary_bytes:,} boundary bytes"
+    if fix.closes_gap is False:
+        parts.append("Some of the difference remains")
+    numerics = fix.numerics
+    if numerics and numerics.status == "not-run":
+        parts.append(f"The numbers could not be checked: {numerics.reason}")
+    elif numerics:
+        same = "Same" if numerics.status == "equal" else "DIFFERENT"
+        size = numerics.reason or f"largest error {numerics.max_error:.2g}"
+        parts.append(f"{same} outputs on the CPU ({size})")
+    return ". ".join(parts) + "."

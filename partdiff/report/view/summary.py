@@ -1,0 +1,97 @@
+"""The top of a report: its verdict and its figures."""
+
+from __future__ import annotations
+
+from partdiff.analysis.english import count, listing
+from partdiff.analysis.figures import Figures, Share
+from partdiff.analysis.results import DiffReport, Report, SideReport
+from partdiff.snapshot import EXTERNAL
+
+_ENDINGS = {"failed": "failed", "crashed": "crashed", "timeout": "timed out"}
+
+
+def verdict(report: Report) -> tuple[str, str]:
+    """A heading of a few words, and a sentence."""
+    broken = [side for side in report.sides if side.snapshot.status != "ok"]
+    if broken:
+        endings = listing(f"{side.label} {_ENDINGS[side.snapshot.status]}" for side in broken)
+        return "No result", f"{endings}."
+    if not isinstance(report, DiffReport):
+        return (
+            "Partitioned",
+            f"{report.sides[0].label} offloads {placement(report.sides[0].figures)}.",
+        )
+    left, right = report.left, report.right
+    if report.same_placement and placement(left.figures) == placement(right.figures):
+        return "Same placement", f"both offload {placement(left.figures)}."
+    told = f"{left.label} offloads {placement(left.figures)}, "
+    told += f"{right.label} {placement(right.figures)}."
+    if {finding.code for finding in report.root_causes} == {"different-models"}:
+        return "The graphs differ", told
+    return "Same placement" if report.same_placement else "Placement differs", told
+
+
+def placement(figures: Figures) -> str:
+    if figures.status != "ok":
+        return f"the pipeline {_ENDINGS[figures.status]}"
+    layers = "an unknown number of" if _is_opaque(figures) else figures.layers
+    return f"{layers} layers in {count(len(figures.regions), 'region')}"
+
+
+def _is_opaque(figures: Figures) -> bool:
+    return any(EXTERNAL in region.ops for region in figures.regions)
+
+
+def backend(report: Report) -> str:
+    return " / ".join(dict.fromkeys(map(_backend, report.sides)))
+
+
+def _backend(side: SideReport) -> str:
+    snapshot = side.snapshot
+    name = snapshot.backend_label or snapshot.settings.backend or "as given"
+    if snapshot.evidence == "inferred":
+        return f"{name} (from a dump)"
+    level = f"level {snapshot.settings.opt_level}"
+    details = [level] if snapshot.settings.engine == "relay" else [snapshot.settings.engine]
+    return f"{name} ({', '.join(details)})" if name == snapshot.settings.backend else name
+
+
+def figure_rows(report: Report) -> list[tuple[str, list[str]]]:
+    cells = [
+        (
+            "unknown" if _is_opaque(figures) else str(figures.layers),
+            "unknown" if _is_opaque(figures) else percent(figures.macs),
+            str(len(figures.regions)),
+            str(sum(figures.host_ops.values())),
+            f"{figures.boundary_bytes:,}",
+        )
+        if figures.status == "ok"
+        else (_ENDINGS[figures.status], "-", "-", "-", "-")
+        for figures in (side.figures for side in report.sides)
+    ]
+    titles = ("layers offloaded", "MACs offloaded", "regions", "host operators", "boundary bytes")
+    return [(title, [side[row] for side in cells]) for row, title in enumerate(titles)]
+
+
+def percent(share: Share) -> str:
+    """Never rounded to none or to all."""
+    if share.offloaded in (0, share.total):
+        return "-" if not share.total else "100%" if share.offloaded else "0%"
+    value = 100 * share.offloaded / share.total
+    return "<0.1%" if value < 0.1 else f"{min(value, 99.9):.1f}%"
+
+
+def alignment(report: Report) -> str:
+    if not isinstance(report, DiffReport) or report.failed:
+        return ""
+    found = report.alignment
+    lone = [
+        f"{number} only in {side.label}"
+        for number, side in (
+            (found.unmatched_left, report.left),
+            (found.unmatched_right, report.right),
+        )
+        if number
+    ]
+    how = f" ({found.matched_by_weights} by their weights)" if found.matched_by_weights else ""
+    return "; ".join([f"{count(found.matched_layers, 'layer')} matched{how}", *lone]) + "."
