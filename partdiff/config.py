@@ -1,85 +1,140 @@
-"""The keyword arguments that the API's functions share, and their checks."""
+"""The options of a run. `Keywords` declares each for the API, the command line and gate configs."""
 
 from __future__ import annotations
 
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, TypedDict
+from dataclasses import dataclass, field, make_dataclass, replace
+from functools import partial
+from typing import Annotated, Any, Literal, TypedDict, get_args, get_type_hints
 
 from partdiff.errors import PartdiffError
 
 SIDES = ("left", "right")
-_SIDED = ("before", "shapes", "outputs")
-
-
-class Keywords(TypedDict, total=False):
-    """Each is a command-line option. `before`, `shapes` and `outputs` take a side's prefix."""
-
-    backend: str | os.PathLike[str] | None
-    options: Mapping[str, Any]
-    opt_level: int | None
-    before: Sequence[str | os.PathLike[str]]
-    shapes: Mapping[str, Sequence[int]]
-    outputs: Sequence[str]
-    symbolic_batch: bool
-    stand_in: bool
-    fixes: bool
-    fix_budget: float
-    cache: bool
-    stock: bool
-    timeout: float
-    engine: str | None
-    python: str | os.PathLike[str] | None
-    plugins: Sequence[str | os.PathLike[str]]
-    on_progress: Callable[[str, str], None]
-    on_output: Callable[[str, str], None]
-
-
-def _ignore(side: str, text: str) -> None:
-    pass
 
 
 @dataclass(frozen=True)
-class Config:
-    backend: Any = None
-    options: Mapping[str, Any] = field(default_factory=dict)
-    opt_level: int | None = None
-    before: Sequence[Any] = ()
-    shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    outputs: Sequence[str] = ()
-    symbolic_batch: bool = False
-    stand_in: bool = False
-    fixes: bool = True
-    fix_budget: float = 120
-    cache: bool = True
-    stock: bool = False
-    timeout: float = 600
-    engine: str | None = None
-    python: str | os.PathLike[str] | None = None
-    plugins: Sequence[str | os.PathLike[str]] = ()
-    on_progress: Callable[[str, str], None] = _ignore
+class Option:
+    """A list or dict as the default makes it repeatable. Without a flag, only the API has it."""
+
+    default: Any
+    flag: str = ""
+    """With what follows it, as in --help."""
+    help: str = ""
+    example: str = ""
+    """A value in TOML. Gate configs take the options that have one."""
+    group: Literal["pipeline", "reporting", "workers"] = "pipeline"
+    """Each command takes whole groups."""
+    sided: bool = False
+    """Whether `left:` or `right:` limits an entry to one side."""
+    choices: Sequence[Any] = ()
+
+
+class _NotBlank:
+    def __get_pydantic_core_schema__(self, *_: Any) -> dict[str, Any]:
+        """How a gate config spells it. Importing pydantic here would slow --help down."""
+        return {"type": "str", "pattern": r"\S"}
+
+
+Text = Annotated[str, _NotBlank()]
+File = Annotated[str | os.PathLike[str], _NotBlank()]
+Listener = Callable[[str, str], None]
+
+
+# fmt: off
+class Keywords(TypedDict, total=False):
+    backend: Annotated[File | None, Option(
+        None, "--backend NAME",
+        "A name (see `partdiff backends`), FILE.py:function, FILE.toml or all.", '"tensorrt"')]
+    options: Annotated[Mapping[str, Any], Option(
+        {}, "--option KEY=VALUE", "A backend option.", '{ pyxir = "0.3.5" }')]
+    opt_level: Annotated[int | None, Option(
+        None, "--opt-level", "The PassContext's level.  [default: 2]", "3", choices=range(5))]
+    before: Annotated[Sequence[File], Option(
+        [], "--before STEP", "A rewrite, a pass or FILE.py:function to run first.",
+        '["fold-batch-norm"]', sided=True)]
+    shapes: Annotated[Mapping[str, Sequence[int]], Option(
+        {}, "--shape NAME=1,224,224,3",
+        "An input's shape. Naming an inner tensor cuts the graph there.",
+        "{ x = [1, 224, 224, 3] }", sided=True)]
+    outputs: Annotated[Sequence[str], Option(
+        [], "--output-node NAME", "An output, in place of every unconsumed node.", '["logits"]',
+        sided=True)]
+    inputs: Annotated[Mapping[str, File], Option(
+        {}, "--input NAME=FILE.npy",
+        "Real data for every numeric check, beside the seeded inputs.", '{ x = "photo.npy" }',
+        sided=True)]
+    symbolic_batch: Annotated[bool, Option(
+        False, "--symbolic-batch", "Keep an unknown batch size symbolic.", "true")]
+    stand_in: Annotated[bool, Option(
+        False, "--stand-in", "Go on past operators that TVM cannot import.", "true")]
+    engine: Annotated[str | None, Option(
+        None, "--engine", "[default: relay]", '"relax"', choices=("relay", "relax"))]
+    plugins: Annotated[Sequence[File], Option(
+        [], "--plugin FILE.py", "Python to load first, for custom operators and patterns.",
+        '["ops.py"]')]
+    fixes: Annotated[bool, Option(
+        True, "--fixes/--no-fixes", "Search for fixes, and run them.", group="reporting")]
+    fix_budget: Annotated[float, Option(
+        120, "--fix-budget SECONDS", "Start no experiment after this long.", "120", "reporting")]
+    python: Annotated[File | None, Option(
+        None, "--python PATH", "Run TVM under this interpreter.", '"env/bin/python"', "workers")]
+    timeout: Annotated[float, Option(
+        600, "--timeout SECONDS", "The limit for each import and each run.", "600", "workers")]
+    cache: Annotated[bool, Option(
+        True, "--cache/--no-cache", "Reuse earlier imports and results.", group="workers")]
+    stock: Annotated[bool, Option(
+        False, "--stock", "Use none of partdiff's speed-ups.", "true", "workers")]
+    on_progress: Annotated[Listener, Option(lambda side, text: None)]
     """Told a side's name and what it is doing. The name is empty for news about neither side."""
-    on_output: Callable[[str, str], None] = _ignore
+    on_output: Annotated[Listener, Option(lambda side, text: None)]
     """Given a side's name and what TVM and the frameworks printed."""
+# fmt: on
+
+
+_DECLARED = get_type_hints(Keywords, include_extras=True)
+TYPES = {name: get_args(hint)[0] for name, hint in _DECLARED.items()}
+OPTIONS: dict[str, Option] = {name: get_args(hint)[1] for name, hint in _DECLARED.items()}
+_SIDED = [name for name, option in OPTIONS.items() if option.sided]
+
+
+def with_fields(names: Sequence[str]) -> Any:
+    """A base class that has these options as fields."""
+    fields = [
+        (name, TYPES[name], field(default_factory=partial(_without_paths, OPTIONS[name].default)))
+        for name in names
+    ]
+    return make_dataclass("Options", fields, frozen=True, kw_only=True)
+
+
+def _without_paths(value: Any) -> Any:
+    """A copy in which each path is a string."""
+    if isinstance(value, Mapping):
+        return {key: _without_paths(each) for key, each in value.items()}
+    if isinstance(value, (list, tuple, set)):
+        return list(map(_without_paths, value))
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+# Any, since a type checker cannot see fields that are made at run time.
+_Options: Any = with_fields(list(OPTIONS))
+_frozen: Any = dataclass(frozen=True, kw_only=True)
+
+
+@_frozen
+class Config(_Options):
+    """`Keywords` as attributes: checked, with defaults, and with strings for paths."""
+
     notes: Sequence[str] = ()
-    """No option: what reports must say about how the options were read."""
+    """What reports must say about how the options were read."""
 
     def __post_init__(self) -> None:
-        for name in Keywords.__annotations__:
-            object.__setattr__(self, name, _without_paths(getattr(self, name)))
-        for name in ("before", "outputs", "plugins"):
-            if isinstance(getattr(self, name), str):
-                raise PartdiffError(f"'{name}' is one string. Give a list of them.")
-        for name in ("timeout", "fix_budget"):
-            if not 0 < getattr(self, name) < math.inf:
-                raise PartdiffError(f"'{name}' is {getattr(self, name)}. Give seconds above 0.")
-        if self.opt_level not in (None, 0, 1, 2, 3, 4):
-            raise PartdiffError(f"'opt_level' is {self.opt_level}. Give a level from 0 to 4.")
-        for name, shape in self.shapes.items():
-            if not all(isinstance(size, int) and 0 < size < 2**31 for size in shape):
-                raise PartdiffError(f"the shape of '{name}' is {shape}. Give sizes of 1 or more.")
+        for name, option in OPTIONS.items():
+            value = _without_paths(getattr(self, name))
+            object.__setattr__(self, name, value)
+            if advice := _advice(name, option, value):
+                raise PartdiffError(f"'{name}' is {value!r}. {advice}")
 
     def on_side(self, side: str) -> Config:
         """Without prefixes, and without the other side's entries."""
@@ -99,12 +154,17 @@ class Config:
         return ", ".join(f"'{e}'" for e in entries if not any(for_side(e, s) for s in sides))
 
 
-def _without_paths(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _without_paths(each) for key, each in value.items()}
-    if isinstance(value, (list, tuple, set)):
-        return list(map(_without_paths, value))
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+def _advice(name: str, option: Option, value: Any) -> str:
+    if isinstance(value, str) and isinstance(option.default, (list, dict)):
+        return f"Give a {type(option.default).__name__}, not one string."
+    if option.choices and value not in (None, *option.choices):
+        return f"Give one of {', '.join(map(str, option.choices))}."
+    if option.flag.endswith("SECONDS") and not 0 < value < math.inf:
+        return "Give seconds above 0."
+    sizes = [size for shape in value.values() for size in shape] if name == "shapes" else []
+    if not all(isinstance(size, int) and 0 < size < 2**31 for size in sizes):
+        return "Give sizes of 1 or more."
+    return ""
 
 
 def for_side(value: str, side: str) -> str | None:

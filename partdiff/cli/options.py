@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from partdiff.config import Config
+from partdiff.config import OPTIONS, TYPES
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -39,83 +39,43 @@ def _shapes(
     return shapes
 
 
-def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+def _flag(name: str) -> Callable[[Any], Any]:
+    option = OPTIONS[name]
+    flag, _, metavar = option.flag.partition(" ")
+    how: dict[str, Any] = {"metavar": metavar or None, "help": option.help}
+    if isinstance(option.default, (list, dict)):
+        how.update(multiple=True, help=f"{option.help} Repeatable.")
+        if isinstance(option.default, dict):
+            how["callback"] = _shapes if name == "shapes" else _pairs
+    elif option.choices:
+        how["type"] = click.Choice(option.choices)
+    elif TYPES[name] is bool:
+        how.update(is_flag=True, default=option.default)
+    elif option.default is not None:
+        how.update(type=TYPES[name], default=option.default, show_default=True)
+    return click.option(flag, name, **how)
+
+
+def _group(group: str, *others: Callable[[Any], Any]) -> Callable[[F], F]:
+    """The run's options of this group, and others that only the command line has."""
+    names = [name for name, option in OPTIONS.items() if option.flag and option.group == group]
+
     def decorate(command: F) -> F:
-        for option in reversed(options):
+        for option in reversed([*map(_flag, names), *others]):
             command = option(command)
         return command
 
     return decorate
 
 
-pipeline = _together(
-    click.option(
-        "--backend",
-        metavar="NAME",
-        help="A name (see `partdiff backends`), FILE.py:function, FILE.toml or all.",
-    ),
-    click.option(
-        "--option",
-        "options",
-        multiple=True,
-        callback=_pairs,
-        metavar="KEY=VALUE",
-        help="A backend option. Repeatable.",
-    ),
-    click.option(
-        "--opt-level",
-        type=click.IntRange(0, 4),
-        help="The surrounding PassContext's level.  [default: 2]",
-    ),
-    click.option(
-        "--before",
-        multiple=True,
-        metavar="STEP",
-        help="A rewrite, a pass or FILE.py:function to run first. Repeatable.",
-    ),
-    click.option(
-        "--shape",
-        "shapes",
-        multiple=True,
-        callback=_shapes,
-        metavar="NAME=1,224,224,3",
-        help="An input's shape. Naming an inner tensor cuts the graph there. Repeatable.",
-    ),
-    click.option(
-        "--output-node",
-        "outputs",
-        multiple=True,
-        metavar="NAME",
-        help="An output. Repeatable.  [default: every unconsumed node]",
-    ),
-    click.option("--symbolic-batch", is_flag=True, help="Keep an unknown batch size symbolic."),
-    click.option("--stand-in", is_flag=True, help="Go on past operators that TVM cannot import."),
-    click.option("--engine", type=click.Choice(["relay", "relax"]), help="[default: relay]"),
-    click.option(
-        "--plugin",
-        "plugins",
-        multiple=True,
-        metavar="FILE.py",
-        help="Python to load first, for custom operators and patterns. Repeatable.",
-    ),
-)
-
-workers = _together(
-    click.option("--python", metavar="PATH", help="Run TVM under this interpreter."),
-    click.option(
-        "--timeout",
-        type=float,
-        default=Config.timeout,
-        show_default=True,
-        metavar="SECONDS",
-        help="The limit for each import and each pipeline run.",
-    ),
-    click.option("--cache/--no-cache", default=True, help="Reuse earlier imports and results."),
-    click.option("--stock", is_flag=True, help="Use none of partdiff's speed-ups."),
+pipeline = _group("pipeline")
+workers = _group(
+    "workers",
     click.option("-v", "--verbose", is_flag=True, help="Show each pass, and all that TVM prints."),
 )
 
-reporting = _together(
+reporting = _group(
+    "reporting",
     click.option(
         "--format",
         type=click.Choice(["text", "json", "markdown"]),
@@ -127,14 +87,5 @@ reporting = _together(
         type=click.Path(path_type=Path),
         metavar="FILE",
         help="Also write a self-contained page.",
-    ),
-    click.option("--fixes/--no-fixes", default=True, help="Search for fixes, and run them."),
-    click.option(
-        "--fix-budget",
-        type=float,
-        default=Config.fix_budget,
-        show_default=True,
-        metavar="SECONDS",
-        help="Start no experiment after this long.",
     ),
 )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.formats import foreign, wire
+from partdiff.formats.dumps.encoding import as_text
 
 SNAPSHOT = "snapshot"
 RELAY_TEXT = "relay-text"
@@ -74,8 +75,7 @@ def _folder(path: Path) -> str:
 
 def _file(path: Path, data: mmap.mmap) -> str:
     head = data[:_HEAD_BYTES]
-    wide = head.startswith((b"\xff\xfe", b"\xfe\xff"))
-    text = head.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    text = as_text(head) or ""
     if head[4:8] == b"TFL3":
         _require_size(path, len(data), MAX_BYTES)
         if not wire.is_whole_tflite(data):
@@ -90,7 +90,7 @@ def _file(path: Path, data: mmap.mmap) -> str:
         _require_size(path, len(data), MAX_BYTES)
         _require_whole(path, data, kind)
         return kind
-    if what := foreign.describe(text.encode() if wide else head.removeprefix(b"\xef\xbb\xbf")):
+    if what := foreign.describe(head) or foreign.describe(text.encode()):
         raise PartdiffError(f"{path}: this is {what}.")
     for start, kind in _TEXT_FORMATS:
         if re.match(start, text):

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import os
-import tomllib
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from partdiff.errors import PartdiffError
-from partdiff.formats.dumps.encoding import as_text
+from partdiff.errors import PartdiffError, did_you_mean
+from partdiff.formats.toml_files import read_toml, validate
 from partdiff.gate import paths
-from partdiff.gate.spec import Check, read_check, require_known
+from partdiff.gate.spec import EXAMPLES, Check
 
 _START = "Add a [[check]] table with a name, a model and a backend."
 
@@ -36,7 +35,7 @@ class Suite:
 
 def load_suite(config: str | os.PathLike[str] | None) -> Suite:
     path = Path(config) if config is not None and not Path(config).is_dir() else _find(config)
-    document = _document(path)
+    document = read_toml(path)
     try:
         return Suite(path, _checks(_section(document, path)))
     except PartdiffError as error:
@@ -50,28 +49,13 @@ def _find(folder: str | os.PathLike[str] | None) -> Path:
         own, project = each / "partdiff.toml", each / "pyproject.toml"
         if own.exists():
             return own
-        if project.is_file() and _tool_section(_document(project)) is not None:
+        if project.is_file() and _tool_section(read_toml(project)) is not None:
             return project
     where = "this folder or above it" if folder is None else os.fspath(folder)
     raise PartdiffError(
         f"there is no partdiff.toml, and no pyproject.toml with [tool.partdiff], in {where}. "
         "Write one with a [[check]] table for each model, or give --config FILE."
     )
-
-
-def _document(path: Path) -> dict[str, Any]:
-    try:
-        text = as_text(path.read_bytes())
-    except OSError as error:
-        raise PartdiffError(f"{path}: cannot read it: {error.strerror}. Check the path.") from None
-    if text is None:
-        raise PartdiffError(f"{path}: this is not text. Give --config a TOML file.")
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        escape = any(word in str(error) for word in ("Unescaped", "hex value", "Escaped"))
-        advice = paths.QUOTING if escape else "Mend it there."
-        raise PartdiffError(f"{path}: this is not valid TOML: {error}. {advice}") from None
 
 
 def _tool_section(document: dict[str, Any]) -> Any:
@@ -89,26 +73,29 @@ def _section(document: dict[str, Any], path: Path) -> Any:
 
 
 def _checks(section: dict[str, Any]) -> list[Check]:
-    require_known(section, ["check"])
     tables = section.get("check", [])
+    found = [
+        f"{key}: unknown key. {did_you_mean(key, ['check'])}" for key in section if key != "check"
+    ]
     if not isinstance(tables, list):
         raise PartdiffError("'check' is not a list of tables. Start each with [[check]].")
-    if not tables:
-        raise PartdiffError(f"there is nothing to check. {_START}")
     checks: dict[str, Check] = {}
     for number, table in enumerate(tables, 1):
         name = table.get("name") if isinstance(table, dict) else None
+        label = f"check '{name}'" if name and isinstance(name, str) else f"check {number}"
         try:
-            check = read_check(table)
+            check = validate(Check, table, examples=EXAMPLES)
             paths.run_config(check, Path())
             # Some file systems ignore case, and how an accent is encoded.
             key = unicodedata.normalize("NFC", paths.file_name(check.name).casefold())
-            if key in checks:
+            if checks.setdefault(key, check) is not check:
                 raise PartdiffError(
                     f"it would share a baseline file with '{checks[key].name}'. Rename one."
                 )
         except PartdiffError as error:
-            label = f"'{name}'" if name and isinstance(name, str) else number
-            raise PartdiffError(f"check {label}: {error}") from None
-        checks[key] = check
+            found += [f"{label}: {mistake}" for mistake in error.args]
+    if found:
+        raise PartdiffError("\n  ".join(["mend this config:", *found]))
+    if not checks:
+        raise PartdiffError(f"there is nothing to check. {_START}")
     return list(checks.values())

@@ -8,14 +8,15 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from partdiff import catalog
 from partdiff.config import Config, for_side
 from partdiff.errors import PartdiffError
-from partdiff.gate.spec import Check
+from partdiff.formats.toml_files import QUOTING
+from partdiff.gate.spec import RUN_OPTIONS, Check
 
 MODEL_SIDE = "right"
-QUOTING = "In double quotes a backslash starts an escape: write / or put the path in single quotes."
 
 _LONGEST_NAME = 200
 _UNSAFE = re.compile(
@@ -60,29 +61,22 @@ def run_config(check: Check, folder: Path) -> Config:
         return value.removesuffix(rest) + located(rest)
 
     models(check, folder)
-    is_program = _slashed(check.python).name == check.python  # found on PATH
-    python = check.python if is_program else Path(locate(check.python, folder)).absolute()
-    config = Config(
-        backend=located(check.backend) or None,
-        options=check.options,
-        opt_level=check.opt_level,
-        before=list(map(step, check.before)),
-        shapes=check.shapes,
-        outputs=check.outputs,
-        symbolic_batch=check.symbolic_batch,
-        fix_budget=check.fix_budget,
-        stock=check.stock,
-        timeout=check.timeout,
-        engine=check.engine or None,
-        python=python or None,
-        plugins=[located(plugin) for plugin in check.plugins],
-    )
+    written = Config(**{name: getattr(check, name) for name in RUN_OPTIONS})
+    python = check.python
+    if python and _slashed(python).name != python:  # a bare name is found on PATH
+        python = Path(locate(python, folder)).absolute()
+    local: dict[str, Any] = {
+        "backend": check.backend and located(check.backend),
+        "before": list(map(step, check.before)),
+        "inputs": {name: locate(file, folder) for name, file in check.inputs.items()},
+        "plugins": list(map(located, check.plugins)),
+        "python": python,
+    }
+    config = replace(written, **local)
     if check.reference:
         return config
     # The model is the only side, and so is not `right` to the runner.
-    unused = Config(before=check.before, shapes=check.shapes, outputs=check.outputs).unused_by(
-        [MODEL_SIDE]
-    )
+    unused = written.unused_by([MODEL_SIDE])
     notes = [f"The check has no reference, so {unused} did not apply."] if unused else []
     return replace(config.on_side(MODEL_SIDE), notes=notes)
 

@@ -119,25 +119,26 @@ def _recognise(source: Any, stack: contextlib.ExitStack) -> Snapshot | tuple[Pat
 def _session(
     path: Path, format: str, side: str, pipeline: PipelineRequest, config: Config
 ) -> Session:
-    plugins = [os.fspath(plugin) for plugin in config.plugins]
-    for plugin in plugins:
+    for plugin in config.plugins:
         require_source(plugin)
+    for name, file in config.inputs.items():
+        if not Path(file).is_file():
+            raise PartdiffError(f"{file}: no such file, for the input '{name}'. Check the path.")
     request = ModelRequest(
         str(path),
         format,
         shapes={name: list(shape) for name, shape in config.shapes.items()},
-        outputs=list(config.outputs),
+        outputs=config.outputs,
         symbolic_batch=config.symbolic_batch,
         stand_in=config.stand_in,
-        plugins=plugins,
+        plugins=config.plugins,
         stock=config.stock,
     )
-    python = None if config.python is None else os.fspath(config.python)
     announce = functools.partial(config.on_progress, "")
     return Session(
         ModelInfo(path.name or path.resolve().name, format, digest(path)),
         request,
-        find_interpreter(pipeline.settings.engine, python, announce),
+        find_interpreter(pipeline.settings.engine, config.python, announce),
         config.timeout,
         Listener(
             functools.partial(config.on_progress, side), functools.partial(config.on_output, side)

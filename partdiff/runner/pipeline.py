@@ -21,7 +21,7 @@ def pipeline_for(config: Config, side: str, inherited: Settings | None) -> Pipel
     engine = config.engine or base.engine
     backend = config.backend or base.backend
     catalog.backends(engine)
-    steps = list(config.on_side(side).before)
+    steps = config.on_side(side).before
     for step in steps:
         _check_step(engine, step)
     options = resolve_options(engine, backend, {**base.options, **config.options})

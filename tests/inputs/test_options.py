@@ -1,11 +1,14 @@
 """The run's options, as the API, the command line and a gate config give them."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from support import CASES, FIXTURES, ROOT, toy
 
 import partdiff
+from partdiff.cli import run
 
 MODEL = CASES / "conv_bias_relu.onnx"
 
@@ -42,3 +45,16 @@ def test_a_path_is_as_good_as_its_name(stored):
     assert (taken.settings.backend, taken.settings.before) == (toy(), [toy()])
     with pytest.raises(partdiff.PartdiffError, match="Give a list"):
         partdiff.show(MODEL, plugins=Path("ops.py"))
+
+
+def test_real_data_must_exist(tmp_path, capsys):
+    absent = tmp_path / "a=b.npy"
+    assert run(["show", str(MODEL), "--backend", "bnns", "--input", f"x={absent}"]) == 2
+    assert f"{absent}: no such file, for the input 'x'" in capsys.readouterr().err
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, partdiff.cli as c; c.run(['diff', '--help']); print(*sys.modules)"
+    said = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
+    assert "--input" in said.stdout
+    assert not {"pydantic", "pydantic_core", "tvm", "numpy"}.intersection(said.stdout.split())

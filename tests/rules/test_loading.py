@@ -63,7 +63,7 @@ def test_all_mistakes_are_reported_together_by_key(load):
         "patterns.block.chain[1]": "is not an operator",
         "patterns.block.ops.clip": "is not in the chain",
         "regions.keep": "Did you mean 'largest'?",
-        "regions.min_size": "at least 0",
+        "regions.min_size": "or equal to 0",
     }
     assert "npu.toml" in title
     assert found.keys() == wanted.keys()
@@ -75,7 +75,7 @@ def test_all_mistakes_are_reported_together_by_key(load):
     [
         ("", "nothing is supported"),
         ("[ops\n", "not valid TOML.*line 1"),
-        (b"name = '\xe9'", "not UTF-8"),
+        ("name = '模型'".encode("gbk"), "Save it as UTF-8"),
         ("passes = ['evil.py:run']\n[ops.add]", r"passes\[0\]"),
         ("kernel_layout = 'HWIO'\n[ops.add]", "needs the key layout"),
         ("[patterns.p]\nchain = ['add?']", "not optional"),
