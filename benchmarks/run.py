@@ -134,7 +134,7 @@ def main() -> int:
     add("--cases", nargs="+", default=[*TARGETED, *REPORTED], metavar="MODEL[:BACKEND]")
     add("--rows", nargs="+", default=ROWS, choices=ROWS)
     chosen = parser.parse_args()
-    print(f"{_machine()}\n\n| Diagnosis | Run | Measured | Target |\n|---|---|---|---|", flush=True)
+    print(f"{_machine()}\n\n| Case | Run | Measured | Target |\n|---|---|---|---|", flush=True)
     missed = False
     for row in all_rows(chosen):
         verdict = f"{row.target}: {'met' if row.met else 'MISSED'}" if row.target else ""

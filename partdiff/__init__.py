@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         show,
         take_snapshot,
     )
+    from partdiff.catalog import register_rewrite
     from partdiff.export import Edge, edges, to_dot, to_networkx
     from partdiff.gate import SuiteResult, check
     from partdiff.report import render
@@ -36,6 +37,7 @@ _HOMES = {
     "analysis.results": "DiffReport Finding Fix Report",
     "api": "backends compare_backends demo diff explain load_graph save_snapshot show "
     "take_snapshot",
+    "catalog": "register_rewrite",
     "export": "Edge edges to_dot to_networkx",
     "gate": "SuiteResult check",
     "report": "render",
@@ -66,6 +68,7 @@ __all__ = [
     "edges",
     "explain",
     "load_graph",
+    "register_rewrite",
     "render",
     "save_snapshot",
     "show",

@@ -16,6 +16,7 @@ from partdiff.analysis.conclude import conclude_diff, conclude_show
 from partdiff.analysis.diagnosis import Cause
 from partdiff.analysis.proposals import credit_skipped_passes, untested_fixes
 from partdiff.analysis.results import DiffReport, Fix, Report
+from partdiff.catalog.backend import Backend
 from partdiff.config import Config, Keywords
 from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.experiments.fix_search import FixSearch
@@ -93,7 +94,7 @@ def load_graph(model: Source, **keywords: Unpack[Keywords]) -> Graph:
     return snapshot.partitioned
 
 
-def backends(engine: str = "relay") -> list[catalog.Backend]:
+def backends(engine: str = "relay") -> list[Backend]:
     return list(catalog.backends(engine).values())
 
 

@@ -5,74 +5,62 @@ from __future__ import annotations
 import dataclasses
 import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from partdiff import catalog
 from partdiff.analysis.english import listing
 from partdiff.analysis.results import Fix, FixStatus
-from partdiff.errors import PartdiffError
-from partdiff.snapshot import Settings
+from partdiff.catalog.backend import Option
+from partdiff.snapshot import Level, Remedy, SetOption, Settings, Snapshot, Step
 
-Change = frozenset[str]
-"""Remedies such as "level:3", "option:pyxir=0.3.5" and "step:fold-pads"."""
-
-
-def slot(remedy: str) -> str:
-    """Two remedies for one slot exclude each other."""
-    return "level" if remedy.startswith("level:") else remedy.partition("=")[0]
+Change = frozenset[Remedy]
 
 
-def is_rewrite(remedy: str) -> bool:
-    return remedy.startswith("step:")
+def is_rewrite(remedy: Remedy) -> bool:
+    return isinstance(remedy, Step)
 
 
-def merged(change: Change, remedies: Iterable[str]) -> Change:
+def merged(change: Change, remedies: Iterable[Remedy]) -> Change:
     """Among the new remedies the first for a slot wins, and it displaces an old one."""
-    new = {slot(remedy): remedy for remedy in reversed(list(remedies))}
-    return frozenset({**{slot(remedy): remedy for remedy in change}, **new}.values())
+    new = {remedy.slot: remedy for remedy in reversed(list(remedies))}
+    return frozenset({**{remedy.slot: remedy for remedy in change}, **new}.values())
 
 
-@dataclass
 class Changes:
     """Applies changes to the settings that a side was run with."""
 
-    side: str
-    base: Settings
+    def __init__(self, side: str, snapshot: Snapshot) -> None:
+        self.side, self.base = side, snapshot.settings
+        self._backend = catalog.backends(self.base.engine).get(self.base.backend)
+        self._options = {o.name: o for o in self._backend.options} if self._backend else {}
+        self._summaries = {r.name: r.summary for r in catalog.rewrites(self.base.engine).values()}
+        self._summaries.update(snapshot.added_rewrites)
 
-    def possible(self, remedy: str) -> bool:
+    def possible(self, remedy: Remedy) -> bool:
         """Whether this engine and backend can do it, and it is not already done."""
-        try:
-            return self.settings(frozenset([remedy])) != self.base
-        except (PartdiffError, ValueError):
+        if isinstance(remedy, Step) and remedy.name not in self._summaries:
             return False
+        if isinstance(remedy, SetOption) and remedy.name not in self._options:
+            return False
+        return self.settings(frozenset([remedy])) != self.base
 
     def settings(self, change: Change) -> Settings:
-        result = dataclasses.replace(self.base)
-        options = dict(self._parts(change, "option"))
-        if options:
-            backend = catalog.find_backend(self.base.engine, self.base.backend)
-            result.options = backend.resolve({**self.base.options, **options})
-        for level, _ in self._parts(change, "level"):
-            result.opt_level = int(level)
-        result.before = [*self.base.before, *self.steps(change)]
-        return result
+        chosen = {option.name: option.parse(value) for option, value in self._set(change)}
+        return dataclasses.replace(
+            self.base,
+            options={**self.base.options, **chosen},
+            opt_level=max(_levels(change), default=self.base.opt_level),
+            before=[*self.base.before, *(step.written for step in self.steps(change))],
+        )
 
-    def steps(self, change: Change) -> list[str]:
-        rewrites = catalog.rewrites(self.base.engine)
-        steps = self._parts(change, "step")
-        for name, argument in steps:
-            if name not in rewrites:
-                raise PartdiffError(f"no rewrite '{name}'")
-            rewrites[name].call(argument)
-        steps.sort(key=lambda step: list(rewrites).index(step[0]))
-        spelt = ["=".join(filter(None, step)) for step in steps]
-        return [step for step in spelt if step not in self.base.before]
+    def steps(self, change: Change) -> list[Step]:
+        steps = [r for r in change if isinstance(r, Step) and r.written not in self.base.before]
+        return sorted(steps, key=lambda step: list(self._summaries).index(step.name))
 
     def fix(self, change: Change, status: FixStatus, prepare: str = "") -> Fix:
         settings = self.settings(change)
-        flags = [f"--before={step}" for step in self.steps(change)]
-        flags += [f"--option={name}={value}" for name, value in self._parts(change, "option")]
-        flags += [f"--opt-level={level}" for level, _ in self._parts(change, "level")]
+        flags = [f"--before={step.written}" for step in self.steps(change)]
+        flags += [f"--option={option.name}={value}" for option, value in self._set(change)]
+        flags += [f"--opt-level={level}" for level in _levels(change)]
         fix = Fix(self.side, status, self.summary(change), settings.opt_level, settings.options)
         fix.flags = [shlex.quote(flag) for flag in flags]
         fix.python = prepare or None
@@ -83,25 +71,22 @@ class Changes:
         return fix
 
     def summary(self, change: Change) -> str:
-        rewrites = catalog.rewrites(self.base.engine)
-        phrases = [f"run at optimisation level {n}" for n, _ in self._parts(change, "level")]
-        for option, value in self._options(change):
+        phrases = [f"run at optimisation level {level}" for level in _levels(change)]
+        for option, value in self._set(change):
             phrases.append(option.action.format(value) or f"use {option.name}={value}")
-        for name, argument in map(catalog.split_step, self.steps(change)):
-            phrases.append(
-                rewrites[name].summary.format(argument.replace(",", " with kernels in "))
-            )
+        for step in self.steps(change):
+            argument = step.argument.replace(",", " with kernels in ")
+            phrases.append(self._summaries[step.name].replace("{}", argument))
         return listing(phrases, most=len(phrases))
 
     def _use(self, change: Change) -> list[str]:
-        settings = self.settings(change)
-        backend = catalog.backends(settings.engine).get(settings.backend)
+        settings, backend = self.settings(change), self._backend
         call = backend.call if backend and backend.call else "your_pipeline(mod, params)"
         if catalog.is_function(settings.backend):
             call = f"{settings.backend.rpartition(':')[2]}(mod, params)"
         lines = [
             f"# First {option.action.format(value) or f'set {option.name}={value}: {option.help}'}."
-            for option, value in self._options(change)
+            for option, value in self._set(change)
         ]
         lines += ["mod = prepare(mod, params)"] if settings.before else []
         if settings.opt_level == Settings().opt_level:
@@ -109,15 +94,11 @@ class Changes:
         context = f"with tvm.transform.PassContext(opt_level={settings.opt_level}):"
         return [*lines, context, f"    mod = {call}"]
 
-    def _options(self, change: Change) -> list[tuple[catalog.Option, str]]:
+    def _set(self, change: Change) -> list[tuple[Option, str]]:
         return [
-            (option, value)
-            for name, value in self._parts(change, "option")
-            for option in catalog.find_backend(self.base.engine, self.base.backend).options
-            if option.name == name
+            (self._options[r.name], r.value) for r in sorted(change) if isinstance(r, SetOption)
         ]
 
-    @staticmethod
-    def _parts(change: Change, kind: str) -> list[tuple[str, str]]:
-        chosen = sorted(remedy for remedy in change if remedy.startswith(f"{kind}:"))
-        return [catalog.split_step(remedy.partition(":")[2]) for remedy in chosen]
+
+def _levels(change: Change) -> list[int]:
+    return [remedy.level for remedy in change if isinstance(remedy, Level)]

@@ -7,10 +7,11 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from partdiff import catalog
 from partdiff.analysis.compare import Gap, View
 from partdiff.analysis.placed import PlacedGraph, attempt_of
 from partdiff.analysis.results import Finding, Role
-from partdiff.snapshot import Node, RuleVerdict, ops
+from partdiff.snapshot import Node, Remedy, RuleVerdict, ops
 
 
 @dataclass
@@ -49,7 +50,7 @@ class Diagnosis:
         evidence: str = "",
         notes: Iterable[str] = (),
         help: str = "",
-        remedies: Iterable[str] = (),
+        remedies: Iterable[Remedy] = (),
     ) -> Finding:
         """Evidence is never stronger than the snapshot's own."""
         if self.side.snapshot.evidence != "observed" and evidence != "inferred":
@@ -121,6 +122,16 @@ class Blocker:
     def unjudged(self) -> bool:
         """A dump says where an operator is, but not why."""
         return self.gap is None and self.diagnosis.side.snapshot.evidence == "inferred"
+
+
+def remedies_for(blockers: list[Blocker]) -> list[Remedy]:
+    """What the worker suggested, and the rewrites that apply where there was none, as in a dump."""
+    found = [r for blocker in blockers for tried in blocker.node.attempts for r in tried.remedies]
+    for blocker in (each for each in blockers if each.outcome != "accepted"):
+        side = blocker.diagnosis.side
+        engine = side.snapshot.settings.engine
+        found += catalog.steps_against(engine, side.graph, blocker.node, blocker.attempt)
+    return found
 
 
 def nodes_of(blockers: list[Blocker]) -> list[Node]:

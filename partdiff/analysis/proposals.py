@@ -9,10 +9,10 @@ from partdiff.analysis.diagnosis import Diagnosis
 from partdiff.analysis.explain import explain
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding, Fix, Report
-from partdiff.snapshot import Snapshot
+from partdiff.snapshot import Level, Remedy, Snapshot
 
 
-def proposals(snapshot: Snapshot, reference: Snapshot | None) -> list[str]:
+def proposals(snapshot: Snapshot, reference: Snapshot | None) -> list[Remedy]:
     """Remedies for where the side lags behind the reference, then for all else on the host."""
     side = PlacedGraph("left", snapshot)
     findings: list[Finding] = []
@@ -21,7 +21,7 @@ def proposals(snapshot: Snapshot, reference: Snapshot | None) -> list[str]:
     findings += explain(side)[0]
     remedies = [r for finding in findings if finding.role != "advice" for r in finding.remedies]
     skipped = pass_skipped.skipped_passes(snapshot)
-    remedies += [f"level:{max(r.needs_level or 0 for r in skipped)}"] if skipped else []
+    remedies += [Level(max(r.needs_level or 0 for r in skipped))] if skipped else []
     return list(dict.fromkeys(remedies))
 
 
@@ -33,7 +33,7 @@ def lag(snapshot: Snapshot, reference: Snapshot) -> int:
 
 def untested_fixes(side: str, snapshot: Snapshot, findings: list[Finding]) -> list[Fix]:
     """For a stored result there is no model to run."""
-    changes = Changes(side, snapshot.settings)
+    changes = Changes(side, snapshot)
     wanted = (r for f in findings if f.side == side and f.role == "root" for r in f.remedies)
     remedies = [remedy for remedy in dict.fromkeys(wanted) if changes.possible(remedy)]
     return [changes.fix(frozenset([remedy]), "untested") for remedy in remedies]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from partdiff.analysis.figures import Figures
-from partdiff.snapshot import Numerics, RuleVerdict, Snapshot
+from partdiff.snapshot import Numerics, Remedy, RuleVerdict, Snapshot
 
 Role = Literal["root", "consequence", "advice"]
 FixStatus = Literal["confirmed", "no-effect", "worse", "untested"]
@@ -29,8 +29,8 @@ class Finding:
     """The rule behind the first of the nodes."""
     node_ids: list[int] = field(default_factory=list)
     """Positions in the side's partitioned graph."""
-    remedies: list[str] = field(default_factory=list)
-    """Changes worth trying: "level:N", "option:KEY=VALUE" or "step:STEP"."""
+    remedies: list[Remedy] = field(default_factory=list)
+    """The changes worth trying against it."""
 
 
 @dataclass

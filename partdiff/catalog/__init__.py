@@ -1,41 +1,25 @@
-"""The backends and rewrites of each engine, readable without TVM."""
+"""What the parent and the workers share: backends, rewrites, requests and events."""
 
 from __future__ import annotations
 
 import importlib
-from typing import Dict
+from typing import Any, Callable, Dict, Iterable, List, Optional, Sequence, Tuple
 
-from partdiff.catalog.backend import Backend, Option
+from partdiff.catalog.backend import Backend
+from partdiff.catalog.rewrite import Obstacle, Rewrite, at
 from partdiff.errors import PartdiffError, did_you_mean
-from partdiff.worker.steps import Rewrite, split_step
-
-__all__ = [
-    "ENGINES",
-    "Backend",
-    "Option",
-    "Rewrite",
-    "backends",
-    "find_backend",
-    "is_function",
-    "is_rules",
-    "rewrites",
-    "split_step",
-]
+from partdiff.snapshot import Graph, Node, Remedy, RuleVerdict
 
 ENGINES = ("relay", "relax")
+ADDED_REWRITES: Dict[str, Rewrite] = {}
+"""By the plugins that this process has loaded."""
 
 
 def backends(engine: str) -> Dict[str, Backend]:
     if engine not in ENGINES:
         raise PartdiffError(f"unknown engine '{engine}'. {did_you_mean(engine, ENGINES)}")
-    listed = importlib.import_module(f"partdiff.worker.{engine}.backends").BACKENDS
+    listed = importlib.import_module(f"{__name__}.{engine}.backends").BACKENDS
     return {backend.name: backend for backend in listed}
-
-
-def rewrites(engine: str) -> Dict[str, Rewrite]:
-    """In the order in which they are best run."""
-    listed = importlib.import_module(f"partdiff.worker.{engine}.rewrites").REWRITES
-    return {rewrite.name: rewrite for rewrite in listed}
 
 
 def find_backend(engine: str, name: str) -> Backend:
@@ -54,3 +38,41 @@ def is_rules(backend: str) -> bool:
 
 def is_function(backend: str) -> bool:
     return ":" in backend and not is_rules(backend)
+
+
+def rewrites(engine: str) -> Dict[str, Rewrite]:
+    """In the order in which they are best run."""
+    listed = importlib.import_module(f"{__name__}.{engine}.rewrites").REWRITES
+    return {**{rewrite.name: rewrite for rewrite in listed}, **ADDED_REWRITES}
+
+
+def register_rewrite(
+    function: Callable[[Any], Any], *, summary: str, operators: Sequence[str]
+) -> None:
+    """In a plugin: try `function(mod)` as a fix whenever one of `operators` is in the way."""
+    rewrite = Rewrite(function, summary, at(*operators))
+    ADDED_REWRITES[rewrite.name] = rewrite
+
+
+def split_step(step: str) -> Tuple[str, str]:
+    name, _, argument = step.partition("=")
+    return name, argument
+
+
+def steps_against(
+    engine: str, graph: Graph, node: Node, verdict: Optional[RuleVerdict]
+) -> List[Remedy]:
+    """The rewrites worth trying for an operator that the backend did not take."""
+    stop = verdict.stopped_at if verdict else None
+    nodes = [node] if stop is None else [graph.nodes[stop], node]
+    known = rewrites(engine).values()
+    return _steps((r, r.applies(Obstacle(graph, n, verdict))) for n in nodes for r in known)
+
+
+def steps_after_failure(engine: str, graph: Graph) -> List[Remedy]:
+    return _steps((each, each.after_failure(graph)) for each in rewrites(engine).values())
+
+
+def _steps(answers: Iterable[Tuple[Rewrite, object]]) -> List[Remedy]:
+    steps = (r.step(answer if isinstance(answer, str) else "") for r, answer in answers if answer)
+    return list(dict.fromkeys(steps))

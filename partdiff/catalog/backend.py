@@ -1,15 +1,13 @@
-"""How a backend is declared. Declarations import no TVM, so the parent can read them."""
+"""How a backend is declared."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Callable, Dict, List, Mapping, Tuple, Union
+from dataclasses import dataclass
+from typing import Any, Dict, List, Mapping, Optional, Tuple, Union
 
 from partdiff.errors import PartdiffError, did_you_mean
-
-if TYPE_CHECKING:
-    from partdiff.worker.journal import Journal
+from partdiff.snapshot import Aspect, Remedy, RuleVerdict, SetOption, Settings
 
 _TRUTH = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
@@ -26,6 +24,8 @@ class Option:
     """For a flag, its name in the backend's checks. A refusal that tests it proposes a flip."""
     action: str = ""
     """What a user does to get the value `{}`, if that is not to pass an option."""
+    admits_dtype: Optional[str] = None
+    """For a flag, the dtype that the backend refuses without it."""
 
     def parse(self, value: Any) -> Union[str, int, bool]:
         text = ",".join(map(str, value)) if isinstance(value, (list, tuple)) else str(value)
@@ -43,28 +43,22 @@ class Option:
             raise self._bad(text, f"Give a value such as '{self.default}'.")
         return text
 
+    def set_to(self, value: Union[str, bool]) -> SetOption:
+        return SetOption(self.name, str(value).lower() if isinstance(value, bool) else value)
+
+    def decided(self, verdict: RuleVerdict) -> bool:
+        if verdict.aspect is Aspect.DTYPE and verdict.observed == self.admits_dtype:
+            return True
+        return bool(self.tested_as) and self.tested_as in verdict.condition
+
     def _bad(self, text: str, advice: str) -> PartdiffError:
         return PartdiffError(f"option '{self.name}' cannot be '{text}'. {advice}")
-
-
-@dataclass
-class Run:
-    """What a backend's `partition` is given."""
-
-    module: Any
-    params: Any
-    options: Dict[str, Any]
-    journal: Journal
-    observer: Any
-    """The engine's observer of checks, to which a backend may add verdicts of its own."""
-    rules: Dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Backend:
     name: str
     summary: str
-    partition: Callable[[Run], Any]
     options: Tuple[Option, ...] = ()
     call: str = ""
     """The line of Python by which a user runs this pipeline, for printed fixes."""
@@ -82,10 +76,10 @@ class Backend:
             for name, option in known.items()
         }
 
-    def flips(self, condition: str, options: Mapping[str, Any]) -> List[str]:
-        """Remedies that turn over each flag which the condition tests."""
+    def flips(self, verdict: RuleVerdict, settings: Settings) -> List[Remedy]:
+        """Remedies that turn over each flag which had a say in the verdict."""
         return [
-            f"option:{option.name}={str(not options[option.name]).lower()}"
+            option.set_to(not settings.options[option.name])
             for option in self.options
-            if option.tested_as and option.tested_as in condition
+            if option.decided(verdict)
         ]

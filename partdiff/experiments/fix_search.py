@@ -17,11 +17,12 @@ from partdiff.analysis.judge import does_harm, is_slight, judge
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.proposals import lag, proposals
 from partdiff.analysis.results import Fix, FixStatus
+from partdiff.catalog.shared_rewrites import BIND_PARAMS
 from partdiff.runner.models import Runnable
-from partdiff.snapshot import Numerics, Snapshot
+from partdiff.snapshot import Numerics, Remedy, SetOption, Snapshot
 
 _ROUNDS = 5
-_BIND = "step:bind-params"
+_BIND = BIND_PARAMS.step()
 _NOTHING: Change = frozenset()
 _STATUS: dict[str, FixStatus] = {"equal": "confirmed", "different": "worse", "not-run": "untested"}
 
@@ -43,20 +44,20 @@ class FixSearch:
         self.ran_out_of_time = False
         self._model = model
         self._reference = reference if reference and reference.status == "ok" else None
-        self._changes = Changes(side, baseline.settings)
+        self._changes = Changes(side, baseline)
         self._deadline = time.monotonic() + budget
         self._progress = progress
         self._trials: dict[Change, PlacedGraph] = {_NOTHING: PlacedGraph(side, baseline)}
         self._checked: dict[tuple[str, ...], Numerics] = {}
         self._lags: dict[Change, int] = {}
-        self._harmful: dict[str, Change] = {}
-        self._proposed: list[str] = []
+        self._harmful: dict[Remedy, Change] = {}
+        self._proposed: list[Remedy] = []
 
     def run(self) -> list[Fix]:
         found: dict[Change, Fix] = {}
         best = self._best_sound(set(), found)
         settings = frozenset(remedy for remedy in best if not is_rewrite(remedy))
-        options = {remedy for remedy in settings if remedy.startswith("option:")}
+        options: set[Remedy] = {remedy for remedy in settings if isinstance(remedy, SetOption)}
         try:
             if settings and settings != best and self._helps(settings):
                 found[settings] = self._verified(settings)
@@ -67,7 +68,7 @@ class FixSearch:
         fixes = sorted(found.values(), key=lambda fix: fix.status != "confirmed")
         return fixes + self._rejected(found)
 
-    def _best_sound(self, banned: set[str], found: dict[Change, Fix]) -> Change:
+    def _best_sound(self, banned: set[Remedy], found: dict[Change, Fix]) -> Change:
         """The best change that keeps the numbers. A step that does not is banned."""
         while best := self._best(banned):
             fix = found[best] = self._verified(best)
@@ -78,7 +79,7 @@ class FixSearch:
             banned.update(list(guilty) or steps)
         return _NOTHING
 
-    def _best(self, banned: set[str]) -> Change:
+    def _best(self, banned: set[Remedy]) -> Change:
         def leader() -> Change:
             allowed = [change for change in self._trials if not change & banned]
             return max(allowed, key=functools.cmp_to_key(self._prefer))
@@ -90,7 +91,7 @@ class FixSearch:
             pass
         return leader() if self._helps(leader()) else _NOTHING
 
-    def _grown(self, banned: set[str]) -> Change:
+    def _grown(self, banned: set[Remedy]) -> Change:
         current, offered = _NOTHING, set(banned)
         for _ in range(_ROUNDS):
             wanted = proposals(self._trial(current).snapshot, self._reference)

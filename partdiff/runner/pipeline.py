@@ -59,7 +59,7 @@ def _check_step(engine: str, step: str) -> None:
     if catalog.is_function(step):
         require_source(step.rpartition(":")[0])
     elif name in catalog.rewrites(engine):
-        catalog.rewrites(engine)[name].call(argument)
+        catalog.rewrites(engine)[name].step(argument)
 
 
 def _literal(value: Any) -> Any:

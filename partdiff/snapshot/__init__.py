@@ -3,6 +3,7 @@
 from partdiff.snapshot.graph import (
     EXTERNAL,
     INPUT,
+    Aspect,
     Graph,
     Node,
     Operand,
@@ -19,21 +20,27 @@ from partdiff.snapshot.record import (
     Settings,
     Snapshot,
 )
+from partdiff.snapshot.remedies import Level, Remedy, SetOption, Step
 
 __all__ = [
     "EXTERNAL",
     "INPUT",
+    "Aspect",
     "Failure",
     "Graph",
     "ImporterFault",
+    "Level",
     "ModelInfo",
     "Node",
     "Numerics",
     "Operand",
     "PassRecord",
     "Region",
+    "Remedy",
     "RuleVerdict",
+    "SetOption",
     "Settings",
     "Snapshot",
+    "Step",
     "Tensor",
 ]

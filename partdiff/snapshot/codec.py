@@ -7,6 +7,8 @@ import functools
 import typing
 from typing import Any, Callable, Dict, Literal, Type, TypeVar, Union
 
+from partdiff.snapshot.remedies import Remedy
+
 T = TypeVar("T")
 Decoder = Callable[[Any], Any]
 
@@ -64,6 +66,8 @@ def _decoder(kind: Any) -> Decoder:
     if origin is dict:
         entry = _decoder(arguments[1])
         return lambda value: {key: entry(item) for key, item in _object(value).items()}
+    if kind is Remedy:
+        return Remedy.parse
     if dataclasses.is_dataclass(kind):
         return _dataclass_decoder(kind)
     allowed = (int, float) if kind is float else (kind,)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import enum
 import math
 import re
 from dataclasses import dataclass, field
 from typing import Any, Dict, List, Literal, Optional, Tuple
+
+from partdiff.snapshot.remedies import Remedy
 
 INPUT = "input"
 """The `op` of a node that stands for one of the model's inputs."""
@@ -55,6 +58,29 @@ class Operand:
     """A weight that is still a variable of the module."""
 
 
+class Aspect(enum.Enum):
+    """What about an operator a rule tested. Each value is a `RuleVerdict.subject`."""
+
+    LAYOUT = "layout"
+    KERNEL_LAYOUT = "kernel_layout"
+    DTYPE = "dtype"
+    SHAPE = "shape"
+    AXIS = "axis"
+    CONSTANT = "constant"
+    PRODUCER = "producer"
+    CONSUMER = "consumer"
+    ARITY = "arity"
+    OTHER = ""
+
+
+_ASPECTS = {
+    **{aspect.value: aspect for aspect in Aspect},
+    **dict.fromkeys(("data_layout", "out_layout"), Aspect.LAYOUT),
+    **dict.fromkeys(("axes", "pad_width"), Aspect.AXIS),
+    "out_dtype": Aspect.DTYPE,
+}
+
+
 @dataclass
 class RuleVerdict:
     """What one of the backend's rules made of one operator."""
@@ -80,8 +106,16 @@ class RuleVerdict:
     """The nodes that the pattern matched, as far as it got."""
     stopped_at: Optional[int] = None
     """The neighbour that did not suit the rule."""
-    remedies: List[str] = field(default_factory=list)
-    """Changes that the backend suggests trying: "option:KEY=VALUE" or "step:STEP"."""
+    remedies: List[Remedy] = field(default_factory=list)
+    """The changes worth trying against this verdict."""
+    choices: List[str] = field(default_factory=list)
+    """The values that would have passed, if the rule lists them. `required` is for people."""
+    symbolic: bool = False
+    """The value that was tested has a symbolic dimension."""
+
+    @property
+    def aspect(self) -> Aspect:
+        return _ASPECTS.get(self.subject, Aspect.OTHER)
 
 
 @dataclass

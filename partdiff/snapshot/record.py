@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Dict, List, Literal, Optional
 
 from partdiff.snapshot.graph import Evidence, Graph
+from partdiff.snapshot.remedies import Remedy
 
 Status = Literal["ok", "failed", "crashed", "timeout"]
 
@@ -57,8 +58,7 @@ class Failure:
     trigger: str = ""
     """The construct that is known to bring this about, and how to avoid it."""
     names: List[str] = field(default_factory=list)
-    remedies: List[str] = field(default_factory=list)
-    """As `RuleVerdict.remedies`."""
+    remedies: List[Remedy] = field(default_factory=list)
 
 
 @dataclass
@@ -101,6 +101,8 @@ class Snapshot:
     """False when the pipeline makes a region of each pattern or operator."""
     custom_ops: Dict[str, str] = field(default_factory=dict)
     """The fusion pattern of each operator that a plugin registered."""
+    added_rewrites: Dict[str, str] = field(default_factory=dict)
+    """The summary of each rewrite that a plugin registered."""
     prepare: str = ""
     """The Python source that ran the `--before` steps."""
     text: str = ""

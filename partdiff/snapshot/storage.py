@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import Iterator, Optional
 
 from partdiff.errors import PartdiffError
@@ -11,7 +12,7 @@ from partdiff.snapshot.graph import Graph
 from partdiff.snapshot.record import Snapshot
 
 FORMAT_KEY = "partdiff_snapshot"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def dumps(snapshot: Snapshot) -> str:
@@ -30,6 +31,8 @@ def loads(text: bytes | str, name: str) -> Snapshot:
                 f"this one reads up to format {FORMAT_VERSION}. Upgrade partdiff."
             )
         snapshot = decode(Snapshot, data)
+        if version == 1:
+            _structure_verdicts(snapshot)
         fault = next(_faults(snapshot), None)
         if fault:
             raise DecodeError(fault)
@@ -38,6 +41,15 @@ def loads(text: bytes | str, name: str) -> Snapshot:
             f"{name}: this snapshot is damaged ({error}). Make it again with `partdiff snapshot`."
         ) from None
     return snapshot
+
+
+def _structure_verdicts(snapshot: Snapshot) -> None:
+    """Format 1 kept what a rule saw and what it needs only as English."""
+    for node in snapshot.partitioned.nodes if snapshot.partitioned else ():
+        for verdict in node.attempts:
+            verdict.symbolic = "?" in verdict.observed or verdict.observed == "symbolic"
+            choices = re.split(", | or ", verdict.required)
+            verdict.choices = choices if all(re.fullmatch(r"[\w.]+", c) for c in choices) else []
 
 
 def _faults(snapshot: Snapshot) -> Iterator[str]:

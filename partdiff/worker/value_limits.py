@@ -50,7 +50,9 @@ def refusal(subject: str, observed: Any, required: Any, noun: str = "") -> RuleV
     """`noun` is what the reason calls the subject. The caller adds the rule and the evidence."""
     seen = show(observed)
     reason = f"{noun or subject} is {seen}, needs {required}"
-    return RuleVerdict("refused", "unknown", "", reason, subject, seen, str(required))
+    found = RuleVerdict("refused", "unknown", "", reason, subject, seen, str(required))
+    found.choices = list(map(show, required.one_of)) if isinstance(required, Limit) else []
+    return found
 
 
 def broken(subject: str, value: Any, limit: Limit, noun: str = "") -> Optional[RuleVerdict]:

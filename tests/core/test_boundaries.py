@@ -15,6 +15,7 @@ EVERYWHERE = ("errors", "version", "snapshot")
 ALLOWED = {
     "snapshot": (),
     "worker": ("catalog",),
+    "catalog": (),
     "formats": ("catalog",),
     "analysis": ("catalog",),
     "report": ("analysis", "export", "gate"),

@@ -13,12 +13,12 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from partdiff.analysis.blame import last_pass
-from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
 from partdiff.analysis.english import count, operators, sentence, stay, verdict
 from partdiff.analysis.placed import PlacedGraph
-from partdiff.analysis.remedies import suggested
 from partdiff.analysis.results import Finding
-from partdiff.snapshot import Node, ops
+from partdiff.catalog.relay.rewrites import fold_batch_norm, restore_batch_norm
+from partdiff.snapshot import Aspect, Node, ops
 
 
 def claim(blocker: Blocker) -> Hashable | None:
@@ -45,7 +45,7 @@ def _misses_it(blocker: Blocker) -> bool:
             CAUSE.code, _cut_there
         )
     attempt = blocker.attempt
-    about_producer = attempt is not None and attempt.subject == "producer"
+    about_producer = attempt is not None and attempt.aspect is Aspect.PRODUCER
     return about_producer and _follows_fold(blocker.diagnosis, blocker.node)
 
 
@@ -91,7 +91,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         message = (
             f"This side keeps {count(len(kept), what)} that {diagnosis.other_label} has folded."
         )
-        message, folded, step = f"{message} {effect}", diagnosis.view.other, "fold-batch-norm"
+        message, folded, step = f"{message} {effect}", diagnosis.view.other, fold_batch_norm.REWRITE
     else:
         verb = "follows" if len(nodes) == 1 else "follow"
         source = diagnosis.side.outline.source(nodes[0])
@@ -99,7 +99,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         message = (
             f"{operators(nodes)} {verb} {here} here, and a batch norm in {diagnosis.other_label}."
         )
-        folded, step = diagnosis.side, "restore-batch-norm"
+        folded, step = diagnosis.side, restore_batch_norm.REWRITE
         rules = rules or ["The region ends there, so the backend probably refuses that producer."]
     return diagnosis.finding(
         CAUSE.code,
@@ -109,7 +109,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         check=attempts[0] if attempts else None,
         evidence="" if attempts else "inferred",
         help="fold the batch norms first" if kept else "export without folding batch norms",
-        remedies=[*suggested(blockers), f"step:{step}"],
+        remedies=[*remedies_for(blockers), step.step()],
     )
 
 

@@ -10,9 +10,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
 from partdiff.analysis.english import stay
-from partdiff.analysis.remedies import suggested
 from partdiff.analysis.results import Finding
 from partdiff.snapshot import INPUT, RuleVerdict
 
@@ -20,7 +19,7 @@ from partdiff.snapshot import INPUT, RuleVerdict
 def _saw_symbol(blocker: Blocker) -> RuleVerdict | None:
     if not any(None in operand.type.shape for operand in blocker.node.inputs):
         return None
-    return next((a for a in blocker.refusals if "?" in a.observed), None)
+    return next((a for a in blocker.refusals if a.symbolic), None)
 
 
 def claim(blocker: Blocker) -> Hashable | None:
@@ -39,7 +38,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         check=attempt,
         notes=[f"the input {node.label} is {node.type}" for node in inputs],
         help="import the model with a fixed shape",
-        remedies=[*(["step:pin-batch"] if inputs else []), *suggested(blockers)],
+        remedies=remedies_for(blockers),
     )
 
 

@@ -10,17 +10,16 @@ consequence of pass-skipped.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Hashable
 
+from partdiff import catalog
 from partdiff.analysis.blame import layout_maker
-from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
 from partdiff.analysis.english import stay
-from partdiff.analysis.remedies import suggested
 from partdiff.analysis.results import Finding
-from partdiff.snapshot import Node, RuleVerdict, ops
+from partdiff.snapshot import Aspect, RuleVerdict, ops
 
-_SUBJECTS = ("data_layout", "layout", "out_layout", "kernel_layout")
+_ASPECTS = (Aspect.LAYOUT, Aspect.KERNEL_LAYOUT)
 
 
 def _refusal(blocker: Blocker) -> RuleVerdict | None:
@@ -28,8 +27,10 @@ def _refusal(blocker: Blocker) -> RuleVerdict | None:
         ours, theirs = blocker.node.layout, [p.layout for p in blocker.partners if p.layout]
         if ours and theirs and ours != theirs[0]:
             reason = f"the layout is {ours} here, and {theirs[0]} where they are offloaded"
-            return RuleVerdict("refused", "inferred", "", reason, "layout", ours, theirs[0])
-    return next((a for a in blocker.refusals if a.subject in _SUBJECTS), None)
+            return RuleVerdict(
+                "refused", "inferred", "", reason, "layout", ours, theirs[0], choices=theirs[:1]
+            )
+    return next((a for a in blocker.refusals if a.aspect in _ASPECTS), None)
 
 
 def _no_layer_offloaded(diagnosis: Diagnosis) -> bool:
@@ -43,22 +44,14 @@ def claim(blocker: Blocker) -> Hashable | None:
     attempt = _refusal(blocker)
     if attempt is None or blocker.outcome == "accepted":
         return None
-    return "kernel" if attempt.subject == "kernel_layout" else attempt.observed
-
-
-def _conversion(attempt: RuleVerdict, node: Node) -> list[str]:
-    wanted = re.findall(r"\b[NCHWOI]{4}\b", attempt.required)
-    if not wanted or attempt.required.startswith("anything but"):
-        return []
-    if attempt.subject == "kernel_layout":
-        return [f"step:convert-layout={node.layout},{wanted[0]}"] if node.layout else []
-    return [f"step:convert-layout={wanted[0]}"] if wanted[0] in ("NCHW", "NHWC") else []
+    return "kernel" if attempt.aspect is Aspect.KERNEL_LAYOUT else attempt.observed
 
 
 def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     first = min(blockers, key=lambda b: (not ops.is_layer(b.node), not b.node.layout))
     nodes, attempt = nodes_of(blockers), _refusal(first)
     assert attempt is not None
+    engine = diagnosis.side.snapshot.settings.engine
     theirs = {partner.attrs.get(attempt.subject) for partner in first.partners} - {None}
     return diagnosis.finding(
         CAUSE.code,
@@ -68,7 +61,10 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         check=attempt,
         notes=[f"in {diagnosis.other_label} it is {layout}" for layout in theirs],
         help=f"convert the layout to {attempt.required} before partitioning",
-        remedies=[*_conversion(attempt, first.node), *suggested(blockers)],
+        remedies=[
+            *catalog.steps_against(engine, diagnosis.side.graph, first.node, attempt),
+            *remedies_for(blockers),
+        ],
     )
 
 

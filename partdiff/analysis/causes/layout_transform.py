@@ -13,10 +13,9 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 
 from partdiff.analysis.blame import maker
-from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
 from partdiff.analysis.english import listing, operators, verdict
 from partdiff.analysis.placed import PlacedGraph
-from partdiff.analysis.remedies import respellings
 from partdiff.analysis.results import Finding
 from partdiff.snapshot import Node, ops
 
@@ -55,7 +54,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         check=attempt,
         evidence="" if attempt else "inferred",
         notes=[f"what comes next: {listing(readers)}"] if readers else [],
-        remedies=respellings(blockers),
+        remedies=remedies_for(blockers),
     )
 
 

@@ -14,11 +14,10 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from partdiff.analysis.blame import maker
-from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
 from partdiff.analysis.english import listing, sentence, spelling, stay, verdict
-from partdiff.analysis.remedies import respellings
 from partdiff.analysis.results import Finding
-from partdiff.snapshot import Node, ops
+from partdiff.snapshot import Aspect, Node, ops
 
 
 class _Respelling(NamedTuple):
@@ -43,7 +42,7 @@ def _spelt_otherwise(diagnosis: Diagnosis, node: Node) -> _Respelling | None:
 def _respelling(blocker: Blocker) -> _Respelling | None:
     diagnosis, attempt, neighbour = blocker.diagnosis, blocker.attempt, blocker.neighbour
     if blocker.outcome == "accepted" or (
-        attempt and attempt.subject == "arity" and blocker.partners
+        attempt and attempt.aspect is Aspect.ARITY and blocker.partners
     ):
         return None
     if any(len(refusal.covers) > 1 for refusal in blocker.refusals):
@@ -52,7 +51,7 @@ def _respelling(blocker: Blocker) -> _Respelling | None:
         if found := _spelt_otherwise(diagnosis, node):
             return found
     if attempt and attempt.outcome == "unmatched" and neighbour and not diagnosis.view:
-        for wanted in attempt.required.split(" or "):
+        for wanted in attempt.choices:
             if wanted != neighbour.op and ops.family_of(wanted) == ops.family(neighbour):
                 return _Respelling(neighbour, wanted)
     return None
@@ -93,7 +92,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         evidence="" if attempt else "inferred",
         notes=[verdict(attempt)] if attempt else [],
         help=f"spell it as {theirs}" if theirs else "",
-        remedies=respellings(blockers + [Blocker(diagnosis, each.node) for each in found]),
+        remedies=remedies_for(blockers + [Blocker(diagnosis, each.node) for each in found]),
     )
 
 

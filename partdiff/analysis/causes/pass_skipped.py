@@ -17,7 +17,7 @@ from partdiff.analysis.causes import layout_mismatch
 from partdiff.analysis.diagnosis import Cause, Diagnosis
 from partdiff.analysis.english import listing
 from partdiff.analysis.results import Finding
-from partdiff.snapshot import PassRecord, Snapshot
+from partdiff.snapshot import Level, PassRecord, Snapshot
 
 
 def skipped_passes(snapshot: Snapshot) -> list[PassRecord]:
@@ -38,7 +38,7 @@ def finding_for(
         f"The pipeline skipped {names}, which needs optimisation level {level}, "
         f"at level {records[0].skipped_at}. {effect}",
         help=f"call the pipeline inside tvm.transform.PassContext(opt_level={level})",
-        remedies=[f"level:{level}"],
+        remedies=[Level(level)],
     )
 
 
@@ -61,7 +61,7 @@ def _would_cure(diagnosis: Diagnosis, record: PassRecord, finding: Finding) -> b
     asked = {
         layout for n in finding.node_ids for layout in record.converts.get(diagnosis.side[n].op, ())
     }
-    return bool(asked.intersection(finding.check.required.split(" or ")))
+    return bool(asked.intersection(finding.check.choices))
 
 
 CAUSE = Cause("pass-skipped", __doc__, survey=survey)

@@ -14,10 +14,10 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from partdiff.analysis.blame import maker
-from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
 from partdiff.analysis.english import operators, stay, verdict
-from partdiff.analysis.remedies import respellings
 from partdiff.analysis.results import Finding
+from partdiff.snapshot import Aspect
 
 
 def _their_pattern(blocker: Blocker) -> str:
@@ -45,14 +45,14 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
             f"in {diagnosis.other_label}, and did not match here, so regions split."
         )
         return diagnosis.finding(CAUSE.code, nodes, "unknown", message, evidence="inferred")
-    own_fault = attempt.subject == "arity" or diagnosis.view is None
+    own_fault = attempt.aspect is Aspect.ARITY or diagnosis.view is None
     return diagnosis.finding(
         CAUSE.code,
         nodes,
         "backend" if own_fault else maker(diagnosis.side, first.neighbour or first.node, []),
         f"{stay(nodes)}: {verdict(attempt)}.",
         check=attempt,
-        remedies=respellings(blockers),
+        remedies=remedies_for(blockers),
     )
 
 

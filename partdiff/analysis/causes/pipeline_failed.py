@@ -12,10 +12,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from partdiff import catalog
 from partdiff.analysis.diagnosis import Cause, Diagnosis
 from partdiff.analysis.english import sentence
 from partdiff.analysis.results import Finding
-from partdiff.snapshot import Failure
+from partdiff.snapshot import Failure, Remedy
 
 _ENDINGS = {"failed": "raised an error", "crashed": "crashed", "timeout": "timed out"}
 _STAGES = {"import": "The import", "before": "A --before step", "partition": "The pipeline"}
@@ -47,16 +48,12 @@ def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
     yield finding
 
 
-def _remedies(diagnosis: Diagnosis, failure: Failure) -> list[str]:
+def _remedies(diagnosis: Diagnosis, failure: Failure) -> list[Remedy]:
     if failure.remedies or failure.stage != "partition":
         return failure.remedies
-    nodes = diagnosis.side.graph.nodes
-    found = []
-    if any(None in node.type.shape for node in nodes):
-        found.append("step:pin-batch")
-    if any(node.layout == "NHWC" for node in nodes):
-        found.append("step:convert-layout=NCHW")
-    return found
+    return catalog.steps_after_failure(
+        diagnosis.side.snapshot.settings.engine, diagnosis.side.graph
+    )
 
 
 CAUSE = Cause("pipeline-failed", __doc__, survey=survey)

@@ -16,7 +16,7 @@ from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
 from partdiff.analysis.english import listing, sentence, stay, verdict
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
-from partdiff.snapshot import Node, ops
+from partdiff.snapshot import Aspect, Node, ops
 
 
 def scheme(side: PlacedGraph) -> str:
@@ -54,7 +54,7 @@ def claim(blocker: Blocker) -> Hashable | None:
         return None
     retyped = any(_dtypes(blocker.node) != _dtypes(partner) for partner in blocker.partners)
     if blocker.refusals:
-        if retyped and any("dtype" in a.subject for a in blocker.refusals):
+        if retyped and any(a.aspect is Aspect.DTYPE for a in blocker.refusals):
             return True
         return True if _refuses_scales(blocker) else None
     nodes = filter(None, (blocker.node, blocker.neighbour, *blocker.partners))

@@ -11,9 +11,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
 from partdiff.analysis.english import operators
-from partdiff.analysis.remedies import suggested
 from partdiff.analysis.results import Finding
 from partdiff.snapshot import ops
 
@@ -57,7 +56,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         f"{operators(nodes)} {state} on the host: {reason.rstrip('.')}.",
         role="advice" if harmless else "consequence" if diagnosis.has_root else "root",
         check=attempt,
-        remedies=suggested(blockers),
+        remedies=remedies_for(blockers),
     )
 
 

@@ -13,11 +13,10 @@ from collections.abc import Hashable
 
 from partdiff.analysis.attributes import attribute_changes
 from partdiff.analysis.blame import refusal_maker
-from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
 from partdiff.analysis.english import listing, stay
-from partdiff.analysis.remedies import respellings
 from partdiff.analysis.results import Finding
-from partdiff.snapshot import ops
+from partdiff.snapshot import Aspect, ops
 
 
 def claim(blocker: Blocker) -> Hashable | None:
@@ -35,7 +34,7 @@ def _follows_from_layout(blocker: Blocker) -> bool:
         for p in blocker.partners
     )
     blamed = any(finding.code == "layout-mismatch" for finding in blocker.diagnosis.findings)
-    return relaid and blamed and blocker.refusals[0].subject in ("axis", "axes", "pad_width")
+    return relaid and blamed and blocker.refusals[0].aspect is Aspect.AXIS
 
 
 def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
@@ -66,7 +65,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         role="consequence" if _follows_from_layout(first) else "root",
         check=attempt,
         notes=notes,
-        remedies=respellings(blockers),
+        remedies=remedies_for(blockers),
     )
 
 

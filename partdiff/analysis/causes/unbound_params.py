@@ -15,11 +15,12 @@ from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
 from partdiff.analysis.english import stay, verdict
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
-from partdiff.snapshot import INPUT, Node, RuleVerdict, ops
+from partdiff.catalog.shared_rewrites import BIND_PARAMS
+from partdiff.snapshot import INPUT, Aspect, Node, RuleVerdict, ops
 
 
 def _wants_constant(blocker: Blocker) -> RuleVerdict | None:
-    return next((a for a in blocker.node.attempts if a.subject == "constant"), None)
+    return next((a for a in blocker.node.attempts if a.aspect is Aspect.CONSTANT), None)
 
 
 def _reads_unbound(side: PlacedGraph, node: Node) -> bool:
@@ -57,7 +58,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         check=attempt,
         notes=[verdict(attempt)],
         help="bind the weights before partitioning" if bindable else "export with the weights",
-        remedies=["step:bind-params"] if bindable else [],
+        remedies=[BIND_PARAMS.step()] if bindable else [],
     )
 
 

@@ -12,9 +12,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from partdiff.analysis.blame import maker
-from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
 from partdiff.analysis.english import stay
-from partdiff.analysis.remedies import respellings
 from partdiff.analysis.results import Finding
 
 
@@ -44,7 +43,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         role="advice" if at_edge else "root",
         check=first.attempt,
         notes=["that only moves data at the model's inputs or outputs"] if at_edge else notes,
-        remedies=respellings(blockers),
+        remedies=remedies_for(blockers),
     )
 
 

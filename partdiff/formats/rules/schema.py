@@ -78,7 +78,7 @@ def _step(step: str, info: Any) -> str:
     rewrites = catalog.rewrites("relay")
     if name in rewrites:
         try:
-            rewrites[name].call(argument)
+            rewrites[name].step(argument)
         except PartdiffError as error:
             raise ValueError(error) from None
     elif step == "ConvertLayout":

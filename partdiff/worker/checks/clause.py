@@ -83,11 +83,13 @@ class _Scope:
             return self.clause(next(v for v in node.values if bool(self.value(v)) == truth), truth)
         parts = [self.clause(value, truth) for value in node.values]
         details = dataclasses.asdict(next((p for p in reversed(parts) if p.subject), parts[-1]))
-        details = {key: details[key] for key in ("subject", "observed", "required")}
+        details = {key: details[key] for key in ("subject", "observed", "required", "choices")}
+        details["symbolic"] = any(part.symbolic for part in parts)
         values = {key: seen for part in parts for key, seen in part.values.items()}
         reason = "; or ".join(part.reason for part in parts)  # mending any one would do
         if len(values) == 1 and all(part.required for part in parts):
             details["required"] = " or ".join(part.required for part in parts)
+            details["choices"] = [choice for part in parts for choice in part.choices]
             reason = _sentence(next(iter(values)), details["observed"], details["required"])
         return self.whole(node, truth, reason=reason, values=values, **details)
 
@@ -108,6 +110,7 @@ class _Scope:
         found = self._against(
             node, truth, tested, requirements.requirement(needed, self.value(bound))
         )
+        found.choices = requirements.choices(needed, self.value(bound))
         if isinstance(bound, (ast.Attribute, ast.Subscript, ast.Call, ast.BinOp)):
             source = self.function.text(bound)
             found.values[source] = requirements.show(self.value(bound))
@@ -124,6 +127,7 @@ class _Scope:
             observed=observed,
             required=required,
             values={source: observed},
+            symbolic=requirements.is_symbolic(self.value(tested)),
         )
 
     def _call(self, node: ast.Call, truth: bool) -> Optional[RuleVerdict]:

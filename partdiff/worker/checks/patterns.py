@@ -92,7 +92,8 @@ class PatternIndex:
         ]
         attempt.subject, attempt.stopped_at = stop.subject, stop.at
         attempt.observed = stop.observed
-        attempt.required = " or ".join(dict.fromkeys([stop.required, *others]))
+        attempt.choices = list(dict.fromkeys([stop.required, *others]))
+        attempt.required = " or ".join(attempt.choices)
         attempt.reason = _REASONS[stop.subject].format(attempt.required, stop.observed)
         return attempt
 

@@ -44,6 +44,21 @@ def requirement(operator: Type[ast.cmpop], bound: Any) -> str:
     return _PHRASES.get(operator, "") + text
 
 
+def choices(operator: Type[ast.cmpop], bound: Any) -> list[str]:
+    """The values of x for which `x OPERATOR bound` holds, if it lists them."""
+    if operator is ast.In and _is_sequence(bound):
+        return _items(bound)
+    return [show(bound)] if operator in (ast.Eq, ast.Is) else []
+
+
+def is_symbolic(value: Any) -> bool:
+    if type(value).__name__ == "TensorType":
+        value = value.shape
+    if _is_sequence(value):
+        return any(map(is_symbolic, value))
+    return type(value).__name__ in ("Any", "SizeVar")
+
+
 def label(source: str) -> str:
     """`data_layout` for `call.attrs["data_layout"]`; any other expression as it is."""
     found = _ATTRIBUTE.search(source)

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from typing import Dict, List, NamedTuple, Set
 
-from partdiff.snapshot import Graph, Node
+from partdiff import catalog
+from partdiff.catalog.relay.rewrites import restore_batch_norm
+from partdiff.snapshot import Graph, Node, Remedy
 from partdiff.worker.dpu.decision import Decision
 
 
 class Crash(NamedTuple):
     trigger: str
     nodes: List[Node]
-    remedies: List[str]
+    remedies: List[Remedy]
 
 
 def foresee_crash(graph: Graph, decision: Decision) -> Crash | None:
@@ -24,9 +26,14 @@ def foresee_crash(graph: Graph, decision: Decision) -> Crash | None:
     cuts = cuts or list(verdicts)
     reason = Counter(verdicts[node].reason for node in cuts).most_common(1)[0][0]
     cuts = [node for node in cuts if verdicts[node].reason == reason]
-    remedies = list(dict.fromkeys(r for verdict in verdicts.values() for r in verdict.remedies))
+    remedies: List[Remedy] = []
+    for node, verdict in verdicts.items():
+        found = verdict.remedies
+        if verdict.outcome != "accepted":
+            found = found + catalog.steps_against("relay", graph, graph.nodes[node], verdict)
+        remedies = list(dict.fromkeys(remedies + found))
     advice = "Make the operators of that branch supported, or cut the model before it rejoins."
-    if "step:restore-batch-norm" in remedies:
+    if restore_batch_norm.REWRITE.step() in remedies:
         advice = (
             "Keep the batch norm before each such activation when exporting, or put one back "
             "with --before restore-batch-norm."

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Dict, List, Optional, Sequence, Type
 
-from partdiff.snapshot import Node, RuleVerdict
+from partdiff.snapshot import Node, Remedy, RuleVerdict
 
 Shape = List[int]
 BATCH = -1
@@ -48,7 +48,7 @@ class PyxirError(Exception):
     """Real PyXIR would raise `kind` here. The message names the construct and how to avoid it."""
 
     def __init__(
-        self, kind: Type[Exception], node: Optional[Node], trigger: str, *remedies: str
+        self, kind: Type[Exception], node: Optional[Node], trigger: str, *remedies: Remedy
     ) -> None:
         super().__init__(trigger)
         self.kind, self.node, self.remedies = kind, node, list(remedies)

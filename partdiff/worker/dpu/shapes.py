@@ -9,6 +9,7 @@ import itertools
 import math
 from typing import List, Sequence
 
+from partdiff.catalog.relay.rewrites import pin_batch
 from partdiff.snapshot import Node, Tensor
 from partdiff.worker.dpu.layers import BATCH, PyxirError, Shape
 from partdiff.worker.dpu.targets import OLDEST
@@ -25,7 +26,7 @@ def static(node: Node, tensor: Tensor) -> Shape:
             node,
             f"PyXIR cannot read the symbolic shape {tensor}. Give every input a fixed shape, and "
             "cut the model above any operator whose shape depends on the data.",
-            "step:pin-batch",
+            pin_batch.REWRITE.step(),
         )
     return [size for size in tensor.shape if size is not None]
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Dict, Literal, Optional, Tuple
 
+from partdiff.catalog.relay.backends import DEFAULT_DPU, PYXIR
 from partdiff.worker.value_limits import Limit, exactly
 
-OLDEST, NEWEST = VERSIONS = ("0.3.1", "0.3.5")
-DEFAULT_DPU = "DPUCZDX8G-zcu104"
+OLDEST, NEWEST = PYXIR.choices
 
 Producers = Optional[Tuple[str, ...]]
 """The kinds of layer that an activation may follow. None is any; empty is none."""
@@ -122,7 +122,6 @@ _NEWEST_TARGETS: Dict[str, Target] = {
         lacks=("Scale", "ReLU6"),
     ),
 }
-DPUS = tuple(_NEWEST_TARGETS)
 _NOT_IN_OLDEST = ("DPUCAHX8H-u50lv", "DPUCAHX8H-u50lv_dwc", "DPUCAHX8H-u55c_dwc", "DPUCVDX8H-dwc")
 
 RECORDED = {

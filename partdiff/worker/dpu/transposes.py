@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import Callable, Dict, Hashable, List, Sequence
 
+from partdiff.catalog.relay.rewrites import keep_mean_dims
 from partdiff.worker.dpu.layers import Layer, PyxirError, visiting_order
 from partdiff.worker.dpu.targets import OLDEST
 
@@ -148,7 +149,7 @@ def _permute(layer: Layer, axes: List[int]) -> None:
             "PyXIR moves a transpose through a mean that drops its axes, such as a global "
             "average after a convolution block, and runs out of dimensions. Give the mean "
             "keepdims=True and reshape afterwards.",
-            "step:keep-mean-dims",
+            keep_mean_dims.REWRITE.step(),
         )
     if any(axis not in axes for axis in layer.axes):
         raise PyxirError(

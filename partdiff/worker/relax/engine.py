@@ -17,22 +17,19 @@ if tuple(map(int, re.findall(r"\d+", tvm.__version__)[:2])) < (0, 27):
         + " out --python to let partdiff set one up."
     )
 
-from partdiff.catalog.backend import Run
 from partdiff.catalog.events import Judged
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.snapshot import Numerics
 from partdiff.worker import user_code
-from partdiff.worker.census import changes
 from partdiff.worker.journal import Journal
-from partdiff.worker.relax import execute
-from partdiff.worker.relax.backends import backend_for
+from partdiff.worker.pipeline_run import Run, suggest_remedies
+from partdiff.worker.prepare import prepared, prepared_on_record
+from partdiff.worker.relax import backends, execute
 from partdiff.worker.relax.hooks import Hooks
 from partdiff.worker.relax.importers import import_model
 from partdiff.worker.relax.observer import Observer
-from partdiff.worker.relax.prepare import prepare_source
 from partdiff.worker.relax.reader import Reader, Reading
 from partdiff.worker.relax.timeline import Timeline, census
-from partdiff.worker.steps import compile_prepare
 
 
 def versions() -> Dict[str, str]:
@@ -59,19 +56,22 @@ class RelaxModel:
 
     def partition(self, request: PipelineRequest, journal: Journal) -> None:
         settings = request.settings
-        backend = backend_for(settings.backend)
-        module = self._prepared(settings.before, journal)
+        module = prepared_on_record(
+            settings, self._module.clone(), {}, lambda m: census(self._reader.walk(m)), journal
+        )
+        run = Run(module, {}, request, journal, self._observer)
         journal.stage("partition")
         timeline = Timeline(module, self._hooks.conversions, self._reader, self._observer, journal)
         self._hooks.timeline = timeline
         with tvm.transform.PassContext(opt_level=settings.opt_level):
-            module = backend.partition(Run(module, {}, settings.options, journal, self._observer))
+            module = backends.partition(run)
         self._hooks.timeline = None
         final = judged = self._reader.read(module)
         if timeline.fused is not None and not _same(timeline.fused, module):
             fused = self._reader.read(timeline.fused)
             judged = final if _placement(fused) == _placement(final) else fused
         self._observer.attach(judged)
+        suggest_remedies(judged.graph, run)
         if judged is not final:
             journal.send(Judged(judged.graph))
         journal.fill(
@@ -82,24 +82,10 @@ class RelaxModel:
 
     def compare(self, original: List[str], rewritten: List[str]) -> Numerics:
         before, after = (
-            compile_prepare(prepare_source([*steps, "pin-batch"]))(self._module, {})
+            prepared("relax", [*steps, "pin-batch"], self._module, {})
             for steps in (original, rewritten)
         )
         return execute.compare(before, after)
-
-    def _prepared(self, steps: List[str], journal: Journal) -> Any:
-        """Always a copy, since pipelines change the module that they are given."""
-        if not steps:
-            return self._module.clone()
-        journal.stage("before")
-        source = prepare_source(steps)
-        journal.fill(prepare=source)
-        module = compile_prepare(source)(self._module, {})
-        counts = [census(self._reader.walk(each)) for each in (self._module, module)]
-        record = changes(", ".join(steps), *counts)
-        record.by_user = True
-        journal.passed(record)
-        return module
 
 
 def _same(left: Any, right: Any) -> bool:

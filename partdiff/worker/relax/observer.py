@@ -6,14 +6,15 @@ from typing import Any, List, Optional, Tuple
 
 from tvm import relax
 
-from partdiff.snapshot import INPUT, Node, RuleVerdict
+from partdiff.snapshot import INPUT, Node, Remedy, RuleVerdict, Step
 from partdiff.worker.checks.verdicts import Verdicts
+from partdiff.worker.patches import Patch
 from partdiff.worker.relax.call_sites import CALL_TIR, Walk, leaves
 from partdiff.worker.relax.pattern_shapes import PatternShapes
 from partdiff.worker.relax.reader import Reading
 from partdiff.worker.relax.values import address
 
-_KERNEL_REMEDIES = {"clip": ["step:restore-clips"], "pad": ["step:fold-pads", "step:restore-pads"]}
+_FUSE = Patch("tvm.relax.transform._ffi_api:FuseOpsByPattern", "listen to the checks of patterns")
 
 
 class Observer:
@@ -25,9 +26,8 @@ class Observer:
 
     def install(self) -> None:
         """Hook the constructor. A user's file may build its passes as soon as it is loaded."""
-        api = relax.transform._ffi_api
-        fuse = api.FuseOpsByPattern
-        api.FuseOpsByPattern = lambda patterns, *rest: fuse(list(map(self._watch, patterns)), *rest)
+        fuse = _FUSE.current()
+        _FUSE.apply(lambda patterns, *rest: fuse(list(map(self._watch, patterns)), *rest))
 
     def attach(self, reading: Reading) -> None:
         """Explain each host node of the graph that the patterns saw."""
@@ -45,7 +45,7 @@ class Observer:
                 node.attempts = [RuleVerdict("accepted", "observed", node.composite, reason)]
             elif not site.place.in_dataflow:
                 reason = "it is outside any dataflow block, and patterns are tried only inside"
-                remedies = ["step:ConvertToDataflow"]
+                remedies: List[Remedy] = [Step("ConvertToDataflow")]
                 node.attempts = [
                     RuleVerdict("unmatched", "observed", "", reason, "dataflow", remedies=remedies)
                 ]
@@ -75,9 +75,8 @@ def _name_the_kernel(node: Node) -> None:
     kernel = node.attrs.get("computes") or node.attrs["kernel"]
     maker = "the importer" if "computes" in node.attrs else "a pass"
     reason = f"{maker} lowered {kernel} to a TIR kernel, which no pattern took"
-    remedies = list(_KERNEL_REMEDIES.get(kernel, ()))
     refusals = [attempt for attempt in node.attempts if attempt.outcome == "refused"]
-    node.attempts = [RuleVerdict("no-rule", "observed", "", reason, remedies=remedies), *refusals]
+    node.attempts = [RuleVerdict("no-rule", "observed", "", reason), *refusals]
 
 
 def _reword(attempt: RuleVerdict) -> None:

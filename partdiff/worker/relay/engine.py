@@ -17,23 +17,20 @@ except ImportError:
         "Use --engine relax, or a Python with TVM 0.19 or older."
     ) from None
 
-from partdiff.catalog.backend import Backend, Run
 from partdiff.catalog.events import Judged
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.snapshot import Numerics
 from partdiff.worker import user_code
-from partdiff.worker.census import changes
 from partdiff.worker.journal import Journal
-from partdiff.worker.relay import execute, speedups
-from partdiff.worker.relay.backends import backend_for
+from partdiff.worker.pipeline_run import Run, suggest_remedies
+from partdiff.worker.prepare import prepared, prepared_on_record
+from partdiff.worker.relay import backends, execute, speedups
 from partdiff.worker.relay.importers import import_model
 from partdiff.worker.relay.observer import Observer
-from partdiff.worker.relay.prepare import prepare_source
 from partdiff.worker.relay.reader import Reader
 from partdiff.worker.relay.speedups import stored_import
 from partdiff.worker.relay.timeline import Timeline, shallow_copy
 from partdiff.worker.relay.values import tensors
-from partdiff.worker.steps import compile_prepare
 
 _FUSION_PATTERNS = {
     0: "elementwise",
@@ -44,9 +41,6 @@ _FUSION_PATTERNS = {
     7: "tuple",
     8: "opaque",
 }
-
-
-_AS_GIVEN = Backend("", "no pipeline: the module is read as it is", lambda run: run.module)
 
 
 def versions() -> Dict[str, str]:
@@ -77,49 +71,31 @@ class RelayModel:
 
     def partition(self, request: PipelineRequest, journal: Journal) -> None:
         settings = request.settings
-        backend = backend_for(settings.backend) if settings.backend else _AS_GIVEN
-        module = self._prepared(settings.before, journal)
+        census = self._timeline.census
+        module = prepared_on_record(settings, self._module, self._params, census, journal)
         journal.stage("partition")
-        run = Run(module, self._params, settings.options, journal, self._observer, request.rules)
+        run = Run(module, self._params, request, journal, self._observer)
         self._timeline.start(module, journal)
         with tvm.transform.PassContext(opt_level=settings.opt_level):
-            module = backend.partition(run)
+            module = backends.partition(run)
         self._timeline.stop()
         # A typed function may still hold calls that a rewrite left without types.
-        self._describe(relay.transform.InferType()(shallow_copy(module)), backend, run)
+        self._describe(relay.transform.InferType()(shallow_copy(module)), run)
 
     def compare(self, original: List[str], rewritten: List[str]) -> Numerics:
         inputs = [tensors(p.checked_type)[0] for p in _typed(self._module)["main"].params]
         last = "pin-batch" if any(None in kind.shape for kind in inputs) else "bind-params"
         before, after = (
-            compile_prepare(prepare_source([*steps, last]))(
-                shallow_copy(self._module), self._params
-            )
+            prepared("relay", [*steps, last], shallow_copy(self._module), self._params)
             for steps in (original, rewritten)
         )
         return execute.compare(before, after)
 
-    def _prepared(self, steps: List[str], journal: Journal) -> Any:
-        if not steps:
-            return self._module
-        journal.stage("before")
-        source = prepare_source(steps)
-        journal.fill(prepare=source)
-        census = self._timeline.census(self._module)
-        module = compile_prepare(source)(self._module, self._params)
-        record = changes(", ".join(steps), census, self._timeline.census(module))
-        record.by_user = True
-        journal.passed(record)
-        return module
-
-    def _describe(self, module: Any, backend: Backend, run: Run) -> None:
+    def _describe(self, module: Any, run: Run) -> None:
         final = self._observer.read(module)
         judged = self._observer.judged(self._timeline.annotated, final)
         self._observer.attach(judged, self._timeline.outlined)
-        for node in judged.graph.nodes:
-            for attempt in node.attempts:
-                flips = backend.flips(f"{attempt.condition} {attempt.reason}", run.options)
-                attempt.remedies = list(dict.fromkeys([*attempt.remedies, *flips]))
+        suggest_remedies(judged.graph, run)
         if judged is not final:
             run.journal.send(Judged(judged.graph))
         run.journal.fill(

@@ -11,9 +11,14 @@ from partdiff.snapshot import RuleVerdict
 from partdiff.worker.checks.clause import explain_refusal
 from partdiff.worker.checks.trace import Activation, run_traced
 from partdiff.worker.checks.verdicts import Verdicts
+from partdiff.worker.patches import Patch
 from partdiff.worker.relay.call_sites import Walk, leaves
 from partdiff.worker.relay.pattern_shapes import PatternShapes
 from partdiff.worker.relay.reader import Reader, Reading
+
+_MERGE = Patch("tvm.relay.transform._ffi_api:MergeComposite", "listen to the checks of patterns")
+_ANNOTATE = Patch("tvm.relay.transform._ffi_api:AnnotateTarget", "learn which targets to listen to")
+_PARTITION = Patch("tvm.relay.dataflow_pattern:ffi.partition", "listen to a lone pattern's check")
 
 
 class Observer:
@@ -28,9 +33,8 @@ class Observer:
 
     def install(self) -> None:
         """Hook the constructors. A user's file may build its passes as soon as it is loaded."""
-        api = relay.transform._ffi_api
-        merge_composite, annotate_target = api.MergeComposite, api.AnnotateTarget
-        partition = relay.dataflow_pattern.ffi.partition
+        merge_composite, annotate_target = _MERGE.current(), _ANNOTATE.current()
+        partition = _PARTITION.current()
 
         def merge(names: List[str], patterns: List[Any], *checks: Any) -> Any:
             watched = [self._watch_pattern(*row) for row in zip(names, patterns, checks)]
@@ -44,8 +48,9 @@ class Observer:
             name = str((attrs or {}).get("Composite", "a pattern"))
             return partition(pattern, expr, attrs, self._watch_pattern(name, pattern, check))
 
-        api.MergeComposite, api.AnnotateTarget = merge, annotate
-        relay.dataflow_pattern.ffi.partition = partition_one
+        _MERGE.apply(merge)
+        _ANNOTATE.apply(annotate)
+        _PARTITION.apply(partition_one)
 
     def before_annotation(self, present: List[str]) -> None:
         """Operator attributes are looked up when AnnotateTarget runs, so they are wrapped then."""

@@ -1,20 +1,18 @@
-"""Relay's backends. Each imports TVM only when it runs, so the parent can list them."""
+"""Relay's pipelines."""
 
 from __future__ import annotations
 
+from typing import Any
+
 from partdiff import catalog
-from partdiff.catalog.backend import Backend
-from partdiff.worker import user_code
-from partdiff.worker.relay.backends import dnnl, rules, stock, tensorrt, vitis_ai
+from partdiff.worker import pipeline_run
+from partdiff.worker.relay.backends import dnnl, stock, tensorrt, vitis_ai
+from partdiff.worker.relay.backends.rules.pipeline import partition_by_rules
 
-BACKENDS = (vitis_ai.BACKEND, tensorrt.BACKEND, *stock.BACKENDS, dnnl.BACKEND)
+_SPECIAL = {"vitis_ai": vitis_ai.partition, "tensorrt": tensorrt.partition, "dnnl": dnnl.partition}
 
 
-def backend_for(name: str) -> Backend:
-    if catalog.is_rules(name):
-        return rules.backend(name)
-    if catalog.is_function(name):
-        return Backend(
-            name, "", lambda run: user_code.call(name, run.module, run.params, run.options)
-        )
-    return catalog.find_backend("relay", name)
+def partition(run: pipeline_run.Run) -> Any:
+    if catalog.is_rules(run.backend):
+        return partition_by_rules(run.backend, run)
+    return pipeline_run.partition(run, _SPECIAL, stock.partition)

@@ -7,9 +7,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from partdiff.catalog.backend import Backend, Option, Run
-from partdiff.worker.relay.backends.stock import BIND_PARAMS, weights
+import tvm
+from tvm.relay import build_module, transform
+from tvm.relay.op.contrib import dnnl
 
+from partdiff.worker.patches import Patch
+from partdiff.worker.pipeline_run import Run
+from partdiff.worker.relay.backends.stock import weights
+
+_PRUNING = Patch(f"{dnnl.__name__}:is_valid_subgraph", "see why a region is pruned")
 _SIMPLIFY = (
     "CanonicalizeOps InferType SimplifyInference FoldConstant FoldScaleAxis SimplifyExpr "
     "FoldConstant Legalize FoldConstant"
@@ -17,10 +23,6 @@ _SIMPLIFY = (
 
 
 def partition(run: Run) -> Any:
-    import tvm
-    from tvm.relay import build_module, transform
-    from tvm.relay.op.contrib import dnnl
-
     module = run.module
     if weights(run):
         module["main"] = build_module.bind_params_by_name(module["main"], run.params)
@@ -46,21 +48,5 @@ def partition(run: Run) -> Any:
         module = tvm.transform.Sequential(outline)(module)
         if not run.options["prune"]:
             return module
-        dnnl.is_valid_subgraph = run.observer.watch_pruning(dnnl.is_valid_subgraph)
+        _PRUNING.apply(run.observer.watch_pruning(_PRUNING.current()))
         return dnnl.prune_dnnl_subgraphs(module)
-
-
-BACKEND = Backend(
-    "dnnl",
-    "Intel oneDNN, from TVM's pattern table",
-    partition,
-    (
-        Option(
-            "prune",
-            True,
-            "return regions without heavy compute to the host",
-            tested_as="compute_intensive",
-        ),
-        BIND_PARAMS,
-    ),
-)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, Callable, Dict, List, Optional, Sequence
 
 from partdiff.snapshot import Graph, Node, RuleVerdict, Tensor, ops
-from partdiff.worker.value_limits import Limit, broken, either, refusal
+from partdiff.worker.value_limits import Limit, broken, exactly, refusal
 
 Check = Dict[str, Any]
 COMMUTATIVE = ("add", "multiply")
@@ -59,11 +59,8 @@ def _producers(check: Check, node: Node, graph: Graph) -> Optional[RuleVerdict]:
     allowed = check["allowed"]
     for producer in (graph.nodes[number] for number in node.producers):
         if producer.op not in allowed:
-            found = refusal("producer", producer.op, either(allowed), "the producer")
+            found = refusal("producer", producer.op, exactly(*allowed), "the producer")
             found.stopped_at = producer.id
-            is_bias = ops.family(producer) == "add" and len(producer.producers) == 1
-            if is_bias and "nn.batch_norm" in allowed and node.op in ("nn.relu", "clip"):
-                found.remedies = ["step:restore-batch-norm"]
             return found
     return None
 
@@ -76,7 +73,7 @@ def _size(check: Check, noun: str, size: Optional[int], limit: Limit) -> Optiona
     if limit.admits(size):
         return None
     found = refusal("shape", "symbolic" if size is None else size, limit, f"{check['side']} {noun}")
-    found.remedies = ["step:pin-batch"] if size is None else []
+    found.symbolic = size is None
     return found
 
 

@@ -8,7 +8,7 @@ import tvm
 
 from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.snapshot import INPUT, Graph
-from partdiff.worker.relay.prepare import prepare_source
+from partdiff.worker.prepare import prepare_source
 
 _LAYOUT_ATTRIBUTES = {"layout", "data_layout"}
 
@@ -28,7 +28,7 @@ def relay_operators() -> List[str]:
 def unknown_steps(rules: Dict[str, Any]) -> Iterator[str]:
     for step in rules["steps"]:
         try:
-            prepare_source([step["step"]])
+            prepare_source("relay", [step["step"]])
         except PartdiffError as error:
             yield f"{step['key']}: {str(error).partition(' A step is')[0]}"
 

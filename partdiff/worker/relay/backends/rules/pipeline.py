@@ -10,26 +10,25 @@ from typing import Any, Dict, List, Sequence
 import tvm
 from tvm import relay
 
-from partdiff.catalog.backend import Run
 from partdiff.snapshot import INPUT, RuleVerdict
 from partdiff.worker.checks.patterns import PatternIndex
+from partdiff.worker.pipeline_run import Run
+from partdiff.worker.prepare import prepared
 from partdiff.worker.relay.backends.rules import chains
 from partdiff.worker.relay.backends.rules.checks import refusals
 from partdiff.worker.relay.backends.rules.names import require_known_names, unknown_steps
 from partdiff.worker.relay.backends.rules.regions import dropped_regions
 from partdiff.worker.relay.call_sites import Walk, leaves
 from partdiff.worker.relay.pattern_shapes import PatternShapes
-from partdiff.worker.relay.prepare import prepare_source
 from partdiff.worker.relay.reader import Reading
 from partdiff.worker.relay.timeline import shallow_copy
-from partdiff.worker.steps import compile_prepare
 
 
 def partition_by_rules(path: str, run: Run) -> Any:
-    rules, file = run.rules, Path(path).name
+    rules, file = run.request.rules, Path(path).name
     run.journal.fill(backend_label=f"{rules['name']} ({file})")
     steps = [] if any(unknown_steps(rules)) else [step["step"] for step in rules["steps"]]
-    module = compile_prepare(prepare_source(["bind-params", *steps]))(run.module, run.params)
+    module = prepared("relay", steps, run.module, run.params)
     reading = run.observer.read(module)
     require_known_names(path, rules, reading.graph)
     judge = _Judge(run, reading)
@@ -46,7 +45,7 @@ class _Judge:
 
     def __init__(self, run: Run, reading: Reading) -> None:
         self._reading = reading
-        self._run, self._rules = run, run.rules
+        self._run, self._rules = run, run.request.rules
         self._nodes = dict(zip(reading.keys, reading.graph.nodes))
         self._walk = Walk(run.observer.reader.keys)
         self._refused: Dict[int, List[RuleVerdict]] = {}

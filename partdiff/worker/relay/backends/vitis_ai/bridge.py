@@ -5,10 +5,10 @@ from __future__ import annotations
 from types import SimpleNamespace
 from typing import Any, List, Sequence
 
-from partdiff.catalog.backend import Run
-from partdiff.snapshot import Node
+from partdiff.snapshot import Node, Remedy
 from partdiff.worker.dpu.cycles import foresee_crash
 from partdiff.worker.dpu.decision import Decision
+from partdiff.worker.pipeline_run import Run
 from partdiff.worker.relay.reader import Reading
 
 
@@ -34,7 +34,7 @@ class Bridge:
         if crash:
             self.suspect(crash.trigger, crash.nodes, crash.remedies)
 
-    def suspect(self, trigger: str, nodes: Sequence[Node], remedies: Sequence[str]) -> None:
+    def suspect(self, trigger: str, nodes: Sequence[Node], remedies: Sequence[Remedy]) -> None:
         names = [node.names[0] for node in nodes if node.names]
         self.run.journal.suspect(trigger, list(dict.fromkeys(names)), remedies)
 

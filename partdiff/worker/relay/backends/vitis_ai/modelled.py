@@ -7,15 +7,16 @@ from typing import Any, Optional
 
 from tvm import relay
 
-from partdiff.catalog.backend import Run
+from partdiff.catalog.relay.backends import PYXIR
 from partdiff.snapshot import Graph
 from partdiff.worker.dpu.decision import Decision, decide
 from partdiff.worker.dpu.layers import PyxirError
 from partdiff.worker.dpu.targets import NEWEST, RECORDED, find_target
+from partdiff.worker.pipeline_run import Run
 from partdiff.worker.relay.backends.vitis_ai.bridge import Bridge
 from partdiff.worker.relay.reader import Reading
 
-_UPGRADE = f"option:pyxir={NEWEST}"
+_UPGRADE = PYXIR.set_to(NEWEST)
 
 
 class ModelledPyxir(Bridge):

@@ -11,13 +11,13 @@ import re
 from dataclasses import replace
 from typing import Any, Dict, Optional, Set, Union
 
-from partdiff.catalog.backend import Run
 from partdiff.snapshot import INPUT, Graph, Node, RuleVerdict
 from partdiff.worker.dpu.decision import Decision, decide
 from partdiff.worker.dpu.layers import PyxirError
 from partdiff.worker.dpu.targets import NEWEST, OLDEST, find_target
 from partdiff.worker.failures import describe
 from partdiff.worker.journal import Journal
+from partdiff.worker.pipeline_run import Run
 from partdiff.worker.relay.backends.vitis_ai.bridge import Bridge
 from partdiff.worker.relay.reader import Reading
 

@@ -1,0 +1,50 @@
+"""Relax's backends."""
+
+from __future__ import annotations
+
+from partdiff.catalog.backend import Backend, Option
+
+MODULES = {
+    "tensorrt": "tvm.relax.backend.contrib.tensorrt",
+    "coreml": "tvm.relax.backend.metal.coreml",
+    "nnapi": "tvm.relax.backend.contrib.nnapi",
+    "cudnn": "tvm.relax.backend.cuda.cudnn",
+    "cublas": "tvm.relax.backend.cuda.cublas",
+    "cutlass": "tvm.relax.backend.cuda.cutlass",
+    "hipblas": "tvm.relax.backend.rocm.hipblas",
+    "openclml": "tvm.relax.backend.adreno.clml",
+    "example_npu": "tvm.relax.backend.contrib.example_npu",
+}
+"""The module that registers the patterns of each prefix when it is imported."""
+
+_BIND = Option("bind_constants", False, "keep constants inside the regions")
+
+
+def _stock(name: str, summary: str, *options: Option) -> Backend:
+    return Backend(name, summary, options, f"partition_for_{name}(mod)")
+
+
+BACKENDS = (
+    _stock("tensorrt", "NVIDIA TensorRT"),
+    _stock("coreml", "Apple Core ML"),
+    _stock("nnapi", "Android NNAPI", Option("feature_level", 0, "the device's level; 0 for any")),
+    _stock("cudnn", "NVIDIA cuDNN"),
+    _stock("cublas", "NVIDIA cuBLAS", _BIND),
+    _stock(
+        "cutlass",
+        "NVIDIA CUTLASS",
+        Option("use_flash_mqa", True, "recognise multi-query attention"),
+    ),
+    _stock("hipblas", "AMD hipBLAS"),
+    Backend("clml", "Qualcomm OpenCL ML", (), "OpenCLMLOffLoad()(mod)"),
+    Backend(
+        "patterns",
+        "the registered patterns whose names start with a prefix",
+        (
+            Option("prefix", "", "such as example_npu, or one that a --plugin registers"),
+            Option("merge", True, "join neighbouring matches with MergeCompositeFunctions"),
+            _BIND,
+        ),
+        "MergeCompositeFunctions()(FuseOpsByPattern(patterns, bind_constants=False)(mod))",
+    ),
+)

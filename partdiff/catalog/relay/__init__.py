@@ -1,0 +1,1 @@
+"""What the Relay engine offers."""

@@ -1,0 +1,44 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from partdiff.catalog.rewrite import Obstacle, Rewrite
+from partdiff.snapshot import ops
+
+if TYPE_CHECKING:
+    import tvm
+    from tvm import relay
+    from tvm.relay import Expr
+    from tvm.relay import dataflow_pattern as dfp
+
+
+def add_as_bias_add(mod: tvm.IRModule) -> tvm.IRModule:
+    class Rewriter(dfp.DFPatternCallback):
+        def callback(self, old: Expr, new: Expr, _: object) -> Expr:
+            first = isinstance(new.args[0], relay.Constant)
+            layer, bias = list(new.args)[:: -1 if first else 1]
+            shape, values = old.checked_type.shape, bias.data.numpy()
+            layout = getattr(layer.attrs, "data_layout", "")
+            axis = layout.index("C") if layout else len(shape) - 1
+            sizes = (1,) * (len(shape) - values.ndim) + values.shape
+            if not values.size == sizes[axis] == int(shape[axis]):
+                return new
+            flat = relay.const(values.ravel(), values.dtype.name)
+            return relay.nn.bias_add(layer, flat, axis)
+
+    op = dfp.is_op
+    layer = op("nn.conv2d") | op("nn.conv2d_transpose") | op("nn.dense")
+    rewriter = Rewriter(require_type=True, rewrite_once=True)
+    rewriter.pattern = op("add")(layer(None), dfp.is_constant())
+    mod["main"] = dfp.rewrite(rewriter, mod["main"])
+    return mod
+
+
+def _applies(obstacle: Obstacle) -> bool:
+    node, layer = obstacle.node, obstacle.source(obstacle.node)
+    return node.op == "add" and bool(layer and ops.is_layer(layer))
+
+
+REWRITE = Rewrite(
+    add_as_bias_add, "spell bias additions as nn.bias_add", _applies
+)

@@ -1,0 +1,41 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from partdiff.catalog.rewrite import Obstacle, Rewrite
+
+if TYPE_CHECKING:
+    import tvm
+    from tvm import relay
+    from tvm.relay import Expr
+    from tvm.relay import dataflow_pattern as dfp
+
+
+def keep_mean_dims(mod: tvm.IRModule) -> tvm.IRModule:
+    class Rewriter(dfp.DFPatternCallback):
+        def callback(self, old: Expr, new: Expr, _: object) -> Expr:
+            if old.attrs.keepdims:
+                return new
+            mean = relay.mean(
+                new.args[0], old.attrs.axis, True, old.attrs.exclude
+            )
+            return relay.reshape(mean, old.checked_type.concrete_shape)
+
+    rewriter = Rewriter(require_type=True, rewrite_once=True)
+    rewriter.pattern = dfp.is_op("mean")(None)
+    mod["main"] = dfp.rewrite(rewriter, mod["main"])
+    return mod
+
+
+def _applies(obstacle: Obstacle) -> bool:
+    verdict = obstacle.verdict
+    return (
+        obstacle.node.op == "mean"
+        and verdict is not None
+        and verdict.subject == "keepdims"
+    )
+
+
+REWRITE = Rewrite(
+    keep_mean_dims, "give each mean keepdims, and reshape afterwards", _applies
+)

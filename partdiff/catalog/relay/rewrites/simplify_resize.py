@@ -1,0 +1,36 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from partdiff.catalog.rewrite import Obstacle, Rewrite
+
+if TYPE_CHECKING:
+    import tvm
+    from tvm import relay
+    from tvm.relay import Expr
+    from tvm.relay import dataflow_pattern as dfp
+
+
+def simplify_resize(mod: tvm.IRModule) -> tvm.IRModule:
+    class Rewriter(dfp.DFPatternCallback):
+        def callback(self, old: Expr, new: Expr, _: object) -> Expr:
+            size, layout = old.attrs.size, old.attrs.layout
+            mode = "nearest_neighbor", "asymmetric"
+            return relay.image.resize2d(new.args[0], size, None, layout, *mode)
+
+    rewriter = Rewriter(require_type=True, rewrite_once=True)
+    nearest = {"method": "nearest_neighbor"}
+    rewriter.pattern = dfp.is_op("image.resize2d")(None).has_attr(nearest)
+    mod["main"] = dfp.rewrite(rewriter, mod["main"])
+    return mod
+
+
+def _applies(obstacle: Obstacle) -> bool:
+    return obstacle.node.op == "image.resize2d" and obstacle.refused()
+
+
+REWRITE = Rewrite(
+    simplify_resize,
+    "give nearest-neighbour resizes TVM's default attributes",
+    _applies,
+)
