@@ -6,7 +6,7 @@ import re
 from typing import Any, Callable
 
 from partdiff.catalog.rewrite import Obstacle, Rewrite
-from partdiff.snapshot import INPUT, Aspect, Graph
+from partdiff.snapshot import INPUT, Aspect, Graph, ops
 
 
 def bind_params(mod: Any) -> Any:
@@ -55,4 +55,8 @@ def _wanted_layout(obstacle: Obstacle) -> str:
         return next((choice for choice in choices if choice in ("NCHW", "NHWC")), "")
     if obstacle.refused(Aspect.KERNEL_LAYOUT) and layout in ("NCHW", "NHWC"):
         return next((f"{layout},{c}" for c in choices if re.fullmatch("[OIHW]{4}", c)), "")
+    if obstacle.node.op == "layout_transform":  # a pipeline converted all but the layer below
+        readers = (n for n in obstacle.graph.nodes if obstacle.node.id in n.producers)
+        if any(ops.family(reader) == "deconv" for reader in readers):
+            return {"NHWC": "NHWC", "NCHW": "NCHW"}.get(obstacle.node.attrs["src_layout"], "")
     return ""

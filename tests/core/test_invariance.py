@@ -104,7 +104,7 @@ def test_a_snapshot_of_format_1_opens_whole():
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [
-        ('"partdiff_snapshot":1', '"partdiff_snapshot":2', "newer partdiff"),
+        ('"partdiff_snapshot":2', '"partdiff_snapshot":3', "newer partdiff"),
         ('"node":3,', '"node":999,', "not there"),
         ('"op":"nn.relu"', '"op":7', "expected str"),
         ('"passes"', '"parses"', "unknown key"),

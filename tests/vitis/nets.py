@@ -4,8 +4,10 @@ import numpy as np
 import tvm
 from tvm import relay
 
+from partdiff import catalog
+from partdiff.catalog.relay.backends import DEFAULT_DPU
 from partdiff.worker.dpu.decision import decide
-from partdiff.worker.dpu.targets import DEFAULT_DPU, find_target
+from partdiff.worker.dpu.targets import find_target
 from partdiff.worker.relay.reader import Reader
 
 
@@ -48,4 +50,6 @@ def verdicts(body, dpu=DEFAULT_DPU, version="0.3.5"):
     """(operator, verdict) for each call that stays on the host."""
     graph = Reader({}, {}).read(module(body)).graph
     decision = decide(graph, find_target(dpu, version))
+    for node, verdict in decision.verdicts.items():
+        verdict.remedies = catalog.steps_against("relay", graph, graph.nodes[node], verdict)
     return [(graph.nodes[node].op, verdict) for node, verdict in decision.verdicts.items()]

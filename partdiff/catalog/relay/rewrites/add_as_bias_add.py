@@ -3,7 +3,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from partdiff.catalog.rewrite import Obstacle, Rewrite
-from partdiff.snapshot import ops
+from partdiff.snapshot import Aspect, ops
 
 if TYPE_CHECKING:
     import tvm
@@ -35,8 +35,12 @@ def add_as_bias_add(mod: tvm.IRModule) -> tvm.IRModule:
 
 
 def _applies(obstacle: Obstacle) -> bool:
-    node, layer = obstacle.node, obstacle.source(obstacle.node)
-    return node.op == "add" and bool(layer and ops.is_layer(layer))
+    if obstacle.verdict and obstacle.refused(Aspect.PRODUCER):
+        return "nn.bias_add" in obstacle.verdict.choices
+    if obstacle.refused(Aspect.LAYOUT, Aspect.KERNEL_LAYOUT):
+        return False
+    layer = obstacle.source(obstacle.node)
+    return obstacle.node.op == "add" and bool(layer and ops.is_layer(layer))
 
 
 REWRITE = Rewrite(

@@ -3,7 +3,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from partdiff.catalog.rewrite import Obstacle, Rewrite
-from partdiff.snapshot import ops
+from partdiff.snapshot import Aspect, ops
 
 if TYPE_CHECKING:
     import tvm
@@ -17,8 +17,14 @@ def bias_add_as_add(mod: tvm.IRModule) -> tvm.IRModule:
 
 
 def _applies(obstacle: Obstacle) -> bool:
-    node, layer = obstacle.node, obstacle.source(obstacle.node)
-    return node.op == "nn.bias_add" and bool(layer and ops.is_layer(layer))
+    if obstacle.verdict and obstacle.refused(Aspect.PRODUCER):
+        return "add" in obstacle.verdict.choices
+    if obstacle.refused(Aspect.LAYOUT, Aspect.KERNEL_LAYOUT):
+        return False
+    layer = obstacle.source(obstacle.node)
+    return obstacle.node.op == "nn.bias_add" and bool(
+        layer and ops.is_layer(layer)
+    )
 
 
 REWRITE = Rewrite(bias_add_as_add, "spell nn.bias_add as add", _applies)
