@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Dict, List, Tuple, Type, TypeVar
 
-from partdiff.snapshot import Graph, PassRecord, Snapshot
+from partdiff.snapshot import Graph, PassRecord, Remedy, Snapshot
 from partdiff.snapshot.codec import decode, encode
 
 M = TypeVar("M", bound="Message")
@@ -78,7 +78,7 @@ class Judged(Event):
 class Suspect(Event):
     trigger: str
     names: List[str] = field(default_factory=list)
-    remedies: List[str] = field(default_factory=list)
+    remedies: List[Remedy] = field(default_factory=list)
 
 
 @dataclass

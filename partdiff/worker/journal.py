@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Callable, Iterator, List, Optional, Sequence, Union
 
 from partdiff.catalog.events import Depends, Event, Learned, Passed, Stage, Suspect
-from partdiff.snapshot import ImporterFault, ModelInfo, PassRecord, Snapshot
+from partdiff.snapshot import ImporterFault, ModelInfo, PassRecord, Remedy, Snapshot
 
 if TYPE_CHECKING:
     from typing import Concatenate, ParamSpec
@@ -86,7 +86,7 @@ class Journal:
         self.send(Passed(record))
 
     def suspect(
-        self, trigger: str, names: Sequence[str] = (), remedies: Sequence[str] = ()
+        self, trigger: str, names: Sequence[str] = (), remedies: Sequence[Remedy] = ()
     ) -> None:
         """Name a construct that is about to make the pipeline fail. Dropped if it does not."""
         self.send(Suspect(trigger, list(names), list(remedies)))

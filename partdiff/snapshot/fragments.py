@@ -1,0 +1,42 @@
+"""The few operators between two points at which two graphs hold the same tensor."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, Optional, Tuple
+
+
+@dataclass(frozen=True)
+class Port:
+    """Output `index` of `node`."""
+
+    node: int
+    index: int = 0
+
+
+@dataclass(frozen=True)
+class Fragment:
+    """A part of a graph that computes one tensor. Without nodes, that is one of its inputs."""
+
+    inputs: Tuple[Port, ...]
+    output: Port
+    nodes: Tuple[int, ...] = ()
+    """In the graph's order. Those that depend on no input are left out."""
+
+
+@dataclass(frozen=True)
+class FragmentPair:
+    """Two fragments whose inputs correspond one by one, and what running them showed."""
+
+    left: Fragment
+    right: Fragment
+    status: Literal["equal", "different", "not-run"] = "not-run"
+    error: Optional[float] = None
+    """The largest difference, over the result's largest magnitude."""
+    reason: str = ""
+    """Why they were not run, or how their results' types differ."""
+    input_axes: Tuple[Tuple[int, ...], ...] = ()
+    output_axes: Tuple[int, ...] = ()
+    """The left tensor, transposed by these axes if there are any and reshaped, is the right one."""
+    own_weights: bool = True
+    """False if the weights differ, as after retraining, and both were run with the left's."""
