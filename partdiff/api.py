@@ -22,6 +22,7 @@ from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.experiments.fix_search import FixSearch
 from partdiff.files import write_atomically
 from partdiff.runner.models import OpenedModel, Runnable, at_once, open_models
+from partdiff.runner.overwrites import require_unread
 from partdiff.runner.pipeline import pipeline_for
 from partdiff.snapshot import Graph, Snapshot, storage
 
@@ -81,6 +82,7 @@ def take_snapshot(model: Source, **keywords: Unpack[Keywords]) -> Snapshot:
 
 
 def save_snapshot(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
+    require_unread(Path(path))
     write_atomically(Path(path), storage.dumps(snapshot))
 
 

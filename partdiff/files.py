@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import secrets
 import shutil
+import sys
 from pathlib import Path
 
 from partdiff.errors import PartdiffError
@@ -14,8 +16,14 @@ from partdiff.errors import PartdiffError
 def write_atomically(path: Path, content: str | bytes) -> None:
     data = content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
     try:
-        if path.exists() and not path.is_file():  # a device or a pipe must not be replaced
-            path.write_bytes(data)
+        if descriptor := _standard_stream(path):
+            sys.stdout.flush()
+            # Opening it anew would give a position of its own, and later text would land on this.
+            with open(descriptor, "wb", closefd=False) as stream:
+                stream.write(data)
+        elif is_stream(path):
+            with path.open("ab") as stream:
+                stream.write(data)
         else:
             _replace(path.resolve(), data)
     except OSError as error:
@@ -24,12 +32,51 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 
 def require_writable(path: Path) -> None:
     """Fail before a long run rather than after it."""
+    try:
+        target = path if _status(path) else path.resolve().parent
+    except OSError as error:
+        raise _unwritable(path, error.strerror or str(error)) from None
     if path.is_dir():
         raise _unwritable(path, "it is a folder")
-    if not path.parent.is_dir():
-        raise _unwritable(path, f"the folder {path.parent} does not exist")
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
+    if not target.exists():
+        raise _unwritable(path, f"the folder {target} does not exist")
+    if not (_standard_stream(path) or os.access(target, os.W_OK)):
         raise _unwritable(path, "permission denied")
+
+
+def is_stream(path: Path) -> bool:
+    """A device, a pipe, or a descriptor such as /dev/fd/3: written to, and never replaced."""
+    if _status(path) is None:
+        return False
+    while not re.fullmatch(r"/(dev|proc/.+)/fd", str(path.parent.resolve())):
+        if not path.is_symlink():
+            return not path.is_file()
+        path = path.parent / path.readlink()
+    return True
+
+
+def working_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        raise PartdiffError(
+            "the working folder has been deleted. Change to one that exists."
+        ) from None
+
+
+def _status(path: Path) -> os.stat_result | None:
+    """Unlike `exists`, this raises for a loop of links."""
+    with contextlib.suppress(FileNotFoundError):
+        return path.stat()
+    return None
+
+
+def _standard_stream(path: Path) -> int | None:
+    for descriptor in (1, 2):
+        with contextlib.suppress(OSError):
+            if os.path.samestat(path.stat(), os.fstat(descriptor)):
+                return descriptor
+    return None
 
 
 def _replace(path: Path, data: bytes) -> None:

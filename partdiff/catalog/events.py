@@ -88,6 +88,11 @@ class Read(Event):
 
 
 @dataclass
+class RanUserCode(Event):
+    """What that code would load and do another time cannot be known, so nothing is cached."""
+
+
+@dataclass
 class Depends(Event):
     path: str
     """A part of the model, found from where the model lies."""

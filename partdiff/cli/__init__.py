@@ -13,6 +13,7 @@ import click
 
 from partdiff.cli import cache, check, doctor, models, reference
 from partdiff.errors import PartdiffError
+from partdiff.files import working_folder
 from partdiff.version import __version__
 
 TROUBLE = 2
@@ -58,8 +59,8 @@ def run(arguments: list[str]) -> int:
     except click.exceptions.Exit as ending:
         return ending.exit_code
     except click.ClickException as error:
-        error.show()
-        return TROUBLE
+        error.show(shown := io.StringIO())
+        return _say(shown.getvalue().rstrip())
     except (KeyboardInterrupt, click.Abort):
         click.echo("interrupted", err=True)
         return 128 + signal.SIGINT
@@ -76,7 +77,15 @@ def run(arguments: list[str]) -> int:
 
 
 def _complain(message: str) -> int:
+    try:
+        working_folder()
+    except PartdiffError as error:  # whatever else went wrong follows from that
+        message = str(error)
+    return _say(f"error: {message}")
+
+
+def _say(text: str) -> int:
     from partdiff.report.escaping import printable
 
-    click.echo(f"error: {printable(message, keep=chr(10))}", err=True)
+    click.echo(printable(text, keep="\n"), err=True)
     return TROUBLE

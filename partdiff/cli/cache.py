@@ -11,8 +11,11 @@ from partdiff.runner.cache import store
 @click.pass_context
 def cache(context: click.Context) -> None:
     """Show or clear the cache of results and imported models."""
+    from partdiff.report.escaping import printable
+
+    store.require_usable()
     if context.invoked_subcommand is None:
-        click.echo(store.folder())
+        click.echo(printable(str(store.folder())))
         click.echo(f"{_described(*store.usage())}; the limit is {store.limit() >> 20} MB")
 
 

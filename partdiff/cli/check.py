@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +12,7 @@ import click
 from click.core import ParameterSource
 
 from partdiff.cli import options
-from partdiff.errors import PartdiffError
-from partdiff.files import require_writable, write_atomically
+from partdiff.files import write_atomically
 
 _FILE: dict[str, Any] = {"type": click.Path(path_type=Path), "metavar": "FILE"}
 
@@ -46,6 +47,9 @@ def _shard(context: click.Context, option: click.Parameter, value: str) -> tuple
     help="Run every Nth check from the Ith.",
 )
 @click.option("--fixes/--no-fixes", default=True, help="Search for a fix to each regression.")
+@click.option(
+    "--fix-budget", type=float, metavar="SECONDS", help="Start no experiment after this long."
+)
 @options.workers
 @click.pass_context
 def check(
@@ -61,14 +65,13 @@ def check(
     from partdiff.report.console import open_console
 
     files = {kind: path for kind in ("junit", "markdown", "html") if (path := given.pop(kind))}
-    _require_outputs(list(files.values()), config)
     # An option that was not given must not override what the config says.
     keywords = {
         name: value
         for name, value in given.items()
         if context.get_parameter_source(name) != ParameterSource.DEFAULT
     }
-    with showing_progress(verbose) as display:
+    with _guard(files.values(), config, given["update"]), showing_progress(verbose) as display:
         result = gate.check(config, **{**keywords, **display})
     for kind, path in files.items():
         write_atomically(path, suite.render(result, kind))
@@ -79,17 +82,19 @@ def check(
     context.exit(result.exit_code)
 
 
-def _require_outputs(outputs: list[Path], config: Path | None) -> None:
+@contextlib.contextmanager
+def _guard(reports: Iterable[Path], config: Path | None, update: bool) -> Iterator[None]:
+    """The inputs of every shard count."""
     from partdiff.gate import paths
     from partdiff.gate.config import load_suite
+    from partdiff.runner.overwrites import Name, named_files, sparing_inputs
 
     suite = load_suite(config)
-    taken = {suite.path.resolve()}
+    inputs: list[Name] = [suite.path]
     for each in suite.checks:
-        taken.update(Path(model).resolve() for model in paths.models(each, suite.folder))
-        taken.add(suite.baseline_path(each).resolve())
-    for output in outputs:
-        require_writable(output)
-        if output.resolve() in taken:
-            raise PartdiffError(f"{output}: this run already uses that file. Choose another path.")
-        taken.add(output.resolve())
+        inputs += paths.models(each, suite.folder)
+        inputs += named_files(paths.run_config(each, suite.folder))
+    baselines = [suite.baseline_path(each) for each in suite.checks if each.baseline is not False]
+    updated = [path for path in baselines if update and path.is_file()]
+    with sparing_inputs(reports, [*inputs, *baselines]), sparing_inputs(updated, inputs):
+        yield

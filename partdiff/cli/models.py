@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
 from partdiff.cli import options
+from partdiff.config import Config
 from partdiff.errors import PartdiffError
-from partdiff.files import require_writable, write_atomically
+from partdiff.files import write_atomically
 
 if TYPE_CHECKING:
     from partdiff.analysis.results import Report
@@ -68,8 +70,7 @@ def snapshot(model: str, output: Path, verbose: bool, **keywords: Any) -> None:
     from partdiff import api
     from partdiff.cli.progress import showing_progress
 
-    _require_output(output, [model])
-    with showing_progress(verbose) as display:
+    with _guard(output, [model], keywords), showing_progress(verbose) as display:
         taken = api.take_snapshot(model, **{**keywords, **display})
     api.save_snapshot(taken, output)
     if taken.failure:
@@ -94,9 +95,7 @@ def _report(
         if html:
             raise PartdiffError("--html shows one backend. Name one, or leave out --html.")
         return _all_backends(models, format, verbose, keywords)
-    if html:
-        _require_output(html, models)
-    with showing_progress(verbose) as display:
+    with _guard(html, models, keywords), showing_progress(verbose) as display:
         report = work(*models, **keywords, **display)
     if html:
         write_atomically(html, render(report, "html"))
@@ -126,10 +125,12 @@ def _all_backends(models: Sequence[str], format: Format, verbose: bool, keywords
     return max(report.exit_code for report in reports.values())
 
 
-def _require_output(output: Path, inputs: Sequence[str]) -> None:
-    require_writable(output)
-    if output.exists() and any(Path(each).exists() and output.samefile(each) for each in inputs):
-        raise PartdiffError(f"{output}: this would overwrite an input. Choose another path.")
+def _guard(
+    output: Path | None, models: Sequence[str], keywords: Any
+) -> AbstractContextManager[None]:
+    from partdiff.runner.overwrites import named_files, sparing_inputs
+
+    return sparing_inputs([output], [*models, *named_files(Config(**keywords))])
 
 
 def _exit(status: int) -> None:

@@ -36,7 +36,7 @@ class _Lines:
             print(printable(state, keep="\n"), file=sys.stderr)
 
     def output(self, side: str, printed: str) -> None:
-        lines = (f"{side}| {printable(line, keep=chr(9))}\n" for line in printed.splitlines())
+        lines = (printable(f"{side}| {line}", keep="\t") + "\n" for line in printed.splitlines())
         sys.stderr.write("".join(lines))
 
 

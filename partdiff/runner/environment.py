@@ -16,7 +16,7 @@ from pathlib import Path
 
 from partdiff.errors import PartdiffError
 from partdiff.files import write_atomically
-from partdiff.runner import cache
+from partdiff.runner.cache import store
 
 REQUIREMENTS = Path(__file__).with_name("relax-requirements.txt")
 
@@ -122,10 +122,7 @@ class Environment:
 
 
 def relax_environment() -> Environment:
-    chosen = os.environ.get("PARTDIFF_ENVS")
-    return Environment(
-        (Path(chosen).expanduser() if chosen else cache.folder() / "envs").absolute()
-    )
+    return Environment(store.chosen_folder("PARTDIFF_ENVS") or store.folder() / "envs")
 
 
 def _complaint(done: subprocess.CompletedProcess[str]) -> str:

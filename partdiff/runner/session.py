@@ -13,11 +13,13 @@ from typing import TypeVar
 
 from partdiff.catalog.events import (
     Answered,
+    Depends,
     Exited,
     Judged,
     Learned,
     Loaded,
     Opened,
+    Read,
     Refused,
     Stage,
     Started,
@@ -33,9 +35,12 @@ from partdiff.catalog.requests import (
     Task,
 )
 from partdiff.errors import PartdiffError
+from partdiff.files import working_folder
+from partdiff.formats.parts import parts
 from partdiff.runner import pool
 from partdiff.runner.cache.results import ModelCache
 from partdiff.runner.interpreter import Interpreter
+from partdiff.runner.overwrites import note_read
 from partdiff.runner.process import Worker
 from partdiff.runner.transcript import Transcript
 from partdiff.snapshot import Failure, Graph, ModelInfo, Numerics, Snapshot
@@ -80,6 +85,8 @@ class Session:
         cache: bool = False,
         link: Callable[[Snapshot, Graph | None], Snapshot] = lambda snapshot, _: snapshot,
     ) -> None:
+        self._folder = working_folder()
+        note_read(parts(Path(request.path)))
         self.model = model
         self.timeout = timeout
         self._request = request
@@ -93,6 +100,8 @@ class Session:
 
     def snapshot(self, pipeline: PipelineRequest, seconds: float | None = None) -> Snapshot:
         limit = self.timeout if seconds is None else min(seconds, self.timeout)
+        if pipeline.rules:
+            note_read([pipeline.settings.backend])
         if self._cache and (kept := self._cache.find(pipeline, Snapshot)):
             return dataclasses.replace(kept, model=self.model, settings=pipeline.settings)
         transcript = self._task(pipeline, limit)
@@ -166,9 +175,10 @@ class Session:
             self._listener.progress("loading TVM")
             worker = self._worker = pool.acquire(self._interpreter)
             loaded = worker.loaded = worker.loaded or self._start(worker)
+            note_read(loaded.paths)
             stored = self._cache.offer_import() if self._cache else ""
             model = dataclasses.replace(self._request, stored_import=stored)
-            worker.send(Open(model, str(Path.cwd())))
+            worker.send(Open(model, str(self._folder)))
             transcript = self._listen(worker, self.timeout)
             if transcript.last(Exited):
                 self._worker = None
@@ -206,6 +216,8 @@ class Session:
                 transcript.events.append(event)
                 if isinstance(event, Stage):
                     self._listener.progress(f"{event.stage} {event.pass_name}".strip())
+                elif isinstance(event, (Read, Depends)):
+                    note_read(event.paths if isinstance(event, Read) else [event.path])
                 if isinstance(event, (Loaded, Opened, Exited)):
                     break
         except BaseException:  # the worker is in mid-answer, so it cannot be used again

@@ -1,4 +1,4 @@
-"""Which files this process has drawn on, so that a cached result can tell when it is stale."""
+"""Which files this process has drawn on, so that none is overwritten and no result is stale."""
 
 from __future__ import annotations
 
@@ -9,25 +9,40 @@ import sysconfig
 from pathlib import Path
 from typing import Any, Iterator, List, Set, Tuple
 
+from partdiff.catalog.events import RanUserCode, Read
+from partdiff.worker.journal import Journal
+
 _STANDARD_LIBRARY = sysconfig.get_paths()["stdlib"] + os.sep
 _NOT_CONTENT = ("/proc/", "/sys/", "/dev/", str(Path(__file__).parent.parent) + os.sep)
 
-_opened: Set[str] = set()
 _reported: Set[str] = set()
-_watching = False
 
 
-def watch_opens() -> None:
-    """From now on, note what Python opens for reading. A user's code may read any file."""
-    global _watching
-    if not _watching:
-        _watching = True
-        sys.addaudithook(_note_open)
+def watch_user_code(journal: Journal) -> None:
+    """From now on, report at once what Python opens for reading, as the code may never return."""
+
+    opened: Set[str] = set()
+
+    def report(event: str, arguments: Tuple[Any, ...]) -> None:
+        if event == "open":
+            name, _, flags = arguments
+            if not isinstance(name, int) and not flags & (os.O_WRONLY | os.O_TRUNC):
+                path = str(Path(os.fsdecode(name)).absolute())
+                if path not in opened:
+                    opened.add(path)
+                    journal.send(Read([path]))
+
+    journal.send(RanUserCode())
+    sys.addaudithook(report)
+
+
+def is_users(path: str) -> bool:
+    return _matters(path) and "-packages" + os.sep not in path
 
 
 def news() -> List[str]:
-    """The modules, libraries and opened files that no earlier call has listed."""
-    found = {*_modules(), *_libraries(), *_opened} - _reported
+    """The modules and libraries that no earlier call has listed."""
+    found = {*_modules(), *_libraries()} - _reported
     _reported.update(found)
     return sorted(filter(_matters, (os.path.abspath(path) for path in found)))  # noqa: PTH100
 
@@ -57,12 +72,3 @@ def _libraries() -> Iterator[str]:
             _, slash, path = line.partition("/")
             if ".so" in path:
                 yield slash + path
-
-
-def _note_open(event: str, arguments: Tuple[Any, ...]) -> None:
-    if event == "open":
-        path, _, flags = arguments
-        if isinstance(path, (str, bytes, os.PathLike)) and not flags & (os.O_WRONLY | os.O_CREAT):
-            with contextlib.suppress(OSError):
-                if not os.path.isdir(path):  # noqa: PTH112
-                    _opened.add(os.path.abspath(os.fsdecode(path)))  # noqa: PTH100

@@ -6,7 +6,7 @@ import contextlib
 import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Callable, Iterator, List, Optional, Sequence, Union
+from typing import TYPE_CHECKING, Callable, ClassVar, Iterator, List, Optional, Sequence, Union
 
 from partdiff.catalog.events import Depends, Event, Learned, Passed, Stage, Suspect
 from partdiff.snapshot import ImporterFault, ModelInfo, PassRecord, Remedy, Snapshot
@@ -29,7 +29,11 @@ def _filling(
 
 
 class Journal:
+    current: ClassVar[Journal]
+    """A process has one."""
+
     def __init__(self, descriptor: int) -> None:
+        Journal.current = self
         self._descriptor = descriptor
         self._recorded: Optional[List[Event]] = None
 

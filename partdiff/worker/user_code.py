@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import importlib.util
 import inspect
 import sys
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Callable, Dict, List, Mapping, Tuple
@@ -13,13 +15,14 @@ from typing import Any, Callable, Dict, List, Mapping, Tuple
 from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.worker import files_read
 from partdiff.worker.failures import describe
+from partdiff.worker.journal import Journal
 
 # One file may be both plugin and backend, and TVM refuses to register anything twice.
 _loaded: Dict[Path, ModuleType] = {}
 
 
 def load_module(name: str) -> ModuleType:
-    files_read.watch_opens()
+    _enter_user_code()
     try:
         if name.endswith(".py"):
             return _load_file(Path(name).resolve())
@@ -84,6 +87,21 @@ def call(reference: str, module: Any, params: Any, options: Mapping[str, Any]) -
             f"{reference}: returned {type(result).__name__}. It must return the IRModule."
         )
     return result
+
+
+@functools.lru_cache(maxsize=None)
+def _enter_user_code() -> None:
+    files_read.watch_user_code(Journal.current)
+    importlib.invalidate_caches()
+    stock = SourceFileLoader.path_stats
+
+    def path_stats(loader: SourceFileLoader, path: str) -> Mapping[str, Any]:
+        """Bytecode passes for current by its source's size and time. Without those it is unused."""
+        if files_read.is_users(path):
+            raise OSError
+        return stock(loader, path)
+
+    SourceFileLoader.path_stats = path_stats  # type: ignore[method-assign,assignment]
 
 
 def _takes_weights(second: inspect.Parameter, options: Mapping[str, Any]) -> bool:

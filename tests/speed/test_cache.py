@@ -1,6 +1,7 @@
 """What the cache reuses, and everything that must make it run again."""
 
 import os
+import py_compile
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -8,9 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 import onnx
 import pytest
 from click.testing import CliRunner
-from support import CASES, pair
+from support import CASES, MNIST_TF, pair
 
 import partdiff
+from partdiff import cli
 from partdiff.cli.cache import cache as cache_command
 from partdiff.runner import cache
 from partdiff.runner.cache import store
@@ -19,27 +21,16 @@ from partdiff.snapshot.storage import dumps
 SMALL = CASES / "conv_bias_relu.onnx"
 
 BACKEND = """
-import json, pathlib
-import helper
 from tvm.relay.op.contrib.bnns import partition_for_bnns
+try:
+    from helper import ON
+except ImportError:
+    ON = 1
 
 def run(mod, params):
-    wanted = json.loads(pathlib.Path(__file__).with_name("settings.json").read_text())
-    return partition_for_bnns(mod, params) if wanted and helper.ON else mod
+    return partition_for_bnns(mod, params) if ON else mod
 """
-COUNTS_IMPORTS = """
-from tvm.relay.frontend import onnx, tensorflow
-
-def counted(convert):
-    def run(*arguments, **keywords):
-        with open(__file__ + ".log", "a") as log:
-            log.write("x")
-        return convert(*arguments, **keywords)
-    return run
-
-onnx.GraphProto.from_onnx = counted(onnx.GraphProto.from_onnx)
-tensorflow.GraphProto.from_tensorflow = counted(tensorflow.GraphProto.from_tensorflow)
-"""
+SWITCHED_OFF = BACKEND.replace("ON = 1", "ON = 0")
 
 
 @pytest.fixture(autouse=True)
@@ -123,24 +114,59 @@ def test_external_data_counts_wherever_the_model_is_copied(tmp_path):
         assert changed == dumps(run(model, cache=False)[0])
 
 
+def offloads(file):
+    return bool(run(backend=f"{file}:run")[0].partitioned.regions)
+
+
+def test_a_moved_link_leads_to_the_other_backend(tmp_path):
+    for version, text in (("v1", BACKEND), ("v2", SWITCHED_OFF)):
+        (tmp_path / version).mkdir()
+        (tmp_path / version / "mine.py").write_text(text)
+    for version in ("v1", "v2"):
+        (tmp_path / "current").unlink(missing_ok=True)
+        (tmp_path / "current").symlink_to(version)
+        assert offloads(tmp_path / "current" / "mine.py") == (version == "v1")
+
+
+def test_a_helper_that_appears_later_is_loaded(tmp_path):
+    (tmp_path / "mine.py").write_text(BACKEND)
+    assert offloads(tmp_path / "mine.py")
+    (tmp_path / "helper.py").write_text("ON = 0")
+    assert not offloads(tmp_path / "mine.py")
+
+
 @pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("mine.py", BACKEND.replace("wanted and", "False and")),
-        ("helper.py", "ON = None or False"),
-        ("settings.json", "false"),
-    ],
-    ids=["backend", "sibling", "data"],
+    ("name", "text"), [("mine.py", BACKEND), ("helper.py", "ON = 1")], ids=["own", "helper"]
 )
-def test_editing_what_a_users_backend_reads_runs_it_again(tmp_path, name, text):
-    for file, content in {"mine.py": BACKEND, "helper.py": "ON = 1", "settings.json": "1"}.items():
-        (tmp_path / file).write_text(content)
-    backend = f"{tmp_path}/mine.py:run"
-    assert run(backend=backend)[0].partitioned.regions
-    os.utime(tmp_path / name)
-    assert not ran(backend=backend)
-    (tmp_path / name).write_text(text)
-    assert not run(backend=backend)[0].partitioned.regions
+def test_old_bytecode_is_not_run(tmp_path, name, text):
+    (tmp_path / "mine.py").write_text(BACKEND)
+    file = tmp_path / name
+    file.write_text(text)
+    py_compile.compile(file)
+    assert offloads(tmp_path / "mine.py")
+    before = file.stat()
+    file.write_text(text.replace("ON = 1", "ON = 0"))
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert not offloads(tmp_path / "mine.py")
+
+
+def test_nothing_is_kept_of_a_run_with_a_plugin(tmp_path):
+    (tmp_path / "plugin.py").touch()
+    assert run(plugins=[tmp_path / "plugin.py"])[0].status == "ok"
+    assert cache.usage() == (0, 0)
+
+
+def test_a_result_is_not_kept_if_a_link_to_the_model_moved_during_the_run(tmp_path):
+    link = tmp_path / "model.onnx"
+    link.symlink_to(SMALL)
+
+    def move(_, state):
+        if state == "loading TVM":
+            link.unlink()
+            link.symlink_to(CASES / "conv_nobias_relu.onnx")
+
+    partdiff.take_snapshot(link, backend="bnns", on_progress=move)
+    assert dumps(run()[0]) == dumps(run(cache=False)[0])
 
 
 def test_a_relative_path_means_another_file_in_another_folder(tmp_path, monkeypatch):
@@ -149,21 +175,22 @@ def test_a_relative_path_means_another_file_in_another_folder(tmp_path, monkeypa
         (tmp_path / folder / "step.py").write_text(f"def step(mod): return {body}")
         monkeypatch.chdir(tmp_path / folder)
         assert run(before=["step.py:step"])[0].status == ("ok" if folder == "a" else "failed")
-    assert ran(before=["step.py:step"])  # a failure may be the machine's, so it is not kept
+
+
+def test_a_failure_is_not_kept_as_it_may_be_the_machines():
+    for _ in range(2):
+        snapshot, needed_worker = run(MNIST_TF, "mrvl")
+        assert snapshot.status != "ok" and needed_worker
 
 
 @pytest.mark.parametrize("model", pair("mnist_cnn_small"), ids=["tensorflow", "onnx"])
-def test_a_new_backend_skips_the_import_and_gives_the_same_bytes(tmp_path, model):
-    plugin, log = tmp_path / "count.py", tmp_path / "count.py.log"
-    plugin.write_text(COUNTS_IMPORTS)
-    run(model, "cudnn", plugins=[plugin])
-    reused, _ = run(model, "tensorrt", opt_level=3, plugins=[plugin])
-    assert log.read_text() == "x"
-    fresh, _ = run(model, "tensorrt", opt_level=3, plugins=[plugin], cache=False)
-    assert dumps(reused) == dumps(fresh)
-    plugin.write_text(COUNTS_IMPORTS + "\n")
-    run(model, "cudnn", plugins=[plugin])
-    assert log.read_text() == "xxx"
+def test_a_new_backend_skips_the_import_and_gives_the_same_bytes(model):
+    run(model, "cudnn")
+    (module,) = files("import")
+    written = module.stat().st_ino  # another import would replace the file
+    reused, _ = run(model, "tensorrt", opt_level=3)
+    assert [file.stat().st_ino for file in files("import")] == [written]
+    assert dumps(reused) == dumps(run(model, "tensorrt", opt_level=3, cache=False)[0])
 
 
 @pytest.mark.parametrize(
@@ -185,11 +212,15 @@ def test_damaged_entries_are_made_again(damage):
     assert not ran()
 
 
-def test_a_folder_that_cannot_be_written_fails_nothing(tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["file/cache", "loop", "x" * 300], ids=["file", "loop", "long"])
+def test_an_unusable_folder_fails_only_the_cache_command(tmp_path, monkeypatch, capsys, name):
     (tmp_path / "file").touch()
-    monkeypatch.setenv("PARTDIFF_CACHE", str(tmp_path / "file" / "cache"))
+    (tmp_path / "loop").symlink_to("loop")
+    monkeypatch.setenv("PARTDIFF_CACHE", str(tmp_path / name))
     assert run()[0].status == "ok"
-    assert cache.usage() == (0, 0)
+    assert cli.run(["cache"]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "PARTDIFF_CACHE" in line
 
 
 def test_concurrent_writers_never_show_a_reader_half_an_entry():
@@ -221,9 +252,12 @@ def test_eviction_takes_the_least_recently_used_and_abandoned_drafts(monkeypatch
     assert files("tmp") == [new]
 
 
-def test_a_bad_limit_is_refused(monkeypatch):
-    monkeypatch.setenv("PARTDIFF_CACHE_MB", "lots")
-    with pytest.raises(partdiff.PartdiffError, match="PARTDIFF_CACHE_MB"):
+@pytest.mark.parametrize(
+    ("variable", "value"), [("PARTDIFF_CACHE_MB", "lots"), ("PARTDIFF_CACHE", "~no-such-user/c")]
+)
+def test_a_bad_setting_is_refused(monkeypatch, variable, value):
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(partdiff.PartdiffError, match=variable):
         run()
 
 

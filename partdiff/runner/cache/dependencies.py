@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -84,15 +84,19 @@ def signature(path: str) -> str:
         status = os.stat(path)  # noqa: PTH116
     except (OSError, ValueError):
         return "absent"
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def changed_since(paths: Iterable[str], nanoseconds: int) -> bool:
+def changed_since(paths: Sequence[str], nanoseconds: int) -> bool:
     """Whether a worker that began then may have read something other than what is there now."""
-    for path in map(Path, paths):
+    named = set(map(Path, paths))
+    for path in named.union(*(folder.parents for folder in named)):
         try:
-            files = [path, *path.rglob("*")] if path.is_dir() else [path]
-            if any(file.stat().st_ctime_ns > nanoseconds for file in files):
+            files = [path, *path.rglob("*")] if path in named else []
+            times = [file.stat().st_ctime_ns for file in files]
+            if path.is_symlink():
+                times.append(path.lstat().st_ctime_ns)
+            if max(times, default=0) > nanoseconds:
                 return True
         except (OSError, ValueError):
             continue

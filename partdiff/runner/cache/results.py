@@ -6,7 +6,6 @@ import functools
 import hashlib
 import json
 import os
-import re
 import secrets
 import sys
 import time
@@ -14,19 +13,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from partdiff.catalog.events import Event, Learned
+from partdiff.catalog.events import Event, Learned, RanUserCode
 from partdiff.catalog.requests import ModelRequest, Open, Request
 from partdiff.formats.digest import digest
 from partdiff.runner.cache import store
-from partdiff.runner.cache.dependencies import Dependencies, Inspector, changed_since
+from partdiff.runner.cache.dependencies import Dependencies, Inspector, changed_since, signature
 from partdiff.runner.interpreter import Interpreter
+from partdiff.runner.overwrites import note_read
 from partdiff.snapshot import ModelInfo
 from partdiff.snapshot.codec import decode, encode
 
 T = TypeVar("T")
 
 _IMPORT = Open(ModelRequest("", ""), "")
-_TELLING_VARIABLES = ("TVM_", "PYTHONHOME", "PYTHONOPTIMIZE", "LD_", "PX_")
+_TELLING_VARIABLES = ("TVM_", "PYTHONPATH", "PYTHONHOME", "PYTHONOPTIMIZE", "LD_", "PX_")
 
 
 @dataclass
@@ -43,19 +43,22 @@ class ModelCache:
         self._path = Path(request.path).absolute()
         self._request = request
         self._began = time.time_ns()
+        self._signature = signature(request.path)
         self._inspector = Inspector()
         self._import_needs = Dependencies()
         self._limit = store.limit()
-        environment = interpreter.environment()
-        search_path = environment.get("PYTHONPATH", "")
+        variables = sorted(interpreter.environment().items())
+        telling = [item for item in variables if item[0].startswith(_TELLING_VARIABLES)]
+        places = [interpreter.python, *(p for _, value in telling for p in value.split(os.pathsep))]
         self._identity = [
             _own_stamp(),
             model.sha256 or digest(self._path),
             encode(replace(request, path="", stored_import="")),
             encode(interpreter),
             sys.executable,
-            [str(Path(entry).absolute()) for entry in search_path.split(os.pathsep) if search_path],
-            sorted(item for item in environment.items() if item[0].startswith(_TELLING_VARIABLES)),
+            telling,
+            # A relative path or a link may lead elsewhere by now.
+            [os.path.realpath(place) for place in places if os.path.exists(place or ".")],  # noqa: PTH110
         ]
 
     def find(self, task: Request, kind: type[T]) -> T | None:
@@ -67,6 +70,8 @@ class ModelCache:
 
     def keep(self, task: Request, value: Any, events: list[Event]) -> None:
         """`events` are all that the worker said, from its start to this result."""
+        if any(isinstance(event, RanUserCode) for event in events):
+            return
         needs = Dependencies.reported(events).joined(self._import_needs)
         ignored = (str(self._path), str(store.entries()))
         needs.own = [p for p in needs.own if p != ignored[0] and not p.startswith(ignored[1])]
@@ -74,13 +79,16 @@ class ModelCache:
         names_model = json.dumps(self._path.name)[1:-1] in json.dumps(encoded)
         place = self._place() if needs.beside_model or names_model else ""
         entry = _Entry(encoded, needs, self._inspector.state(needs), place)
-        if not changed_since([str(self._path), *needs.own, *needs.installed], self._began):
+        same_file = signature(str(self._path)) == self._signature
+        if same_file and not changed_since(
+            [str(self._path), *needs.own, *needs.installed], self._began
+        ):
             store.write(self._key(task), json.dumps(encode(entry)).encode())
             store.evict()
 
     def offer_import(self) -> str:
         """The file from which the worker may load the module, or to which it may save it."""
-        if self._request.stock or _size(self._path) * 2 > self._limit:
+        if self._request.stock or self._request.plugins or _size(self._path) * 2 > self._limit:
             return ""
         entry = self._entry(_IMPORT)
         if entry is None:
@@ -90,7 +98,7 @@ class ModelCache:
         return store.reserve(entry.value[0])
 
     def keep_import(self, offered: str, events: list[Event]) -> None:
-        if offered and Path(offered).is_file():
+        if os.path.isfile(offered):  # noqa: PTH113
             # What the import said is replayed from that file, and it may name the model.
             mentions = [replace(e.part, imported=None) for e in events if isinstance(e, Learned)]
             self.keep(_IMPORT, [Path(offered).stem, *mentions], events)
@@ -101,14 +109,14 @@ class ModelCache:
             entry = decode(_Entry, json.loads(data))
         except ValueError:
             return None
-        holds = entry.place in ("", self._place())
-        return entry if holds and entry.state == self._inspector.state(entry.dependencies) else None
+        needs = entry.dependencies
+        if entry.place not in ("", self._place()) or entry.state != self._inspector.state(needs):
+            return None
+        note_read([*needs.own, *needs.installed])
+        return entry
 
     def _key(self, task: Request) -> str:
-        asked = json.dumps(task.packed())
-        runs_users_code = self._request.plugins or re.search(r"\w:\w", asked)
-        described = [self._identity, asked, str(Path.cwd()) if runs_users_code else ""]
-        return hashlib.sha256(json.dumps(described).encode()).hexdigest()
+        return hashlib.sha256(json.dumps([self._identity, task.packed()]).encode()).hexdigest()
 
     def _place(self) -> str:
         return json.dumps([self._request.path, str(self._path), str(self._path.resolve())])

@@ -24,11 +24,33 @@ _OURS = re.compile(r"[0-9a-f]{64}\.(result|import)(\.\w+\.tmp)?")
 
 
 def folder() -> Path:
-    if chosen := os.environ.get("PARTDIFF_CACHE"):
-        return Path(chosen).expanduser().absolute()
+    if chosen := chosen_folder("PARTDIFF_CACHE"):
+        return chosen
     import platformdirs
 
     return platformdirs.user_cache_path("partdiff")
+
+
+def chosen_folder(variable: str) -> Path | None:
+    if not (text := os.environ.get(variable)):
+        return None
+    try:
+        return Path(text).expanduser().absolute()
+    except RuntimeError:
+        raise PartdiffError(
+            f"{variable} cannot be '{text}': there is no such home folder. Give a full path."
+        ) from None
+
+
+def require_usable() -> None:
+    """For the commands that are about the cache. A run just goes without it."""
+    try:
+        _make_folder()
+    except OSError as error:
+        raise PartdiffError(
+            f"{folder()}: cannot hold the cache: {error.strerror}. "
+            "Point PARTDIFF_CACHE at a folder that you can write to."
+        ) from None
 
 
 def limit() -> int:
