@@ -20,6 +20,7 @@ from partdiff.formats import detect, dumps
 from partdiff.formats.digest import digest
 from partdiff.runner.interpreter import find_interpreter
 from partdiff.runner.live import save_module
+from partdiff.runner.overwrites import note_read
 from partdiff.runner.pipeline import pipeline_for, require_source
 from partdiff.runner.session import Listener, Session
 from partdiff.snapshot import ModelInfo, Snapshot, storage
@@ -109,6 +110,7 @@ def _recognise(source: Any, stack: contextlib.ExitStack) -> Snapshot | tuple[Pat
         return path, _LIVE
     path = Path(source)
     if dump := dumps.recognise(path):
+        note_read([path])
         return dumps.read_dump(path, dump)
     found = detect.detect(path)
     if found == detect.SNAPSHOT:

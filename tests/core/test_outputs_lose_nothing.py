@@ -88,9 +88,10 @@ def test_an_earlier_output_is_replaced():
 
 
 def test_the_api_spares_what_it_has_read():
+    partdiff.take_snapshot(shutil.copy(DUMP, "d.txt"))
     snapshot = partdiff.take_snapshot("m.onnx", backend="r.toml", plugins=["plugin.py"])
     before = contents()
-    for name in ("m.onnx", "hard", "r.toml", "plugin.py", "helper.py"):
+    for name in ("m.onnx", "hard", "r.toml", "plugin.py", "helper.py", "d.txt"):
         with pytest.raises(partdiff.PartdiffError, match="would overwrite an input"):
             partdiff.save_snapshot(snapshot, name)
     with pytest.raises(partdiff.PartdiffError, match="symbolic links"):
