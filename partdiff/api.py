@@ -20,8 +20,8 @@ from partdiff.catalog.backend import Backend
 from partdiff.config import Config, Keywords
 from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.experiments.fix_search import FixSearch
+from partdiff.experiments.models import OpenedModel, Runnable, at_once, open_models
 from partdiff.files import write_atomically
-from partdiff.runner.models import OpenedModel, Runnable, at_once, open_models
 from partdiff.runner.overwrites import require_unread
 from partdiff.runner.pipeline import pipeline_for
 from partdiff.snapshot import Graph, Snapshot, storage

@@ -18,7 +18,7 @@ from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.proposals import lag, proposals
 from partdiff.analysis.results import Fix, FixStatus
 from partdiff.catalog.shared_rewrites import BIND_PARAMS
-from partdiff.runner.models import Runnable
+from partdiff.experiments.models import Runnable
 from partdiff.snapshot import Numerics, Remedy, SetOption, Snapshot
 
 _ROUNDS = 5

@@ -11,11 +11,11 @@ from partdiff.analysis.proposals import credit_skipped_passes
 from partdiff.config import Config
 from partdiff.errors import PartdiffError
 from partdiff.experiments.fix_search import FixSearch
+from partdiff.experiments.models import OpenedModel, Runnable, at_once
 from partdiff.gate import baseline, rules
 from partdiff.gate.results import CheckResult, Verdict
 from partdiff.gate.spec import Check
 from partdiff.gate.waivers import apply_waivers
-from partdiff.runner.models import OpenedModel, Runnable, at_once
 from partdiff.snapshot import Snapshot
 
 

@@ -15,12 +15,12 @@ from typing import Any, TypedDict, Unpack
 from partdiff.analysis.english import listing
 from partdiff.config import Config
 from partdiff.errors import PartdiffError
+from partdiff.experiments.models import OpenedModel, Runnable, open_models
 from partdiff.gate import paths
 from partdiff.gate.config import Suite, load_suite
 from partdiff.gate.examine import examine
 from partdiff.gate.results import CheckResult, SuiteResult
 from partdiff.gate.spec import Check, require_known
-from partdiff.runner.models import OpenedModel, Runnable, open_models
 from partdiff.runner.pool import keep_workers
 from partdiff.runner.session import CancelledError
 

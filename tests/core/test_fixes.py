@@ -8,7 +8,7 @@ from tvm import relay
 
 import partdiff
 from partdiff.config import Config
-from partdiff.runner.models import open_models
+from partdiff.experiments.models import open_models
 from partdiff.worker.numerics import judge
 
 relu = relay.nn.relu

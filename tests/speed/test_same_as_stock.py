@@ -14,7 +14,7 @@ from support import CASES, MNIST_TF
 
 import partdiff
 from partdiff.config import Config
-from partdiff.runner.models import open_models
+from partdiff.experiments.models import open_models
 from partdiff.runner.pipeline import pipeline_for
 from partdiff.snapshot.storage import dumps
 

@@ -9,7 +9,7 @@ import pytest
 from support import CASES
 
 from partdiff.config import Config
-from partdiff.runner.models import open_models
+from partdiff.experiments.models import open_models
 from partdiff.runner.pipeline import pipeline_for
 from partdiff.worker.dpu.targets import RECORDED
 
