@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 
 from partdiff.analysis.align import align_outlines
 from partdiff.analysis.leftovers import Leftovers, sort_leftovers
 from partdiff.analysis.placed import PlacedGraph
+from partdiff.analysis.regions import added_regions
 from partdiff.snapshot import INPUT, Node, ops
 
 _LONGEST_GAP = 64
@@ -15,7 +17,10 @@ _LONGEST_GAP = 64
 
 @dataclass
 class Gap:
-    """Two supported operators that share a region on the other side, and not on this one."""
+    """Two supported operators that share a region on the other side, and not on this one.
+
+    One of them may instead be in a region that only this side has.
+    """
 
     above: Node
     below: Node
@@ -32,6 +37,9 @@ class View:
     anchors_above: list[int]
     ours: Leftovers
     theirs: Leftovers
+    resized: bool = False
+    mirror: View = field(init=False, repr=False, compare=False)
+    """The same comparison, seen from the other side."""
 
     def partners(self, node: Node) -> list[Node]:
         """The operator that does the same on the other side, or the several that spell it."""
@@ -47,20 +55,38 @@ class View:
     @functools.cached_property
     def stranded(self) -> list[Node]:
         """Operators on the host whose work the other side offloads."""
-        copies = (self.side.host_copy(self.side[node]) for node in self._their_regions)
+        nodes = set(self._their_regions)
+        for ours, theirs in self.ours.rivals:
+            if any(map(self.other.offloaded, theirs)) and not any(map(self.side.offloaded, ours)):
+                nodes.update(node.id for node in ours)
+        copies = (self.side.host_copy(self.side[node]) for node in sorted(nodes))
         return [copy for copy in copies if copy is not None]
 
     @functools.cached_property
+    def added_regions(self) -> dict[int, list[Node]]:
+        return added_regions(self)
+
+    @functools.cached_property
     def gaps(self) -> list[Gap]:
-        found = [gap for node in self._their_regions for gap in self._gaps_above(self.side[node])]
-        return found + self._distant_gaps(found)
+        near = [
+            gap
+            for number in self._their_regions
+            for gap in self._neighbours[number]
+            if not self.side.regions(gap.above) & self.side.regions(gap.below)
+            if self.side.supported(gap.above) and self.side.supported(gap.below)
+            if self._together_there(gap.above.id, number)
+        ]
+        return near + self._distant_gaps() + self._gaps_to_added_regions()
+
+    def splits(self, gap: Gap) -> bool:
+        """Whether a gap is a boundary of its own, and not just the edge of what is stranded."""
+        return self.side.offloaded(gap.below) and (
+            self.side.offloaded(gap.above) or gap.below.region in self.added_regions
+        )
 
     @functools.cached_property
     def differs(self) -> bool:
-        split = any(
-            self.side.offloaded(g.above) and self.side.offloaded(g.below) for g in self.gaps
-        )
-        return bool(self.stranded or self.unmatched_layers or split)
+        return bool(self.stranded or self.unmatched_layers or any(map(self.splits, self.gaps)))
 
     @functools.cached_property
     def _compared(self) -> set[int]:
@@ -88,44 +114,82 @@ class View:
             return first in theirs  # an island that was kept there may still be several regions
         return bool(theirs.get(first, set()) & theirs[second])
 
-    def _gaps_above(self, below: Node) -> list[Gap]:
+    @functools.cached_property
+    def _neighbours(self) -> dict[int, list[Gap]]:
+        return {n: self._above(n, self._compared.__contains__) for n in self._their_regions}
+
+    def _above(self, below: int, is_end: Callable[[int], bool]) -> list[Gap]:
+        """The nearest ends above a node, each with the operators on the way."""
         side, producers = self.side, self.side.outline.producers
-        if not side.supported(below):
-            return []
-        reached, pending = {below.id}, [below.id]
-        while pending and len(reached) < _LONGEST_GAP:
+        ends: set[int] = set()
+        passed: set[int] = set()
+        pending = [below]
+        while pending and len(passed) < _LONGEST_GAP:
             for producer in producers[pending.pop()]:
-                if producer not in reached:
-                    reached.add(producer)
-                    pending += [] if producer in self._compared else [producer]
+                if is_end(producer):
+                    ends.add(producer)
+                elif producer not in passed:
+                    passed.add(producer)
+                    pending.append(producer)
         gaps = []
-        for start in sorted((reached & self._compared) - {below.id}):
-            above = side[start]
-            apart = not side.regions(above) & side.regions(below)
-            if apart and side.supported(above) and self._together_there(start, below.id):
-                path = {start}
-                for node in sorted(reached - self._compared):
-                    if path.intersection(producers[node]):
-                        path.add(node)
-                gaps.append(Gap(above, below, [side[node] for node in sorted(path - {start})]))
+        for start in sorted(ends):
+            path = {start}
+            for node in sorted(passed):
+                if path.intersection(producers[node]):
+                    path.add(node)
+            gaps.append(Gap(side[start], side[below], [side[n] for n in sorted(path - {start})]))
         return gaps
 
-    def _distant_gaps(self, near: list[Gap]) -> list[Gap]:
+    def _distant_gaps(self) -> list[Gap]:
         """Regions of the other side that fall apart here with no neighbours to show for it."""
-        shown = [gap.below for gap in near] + self.stranded
-        accounted = {
-            r for n in shown for r in self._their_regions[self.side.outline.original[n.id]]
-        }
+        side, theirs = self.side, self._their_regions
+        leaders: dict[Hashable, Hashable] = {}
+
+        def piece(region: int, node: Node) -> Hashable:
+            key: Hashable = region, node.region, node.region is None and node.id
+            while key in leaders:
+                leaders[key] = leaders.get(leaders[key], leaders[key])
+                key = leaders[key]
+            return key
+
+        def join(region: int, first: Node, second: Node) -> bool:
+            ours, other = piece(region, first), piece(region, second)
+            if ours != other:
+                leaders[other] = ours
+            return ours != other
+
+        for number, regions in theirs.items():
+            for gap in self._neighbours[number]:
+                for region in regions & theirs.get(gap.above.id, set()):
+                    join(region, gap.above, gap.below)
         first: dict[int, Node] = {}
         gaps = []
-        for number, regions in self._their_regions.items():
-            node = self.side[number]
-            for region in regions - accounted if len(regions) == 1 else ():
+        for number, regions in theirs.items():
+            node = side[number]
+            for region in regions if len(regions) == 1 and side.offloaded(node) else ():
                 above = first.setdefault(region, node)
-                if not self.side.regions(above) & self.side.regions(node):
+                if join(region, above, node) and not side.regions(above) & side.regions(node):
                     gaps.append(Gap(above, node, []))
-                    accounted.add(region)
         return gaps
+
+    def _gaps_to_added_regions(self) -> list[Gap]:
+        """Operators that only this side has, on the host next to a region that only it has."""
+        side, added = self.side, self.added_regions
+        stranded = {node.id for node in self.stranded}
+
+        def is_end(number: int) -> bool:
+            paired = number in self.pairs and not ops.only_moves_data(side[number])
+            return paired or side.offloaded(side[number])
+
+        return [
+            gap
+            for node in (side.outline.nodes if added else ())
+            if side.offloaded(node)
+            for gap in self._above(node.id, is_end)
+            if gap.above.region != node.region
+            if gap.above.region in added or node.region in added
+            if side.offloaded(gap.above) or (gap.between and gap.above.id in stranded)
+        ]
 
 
 class Comparison:
@@ -136,9 +200,11 @@ class Comparison:
             (left.outline, right.outline),
             (found.left_anchors, found.right_anchors),
             (found.pairs, reverse),
+            found.resized,
         )
-        self.left = View(left, right, found.pairs, found.left_anchors, ours, theirs)
-        self.right = View(right, left, reverse, found.right_anchors, theirs, ours)
+        self.left = View(left, right, found.pairs, found.left_anchors, ours, theirs, found.resized)
+        self.right = View(right, left, reverse, found.right_anchors, theirs, ours, found.resized)
+        self.left.mirror, self.right.mirror = self.right, self.left
 
     @property
     def matched_layers(self) -> int:

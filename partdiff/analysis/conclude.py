@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 
+from partdiff.analysis.align import is_resized
 from partdiff.analysis.causes import different_models
 from partdiff.analysis.collector import collector_paused
 from partdiff.analysis.compare import Comparison, View
-from partdiff.analysis.english import count, operators
+from partdiff.analysis.differences import differences
+from partdiff.analysis.english import count, listing, operators
 from partdiff.analysis.explain import explain
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import AlignmentSummary, DiffReport, Finding, Report, SideReport
@@ -47,14 +49,20 @@ def conclude_diff(
             report.unexplained += unexplained
     report.findings = _ranked(report.findings, sides)
     if both_ran:
-        report.same_placement = not any(map(_differs, views))
+        report.differences = differences(comparison)
+        report.same_placement = report.differences.same
         report.notes += _remarks(comparison, report.same_placement)
     return report
 
 
-def _differs(view: View) -> bool:
-    rebuilt = different_models.compares_builds(view) and different_models.changed(view)
-    return bool(view.differs or rebuilt)
+def input_sizes(left: PlacedGraph, right: PlacedGraph) -> list[str]:
+    """A note, if they differ."""
+    inputs = (
+        f"{listing(str(node.type) for node in side.outline.inputs)} in {side.label}"
+        for side in (left, right)
+    )
+    told = f"The inputs differ in size: {' against '.join(inputs)}."
+    return [told] if is_resized(left.outline, right.outline) else []
 
 
 def _summary(side: PlacedGraph) -> SideReport:
@@ -76,6 +84,7 @@ def _alignment(comparison: Comparison, placed: bool) -> AlignmentSummary:
         if not placed:
             return []
         cut = [node for gap in view.gaps for node in (gap.below, *gap.between)]
+        cut += [node for nodes in view.added_regions.values() for node in nodes]
         return sorted({node.id for node in (*view.stranded, *view.unmatched_layers, *cut)})
 
     return AlignmentSummary(
@@ -103,11 +112,16 @@ def _caveats(sides: list[PlacedGraph]) -> list[str]:
 
 
 def _remarks(comparison: Comparison, same: bool) -> list[str]:
-    """Differences that do not count as a different placement, and what both sides lose."""
+    """Differences that no finding tells, and what both sides lose."""
     left = comparison.left
     notes: list[str] = []
     if different_models.unrelated(left):
         return notes
+    notes += input_sizes(left.side, left.other)
+    for view in (left, comparison.right):
+        if added := view.added_regions:
+            held = operators(node for nodes in added.values() for node in nodes) or "no operator"
+            notes.append(f"Only {view.side.label} has {count(len(added), 'region')} with {held}.")
     weighed = [n for n in left.side.outline.layers if any(p.fingerprint for p in left.partners(n))]
     retrained = [
         n for n in weighed if n.fingerprint and n.id not in comparison.alignment.by_weights

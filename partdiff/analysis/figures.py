@@ -18,6 +18,14 @@ class Share:
     def __str__(self) -> str:
         return f"{self.offloaded} of {self.total}"
 
+    @property
+    def percent(self) -> str:
+        """Never rounded to none or to all."""
+        if self.offloaded in (0, self.total):
+            return "-" if not self.total else "100%" if self.offloaded else "0%"
+        value = 100 * self.offloaded / self.total
+        return "<0.1%" if value < 0.1 else f"{min(value, 99.9):.1f}%"
+
 
 @dataclass
 class RegionFigures:

@@ -4,15 +4,30 @@ from __future__ import annotations
 
 import math
 
+from partdiff.analysis.compare import Comparison
+from partdiff.analysis.differences import differences
 from partdiff.analysis.figures import Figures
+from partdiff.analysis.placed import PlacedGraph
 
 # Starting a region costs something even if it moves few bytes. This is a weight, not a timing.
 REGION_AS_BYTES = 16_384
 _SLIGHT_BYTES, _SLIGHT_HOST_OPS = 0.02, 0.1
 
 
+def judge_placement(candidate: PlacedGraph, incumbent: PlacedGraph) -> int:
+    """-1 if the gate would fail the candidate against the incumbent, 1 if it would be improved.
+
+    Where the gate would see neither, the figures decide.
+    """
+    if candidate.ok and incumbent.ok:
+        found = differences(Comparison(incumbent, candidate))
+        if found.losses or found.gains:
+            return -1 if found.losses else 1
+    return judge(candidate.figures, incumbent.figures)
+
+
 def judge(candidate: Figures, incumbent: Figures) -> int:
-    """1 if the candidate is better, -1 if it is worse, 0 if there is nothing between them.
+    """Ranks two placements by their totals: 1 if the candidate is first, -1 if second, or 0.
 
     MACs come first. Then regions and boundary bytes count together, and last the operators that
     are left on the host.

@@ -10,6 +10,7 @@ from partdiff.snapshot import Numerics, Remedy, RuleVerdict, Snapshot
 
 Role = Literal["root", "consequence", "advice"]
 FixStatus = Literal["confirmed", "no-effect", "worse", "untested"]
+Kind = Literal["on-host", "new-on-host", "split", "new-region", "other-graph", "incomparable"]
 
 
 @dataclass
@@ -110,11 +111,40 @@ class AlignmentSummary:
     """The nodes that are on the host, or cut off from a neighbour, on that side alone."""
 
 
+@dataclass(frozen=True)
+class Difference:
+    """One place in which a side lags behind the other, or merely differs from it."""
+
+    kind: Kind
+    side: str
+    node_ids: tuple[int, ...] = ()
+    """In that side's partitioned graph. For a split: what cuts, or else what is cut off."""
+    nodes: tuple[str, ...] = ()
+    """Their names in the user's own file."""
+
+
+@dataclass
+class Differences:
+    """How the right side is placed, against the left."""
+
+    losses: list[Difference] = field(default_factory=list)
+    gains: list[Difference] = field(default_factory=list)
+    """The left side's losses."""
+    changes: list[Difference] = field(default_factory=list)
+    """Neither worse nor better, such as an offloaded layer that only one side has."""
+
+    @property
+    def same(self) -> bool:
+        return not (self.losses or self.gains or self.changes)
+
+
 @dataclass
 class DiffReport(Report):
     same_placement: bool | None = None
     """None when a side failed."""
     alignment: AlignmentSummary = field(default_factory=AlignmentSummary)
+    differences: Differences = field(default_factory=Differences)
+    """Empty when a side failed."""
 
     @property
     def left(self) -> SideReport:

@@ -5,14 +5,16 @@ from __future__ import annotations
 import functools
 from pathlib import Path
 
-from partdiff.analysis.conclude import conclude_show
+from partdiff.analysis.conclude import conclude_show, input_sizes
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.proposals import credit_skipped_passes
+from partdiff.analysis.results import DiffReport
 from partdiff.config import Config
 from partdiff.errors import PartdiffError
 from partdiff.experiments.fix_search import FixSearch
 from partdiff.experiments.models import OpenedModel, Runnable, at_once
 from partdiff.gate import baseline, rules
+from partdiff.gate.config import Suite
 from partdiff.gate.results import CheckResult, Verdict
 from partdiff.gate.spec import Check
 from partdiff.gate.waivers import apply_waivers
@@ -24,13 +26,14 @@ def examine(
     check: Check,
     subjects: list[OpenedModel],
     config: Config,
-    baseline_path: Path,
+    suite: Suite,
     *,
     update: bool,
 ) -> None:
     """Fills in `result`, so that what is known survives an error."""
     *reference, model = snapshots = at_once(subjects, OpenedModel.snapshot)
-    result.figures = PlacedGraph("right", model).figures
+    placed = PlacedGraph("right", model, "the model")
+    result.figures = placed.figures
     result.notes += model.caveats
     for snapshot in snapshots:
         if snapshot.status != "ok":
@@ -40,30 +43,49 @@ def examine(
             result.errors.append(f"No result for the {role}, {snapshot.model.name}. {cause}")
     if model.status != "ok" or (update and result.errors):
         return
-    wanted = update or check.needs_baseline or baseline_path.exists()
-    if wanted and check.baseline is not False:
+    if check.baseline is not False:
         try:
-            step = _update if update else _compare
-            result.verdicts.append(
-                step(result, baseline.record(model, check), model, baseline_path)
-            )
+            _baseline(result, check, model, suite, update)
         except PartdiffError as error:
             result.errors.append(str(error))
     if reference and result.failed_run is None:
         result.verdicts.append(rules.against_reference(reference[0], model))
+        sides = PlacedGraph("left", reference[0], "the reference"), placed
+        result.notes += input_sizes(*sides)
     if check.has_budgets:
         result.verdicts.append(rules.against_budgets(check, model))
+    for verdict in result.verdicts:
+        if verdict.changes:
+            told = "; ".join(verdict.changes)
+            same = isinstance(verdict.report, DiffReport) and verdict.report.same_placement
+            how = "The placement is the same as" if same else "The placement differs, no worse than"
+            result.notes.append(f"{how} the {verdict.against}'s: {told}.")
     if not result.errors:  # with a comparison missing, a waiver would seem stale
         apply_waivers(check.waiver, result)
     if config.fixes and result.explained:
         _search_fixes(result, result.explained[0], subjects[-1], config)
 
 
-def _compare(result: CheckResult, new: baseline.Baseline, model: Snapshot, path: Path) -> Verdict:
-    if not path.exists():
+def _baseline(
+    result: CheckResult, check: Check, model: Snapshot, suite: Suite, update: bool
+) -> None:
+    path = suite.baseline_path(check)
+    if update or path.exists():
+        step = _update if update else _compare
+        result.verdicts.append(step(result, baseline.record(model, check), model, path))
+    elif why := baseline.astray(path, set(map(suite.baseline_path, suite.checks))):
+        otherwise = "" if check.needs_baseline else " If this check has none, set baseline = false."
+        raise PartdiffError(
+            f"{path}: there is no baseline, and {why}. "
+            f"Put it in its place, or write a new one with `partdiff check --update`.{otherwise}"
+        )
+    elif check.needs_baseline:
         raise PartdiffError(
             f"{path}: there is no baseline. Write it with `partdiff check --update`, and commit it."
         )
+
+
+def _compare(result: CheckResult, new: baseline.Baseline, model: Snapshot, path: Path) -> Verdict:
     old = baseline.load(path)
     verdict = _against(old, new, model)
     if changes := baseline.drift(old, new):

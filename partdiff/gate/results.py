@@ -24,6 +24,11 @@ class Verdict:
     findings: list[Finding] = field(default_factory=list)
     """Those of the report that say why the model lags."""
     waived: bool = False
+    """Whether waivers excuse every loss."""
+    unwaived: list[str] = field(default_factory=list)
+    """Where waivers excuse only some of the losses, the others."""
+    changes: list[str] = field(default_factory=list)
+    """What differs, where nothing is worse or better."""
 
     @property
     def fails(self) -> bool:
@@ -59,6 +64,8 @@ class CheckResult:
         for each in (verdict for verdict in self.verdicts if verdict.losses):
             start = "Waived against" if each.waived else "Against"
             told.append(f"{start} the {each.against}: {'; '.join(each.losses)}.")
+            if each.unwaived:
+                told.append(f"No waiver excuses this: {'; '.join(each.unwaived)}.")
         if [verdict.against for verdict in self.verdicts if verdict.fails] == ["baseline"]:
             told.append("If that is intended, accept it with `partdiff check --update`.")
         if self.status == "improved":

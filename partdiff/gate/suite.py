@@ -32,6 +32,7 @@ class Overrides(TypedDict, total=False):
     cache: bool
     stock: bool
     timeout: float
+    fix_budget: float
     python: str | os.PathLike[str] | None
     on_progress: Callable[[str, str], None]
     on_output: Callable[[str, str], None]
@@ -86,9 +87,8 @@ class _Run:
         result, started = CheckResult(check.name), time.monotonic()
         try:
             config = self._config(check)
-            path = self._suite.baseline_path(check)
             with self._subjects(check, config) as subjects:
-                examine(result, check, subjects, config, path, update=self._update)
+                examine(result, check, subjects, config, self._suite, update=self._update)
         except CancelledError:
             raise
         except PartdiffError as error:

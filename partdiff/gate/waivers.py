@@ -1,28 +1,77 @@
-"""Waivers excuse a known cause. They never excuse a budget, a failed run or the unexplained."""
+"""A waiver excuses the losses that its findings account for, and nothing else."""
 
 from __future__ import annotations
 
 import fnmatch
 
+from partdiff.analysis.causes import different_models
 from partdiff.analysis.english import listing
-from partdiff.analysis.results import Finding
+from partdiff.analysis.results import Difference, DiffReport, Finding
+from partdiff.gate import wording
 from partdiff.gate.paths import MODEL_SIDE
 from partdiff.gate.results import CheckResult, Verdict
 from partdiff.gate.spec import Waiver
+from partdiff.snapshot import INPUT, Graph
 
 
 def apply_waivers(waivers: list[Waiver], result: CheckResult) -> None:
     comparisons = [verdict for verdict in result.verdicts if verdict.against != "budgets"]
     for verdict in comparisons:
-        roots = [finding for finding in verdict.findings if finding.role == "root"]
-        unexplained = any(each.side == MODEL_SIDE for each in verdict.report.unexplained)
-        excused = all(_excused(root, _meant_for(verdict, root, waivers)) for root in roots)
-        verdict.waived = bool(verdict.losses and roots) and excused and not unexplained
+        if waivers and isinstance(report := verdict.report, DiffReport):
+            losses, excused = report.differences.losses, _excused_losses(verdict, report, waivers)
+            left = [loss for loss in losses if loss not in excused]
+            verdict.waived = bool(losses) and not left
+            verdict.unwaived = wording.losses(report, left) if excused else []
     for waiver in waivers:
         if any(_matches(waiver, verdict) for verdict in comparisons):
             result.notes.append(f"The waiver for {waiver.code} says: {waiver.reason}")
         else:
             result.errors.append(_stale(waiver, comparisons))
+
+
+def _excused_losses(verdict: Verdict, report: DiffReport, waivers: list[Waiver]) -> set[Difference]:
+    """A loss with two causes needs a waiver for each, and one that is unexplained has none."""
+    unknown = {n for each in report.unexplained if each.side == MODEL_SIDE for n in each.node_ids}
+    excused: set[Difference] = set()
+    standing = {loss for loss in report.differences.losses if unknown.intersection(loss.node_ids)}
+    for finding in verdict.findings:
+        if _excused(finding, _meant_for(verdict, finding, waivers)):
+            excused |= _accounts_for(finding, report)
+        elif finding.role == "root":
+            standing |= _accounts_for(finding, report)
+    return excused - standing
+
+
+def _accounts_for(finding: Finding, report: DiffReport) -> set[Difference]:
+    """The losses at a finding's own nodes and, for a root cause, at those of its consequences."""
+    nodes, kinds = set(finding.node_ids), ["new-region"]
+    if finding.code == different_models.CAUSE.code:
+        kinds.append("new-on-host")
+    elif finding.role == "root":
+        kinds += ["on-host", "split"]
+        graph = report.right.snapshot.partitioned or Graph()
+        near = _reached_on_host(graph, nodes)
+        for other in report.findings:
+            if other.role == "consequence" and other.side == finding.side:
+                nodes.update(n for n in other.node_ids if n in near)
+    return {
+        loss
+        for loss in report.differences.losses
+        if loss.kind in kinds and finding.role != "consequence" and nodes & set(loss.node_ids)
+    }
+
+
+def _reached_on_host(graph: Graph, start: set[int]) -> set[int]:
+    """The stretch of host operators around `start`, and the regions that border on it."""
+    consumers, reached, pending = graph.consumers(), set(start), list(start)
+    while pending:
+        number = pending.pop()
+        for other in {*graph.nodes[number].producers, *consumers[number]} - reached:
+            reached.add(other)
+            if graph.nodes[other].region is None and graph.nodes[other].op != INPUT:
+                pending.append(other)
+    regions = {graph.nodes[number].region for number in reached} - {None}
+    return reached | {node.id for node in graph.nodes if node.region in regions}
 
 
 def _meant_for(verdict: Verdict, finding: Finding, waivers: list[Waiver]) -> list[Waiver]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
+from partdiff.analysis.align import labels
 from partdiff.analysis.align.buckets import Key, Pairing
 from partdiff.analysis.align.outline import Outline
 from partdiff.snapshot import INPUT, Node, ops
@@ -26,13 +27,17 @@ def match_between_layers(
     anchors: dict[int, int],
     left_anchors: list[int],
     right_anchors: list[int],
+    resized: bool,
 ) -> dict[int, int]:
     pairing = Pairing(_between(left), _between(right))
-    ours = _keys(left, left_anchors, {a: a for a in anchors})
-    theirs = _keys(right, right_anchors, {b: a for a, b in anchors.items()})
-    for uneven in (False, True):
-        for left_key, right_key in zip(ours, theirs, strict=True):
-            pairing.by_key(left_key, right_key, uneven=uneven)
+    other_sizes = any(left[a].type.elements != right[b].type.elements for a, b in anchors.items())
+    for sized in [False] if resized else [True, False] if other_sizes else [True]:
+        names: dict[Hashable, int] = {}
+        ours = _keys(left, left_anchors, {a: a for a in anchors}, names, sized)
+        theirs = _keys(right, right_anchors, {b: a for a, b in anchors.items()}, names, sized)
+        for uneven in (False, True):
+            for left_key, right_key in zip(ours, theirs, strict=True):
+                pairing.by_key(left_key, right_key, uneven=uneven)
     return {**anchors, **pairing.pairs}
 
 
@@ -40,8 +45,15 @@ def _between(outline: Outline) -> list[Node]:
     return [node for node in outline.nodes if node.op != INPUT and not ops.is_layer(node)]
 
 
-def _keys(outline: Outline, above: list[int], anchors: dict[int, int]) -> list[Key]:
+def _keys(
+    outline: Outline,
+    above: list[int],
+    anchors: dict[int, int],
+    names: dict[Hashable, int],
+    sized: bool,
+) -> list[Key]:
     """From the strictest key to the loosest."""
+    around = labels.surroundings(outline, anchors, labels.as_placed, names)
     below: dict[int, int] = {}
     for node in reversed(outline.nodes):
         next_ones = [below[c] for c in outline.consumers[node.id] if below[c] != NOWHERE]
@@ -49,14 +61,28 @@ def _keys(outline: Outline, above: list[int], anchors: dict[int, int]) -> list[K
 
     def kind(node: Node) -> Hashable:
         joins = len(outline.producers[node.id]) > 1
-        return above[node.id], ops.family(node), node.type.elements, joins
+        return above[node.id], ops.family(node), sized and node.type.elements, joins
 
     def route(node: Node) -> Hashable:
         return kind(node), below[node.id]
 
     def exact(node: Node) -> Hashable:
         scalars = tuple(o.value for o in node.inputs if o.value is not None)
-        moved = node.type.shape if ops.only_moves_data(node) else None
+        moved = node.type.shape if sized and ops.only_moves_data(node) else None
         return route(node), ops.meaning(node), scalars, moved
 
-    return [exact, route, kind]
+    def spelt(node: Node) -> Hashable:
+        return route(node), labels.spelling(node), sized and node.type.shape
+
+    def placed(node: Node) -> Hashable:
+        return spelt(node), around[node.id]
+
+    return [
+        lambda node: (placed(node), exact(node)),
+        lambda node: (spelt(node), exact(node)),
+        placed,  # a baseline does not keep the scalars that `exact` asks for
+        spelt,
+        exact,
+        route,
+        kind,
+    ]

@@ -29,6 +29,17 @@ class Pairing:
         self.pairs[left.id] = right.id
         del self.left[left.id], self.right[right.id]
 
+    def unique(self, left_key: Key, right_key: Key) -> bool:
+        """Pair the nodes that are alone with their key. Tells whether that leaves any twins."""
+        theirs, twins = group(self.right.values(), right_key), False
+        for key, ours in group(self.left.values(), left_key).items():
+            partners = theirs.get(key, [])
+            if len(ours) == len(partners) == 1:
+                self.add(ours[0], partners[0])
+            else:
+                twins |= len(ours) == len(partners)
+        return twins
+
     def by_key(self, left_key: Key, right_key: Key, *, uneven: bool = False) -> None:
         """Pair in graph order within each key, if both sides have as many or `uneven` is set."""
         theirs = group(self.right.values(), right_key)

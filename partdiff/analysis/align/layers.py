@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 
+from partdiff.analysis.align import labels
 from partdiff.analysis.align.between import anchors_above
-from partdiff.analysis.align.buckets import Pairing, group
+from partdiff.analysis.align.buckets import Key, Pairing, group
 from partdiff.analysis.align.outline import Outline
 from partdiff.analysis.align.weights import pair_by_weights, same_weights
 from partdiff.snapshot import INPUT, Node, ops
@@ -16,75 +17,86 @@ _MOST_SEQUENCE_CELLS = 250_000
 _UNSTABLE = ("add", "multiply", "batch_norm", "pad", "cast", "quantize")
 
 
-def match_layers(left: Outline, right: Outline) -> tuple[dict[int, int], set[int]]:
-    pairing = Pairing(_anchors(left), _anchors(right))
-    theirs = group(right.layers, _kernel_size)
-    for key, ours in group(left.layers, _kernel_size).items():
+Keys = Mapping[int, Hashable]
+
+
+def match_layers(left: Outline, right: Outline, resized: bool) -> tuple[dict[int, int], set[int]]:
+    """Once the input is `resized`, two layers of one size are alike only by chance."""
+    pairing = Pairing(left.inputs + left.layers, right.inputs + right.layers)
+    theirs = group(right.layers, labels.kernel_size)
+    for key, ours in group(left.layers, labels.kernel_size).items():
         for pair in pair_by_weights(ours, theirs.get(key, [])):
             pairing.add(*pair)
-    inputs = [[n for n in outline.nodes if n.op == INPUT] for outline in (left, right)]
-    if len(inputs[0]) == len(inputs[1]) == 1:
-        pairing.add(inputs[0][0], inputs[1][0])
-    for detailed in (True, False):
-        if pairing.left and pairing.right:
-            _by_structure(pairing, left, right, detailed)
-    _by_sequence(pairing)
-    _by_position(pairing, left, right)
+    if len(left.inputs) == len(right.inputs) == 1:
+        pairing.add(left.inputs[0], right.inputs[0])
+    signatures: list[Key] = [labels.form] if resized else [_both, labels.size, labels.form]
+    detailed, coarse = ([_label(each, flag) for each in signatures] for flag in (True, False))
+    # The weights of a dense layer follow the size of the input, so only its place is left.
+    skeleton = [_label(ops.family, True)] if resized else []
+    for label in (*detailed, *coarse, *skeleton):
+        _by_structure(pairing, left, right, label, either=False)
+    for label in coarse:
+        _by_structure(pairing, left, right, label, either=True)
+    for signature in signatures:
+        _by_sequence(pairing, signature)
+    _by_position(pairing, left, right, resized)
     same = {a for a, b in pairing.pairs.items() if same_weights(left[a], right[b])}
     return pairing.pairs, same
 
 
-def signature(node: Node) -> Hashable:
-    """What every layout and spelling of one layer has in common."""
-    kind = "deconv" if ops.family(node) == "deconv" else node.op == INPUT
-    return kind, node.type.elements, ops.macs(node)
+def _both(node: Node) -> Hashable:
+    return labels.size(node), labels.form(node)
 
 
-def _kernel_size(layer: Node) -> int:
-    return layer.inputs[1].type.elements if len(layer.inputs) > 1 else 0
+def _label(signature: Key, detailed: bool) -> labels.Label:
+    def label(outline: Outline, node: Node) -> Hashable:
+        if node.op == INPUT or ops.is_layer(node):
+            return (signature(node),)
+        telling = detailed and not ops.only_moves_data(node) and ops.family(node) not in _UNSTABLE
+        return ops.family(node) if telling else None
+
+    return label
 
 
-def _anchors(outline: Outline) -> list[Node]:
-    return [node for node in outline.nodes if node.op == INPUT or ops.is_layer(node)]
+def _by_structure(
+    pairing: Pairing, left: Outline, right: Outline, label: labels.Label, either: bool
+) -> None:
+    """Pair layers that have the same network above and below them, then `either` of the two."""
+    if not (pairing.left and pairing.right):
+        return
+    ours, theirs = _surroundings(pairing, left, right, label)
+    for part in (slice(2), slice(1), slice(1, 2)) if either else (slice(2),):
+        keys = [{n: around[part] for n, around in side.items()} for side in (ours, theirs)]
+        if pairing.unique(*map(_key, keys)):
+            _among_twins(pairing, left, right, keys)
 
 
-def _by_structure(pairing: Pairing, left: Outline, right: Outline, detailed: bool) -> None:
-    """Pair layers that have the same network above and below them, then either of the two."""
-    names: dict[Hashable, int] = {}
-    ours = _surroundings(left, {a: a for a in pairing.pairs}, names, detailed)
-    theirs = _surroundings(right, {b: a for a, b in pairing.pairs.items()}, names, detailed)
-    pairing.by_key(lambda node: ours[node.id], lambda node: theirs[node.id])
-    if not detailed:
-        pairing.by_key(lambda node: ours[node.id][0], lambda node: theirs[node.id][0])
-        pairing.by_key(lambda node: ours[node.id][1], lambda node: theirs[node.id][1])
+def _among_twins(pairing: Pairing, left: Outline, right: Outline, keys: Sequence[Keys]) -> None:
+    """Those that are written and placed alike go together, so that their order is no matter."""
+    placed = _surroundings(pairing, left, right, labels.as_placed)
+    for part in (slice(2), slice(1), slice(0)):
+        finer = [
+            {n: (key, around[n][part]) for n, key in side.items()}
+            for side, around in zip(keys, placed, strict=True)
+        ]
+        pairing.by_key(*map(_key, finer))
 
 
 def _surroundings(
-    outline: Outline, matched: dict[int, int], names: dict[Hashable, int], detailed: bool
-) -> dict[int, tuple[int, int]]:
-    def sweep(nodes: list[Node], neighbours: dict[int, list[int]]) -> dict[int, int]:
-        seen: dict[int, int] = {}
-        for node in nodes:
-            around = frozenset(seen[neighbour] for neighbour in neighbours[node.id])
-            label: Hashable = None
-            if node.id in matched:
-                label, around = matched[node.id], frozenset()
-            elif node.op == INPUT or ops.is_layer(node):
-                label = signature(node)
-            elif detailed and not ops.only_moves_data(node) and ops.family(node) not in _UNSTABLE:
-                label = ops.family(node)
-            if label is None and len(around) == 1:
-                seen[node.id] = min(around)
-            else:
-                seen[node.id] = names.setdefault((label, around), len(names))
-        return seen
-
-    above = sweep(outline.nodes, outline.producers)
-    below = sweep(outline.nodes[::-1], outline.consumers)
-    return {node: (above[node], below[node]) for node in above}
+    pairing: Pairing, left: Outline, right: Outline, label: labels.Label
+) -> list[dict[int, tuple[int, int]]]:
+    names: dict[Hashable, int] = {}
+    return [
+        labels.surroundings(left, {a: a for a in pairing.pairs}, label, names),
+        labels.surroundings(right, {b: a for a, b in pairing.pairs.items()}, label, names),
+    ]
 
 
-def _by_sequence(pairing: Pairing) -> None:
+def _key(keys: Keys) -> Key:
+    return lambda node: keys[node.id]
+
+
+def _by_sequence(pairing: Pairing, signature: Key) -> None:
     """Where layers were added or removed at both ends, keep the order of those that are left."""
     ours, theirs = list(pairing.left.values()), list(pairing.right.values())
     if len(ours) * len(theirs) > _MOST_SEQUENCE_CELLS:
@@ -98,11 +110,16 @@ def _by_sequence(pairing: Pairing) -> None:
             pairing.add(ours[start + offset], theirs[their_start + offset])
 
 
-def _by_position(pairing: Pairing, left: Outline, right: Outline) -> None:
+def _by_position(pairing: Pairing, left: Outline, right: Outline, resized: bool) -> None:
     """A layer whose kernel was changed still has its place and the size of its result."""
+
+    def result(node: Node) -> Hashable:
+        shape = node.type.shape
+        width = shape[ops.channel_axis(node, len(shape))] if shape else None
+        return ops.family(node), width if resized else node.type.elements
+
     ours = anchors_above(left, {a: a for a in pairing.pairs})
     theirs = anchors_above(right, {b: a for a, b in pairing.pairs.items()})
     pairing.by_key(
-        lambda node: (ours[node.id], ops.family(node), node.type.elements),
-        lambda node: (theirs[node.id], ops.family(node), node.type.elements),
+        lambda node: (ours[node.id], result(node)), lambda node: (theirs[node.id], result(node))
     )

@@ -31,6 +31,7 @@ class Outline:
                 for producer in self.producers[node.id]:
                     self.consumers[producer].append(node.id)
         self.layers = [node for node in self.nodes if ops.is_layer(node)]
+        self.inputs = [node for node in self.nodes if node.op == INPUT]
 
     def __getitem__(self, node: int) -> Node:
         return self.graph.nodes[node]

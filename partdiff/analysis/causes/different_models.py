@@ -14,14 +14,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from partdiff.analysis.align.layers import signature
+from partdiff.analysis.align import labels
 from partdiff.analysis.attributes import attribute_changes
 from partdiff.analysis.compare import View
 from partdiff.analysis.diagnosis import Cause, Diagnosis
 from partdiff.analysis.english import count, listing, operators
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
-from partdiff.snapshot import INPUT, Node
+from partdiff.snapshot import INPUT, Node, ops
 
 
 def unrelated(view: View) -> bool:
@@ -42,11 +42,13 @@ def changed(view: View) -> list[Node]:
             for node in outline.nodes
             if node.id not in view.pairs or attribute_changes(node, view.partners(node)[0])
         ]
+    signature = labels.form if view.resized else labels.size
     return [
         layer
         for layer in outline.layers
         for partner in view.partners(layer)
         if layer.type.dtype and partner.type.dtype and signature(layer) != signature(partner)
+        if not (view.resized and ops.family(layer) == "matmul")  # its weights may follow the input
     ]
 
 

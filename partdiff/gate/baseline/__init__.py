@@ -1,6 +1,7 @@
 """What a check's partition was when it was last accepted."""
 
 from partdiff.gate.baseline.drift import drift
+from partdiff.gate.baseline.missing import astray
 from partdiff.gate.baseline.record import Baseline, as_snapshot, record
 from partdiff.gate.baseline.storage import NewerBaselineError, dumps, load, save
 
@@ -8,6 +9,7 @@ __all__ = [
     "Baseline",
     "NewerBaselineError",
     "as_snapshot",
+    "astray",
     "drift",
     "dumps",
     "load",

@@ -1,0 +1,80 @@
+"""Losses and gains as phrases. The model is the right side of the report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from partdiff.analysis.english import count, listing, operators
+from partdiff.analysis.results import Difference, DiffReport, Kind
+from partdiff.snapshot import Node, ops
+
+
+def losses(report: DiffReport, found: list[Difference]) -> list[str]:
+    if any(each.kind == "incomparable" for each in found):
+        most = max(side.figures.layers.total for side in report.sides)
+        return [f"only {report.alignment.matched_layers} of {count(most, 'layer')} match"]
+    told = []
+    if moved := _nodes(report, found, "on-host"):
+        layers = sum(map(ops.is_layer, moved))
+        told.append(f"{count(layers, 'layer') if layers else operators(moved)} moved to the host")
+    if added := _nodes(report, found, "new-on-host"):
+        told.append(f"{count(len(added), 'new or changed layer')} on the host")
+    if cuts := [each for each in found if each.kind == "split"]:
+        told.append(f"a region is split at {_names(cuts)}")
+    if regions := [each for each in found if each.kind == "new-region"]:
+        held = _names(regions)
+        told.append(count(len(regions), "new region") + (f" for {held}" if held else ""))
+    return told
+
+
+def gains(report: DiffReport) -> list[str]:
+    found, told = report.differences.gains, []
+    if moved := _nodes(report, found, "on-host"):
+        layers = sum(map(ops.is_layer, moved))
+        told.append(f"{count(layers, 'more layer') if layers else operators(moved)} offloaded")
+    if gone := _nodes(report, found, "new-on-host"):
+        told.append(f"{count(len(gone), 'layer')} on the host removed or made smaller")
+    if joined := sum(each.kind == "split" for each in found):
+        told.append(f"{count(joined, 'region boundary', 'region boundaries')} removed")
+    if dropped := sum(each.kind == "new-region" for each in found):
+        told.append(f"{count(dropped, 'region')} no longer needed")
+    return told
+
+
+def changes(report: DiffReport) -> list[str]:
+    """What makes the placement another one, and neither worse nor better."""
+    return [
+        f"{operators(nodes)} {how}"
+        for side, how in (("right", "new or changed"), ("left", "gone or changed"))
+        if (
+            nodes := _nodes(
+                report, (c for c in report.differences.changes if c.side == side), "other-graph"
+            )
+        )
+    ]
+
+
+def figures(report: DiffReport, *, only_rises: bool = False) -> list[str]:
+    """These follow from the losses and gains, or from the model's size, and decide nothing."""
+    then, now = report.left.figures, report.right.figures
+    return [
+        f"{what} {'rose' if after > before else 'fell'} from {before:,} to {after:,}"
+        for what, before, after in (
+            ("regions", len(then.regions), len(now.regions)),
+            ("boundary bytes", then.boundary_bytes, now.boundary_bytes),
+        )
+        if after > before or (after < before and not only_rises)
+    ]
+
+
+def _nodes(report: DiffReport, found: Iterable[Difference], kind: Kind) -> list[Node]:
+    return [
+        graph.nodes[node]
+        for each in found
+        if each.kind == kind and (graph := report.side(each.side).snapshot.partitioned)
+        for node in each.node_ids
+    ]
+
+
+def _names(found: list[Difference]) -> str:
+    return listing(dict.fromkeys(name for each in found for name in each.nodes))
