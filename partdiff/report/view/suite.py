@@ -11,7 +11,6 @@ from partdiff.analysis.english import count
 from partdiff.analysis.results import Report
 from partdiff.gate.results import CheckResult, Status, SuiteResult, Verdict
 from partdiff.report.view.entries import Entry, best_fixes, entries
-from partdiff.report.view.summary import percent
 
 WORST_FIRST: tuple[Status, ...] = ("error", "regressed", "improved", "passed")
 HEADER = ("check", "status", "layers", "MACs", "regions", "boundary bytes")
@@ -52,7 +51,7 @@ def check_view(check: CheckResult, verbose: bool = False) -> CheckView:
     view.waived = check.status == "passed" and any(each.waived for each in check.verdicts)
     if (figures := check.figures) and figures.status == "ok":
         sizes = str(len(figures.regions)), f"{figures.boundary_bytes:,}"
-        view.figures = [str(figures.layers), percent(figures.macs), *sizes]
+        view.figures = [str(figures.layers), figures.macs.percent, *sizes]
     return view
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from partdiff.analysis.english import count, listing
-from partdiff.analysis.figures import Figures, Share
+from partdiff.analysis.figures import Figures
 from partdiff.analysis.results import DiffReport, Report, SideReport
 from partdiff.snapshot import EXTERNAL
 
@@ -60,7 +60,7 @@ def figure_rows(report: Report) -> list[tuple[str, list[str]]]:
     cells = [
         (
             "unknown" if _is_opaque(figures) else str(figures.layers),
-            "unknown" if _is_opaque(figures) else percent(figures.macs),
+            "unknown" if _is_opaque(figures) else figures.macs.percent,
             str(len(figures.regions)),
             str(sum(figures.host_ops.values())),
             f"{figures.boundary_bytes:,}",
@@ -71,14 +71,6 @@ def figure_rows(report: Report) -> list[tuple[str, list[str]]]:
     ]
     titles = ("layers offloaded", "MACs offloaded", "regions", "host operators", "boundary bytes")
     return [(title, [side[row] for side in cells]) for row, title in enumerate(titles)]
-
-
-def percent(share: Share) -> str:
-    """Never rounded to none or to all."""
-    if share.offloaded in (0, share.total):
-        return "-" if not share.total else "100%" if share.offloaded else "0%"
-    value = 100 * share.offloaded / share.total
-    return "<0.1%" if value < 0.1 else f"{min(value, 99.9):.1f}%"
 
 
 def alignment(report: Report) -> str:
