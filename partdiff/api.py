@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import os
 from collections.abc import Sequence
 from importlib import resources
@@ -14,12 +13,11 @@ from partdiff import catalog
 from partdiff.analysis.causes import CAUSES
 from partdiff.analysis.conclude import conclude_diff, conclude_show
 from partdiff.analysis.diagnosis import Cause
-from partdiff.analysis.proposals import credit_skipped_passes, untested_fixes
-from partdiff.analysis.results import DiffReport, Fix, Report
+from partdiff.analysis.results import DiffReport, Report
 from partdiff.catalog.backend import Backend
 from partdiff.config import Config, Keywords
 from partdiff.errors import PartdiffError, did_you_mean
-from partdiff.experiments.fix_search import FixSearch
+from partdiff.experiments.diagnose import investigate
 from partdiff.experiments.models import OpenedModel, Runnable, at_once, open_models
 from partdiff.files import write_atomically
 from partdiff.runner.overwrites import require_unread
@@ -33,20 +31,16 @@ Source = str | os.PathLike[str] | Snapshot | Any
 def diff(left: Source, right: Source, **keywords: Unpack[Keywords]) -> DiffReport:
     """Partition both sides, explain where they differ, and try fixes on a side that lags."""
     config = Config(**keywords)
-    with open_models([left, right], config) as subjects:
-        first, second = at_once(subjects, OpenedModel.snapshot)
-        report = conclude_diff(first, second, _labels(subjects))
-        _finish(report, subjects, config)
-    return report
+    with open_models([left, right], config) as opened:
+        first, second = at_once(opened, OpenedModel.snapshot)
+        return investigate(conclude_diff(first, second, _labels(opened)), opened, config)
 
 
 def show(model: Source, **keywords: Unpack[Keywords]) -> Report:
     """Partition one model, explain each operator on the host, and try fixes."""
     config = Config(**keywords)
-    with open_models([model], config) as subjects:
-        report = conclude_show(subjects[0].snapshot())
-        _finish(report, subjects, config)
-    return report
+    with open_models([model], config) as opened:
+        return investigate(conclude_show(opened[0].snapshot()), opened, config)
 
 
 def compare_backends(*models: Source, **keywords: Unpack[Keywords]) -> dict[str, Report]:
@@ -56,19 +50,19 @@ def compare_backends(*models: Source, **keywords: Unpack[Keywords]) -> dict[str,
         raise PartdiffError("backend 'all' takes one or two models, and no options.")
     names = [b.name for b in backends(config.engine or "relay") if b.name != "patterns"]
 
-    def run_all(subject: OpenedModel) -> list[Snapshot]:
-        if not isinstance(subject.content, Runnable):
+    def run_all(model: OpenedModel) -> list[Snapshot]:
+        if not isinstance(model.content, Runnable):
             raise PartdiffError(
-                f"{subject.path}: is already partitioned. Give backend 'all' the model itself."
+                f"{model.path}: is already partitioned. Give backend 'all' the model itself."
             )
         each = [dataclasses.replace(config, backend=name) for name in names]
-        session = subject.content.session
-        return [session.snapshot(pipeline_for(one, subject.side, None)) for one in each]
+        session = model.content.session
+        return [session.snapshot(pipeline_for(one, model.side, None)) for one in each]
 
-    with open_models(models, config, needs_backend=False) as subjects:
-        rows = zip(*at_once(subjects, run_all), strict=True)
+    with open_models(models, config, needs_backend=False) as opened:
+        rows = zip(*at_once(opened, run_all), strict=True)
         return {
-            name: conclude_diff(row[0], row[1], _labels(subjects))
+            name: conclude_diff(row[0], row[1], _labels(opened))
             if row[1:]
             else conclude_show(row[0])
             for name, row in zip(names, rows, strict=True)
@@ -77,8 +71,8 @@ def compare_backends(*models: Source, **keywords: Unpack[Keywords]) -> dict[str,
 
 def take_snapshot(model: Source, **keywords: Unpack[Keywords]) -> Snapshot:
     """Partition one model. A pipeline that fails gives a Snapshot too; see its `status`."""
-    with open_models([model], Config(**keywords)) as subjects:
-        return subjects[0].snapshot()
+    with open_models([model], Config(**keywords)) as opened:
+        return opened[0].snapshot()
 
 
 def save_snapshot(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
@@ -88,8 +82,8 @@ def save_snapshot(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
 
 def load_graph(model: Source, **keywords: Unpack[Keywords]) -> Graph:
     """A model's dataflow graph: as partitioned if a backend is given, and otherwise as it is."""
-    with open_models([model], Config(**keywords), needs_backend=False) as subjects:
-        snapshot = subjects[0].snapshot()
+    with open_models([model], Config(**keywords), needs_backend=False) as opened:
+        snapshot = opened[0].snapshot()
     if snapshot.failure is not None or snapshot.partitioned is None:
         cause = snapshot.failure.cause if snapshot.failure else "it has no graph"
         raise PartdiffError(f"{snapshot.model.name}: {cause}. `partdiff show` says more.")
@@ -115,47 +109,10 @@ def demo(**keywords: Unpack[Keywords]) -> DiffReport:
         return diff(folder / "mnist_cnn.pb", folder / "mnist_cnn.onnx", **keywords)
 
 
-def _labels(subjects: Sequence[OpenedModel]) -> tuple[str, str] | None:
+def _labels(opened: Sequence[OpenedModel]) -> tuple[str, str] | None:
     """File names where they tell the sides apart, and otherwise the paths."""
-    left, right = (subject.path for subject in subjects)
+    left, right = (model.path for model in opened)
     if not left or not right or left == right:
         return None
     names = Path(left).name, Path(right).name
     return names if names[0] != names[1] and all(names) else (left, right)
-
-
-def _finish(report: Report, subjects: list[OpenedModel], config: Config) -> None:
-    for subject in subjects:
-        stored = subject.content
-        if isinstance(stored, Snapshot) and config.backend not in (None, stored.settings.backend):
-            label = report.side(subject.side).label
-            report.notes.append(
-                f"{label} is already partitioned, so --backend did not apply to it."
-            )
-    if config.fixes:
-        for fixes in at_once(subjects, functools.partial(_fixes, report, config)):
-            report.fixes += fixes
-        credit_skipped_passes(report)
-
-
-def _fixes(report: Report, config: Config, subject: OpenedModel) -> list[Fix]:
-    side = report.side(subject.side)
-    causes = [f for f in report.root_causes if f.side == side.name and f.code != "different-models"]
-    if isinstance(subject.content, Snapshot):
-        return untested_fixes(side.name, side.snapshot, causes)
-    progress = functools.partial(config.on_progress, side.name)
-    if not causes or not side.snapshot.settings.backend:
-        progress("done")
-        return []
-    other = next((each.snapshot for each in report.sides if each is not side), None)
-    search = FixSearch(
-        side.name, subject.content, side.snapshot, other, config.fix_budget, progress
-    )
-    fixes = search.run()
-    progress("done")
-    if search.ran_out_of_time:
-        report.notes.append(
-            f"The search for fixes to {side.label} was stopped after {config.fix_budget:g} s, "
-            "so a fix may have steps that it does not need. Raise --fix-budget."
-        )
-    return fixes

@@ -63,7 +63,7 @@ class Changes:
         flags += [f"--opt-level={level}" for level in _levels(change)]
         fix = Fix(self.side, status, self.summary(change), settings.opt_level, settings.options)
         fix.flags = [shlex.quote(flag) for flag in flags]
-        fix.python = prepare or None
+        fix.python, fix.steps = prepare or None, settings.before
         if prepare or not self.steps(change):
             fix.script = "\n".join(
                 [*filter(None, [prepare and prepare + "\n"]), *self._use(change)]

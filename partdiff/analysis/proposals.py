@@ -39,9 +39,10 @@ def untested_fixes(side: str, snapshot: Snapshot, findings: list[Finding]) -> li
     return [changes.fix(frozenset([remedy]), "untested") for remedy in remedies]
 
 
-def credit_skipped_passes(report: Report) -> None:
+def skipped_pass_findings(report: Report, fixes: list[Fix]) -> list[Finding]:
     """A higher level that helped by itself shows that the skipped passes mattered."""
-    for fix in report.fixes:
+    found = []
+    for fix in fixes:
         snapshot = report.side(fix.side).snapshot
         alone = fix.flags == [f"--opt-level={fix.opt_level}"] and fix.status == "confirmed"
         told = any(
@@ -50,4 +51,5 @@ def credit_skipped_passes(report: Report) -> None:
         if alone and not told and (records := pass_skipped.skipped_passes(snapshot)):
             effect = f"A re-run at level {fix.opt_level} gave a better partition."
             diagnosis = Diagnosis(PlacedGraph(fix.side, snapshot))
-            report.findings.insert(0, pass_skipped.finding_for(diagnosis, records, effect, []))
+            found.append(pass_skipped.finding_for(diagnosis, records, effect, []))
+    return found

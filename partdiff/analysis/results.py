@@ -60,6 +60,8 @@ class Fix:
     """`python`, followed by the lines that use it and apply the settings."""
     closes_gap: bool | None = None
     """In a diff, whether the other side is then no longer ahead anywhere."""
+    steps: list[str] = field(default_factory=list)
+    """All the `--before` steps that it runs with, the user's own included."""
 
 
 @dataclass

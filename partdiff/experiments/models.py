@@ -78,6 +78,10 @@ def open_models(
         notes = list(config.notes)
         if unused := config.unused_by([m.side for m in opened if isinstance(m.content, Runnable)]):
             notes.append(f"A snapshot or dump is already partitioned, so {unused} did not apply.")
+        for snapshot in stored:
+            if config.backend not in (None, snapshot.settings.backend):
+                name = snapshot.model.name
+                notes.append(f"{name} is already partitioned, so --backend did not apply to it.")
         yield [replace(model, notes=notes) for model in opened]
 
 

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import functools
+from dataclasses import replace
 from pathlib import Path
 
 from partdiff.analysis.conclude import conclude_show, input_sizes
 from partdiff.analysis.placed import PlacedGraph
-from partdiff.analysis.proposals import credit_skipped_passes
 from partdiff.analysis.results import DiffReport
 from partdiff.config import Config
 from partdiff.errors import PartdiffError
-from partdiff.experiments.fix_search import FixSearch
-from partdiff.experiments.models import OpenedModel, Runnable, at_once
+from partdiff.experiments.diagnose import investigate
+from partdiff.experiments.models import OpenedModel, at_once
 from partdiff.gate import baseline, rules
 from partdiff.gate.config import Suite
 from partdiff.gate.results import CheckResult, Verdict
@@ -24,14 +23,14 @@ from partdiff.snapshot import Snapshot
 def examine(
     result: CheckResult,
     check: Check,
-    subjects: list[OpenedModel],
+    opened: list[OpenedModel],
     config: Config,
     suite: Suite,
     *,
     update: bool,
 ) -> None:
     """Fills in `result`, so that what is known survives an error."""
-    *reference, model = snapshots = at_once(subjects, OpenedModel.snapshot)
+    *reference, model = snapshots = at_once(opened, OpenedModel.snapshot)
     placed = PlacedGraph("right", model, "the model")
     result.figures = placed.figures
     result.notes += model.caveats
@@ -63,7 +62,10 @@ def examine(
     if not result.errors:  # with a comparison missing, a waiver would seem stale
         apply_waivers(check.waiver, result)
     if config.fixes and result.explained:
-        _search_fixes(result, result.explained[0], subjects[-1], config)
+        first = result.explained[0]
+        tested = _investigated(first, opened[-1], config)
+        result.verdicts = [tested if each is first else each for each in result.verdicts]
+        result.notes += tested.report.notes[len(first.report.notes) :]
 
 
 def _baseline(
@@ -119,25 +121,8 @@ def _against(old: baseline.Baseline, new: baseline.Baseline, model: Snapshot) ->
     return rules.against_baseline(stored, model, identical=old.graph == new.graph)
 
 
-def _search_fixes(
-    result: CheckResult, verdict: Verdict, subject: OpenedModel, config: Config
-) -> None:
-    report = verdict.report
-    *other, side = report.sides
-    causes = [f for f in verdict.findings if f.role == "root" and f.code != "different-models"]
-    if not causes or not isinstance(subject.content, Runnable):
-        return
-    search = FixSearch(
-        side.name,
-        subject.content,
-        side.snapshot,
-        other[0].snapshot if other else None,
-        config.fix_budget,
-        functools.partial(config.on_progress, side.name),
-    )
-    report.fixes = search.run()
-    known = len(report.findings)
-    credit_skipped_passes(report)
-    verdict.findings[:0] = report.findings[: len(report.findings) - known]
-    if search.ran_out_of_time:
-        result.notes.append(f"The search for fixes was stopped after {config.fix_budget:g} s.")
+def _investigated(verdict: Verdict, model: OpenedModel, config: Config) -> Verdict:
+    """The model is its report's last side."""
+    side = verdict.report.sides[-1].name
+    report = investigate(verdict.report, [replace(model, side=side)], config)
+    return replace(verdict, report=report, findings=[f for f in report.findings if f.side == side])

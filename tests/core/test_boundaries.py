@@ -1,4 +1,4 @@
-"""Which part of the package may import which."""
+"""What each process may load. The layers themselves are declared in pyproject.toml."""
 
 import ast
 import subprocess
@@ -11,16 +11,7 @@ import partdiff
 
 PACKAGE = ROOT / "partdiff"
 FRAMEWORKS = {"tvm", "tvm_ffi", "onnx", "tensorflow", "tflite", "pyxir", "numpy", "google"}
-EVERYWHERE = ("errors", "version", "snapshot")
-ALLOWED = {
-    "snapshot": (),
-    "worker": ("catalog",),
-    "catalog": (),
-    "formats": ("catalog",),
-    "analysis": ("catalog",),
-    "report": ("analysis", "export", "gate"),
-    "runner": ("analysis", "formats", "config", "files", "catalog"),
-}
+FRAMEWORKS |= {"flatbuffers", "onnx_ir", "onnxruntime", "onnxslim"}
 
 
 def imports(path):
@@ -37,27 +28,15 @@ def outside_imports(folder):
     return names - sys.stdlib_module_names - {"partdiff"}
 
 
-@pytest.mark.parametrize("part", ALLOWED)
-def test_a_part_imports_only_the_parts_below_it(part):
-    allowed = tuple(f"partdiff.{name}." for name in (part, *EVERYWHERE, *ALLOWED[part]))
-    for path in (PACKAGE / part).rglob("*.py"):
-        ours = [name for name in imports(path) if name.startswith("partdiff.")]
-        assert [name for name in ours if not f"{name}.".startswith(allowed)] == [], path
-
-
-def test_only_workers_import_frameworks():
-    for path in set(PACKAGE.rglob("*.py")) - set((PACKAGE / "worker").rglob("*.py")):
-        assert not FRAMEWORKS & {name.partition(".")[0] for name in imports(path)}, path
-
-
 def test_workers_and_snapshots_need_none_of_our_dependencies():
     assert outside_imports(PACKAGE / "snapshot") == set()
-    assert outside_imports(PACKAGE / "worker") <= FRAMEWORKS
+    assert outside_imports(PACKAGE / "worker") | outside_imports(PACKAGE / "catalog") <= FRAMEWORKS
 
 
 def test_what_workers_load_is_python_3_8():
     shared = [PACKAGE / name for name in ("__init__.py", "errors.py", "version.py")]
-    for path in [*shared, *PACKAGE.glob("worker/**/*.py"), *PACKAGE.glob("snapshot/*.py")]:
+    parts = [PACKAGE.glob(f"{part}/**/*.py") for part in ("worker", "catalog", "snapshot")]
+    for path in [*shared, *(path for part in parts for path in part)]:
         assert ast.parse(path.read_text(), str(path), feature_version=(3, 8))
 
 
