@@ -22,12 +22,13 @@ _DETAILS_AT = 23
 
 @click.command("doctor")
 @click.option("--python", metavar="PATH", help="Examine this Python and its TVM.")
-def doctor(python: str | None) -> None:
+@click.option("-v", "--verbose", is_flag=True, help="List each patch to TVM and the frameworks.")
+def doctor(python: str | None, verbose: bool) -> None:
     """Examine both engines, the frameworks and the cache.
 
     Installs nothing. Exits with 2 if something is broken.
     """
-    examination = examine(python)
+    examination = examine(python, verbose=verbose)
     click.echo(f"partdiff {__version__}")
     for section, found in itertools.groupby(examination.observations, lambda each: each.section):
         click.secho(f"\n{_TITLES[section]}", bold=True)

@@ -84,7 +84,7 @@ class Check(Table, _RunOptions):
         try:
             Config(**{str(info.field_name): value})
         except PartdiffError as error:
-            raise ValueError(error) from None
+            raise ValueError(str(error).replace(f"'{info.field_name}'", "it", 1)) from None
         if not is_plain(value):
             raise ValueError("it holds a date, inf or nan. Put that value in quotes.")
         if (info.field_name, value) == ("backend", "all"):

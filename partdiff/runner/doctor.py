@@ -38,8 +38,11 @@ class Examination:
         return all(each.status != "problem" for each in self.observations)
 
 
-def examine(python: str | os.PathLike[str] | None = None) -> Examination:
-    """Both engines, the tools and the cache. `python` stands for the engine whose TVM it has."""
+def examine(python: str | os.PathLike[str] | None = None, *, verbose: bool = False) -> Examination:
+    """Both engines, the tools and the cache. `python` stands for the engine whose TVM it has.
+
+    `verbose` adds each change that partdiff makes to TVM, ONNX or TensorFlow.
+    """
     managed = relax_environment()
     own = find_interpreter("relay", None)
     interpreters = {"relay": own}
@@ -48,7 +51,8 @@ def examine(python: str | os.PathLike[str] | None = None) -> Examination:
     if python is not None:
         interpreters["python"] = find_interpreter("relay", os.fspath(python))
     with ThreadPoolExecutor() as pool:
-        probes = dict(zip(interpreters, pool.map(probe, interpreters.values()), strict=True))
+        seen = pool.map(lambda each: probe(each, verbose), interpreters.values())
+        probes = dict(zip(interpreters, seen, strict=True))
     converter = probes["relay"].packages.get("tensorflow", "")
     if python is not None and (engine := probes["python"].engine):
         interpreters[engine], probes[engine] = interpreters.pop("python"), probes.pop("python")
@@ -86,6 +90,8 @@ def _interpreter(section: str, at: Interpreter, seen: Probe, converter: str) -> 
             found.append(Observation(section, package, "absent", "not installed", step))
     if section == "relay":
         found.append(_pyxir(seen))
+    for target, reason, exists in seen.patches:
+        found.append(Observation(section, "patch", "ok" if exists else "absent", target, reason))
     return found
 
 

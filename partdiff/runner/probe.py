@@ -28,6 +28,8 @@ class Probe:
     engine: str = ""
     llvm: bool = False
     error: str = ""
+    patches: list[tuple[str, str, bool]] = field(default_factory=list)
+    """Each target, the reason to change it, and whether it is there."""
 
     @property
     def distributions(self) -> dict[str, str]:
@@ -35,10 +37,10 @@ class Probe:
         return self.owners.get(str(Path(self.location).parent), {})
 
 
-def probe(interpreter: Interpreter) -> Probe:
+def probe(interpreter: Interpreter, patches: bool = False) -> Probe:
     try:
         done = subprocess.run(
-            [interpreter.python, str(_SCRIPT)],
+            [interpreter.python, str(_SCRIPT), *["--patches"] * patches],
             env=interpreter.environment(),
             stdin=subprocess.DEVNULL,
             capture_output=True,

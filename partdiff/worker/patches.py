@@ -8,23 +8,54 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import sys
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, Dict, Iterator, Tuple
 
 from partdiff.errors import PartdiffError
 
-DECLARED: Dict[str, Patch] = {}
+DECLARED: Dict[str, Declared] = {}
 
 
 @dataclass(frozen=True)
-class Patch:
+class Declared:
     target: str
-    """`module:attribute`. The attribute may be dotted."""
     reason: str
     """Completes "partdiff replaces it to"."""
 
     def __post_init__(self) -> None:
         assert DECLARED.setdefault(self.target, self) is self, f"{self.target} is patched twice"
+
+    def exists(self) -> bool:
+        return True
+
+
+class AddedModule(Declared):
+    """The target is the name of a module, which partdiff puts into `sys.modules`."""
+
+    def apply(self, *modules: ModuleType) -> None:
+        """The module itself, and any that lie in it."""
+        sys.modules.update({module.__name__: module for module in modules})
+
+    @contextlib.contextmanager
+    def applied(self, *modules: ModuleType) -> Iterator[None]:
+        """No trace is left, so that the real one can be imported afterwards."""
+        self.apply(*modules)
+        try:
+            yield
+        finally:
+            for name in [name for name in sys.modules if f"{name}.".startswith(f"{self.target}.")]:
+                del sys.modules[name]
+
+
+class Patch(Declared):
+    """The target is `module:attribute`. The attribute may be dotted."""
+
+    def exists(self) -> bool:
+        with contextlib.suppress(PartdiffError):
+            return bool(self._place())
+        return False
 
     def current(self) -> Any:
         return getattr(*self._place())

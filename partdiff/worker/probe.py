@@ -8,10 +8,12 @@ import importlib.util
 import json
 import os
 import platform
+import re
 import resource
+import runpy
 import sys
 from pathlib import Path
-from typing import Any, Dict
+from typing import Any, Dict, List, Tuple
 
 MARK = "partdiff-probe "
 _DISTRIBUTIONS = {
@@ -47,6 +49,24 @@ def tvm_owners() -> Dict[str, Dict[str, str]]:
     return owners
 
 
+def patches(here: Path, engine: str) -> List[Tuple[str, str, bool]]:
+    """Each target, the reason to change it, and whether it is there."""
+    runpy.run_path(str(here / "launch.py"))["expose_partdiff"]()
+    from partdiff.worker.patches import DECLARED
+
+    unloaded = []
+    for file in sorted(here.rglob("*.py")):
+        name = ".".join(file.relative_to(here.parent.parent).with_suffix("").parts)
+        declares = re.search(r"\b(Patch|AddedModule)\(", file.read_text("utf-8"))
+        if declares and not {"relay", "relax"}.difference([engine]).intersection(name.split(".")):
+            try:
+                importlib.import_module(name.replace(".__init__", ""))
+            except Exception as error:
+                unloaded.append((name, f"its patches cannot be listed: {error}", False))
+    found = [(each.target, f"to {each.reason}", each.exists()) for each in DECLARED.values()]
+    return sorted(found) + unloaded
+
+
 def main() -> None:
     here = Path(__file__).resolve().parent
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
@@ -66,6 +86,8 @@ def main() -> None:
         importlib.import_module(f"tvm.{engine}")
         llvm = tvm.get_global_func("target.build.llvm", True) is not None
         say(tvm=str(tvm.__version__), engine=engine, llvm=llvm)
+        if "--patches" in sys.argv:
+            say(patches=patches(here, engine))
     except Exception as error:
         lines = str(error).strip().splitlines() or [""]
         say(error=f"{type(error).__name__}: {lines[-1]}")

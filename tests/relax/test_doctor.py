@@ -22,12 +22,19 @@ def find(examination, section, subject):
 
 def test_both_engines_are_shown():
     find_interpreter("relax", None)
-    examination = partdiff.doctor()
+    examination = partdiff.doctor(verbose=True)
     assert examination.healthy
     assert find(examination, "relay", "TVM").detail.startswith("0.19")
     assert find(examination, "relax", "TVM").detail.startswith("0.27")
     assert "converts frozen graphs" in find(examination, "relax", "tensorflow").detail
     assert find(examination, "tools", "Graphviz").status == "ok"
+    patches = [each for each in examination.observations if each.subject == "patch"]
+    assert [each for each in patches if each.status != "ok" or not each.next_step] == []
+    assert {(each.section, each.detail) for each in patches} >= {
+        ("relay", "tvm.relay.transform._ffi_api:FoldConstant"),
+        ("relay", "tvm.relay.op.contrib.vitis_ai:pyxir"),
+        ("relax", "tvm.ir.transform:Pass.__call__"),
+    }
 
 
 def test_two_tvms_over_each_other_are_recognised_and_nothing_is_installed(bare, monkeypatch):

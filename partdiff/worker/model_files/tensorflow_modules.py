@@ -10,11 +10,14 @@ import re
 import sys
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
-from typing import Any, Callable, Dict, Iterator, Optional
+from typing import Any, Callable, Iterator, Optional, Sequence
 
-StandIns = Callable[[Any], Optional[Dict[str, ModuleType]]]
+from partdiff.worker.patches import AddedModule
+
+StandIns = Callable[[Any], Optional[Sequence[ModuleType]]]
 """Given a GraphDef, the modules that serve TVM's importer for it; None if only the real ones do."""
 
+_TENSORFLOW = AddedModule("tensorflow", "load only what a plain frozen graph needs")
 _PROTOS = (
     "framework.graph_pb2",
     "framework.types_pb2",
@@ -44,7 +47,7 @@ def protos() -> Any:
     if folder is not None:
         bare = ModuleType("tensorflow")
         bare.__path__ = [str(folder)]
-        with contextlib.suppress(Exception), _posing({"tensorflow": bare}):
+        with contextlib.suppress(Exception), _TENSORFLOW.applied(bare):
             return _import_protos()
     return _import_protos()
 
@@ -64,7 +67,7 @@ def for_importer(graph_def: Any) -> Iterator[None]:
         full()
         yield
     else:
-        with _posing(modules):
+        with _TENSORFLOW.applied(*modules):
             yield
 
 
@@ -81,14 +84,3 @@ def _import_protos() -> Any:
         name.split(".")[1]: importlib.import_module(f"tensorflow.core.{name}") for name in _PROTOS
     }
     return SimpleNamespace(**modules)
-
-
-@contextlib.contextmanager
-def _posing(modules: Dict[str, ModuleType]) -> Iterator[None]:
-    """No trace is left, so that the real package can be imported afterwards."""
-    sys.modules.update(modules)
-    try:
-        yield
-    finally:
-        for name in [name for name in sys.modules if name.split(".")[0] == "tensorflow"]:
-            del sys.modules[name]

@@ -25,7 +25,6 @@ from partdiff.worker.journal import Journal
 from partdiff.worker.pipeline_run import Run, suggest_remedies
 from partdiff.worker.prepare import prepared, prepared_on_record
 from partdiff.worker.relax import backends, execute
-from partdiff.worker.relax.hooks import Hooks
 from partdiff.worker.relax.importers import import_model
 from partdiff.worker.relax.observer import Observer
 from partdiff.worker.relax.reader import Reader, Reading
@@ -44,9 +43,10 @@ class RelaxModel:
     """Relax's importers make the weights constants, so `params` is always empty."""
 
     def __init__(self, request: ModelRequest, journal: Journal) -> None:
-        self._observer, self._hooks = Observer(), Hooks()
+        self._observer = Observer()
         self._observer.install()
-        self._hooks.install()
+        self._timeline = Timeline(self._observer)
+        self._timeline.install()
         for plugin in request.plugins:
             user_code.load_module(plugin)
         imported = import_model(request, journal)
@@ -61,11 +61,11 @@ class RelaxModel:
         )
         run = Run(module, {}, request, journal, self._observer)
         journal.stage("partition")
-        timeline = Timeline(module, self._hooks.conversions, self._reader, self._observer, journal)
-        self._hooks.timeline = timeline
+        timeline = self._timeline
+        timeline.start(module, journal, self._reader)
         with tvm.transform.PassContext(opt_level=settings.opt_level):
             module = backends.partition(run)
-        self._hooks.timeline = None
+        timeline.stop()
         final = judged = self._reader.read(module)
         if timeline.fused is not None and not _same(timeline.fused, module):
             fused = self._reader.read(timeline.fused)

@@ -3,59 +3,34 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any, Dict, List, Optional, Tuple
+from typing import Any, Optional
 
-import tvm
 from tvm import relax
 
-from partdiff.snapshot import PassRecord
 from partdiff.worker.census import Census, changes
 from partdiff.worker.journal import Journal
+from partdiff.worker.pass_hooks import PassHooks
+from partdiff.worker.patches import Patch
 from partdiff.worker.relax.call_sites import CONTROL_FLOW, Walk
 from partdiff.worker.relax.observer import Observer
 from partdiff.worker.relax.reader import Reader
-from partdiff.worker.relax.values import address
 
 _FUSE, _MERGE = "FuseOpsByPattern", "MergeCompositeFunctions"
-
-Conversions = Dict[int, Tuple[Any, Dict[str, List[str]]]]
-"""Each ConvertLayout pass and the layouts that it asks for, by its address."""
+_CONVERT = Patch("tvm.relax.transform._ffi_api:ConvertLayout", "learn which layouts it asks for")
 
 
-class Timeline:
-    def __init__(
-        self,
-        module: Any,
-        conversions: Conversions,
-        reader: Reader,
-        observer: Observer,
-        journal: Journal,
-    ) -> None:
+class Timeline(PassHooks):
+    """For each open pass, `_running` has its name, the pass if planned, and the records before."""
+
+    def __init__(self, observer: Observer) -> None:
+        super().__init__(relax.transform, _CONVERT)
         self.fused: Optional[Any] = None
         """The module as the last pass that draws regions left it."""
-        self.merges_regions = False
-        self._conversions = conversions
-        self._reader, self._observer, self._journal = reader, observer, journal
-        self._census = census(reader.walk(module))
-        self._plan: List[Tuple[Any, bool]] = []
-        self._running: List[Tuple[str, Any, int]] = []
-        """Each open pass: its name, the pass if it was planned, and the records before it."""
-        self._records = 0
+        self._observer = observer
 
-    @property
-    def inside_stock_pass(self) -> bool:
-        """TVM's passes count as one step, whatever they run inside. A user's may hold others."""
-        return any(hasattr(relax.transform, name) for name, _, _ in self._running)
-
-    def follow(self, called: Any, run: Any) -> Any:
-        outer, depth = self._plan, len(self._running)
-        self._plan = _members(called, skippable=False)
-        try:
-            result = run()
-            self._note_skipped()
-            return result
-        finally:
-            self._plan, self._running = outer, self._running[:depth]
+    def start(self, module: Any, journal: Journal, reader: Reader) -> None:
+        self._started, self._journal, self._reader = True, journal, reader
+        self._census: Census = census(reader.walk(module))
 
     def should_run(self, name: str) -> bool:
         if name == "RunCodegen":
@@ -64,7 +39,7 @@ class Timeline:
         return name != "RunCodegen"
 
     def before_pass(self, module: Any, name: str) -> None:
-        planned = None if self.inside_stock_pass else self._next(name)
+        planned = self._next(name) if self._looks_inside() else None
         if planned is not None:
             self._journal.stage("partition", name)
         if name == _FUSE:
@@ -90,26 +65,9 @@ class Timeline:
             self._record(changes(name, before, self._census), planned)
         self._journal.stage("partition")
 
-    def _next(self, name: str) -> Any:
-        self._note_skipped()
-        return self._plan.pop(0)[0] if self._plan and self._plan[0][0].info.name == name else None
-
-    def _note_skipped(self) -> None:
-        """TVM tells instruments nothing of a pass that it skips, so the plan must say."""
-        context = tvm.transform.PassContext.current()
-        while self._plan and self._plan[0][1]:
-            info = self._plan[0][0].info
-            record = PassRecord(str(info.name), skipped=True)
-            if info.name not in context.disabled_pass:
-                if info.opt_level <= context.opt_level or info.name in context.required_pass:
-                    return
-                record.needs_level, record.skipped_at = int(info.opt_level), int(context.opt_level)
-            self._record(record, self._plan.pop(0)[0])
-
-    def _record(self, record: PassRecord, planned: Any) -> None:
-        record.converts = self._conversions.get(address(planned), (None, {}))[1]
-        self._records += 1
-        self._journal.passed(record)
+    def _looks_inside(self) -> bool:
+        """TVM's passes count as one step, whatever they run inside. A user's may hold others."""
+        return not any(hasattr(relax.transform, name) for name, _, _ in self._running)
 
 
 def census(walk: Walk) -> Census:
@@ -117,11 +75,3 @@ def census(walk: Walk) -> Census:
         (site.op, site.attrs.get("data_layout") or site.attrs.get("layout") or "")
         for site in walk.calls()
     )
-
-
-def _members(called: Any, skippable: bool) -> List[Tuple[Any, bool]]:
-    """A pipeline's passes in order, each with whether TVM may leave it out."""
-    stock = hasattr(relax.transform, str(called.info.name))
-    if stock or not isinstance(called, tvm.transform.Sequential):
-        return [(called, skippable)]
-    return [member for each in called.passes for member in _members(each, skippable=True)]

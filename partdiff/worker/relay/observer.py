@@ -12,6 +12,7 @@ from partdiff.worker.checks.clause import explain_refusal
 from partdiff.worker.checks.trace import Activation, run_traced
 from partdiff.worker.checks.verdicts import Verdicts
 from partdiff.worker.patches import Patch
+from partdiff.worker.relay import speedups
 from partdiff.worker.relay.call_sites import Walk, leaves
 from partdiff.worker.relay.pattern_shapes import PatternShapes
 from partdiff.worker.relay.reader import Reader, Reading
@@ -35,6 +36,8 @@ class Observer:
         """Hook the constructors. A user's file may build its passes as soon as it is loaded."""
         merge_composite, annotate_target = _MERGE.current(), _ANNOTATE.current()
         partition = _PARTITION.current()
+
+        merge_composite = speedups.merge_composite(merge_composite, partition)
 
         def merge(names: List[str], patterns: List[Any], *checks: Any) -> Any:
             watched = [self._watch_pattern(*row) for row in zip(names, patterns, checks)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Callable
+from typing import Any, Callable
 
 import tvm
 
@@ -22,7 +22,6 @@ def install(journal: Journal) -> None:
         return
     _installed = True
     from partdiff.worker.relay.speedups import (
-        calls,
         folding,
         importer_queries,
         light_tensorflow,
@@ -31,10 +30,16 @@ def install(journal: Journal) -> None:
     )
 
     light_tensorflow.install(journal)  # it names itself, if it comes to be used
-    for speedup in (prelude, folding, merging, *([calls] if calls.applies() else [])):
-        speedup.install()
+    prelude.install()
+    folding.install()
+    for speedup in (prelude, folding, merging, importer_queries):
         journal.applied(f"speed-up: {speedup.NAME}")
-    journal.applied(f"speed-up: {importer_queries.NAME}")
+
+
+def merge_composite(stock: Any, partition: Any) -> Any:
+    from partdiff.worker.relay.speedups import merging
+
+    return merging.with_less_inference(stock, partition) if _installed else stock
 
 
 def run_importer(

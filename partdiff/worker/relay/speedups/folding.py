@@ -9,6 +9,7 @@ import numpy as np
 import tvm
 from tvm import relay
 
+from partdiff.worker.patches import Patch
 from partdiff.worker.relay.speedups import kernels
 from partdiff.worker.relay.speedups.dataflow import (
     Remembered,
@@ -22,12 +23,13 @@ from partdiff.worker.relay.values import address, attributes, items, tensors, vi
 
 NAME = "constants are folded with numpy"
 
+_FOLD = Patch("tvm.relay.transform._ffi_api:FoldConstant", "fold constants with numpy")
+_FOLD_SCALE = Patch("tvm.relay.transform._ffi_api:FoldScaleAxis", "fold its constants with numpy")
 _LEFT_TO_TVM = ("on_device", "device_copy", "vm.shape_of", "ndarray_size")
 
 
 def install() -> None:
-    api = relay.transform._ffi_api
-    stock_fold, stock_fold_scale_axis = api.FoldConstant, api.FoldScaleAxis
+    stock_fold, stock_fold_scale_axis = _FOLD.current(), _FOLD_SCALE.current()
 
     def fold_constant(fold_qnn: bool) -> Any:
         stock = stock_fold(fold_qnn)
@@ -38,7 +40,8 @@ def install() -> None:
         passes = [*items(stock.passes)[:-1], fold_constant(False)]
         return tvm.transform.Sequential(passes, int(stock.info.opt_level), str(stock.info.name))
 
-    api.FoldConstant, api.FoldScaleAxis = fold_constant, fold_scale_axis
+    _FOLD.apply(fold_constant)
+    _FOLD_SCALE.apply(fold_scale_axis)
 
 
 class Folder(Remembered[Any]):

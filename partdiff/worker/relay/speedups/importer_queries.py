@@ -7,20 +7,34 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import importlib
-from typing import Any, Callable, Dict, Iterator, List, Tuple
+from typing import Any, Callable, Dict, Iterator, List
 
 import tvm
 from tvm import relay
 from tvm.relay.frontend import common
 
+from partdiff.worker.patches import Patch
 from partdiff.worker.relay.speedups.dataflow import Remembered, UnknownError, with_operands
 from partdiff.worker.relay.speedups.folding import Folder
 from partdiff.worker.relay.values import tensors
 
 NAME = "the importer's type inference and constant folding are remembered"
 
-_ASKERS = ("common", "onnx", "tensorflow", "tensorflow_ops", "tflite")
+_ASKERS = {
+    "common": "infer_type infer_value fold_constant",
+    "onnx": "infer_type infer_value fold_constant",
+    "tensorflow": "_infer_type _infer_value",
+    "tensorflow_ops": "_infer_type _infer_value",
+    "tflite": "_infer_type _fold_constant",
+}
+_QUERIES = [
+    Patch(f"tvm.relay.frontend.{module}:{name}", "remember the answers")
+    for module, names in _ASKERS.items()
+    for name in names.split()
+]
+_FILL = Patch(f"{common.__name__}:_SpanFiller.visit", "spare a C++ stack trace for each operator")
+_FROM_ONNX = Patch("tvm.relay.frontend.onnx:from_onnx", "turn ONNX's checker off while it runs")
+_CHECKER = Patch("onnx.checker:check_model", "spare a copy of the model for what is only a warning")
 
 
 class Typer(Remembered[Any]):
@@ -57,30 +71,16 @@ class Typed:
 
 @contextlib.contextmanager
 def answering() -> Iterator[None]:
-    answers = _answers()
-    replaced: List[Tuple[Any, str, Any]] = []
-    for module in (common._SpanFiller, *(getattr(relay.frontend, name) for name in _ASKERS)):
-        for name, value in list(vars(module).items()):
-            if id(value) in answers:
-                replaced.append((module, name, value))
-                setattr(module, name, answers[id(value)])
-    try:
+    with contextlib.ExitStack() as stack:
+        for patch, answer in _answers().items():
+            stack.enter_context(patch.applied(answer))
         yield
-    finally:
-        for module, name, value in replaced:
-            setattr(module, name, value)
 
 
-def _answers() -> Dict[int, Callable[..., Any]]:
-    """A replacement for each stock function, by its identity."""
+def _answers() -> Dict[Patch, Callable[..., Any]]:
     typer, folder = Typer(), Folder()
-    stock_type, stock_fold, stock_value = (
-        common.infer_type,
-        common.fold_constant,
-        common.infer_value,
-    )
-    stock_fill, converters = common._SpanFiller.visit, relay.frontend.onnx._get_convert_map
-    stock_onnx = relay.frontend.onnx.from_onnx
+    stock_type, stock_value = common.infer_type, common.infer_value
+    stock_fold, stock_fill, stock_onnx = common.fold_constant, _FILL.current(), _FROM_ONNX.current()
 
     def infer_type(node: Any, mod: Any = None) -> Any:
         whole = functools.partial(stock_type, node, mod)
@@ -99,26 +99,15 @@ def _answers() -> Dict[int, Callable[..., Any]]:
         return stock_value(input_val, params, mod)
 
     def from_onnx(*arguments: Any, **keywords: Any) -> Any:
-        # TVM has the whole model copied for ONNX's checker, and at most prints a warning.
-        checker = importlib.import_module("onnx.checker")
-        check, vars(checker)["check_model"] = checker.check_model, lambda _: None
-        try:
+        with _CHECKER.applied(lambda _: None):
             return stock_onnx(*arguments, **keywords)
-        finally:
-            vars(checker)["check_model"] = check
 
     def fill_span(filler: Any, expr: Any) -> Any:
-        # Asking an operator for its span fails, and each failure in C++ builds a stack trace.
         return expr if isinstance(expr, tvm.ir.Op) else stock_fill(filler, expr)
 
-    return {
-        id(stock_fill): fill_span,
-        id(stock_onnx): from_onnx,
-        id(stock_type): infer_type,
-        id(stock_fold): fold_constant,
-        id(stock_value): infer_value,
-        id(converters): functools.lru_cache(maxsize=None)(converters),
-    }
+    answers = {stock_type: infer_type, stock_value: infer_value, stock_fold: fold_constant}
+    queries: Dict[Patch, Any] = {p: answers.get(p.current(), p.current()) for p in _QUERIES}
+    return {**queries, _FILL: fill_span, _FROM_ONNX: from_onnx}
 
 
 def _expression(node: Any) -> Any:

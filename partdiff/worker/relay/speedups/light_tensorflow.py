@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, Dict, Iterator, List, Optional
+from typing import Any, Iterator, List, Optional
 
 import numpy as np
 
@@ -37,7 +37,7 @@ _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 
 
 def install(journal: Journal) -> None:
-    def stand_ins(graph: Any) -> Optional[Dict[str, ModuleType]]:
+    def stand_ins(graph: Any) -> Optional[List[ModuleType]]:
         if not all(map(_is_plain, graph.node)):
             return None
         journal.applied(f"speed-up: {NAME}")
@@ -76,7 +76,7 @@ def _sizes(shape: Any) -> List[int]:
     return [dimension.size for dimension in shape.dim]
 
 
-def _modules() -> Dict[str, ModuleType]:
+def _modules() -> List[ModuleType]:
     framework = _module(
         "tensorflow.python.framework",
         tensor_util=_module("tensor_util", MakeNdarray=to_array, TensorShapeProtoToList=_sizes),
@@ -84,8 +84,7 @@ def _modules() -> Dict[str, ModuleType]:
         # The importer looks each operator up, and does the same whatever the answer.
         op_def_registry=_module("op_def_registry", get=lambda _: None),
     )
-    chain = _module("tensorflow"), _module("tensorflow.python"), framework
-    return {module.__name__: module for module in chain}
+    return [_module("tensorflow"), _module("tensorflow.python"), framework]
 
 
 def _module(name: str, **content: Any) -> ModuleType:

@@ -19,9 +19,8 @@ from partdiff.worker.relay.speedups.dataflow import (
 NAME = "types are not inferred again after a pattern that matched nothing"
 
 
-def install() -> None:
-    api = relay.transform._ffi_api
-    stock_merge, partition = api.MergeComposite, relay.dataflow_pattern.ffi.partition
+def with_less_inference(stock_merge: Any, partition: Any) -> Any:
+    """Wrap MergeComposite's constructor. `partition` is TVM's own, for one pattern."""
 
     def merge_composite(names: List[str], patterns: List[Any], *checks: Any) -> Any:
         stock = stock_merge(names, patterns, *checks)
@@ -34,11 +33,11 @@ def install() -> None:
             for position, (name, pattern, check) in enumerate(zip(names, patterns, checks)):
                 merged = partition(pattern, function, {"Composite": name}, check)
                 if position == 0 or not merged.same_as(function):  # it may have come untyped
-                    module = api.InferType()(with_main(module, merged))
+                    module = relay.transform.InferType()(with_main(module, merged))
                     function = module["main"]
             return module
 
         complete = 0 < len(names) == len(patterns) == len(checks)
         return in_place_of(stock, run) if complete else stock
 
-    api.MergeComposite = merge_composite
+    return merge_composite

@@ -6,13 +6,17 @@ from typing import Any
 
 from tvm.relay.frontend import tensorflow as importer
 
+from partdiff.worker.patches import Patch
+
 NAME = "Relay's Prelude is loaded only for graphs that use it"
 
+_PRELUDE = Patch(f"{importer.__name__}:Prelude", "put off building the Prelude")
+_CONVERT = Patch(f"{importer.__name__}:GraphProto._get_relay_func", "build the Prelude if needed")
 _NEEDS_PRELUDE = ("TensorArray", "TensorList", "PartitionedCall")
 
 
 def install() -> None:
-    prelude, convert = importer.Prelude, importer.GraphProto._get_relay_func
+    prelude, convert = _PRELUDE.current(), _CONVERT.current()
 
     def convert_with_prelude(self: Any, graph: Any, *arguments: Any, **keywords: Any) -> Any:
         ops = {node.op for node in graph.node}
@@ -22,5 +26,5 @@ def install() -> None:
             self._prelude = prelude(self._mod)  # the module is still as empty as stock finds it
         return convert(self, graph, *arguments, **keywords)
 
-    importer.Prelude = lambda _: None
-    importer.GraphProto._get_relay_func = convert_with_prelude
+    _PRELUDE.apply(lambda _: None)
+    _CONVERT.apply(convert_with_prelude)
