@@ -13,7 +13,7 @@ from __future__ import annotations
 import abc
 import typing
 from dataclasses import dataclass, field
-from typing import Any, Dict, Generic, List, Protocol, Type, TypeVar
+from typing import Any, Dict, Generic, List, Protocol, Sequence, Type, TypeVar
 
 from partdiff.catalog.events import Message
 from partdiff.snapshot import Numerics, Settings
@@ -44,6 +44,14 @@ class ModelRequest:
 
 
 @dataclass
+class SecondModel:
+    """Another model for a task to import. Its content is thereby part of the task's key."""
+
+    request: ModelRequest
+    sha256: str
+
+
+@dataclass
 class Open(Request):
     model: ModelRequest
     folder: str
@@ -64,6 +72,12 @@ class PipelineRequest(Request):
 
 class TaskModel(Protocol):
     """What tasks may ask of either engine's open model."""
+
+    def program(self, steps: Sequence[str] = ()) -> Any:
+        """A `worker.program.Program`: as imported, or after `--before` steps with a batch of 1."""
+
+    def other_program(self, request: ModelRequest, steps: Sequence[str] = ()) -> Any:
+        """The same of another model, which is imported into this process."""
 
     def compare(self, original: List[str], rewritten: List[str]) -> Numerics:
         """Run the model after each of two lists of `--before` steps, on one seeded input."""

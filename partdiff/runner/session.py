@@ -32,6 +32,7 @@ from partdiff.catalog.requests import (
     Open,
     PipelineRequest,
     Request,
+    SecondModel,
     Task,
 )
 from partdiff.errors import PartdiffError
@@ -128,6 +129,14 @@ class Session:
         if self._cache:
             self._cache.keep(task, answer.value, transcript.events)
         return decode(task.result_type, answer.value)
+
+    def as_second(self) -> SecondModel:
+        """This model, for a task that another session runs."""
+        stored = self._cache.offer_import() if self._cache else ""
+        kept = stored if Path(stored).is_file() else ""
+        return SecondModel(
+            dataclasses.replace(self._request, stored_import=kept), self.model.sha256
+        )
 
     def compare(self, original: list[str], rewritten: list[str]) -> Numerics:
         task = CompareSteps(original, rewritten)

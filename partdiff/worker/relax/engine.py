@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import re
-from typing import Any, Dict, List, Set, Tuple
+from typing import Any, Dict, List, Sequence, Set, Tuple
 
 import tvm
 
@@ -24,11 +24,14 @@ from partdiff.worker import user_code
 from partdiff.worker.journal import Journal
 from partdiff.worker.pipeline_run import Run, suggest_remedies
 from partdiff.worker.prepare import prepared, prepared_on_record
+from partdiff.worker.program import Program
 from partdiff.worker.relax import backends, execute
 from partdiff.worker.relax.importers import import_model
 from partdiff.worker.relax.observer import Observer
+from partdiff.worker.relax.program import program_of
 from partdiff.worker.relax.reader import Reader, Reading
 from partdiff.worker.relax.timeline import Timeline, census
+from partdiff.worker.second_model import Aside
 
 
 def versions() -> Dict[str, str]:
@@ -44,6 +47,7 @@ class RelaxModel:
 
     def __init__(self, request: ModelRequest, journal: Journal) -> None:
         self._observer = Observer()
+        self._journal, self._stock = journal, request.stock
         self._observer.install()
         self._timeline = Timeline(self._observer)
         self._timeline.install()
@@ -79,6 +83,21 @@ class RelaxModel:
             merges_regions=timeline.merges_regions,
             text=str(module.script(show_meta=False)),
         )
+
+    def program(self, steps: Sequence[str] = ()) -> Program:
+        return self._program(self._module, self._reader, steps)
+
+    def other_program(self, request: ModelRequest, steps: Sequence[str] = ()) -> Program:
+        for plugin in request.plugins:
+            user_code.load_module(plugin)
+        other = import_model(request, Aside(self._journal))
+        return self._program(other.module, Reader(other.module, other.sources()), steps)
+
+    def _program(self, module: Any, reader: Reader, steps: Sequence[str]) -> Program:
+        if steps:
+            module = prepared("relax", [*steps, "pin-batch"], module, {})
+        reading = reader.read(module) if steps else reader.imported
+        return program_of(module, reader, reading, self._stock)
 
     def compare(self, original: List[str], rewritten: List[str]) -> Numerics:
         before, after = (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Dict, List
+from typing import Any, Dict, List, Sequence
 
 import tvm
 
@@ -24,13 +24,17 @@ from partdiff.worker import user_code
 from partdiff.worker.journal import Journal
 from partdiff.worker.pipeline_run import Run, suggest_remedies
 from partdiff.worker.prepare import prepared, prepared_on_record
+from partdiff.worker.program import Program
 from partdiff.worker.relay import backends, execute, speedups
 from partdiff.worker.relay.importers import import_model
+from partdiff.worker.relay.importers.imported import Imported
 from partdiff.worker.relay.observer import Observer
+from partdiff.worker.relay.program import program_of
 from partdiff.worker.relay.reader import Reader
 from partdiff.worker.relay.speedups import stored_import
 from partdiff.worker.relay.timeline import Timeline, shallow_copy
 from partdiff.worker.relay.values import tensors
+from partdiff.worker.second_model import Aside
 
 _FUSION_PATTERNS = {
     0: "elementwise",
@@ -53,6 +57,7 @@ def open_model(request: ModelRequest, journal: Journal) -> RelayModel:
 
 class RelayModel:
     def __init__(self, request: ModelRequest, journal: Journal) -> None:
+        self._journal, self._stock = journal, request.stock
         self._stock_ops = set(map(str, tvm.ir.Op.list_op_names()))
         if not request.stock:
             speedups.install(journal)
@@ -60,11 +65,7 @@ class RelayModel:
         self._observer.install()
         self._timeline = Timeline(self._observer)
         self._timeline.install()
-        for plugin in request.plugins:
-            user_code.load_module(plugin)
-        imported = stored_import.import_once(
-            lambda: speedups.run_importer(import_model, request, journal), request, journal
-        )
+        imported = _import(request, journal)
         self._module, self._params = imported.module, imported.params
         self._observer.reader = Reader(imported.params, imported.source_ops)
         journal.fill(imported=self._observer.read(_typed(self._module)).graph)
@@ -81,6 +82,22 @@ class RelayModel:
         self._timeline.stop()
         # A typed function may still hold calls that a rewrite left without types.
         self._describe(relay.transform.InferType()(shallow_copy(module)), run)
+
+    def program(self, steps: Sequence[str] = ()) -> Program:
+        return self._program(self._module, self._params, self._observer.reader, steps)
+
+    def other_program(self, request: ModelRequest, steps: Sequence[str] = ()) -> Program:
+        other = _import(request, Aside(self._journal))
+        reader = Reader(other.params, other.source_ops)
+        return self._program(other.module, other.params, reader, steps)
+
+    def _program(self, module: Any, params: Any, reader: Reader, steps: Sequence[str]) -> Program:
+        module = _typed(module)
+        if steps:
+            kinds = [tensors(each.checked_type)[0] for each in module["main"].params]
+            pin = ["pin-batch"] * any(None in kind.shape for kind in kinds)
+            module = prepared("relay", [*steps, *pin], shallow_copy(module), params)
+        return program_of(module, params, reader, self._stock)
 
     def compare(self, original: List[str], rewritten: List[str]) -> Numerics:
         inputs = [tensors(p.checked_type)[0] for p in _typed(self._module)["main"].params]
@@ -111,6 +128,14 @@ class RelayModel:
             pattern = tvm.ir.Op.get(name).get_attr("TOpPattern")
             found[name] = "unset" if pattern is None else _FUSION_PATTERNS[int(pattern)]
         return found
+
+
+def _import(request: ModelRequest, journal: Journal) -> Imported:
+    for plugin in request.plugins:
+        user_code.load_module(plugin)
+    return stored_import.import_once(
+        lambda: speedups.run_importer(import_model, request, journal), request, journal
+    )
 
 
 def _typed(module: Any) -> Any:
