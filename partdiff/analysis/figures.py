@@ -94,4 +94,8 @@ def _traffic(graph: Graph, static: set[int]) -> Counter[int]:
     for (region, _, _), size in crossings.items():
         if region is not None:
             traffic[region] += size
+    for index, each in enumerate(graph.regions):
+        traffic[index] += sum(
+            2 * o.type.nbytes for o in each.passes_through if o.node not in static
+        )
     return traffic

@@ -172,6 +172,8 @@ class Region:
     compiler: str = ""
     takes_tuple: bool = False
     returns_tuple: bool = False
+    passes_through: List[Operand] = field(default_factory=list)
+    """For a region without operators, the activations that it takes and gives back."""
 
 
 @dataclass

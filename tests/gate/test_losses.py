@@ -1,5 +1,6 @@
 """Changes that must not pass, and changes that must, through real TVM."""
 
+import copy
 import shutil
 
 import numpy as np
@@ -169,3 +170,18 @@ def test_fix_budget_overrides_the_config(project):
     project.put("mnist_cnn_small.onnx")
     project.write({"backend": "vitis_ai", "min_offloaded_macs": 1, "fix_budget": 600})
     assert "stopped after 1e-09 s" in " ".join(project.one(fixes=True, fix_budget=1e-9).notes)
+
+
+def test_a_region_that_only_passes_a_tensor_through_is_counted_and_fails_no_baseline(project):
+    from tvm import IRModule, relay
+
+    x, inner = (relay.var(name, shape=(1, 4, 8, 8)) for name in ("x", "inner"))
+    region = relay.Function([inner], inner).with_attr({"Compiler": "acc", "global_symbol": "acc_0"})
+    module = IRModule.from_expr(relay.Function([x], relay.erf(region(relay.exp(x)))))
+    taken = partdiff.take_snapshot(module)
+    assert [r.boundary_bytes for r in PlacedGraph("left", taken).figures.regions] == [2 * 1024]
+    assert project.change(taken, taken).report.left.figures.boundary_bytes == 2 * 1024
+    uncounted = copy.deepcopy(taken)
+    uncounted.partitioned.regions[0].passes_through = []
+    result = project.change(uncounted, taken)
+    assert (result.status, result.notes) == ("passed", [])

@@ -12,6 +12,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from partdiff.analysis.align import Outline
 from partdiff.analysis.align.buckets import group
 from partdiff.gate.baseline.order import canonical_order
 from partdiff.snapshot import Graph, Node, Operand, Region, Tensor, ops
@@ -32,6 +33,8 @@ class Listing:
     usual_attributes: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By operator: the values that its lines leave out."""
     empty_regions: int = 0
+    passed_through: list[list[str]] = field(default_factory=list, compare=False)
+    """What empty regions take and give back. Only figures need it, and a baseline may lack it."""
 
 
 def to_listing(graph: Graph) -> Listing:
@@ -77,7 +80,14 @@ def to_listing(graph: Graph) -> Listing:
         call = f"{node.op}({operands}) -> {', '.join(map(str, node.outputs))}"
         lines.append([place, call, details] if details else [place, call])
     ends = [operand(output, len(nodes)) for output in outputs]
-    return Listing(lines, ends, usual, len(graph.regions) - len(regions))
+    static = Outline(graph).static
+    passed = (
+        [str(each.type) for each in region.passes_through if each.node not in static]
+        for region in graph.regions
+    )
+    return Listing(
+        lines, ends, usual, len(graph.regions) - len(regions), sorted(filter(None, passed))
+    )
 
 
 def _usual(nodes: list[Node]) -> dict[str, Any]:
@@ -106,7 +116,10 @@ def to_graph(listing: Listing) -> Graph:
     graph.outputs = [_operand(output, graph) for output in listing.outputs]
     if not 0 <= listing.empty_regions <= 100_000:
         raise DecodeError(f"there cannot be {listing.empty_regions} empty regions")
-    graph.regions += [Region("empty region") for _ in range(listing.empty_regions)]
+    empty = [Region("empty region") for _ in range(listing.empty_regions)]
+    for region, types in zip(empty, listing.passed_through, strict=False):
+        region.passes_through = [Operand(_tensor(each)) for each in types]
+    graph.regions += empty
     return graph
 
 

@@ -88,6 +88,8 @@ class Walk:
     def __init__(self, keys: Keys, module: Any = None) -> None:
         self.sites: List[Site] = []
         self.regions: List[Region] = []
+        self.passed_through: Dict[int, List[Output]] = {}
+        """By region, for those that return nothing but their arguments."""
         self._keys = keys
         self._module = module
         self._composites = 0
@@ -140,10 +142,13 @@ class Walk:
             return self._opaque(call, scope, place)
         arguments = [self._visit(argument, scope, place) for argument in items(call.args)]
         inner = dict(zip(map(address, items(function.params)), arguments))
-        place = self._inside(function, name, arguments, place)
+        outside, place = place.region, self._inside(function, name, arguments, place)
         self._entered.append(name or "closure")
         result = self._visit(function.body, inner, place)
         self._entered.pop()
+        entered = outside is None and place.region is not None
+        if entered and set(leaves(result)) <= set(leaves(arguments)):
+            self.passed_through[len(self.regions) - 1] = list(dict.fromkeys(leaves(result)))
         return result
 
     def _annotated(self, annotation: Any, op: str) -> Place:

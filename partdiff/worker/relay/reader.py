@@ -47,6 +47,9 @@ class Reader:
                 reading.exprs.append(site.expr)
                 reading.keys.append(site.key)
         reading.graph.outputs = [self._operand(output, nodes) for output in outputs]
+        for region, passed in walk.passed_through.items():
+            operands = [self._operand(each, nodes) for each in passed if each.site in nodes]
+            walk.regions[region].passes_through = operands
         return reading
 
     def _node(self, site: Site, nodes: Mapping[Site, Node]) -> Node:
