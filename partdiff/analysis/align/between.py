@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Hashable
 
 from partdiff.analysis.align import labels
@@ -35,6 +36,7 @@ def match_between_layers(
         names: dict[Hashable, int] = {}
         ours = _keys(left, left_anchors, {a: a for a in anchors}, names, sized)
         theirs = _keys(right, right_anchors, {b: a for a, b in anchors.items()}, names, sized)
+        pairing.unique(ours[-1], theirs[-1])  # most have no rival, and the strict keys are slow
         for uneven in (False, True):
             for left_key, right_key in zip(ours, theirs, strict=True):
                 pairing.by_key(left_key, right_key, uneven=uneven)
@@ -53,7 +55,7 @@ def _keys(
     sized: bool,
 ) -> list[Key]:
     """From the strictest key to the loosest."""
-    around = labels.surroundings(outline, anchors, labels.as_placed, names)
+    around = functools.cache(lambda: labels.surroundings(outline, anchors, labels.as_placed, names))
     below: dict[int, int] = {}
     for node in reversed(outline.nodes):
         next_ones = [below[c] for c in outline.consumers[node.id] if below[c] != NOWHERE]
@@ -75,7 +77,7 @@ def _keys(
         return route(node), labels.spelling(node), sized and node.type.shape
 
     def placed(node: Node) -> Hashable:
-        return spelt(node), around[node.id]
+        return spelt(node), around()[node.id]
 
     return [
         lambda node: (placed(node), exact(node)),
