@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import types
 from typing import Any
 
@@ -13,6 +12,7 @@ from partdiff.catalog.requests import ModelRequest
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files.onnx_file import read_onnx
 from partdiff.worker.model_files.onnx_graphs import STANDARD, opset_of
+from partdiff.worker.patches import AddedModule
 from partdiff.worker.relay.importers import opaque
 from partdiff.worker.relay.importers.checked import checked, relay_shapes
 from partdiff.worker.relay.importers.imported import Imported
@@ -20,6 +20,7 @@ from partdiff.worker.relay.importers.onnx_mends import REVIEWED_OPSET, graph, me
 
 # TVM goes by an operator's name alone, and would take a custom one for its standard namesake.
 _DOMAINS = ("com.microsoft", "ai.onnx.ml", "ai.onnx.preview.training", "org.pytorch.aten")
+_MAPPING = AddedModule("onnx.mapping", "give TVM a table of types that onnx no longer has")
 
 
 def load(request: ModelRequest, journal: Journal) -> Imported:
@@ -57,5 +58,5 @@ def _restore_mapping(journal: Journal) -> None:
     vars(mapping)["TENSOR_TYPE_TO_NP_TYPE"] = {
         t: onnx.helper.tensor_dtype_to_np_dtype(t) for t in onnx.helper.get_all_tensor_dtypes()
     }
-    sys.modules["onnx.mapping"] = mapping
+    _MAPPING.apply(mapping)
     journal.applied("stand-in for onnx.mapping")
