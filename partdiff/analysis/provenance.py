@@ -84,6 +84,7 @@ def _inherit_verdicts(final: Graph, judged: Graph) -> None:
     heirs = {ancestor.id: node for node, ancestor in ancestors.items()}
     for node in final.nodes:
         ancestor = ancestors.get(node.id)
+        node.judged_as = ancestor.judged_as if ancestor else None
         if node.region is not None:
             continue
         if ancestor is None:

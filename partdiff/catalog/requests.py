@@ -68,6 +68,8 @@ class PipelineRequest(Request):
     settings: Settings
     rules: Dict[str, Any] = field(default_factory=dict)
     """The checked content of the rules file, if the backend is one."""
+    assumed: List[int] = field(default_factory=list)
+    """The operators that the backend must take, by `Node.judged_as`."""
 
 
 class TaskModel(Protocol):

@@ -145,6 +145,8 @@ class Node:
     """The pass that made this node, when it has no origin."""
     after_partition: bool = False
     """Added when the regions were already drawn, so the backend never judged it."""
+    judged_as: Optional[int] = None
+    """Its number among the calls that the backend judged. Runs with one set of settings agree."""
     attempts: List[RuleVerdict] = field(default_factory=list)
 
     @property

@@ -98,5 +98,5 @@ def test_an_installed_pyxir_decides():
     assert version in taken.caveats[0]
     assert offloaded(taken).count("nn.conv2d") == (1 if version == "0.3.1" else 4)
     for relu in said(taken, "nn.relu"):
-        assert (relu.evidence, relu.subject) == ("observed", "producer")
+        assert (relu.evidence, relu.subject) == ("modelled", "producer")
         assert relu.remedies == ["step:restore-batch-norm"]

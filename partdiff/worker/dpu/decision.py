@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Dict, Set
+from typing import Container, Dict, Set
 
 from partdiff.snapshot import INPUT, Graph, RuleVerdict
 from partdiff.worker.dpu.checks import no_rule, objection
@@ -22,12 +22,13 @@ class Decision:
     """Why each of the others does not."""
 
 
-def decide(graph: Graph, target: Target) -> Decision:
-    """Raises PyxirError where PyXIR would raise."""
+def decide(graph: Graph, target: Target, assumed: Container[int] = ()) -> Decision:
+    """Raises PyxirError where PyXIR would raise. The `assumed` nodes pass every check."""
     root = translate(graph, target.version)
     settle_transposes(root, target.version)
     order = visiting_order(root)
     objections = {layer: objection(layer, target) for layer in order}
+    objections.update((each, None) for each in order if each.node and each.node.id in assumed)
     kept, count = choose_island(order, {layer for layer in order if objections[layer] is None})
     decision = Decision()
     for layer in kept:

@@ -65,6 +65,7 @@ class RelaxModel:
         )
         run = Run(module, {}, request, journal, self._observer)
         journal.stage("partition")
+        self._observer.assumptions.numbers = set(request.assumed)
         timeline = self._timeline
         timeline.start(module, journal, self._reader)
         with tvm.transform.PassContext(opt_level=settings.opt_level):

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any, List, Optional, Tuple
 
+import tvm
 from tvm import relax
 
 from partdiff.snapshot import INPUT, Node, Remedy, RuleVerdict, Step
+from partdiff.worker.checks.assumptions import Assumptions
 from partdiff.worker.checks.verdicts import Verdicts
 from partdiff.worker.patches import Patch
 from partdiff.worker.relax.call_sites import CALL_TIR, Walk, leaves
@@ -21,13 +23,18 @@ class Observer:
     def __init__(self) -> None:
         self.fusing: Optional[Walk] = None
         """The module as the running FuseOpsByPattern found it."""
+        self.assumptions = Assumptions()
         self._verdicts = Verdicts()
         self._patterns: List[Tuple[str, Any]] = []
 
     def install(self) -> None:
         """Hook the constructor. A user's file may build its passes as soon as it is loaded."""
         fuse = _FUSE.current()
-        _FUSE.apply(lambda patterns, *rest: fuse(list(map(self._watch, patterns)), *rest))
+        _FUSE.apply(lambda patterns, *rest: fuse(self._listened_to(patterns), *rest))
+
+    def before_fusing(self, walk: Walk) -> None:
+        self.fusing = walk
+        self.assumptions.meet(site.key for site in walk.sites)
 
     def attach(self, reading: Reading) -> None:
         """Explain each host node of the graph that the patterns saw."""
@@ -36,6 +43,7 @@ class Observer:
         shapes = PatternShapes()
         patterns = [(name, shapes.of_root(pattern)) for name, pattern in self._patterns]
         self._verdicts.sees_every_rule = not shapes.open_ended
+        self.assumptions.mark(reading.graph, reading.keys)
         self._verdicts.attach(reading.graph, reading.keys, patterns)
         for node, site in zip(reading.graph.nodes, reading.sites):
             if node.region is not None or node.op == INPUT:
@@ -53,6 +61,18 @@ class Observer:
                 _name_the_kernel(node)
             for attempt in node.attempts:
                 _reword(attempt)
+
+    def _listened_to(self, patterns: Any) -> List[Any]:
+        watched = list(map(self._watch, patterns))
+        if not (watched and self.assumptions.numbers):
+            return watched
+        name = f"{str(watched[0].name).partition('.')[0]}.assumed"
+        anything = relax.dpl.CallPattern(relax.dpl.wildcard(), [], varg_default_wildcard=True)
+        return [*watched, relax.transform.FusionPattern(name, anything, {}, self._is_assumed)]
+
+    def _is_assumed(self, context: Any) -> bool:
+        primitive = isinstance(context.matched_expr.op, tvm.ir.Op)
+        return primitive and self.assumptions.cover(self._key(context))
 
     def _watch(self, entry: Any) -> Any:
         self._patterns.append((str(entry.name), entry.pattern))

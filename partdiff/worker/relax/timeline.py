@@ -43,7 +43,7 @@ class Timeline(PassHooks):
         if planned is not None:
             self._journal.stage("partition", name)
         if name == _FUSE:
-            self._observer.fusing = self._reader.walk(module)
+            self._observer.before_fusing(self._reader.walk(module))
         if name == _MERGE and (CONTROL_FLOW, "") in self._census:
             self._journal.suspect(
                 "The model has control flow, which MergeCompositeFunctions cannot walk. "

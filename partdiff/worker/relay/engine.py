@@ -75,6 +75,7 @@ class RelayModel:
         census = self._timeline.census
         module = prepared_on_record(settings, self._module, self._params, census, journal)
         journal.stage("partition")
+        self._observer.assumptions.numbers = set(request.assumed)
         run = Run(module, self._params, request, journal, self._observer)
         self._timeline.start(module, journal)
         with tvm.transform.PassContext(opt_level=settings.opt_level):

@@ -8,6 +8,7 @@ import tvm
 from tvm import relay
 
 from partdiff.snapshot import RuleVerdict
+from partdiff.worker.checks.assumptions import Assumptions
 from partdiff.worker.checks.clause import explain_refusal
 from partdiff.worker.checks.trace import Activation, run_traced
 from partdiff.worker.checks.verdicts import Verdicts
@@ -25,6 +26,7 @@ _PARTITION = Patch("tvm.relay.dataflow_pattern:ffi.partition", "listen to a lone
 class Observer:
     def __init__(self) -> None:
         self.reader = Reader({}, {})
+        self.assumptions = Assumptions()
         self._verdicts = Verdicts()
         self._walk: Optional[Walk] = None
         self._patterns: List[Tuple[str, Any]] = []
@@ -55,19 +57,25 @@ class Observer:
         _ANNOTATE.apply(annotate)
         _PARTITION.apply(partition_one)
 
-    def before_annotation(self, present: List[str]) -> None:
+    def before_annotation(self, module: Any, present: List[str]) -> None:
         """Operator attributes are looked up when AnnotateTarget runs, so they are wrapped then."""
         self._verdicts.sees_every_rule = True
+        walk = Walk(self.reader.keys, module)
+        walk.value(module["main"].body)
+        self.assumptions.meet(site.key for site in walk.sites)
+        assumed = {site.op for site in walk.sites if self.assumptions.cover(site.key)}
         for name in present:
             op = tvm.ir.Op.get(name)
             for key in (f"target.{target}" for target in self._targets):
                 check = op.get_attr(key) if op.has_attr(key) else None
-                if check is not None and (name, key) not in self._watched:
-                    self._watched.add((name, key))
+                if (check is None and name not in assumed) or (name, key) in self._watched:
+                    continue
+                self._watched.add((name, key))
+                if check is not None:
                     self._verdicts.ops_with_rule.add(name)
                     op.reset_attr(key)
-                    watched = self._verdicts.watched(key, check, self._key)
-                    tvm.ir.register_op_attr(name, key, watched)
+                    check = self._verdicts.watched(key, check, self._key)
+                tvm.ir.register_op_attr(name, key, self._lenient(check) if assumed else check)
 
     def read(self, module: Any) -> Reading:
         """The typed module as a Graph, for a backend that chooses operators by itself."""
@@ -108,6 +116,7 @@ class Observer:
         patterns = [(name, shapes.of(pattern)) for name, pattern in self._patterns]
         if shapes.open_ended:
             self._verdicts.sees_every_rule = False
+        self.assumptions.mark(reading.graph, reading.keys)
         self._verdicts.attach(reading.graph, reading.keys, patterns)
         if self._pruned and outlined is not None:
             pruned = self._pruned_sites(outlined)
@@ -133,6 +142,9 @@ class Observer:
     def _watch_pattern(self, name: str, pattern: Any, check: Any) -> Any:
         self._patterns.append((str(name), pattern))
         return self._verdicts.watched(str(name), check, self._key)
+
+    def _lenient(self, check: Optional[Callable[[Any], Any]]) -> Callable[[Any], Any]:
+        return lambda call: self.assumptions.cover(self._key(call)) or bool(check and check(call))
 
     def _key(self, expr: Any) -> Optional[int]:
         if self._walk is None:

@@ -62,7 +62,7 @@ class Timeline(PassHooks):
                 self.annotated = shallow_copy(module)
             if name == "AnnotateTarget":
                 self._census = self.census(module)
-                self._observer.before_annotation(sorted({op for op, _ in self._census}))
+                self._observer.before_annotation(module, sorted({op for op, _ in self._census}))
         self._running.append(planned)
 
     def after_pass(self, module: Any) -> None:

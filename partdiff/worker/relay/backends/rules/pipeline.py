@@ -16,7 +16,11 @@ from partdiff.worker.pipeline_run import Run
 from partdiff.worker.prepare import prepared
 from partdiff.worker.relay.backends.rules import chains
 from partdiff.worker.relay.backends.rules.checks import refusals
-from partdiff.worker.relay.backends.rules.names import require_known_names, unknown_steps
+from partdiff.worker.relay.backends.rules.names import (
+    relay_operators,
+    require_known_names,
+    unknown_steps,
+)
 from partdiff.worker.relay.backends.rules.regions import dropped_regions
 from partdiff.worker.relay.call_sites import Walk, leaves
 from partdiff.worker.relay.pattern_shapes import PatternShapes
@@ -58,9 +62,9 @@ class _Judge:
 
     def passes(self) -> Any:
         target = _unused_target(self._rules["name"])
-        for op, rule in self._rules["ops"].items():
-            accepts = functools.partial(self._accepts_call, {op: rule["checks"]})
-            tvm.ir.register_op_attr(op, f"target.{target}", accepts)
+        met = {node.op for node in self._nodes.values()} if self._run.request.assumed else set()
+        for op in {*self._rules["ops"], *met.intersection(relay_operators())}:
+            tvm.ir.register_op_attr(op, f"target.{target}", self._accepts_call)
         # Made past the observer's hooks, which would trace these callbacks instead of the rules.
         merge = tvm.get_global_func("relay._transform.MergeComposite")(
             [f"{target}.{pattern['name']}" for pattern, _, _ in self._patterns],
@@ -98,15 +102,21 @@ class _Judge:
                 reason = f"{file} has no rule for {node.op}"
                 give(final, node.id, RuleVerdict("no-rule", "observed", reason=reason))
 
-    def _accepts_call(self, checks: Dict[str, Any], call: Any) -> bool:
-        return self._accepts(checks, [call])
+    def _accepts_call(self, call: Any) -> bool:
+        key, rule = self._key(call), self._rules["ops"].get(call.op.name)
+        if self._run.observer.assumptions.cover(key):
+            return key not in self._dropped
+        return rule is not None and self._accepts({call.op.name: rule["checks"]}, [call])
+
+    def _key(self, call: Any) -> int:
+        return leaves(self._walk.value(call))[0].site.key
 
     def _accepts_match(self, pattern: Dict[str, Any], chain: chains.Chain, root: Any) -> bool:
         calls = chains.matched_calls(chain, root)
         return calls is not None and self._accepts(pattern["checks"], calls)
 
     def _accepts(self, checks: Dict[str, Any], calls: Sequence[Any]) -> bool:
-        keys = [leaves(self._walk.value(call))[0].site.key for call in calls]
+        keys = list(map(self._key, calls))
         # A call inside a branch or a loop is no node of the graph, and stays on the host.
         if any(key not in self._nodes or key in self._dropped for key in keys):
             return False

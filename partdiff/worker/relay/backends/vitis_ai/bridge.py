@@ -25,7 +25,9 @@ class Bridge:
         raise NotImplementedError
 
     def partition(self, module: Any, targets: List[str]) -> Any:
-        return self.choose(module, self.run.observer.read(module))
+        reading = self.run.observer.read(module)
+        self.run.observer.assumptions.meet(reading.keys)
+        return self.choose(module, reading)
 
     def record(self, reading: Reading, decision: Decision) -> None:
         for node, verdict in decision.verdicts.items():

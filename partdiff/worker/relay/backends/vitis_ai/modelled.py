@@ -33,6 +33,8 @@ class ModelledPyxir(Bridge):
             )
 
     def choose(self, module: Any, reading: Reading) -> Any:
+        cover = self.run.observer.assumptions.cover
+        self._assumed = {number for number, key in enumerate(reading.keys) if cover(key)}
         newer = self._newer_decision(reading.graph)
         try:
             decision = self._decide(reading.graph, self._version)
@@ -55,7 +57,7 @@ class ModelledPyxir(Bridge):
         if target is None:
             advice = f"PyXIR {version} does not know {self.dpu}. Use PyXIR {NEWEST}."
             raise PyxirError(ValueError, None, advice)
-        return decide(graph, target)
+        return decide(graph, target, self._assumed)
 
     def _newer_decision(self, graph: Graph) -> Optional[Decision]:
         try:

@@ -1,6 +1,6 @@
 """Runs real PyXIR, and reads each layer's verdict from the graph that it returns.
 
-PyXIR's checks say only yes or no. The model words the reason wherever it gives the same answer.
+PyXIR's checks say only yes or no. Where the model agrees, it gives the reason, as modelled.
 """
 
 from __future__ import annotations
@@ -46,6 +46,8 @@ class RealPyxir(Bridge):
             )
 
     def choose(self, module: Any, reading: Reading) -> Any:
+        if self.run.request.assumed:
+            raise NotImplementedError("real PyXIR cannot be made to take an operator")
         expected = self._expected(reading.graph)
         try:
             layers = self._pyxir.frontend.tvm.from_relay(module, self.run.params)
@@ -85,7 +87,7 @@ class RealPyxir(Bridge):
                 verdict = self._verdict(node, own.get(hash(expr)))
                 modelled = reasons.get(node.id)
                 if modelled and (modelled.outcome == "accepted") == (verdict.outcome == "accepted"):
-                    verdict = replace(modelled, evidence="observed")
+                    verdict = modelled
                 decision.verdicts[node.id] = verdict
         return decision
 
