@@ -6,7 +6,7 @@ import functools
 from collections.abc import Hashable
 
 from partdiff.analysis.align import labels
-from partdiff.analysis.align.buckets import Key, Pairing
+from partdiff.analysis.align.buckets import Key, Pairing, group
 from partdiff.analysis.align.outline import Outline
 from partdiff.snapshot import INPUT, Node, ops
 
@@ -30,17 +30,25 @@ def match_between_layers(
     right_anchors: list[int],
     resized: bool,
 ) -> dict[int, int]:
-    pairing = Pairing(_between(left), _between(right))
+    pairs = dict(anchors)
     other_sizes = any(left[a].type.elements != right[b].type.elements for a, b in anchors.items())
     for sized in [False] if resized else [True, False] if other_sizes else [True]:
         names: dict[Hashable, int] = {}
         ours = _keys(left, left_anchors, {a: a for a in anchors}, names, sized)
         theirs = _keys(right, right_anchors, {b: a for a, b in anchors.items()}, names, sized)
+        taken = set(pairs.values())
+        free = group((n for n in _between(left) if n.id not in pairs), ours[-1])
+        others = group((n for n in _between(right) if n.id not in taken), theirs[-1])
+        pairing = Pairing(
+            (node for kind in free if kind in others for node in free[kind]),
+            (node for kind in others if kind in free for node in others[kind]),
+        )
         pairing.unique(ours[-1], theirs[-1])  # most have no rival, and the strict keys are slow
         for uneven in (False, True):
             for left_key, right_key in zip(ours, theirs, strict=True):
                 pairing.by_key(left_key, right_key, uneven=uneven)
-    return {**anchors, **pairing.pairs}
+        pairs.update(pairing.pairs)
+    return pairs
 
 
 def _between(outline: Outline) -> list[Node]:
