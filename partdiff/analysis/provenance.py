@@ -94,6 +94,7 @@ def _inherit_verdicts(final: Graph, judged: Graph) -> None:
             node.attempts = [RuleVerdict("accepted", "observed", reason=reason)]
         else:
             node.attempts = [_renumbered(attempt, heirs) for attempt in ancestor.attempts]
+            node.further = [_renumbered(attempt, heirs) for attempt in ancestor.further]
 
 
 def _renumbered(attempt: RuleVerdict, heirs: dict[int, int]) -> RuleVerdict:

@@ -17,6 +17,21 @@ EXTERNAL = "external"
 """The `op` of the one node that stands for an external function which a dump does not show."""
 
 Evidence = Literal["observed", "modelled", "inferred", "unknown"]
+Concept = Literal[
+    "",
+    "batch-dimension",
+    "dtype",
+    "dynamic-shape",
+    "grouped",
+    "layout",
+    "no-heavy-compute",
+    "not-constant",
+    "padding",
+    "per-channel",
+    "quantised",
+    "rank",
+    "scalar-operand",
+]
 
 
 @dataclass(frozen=True)
@@ -112,6 +127,10 @@ class RuleVerdict:
     """The values that would have passed, if the rule lists them. `required` is for people."""
     symbolic: bool = False
     """The value that was tested has a symbolic dimension."""
+    help: str = ""
+    """An imperative clause for the model's owner, without a full stop. Empty if none is known."""
+    concept: Concept = ""
+    """What `reason` is about, where it is one of the well-known obstacles."""
 
     @property
     def aspect(self) -> Aspect:
@@ -148,6 +167,8 @@ class Node:
     judged_as: Optional[int] = None
     """Its number among the calls that the backend judged. Runs with one set of settings agree."""
     attempts: List[RuleVerdict] = field(default_factory=list)
+    further: List[RuleVerdict] = field(default_factory=list)
+    """What else the rules in `attempts` would refuse, once the first obstacle is gone."""
 
     @property
     def type(self) -> Tensor:
