@@ -77,7 +77,7 @@ def squeeze_excite(n: Net, x: str) -> None:
 def detector(n: Net, x: str) -> None:
     fine = n.leaky(n.conv(x, 3, 6))
     coarse = n.leaky(n.conv(n.leaky(n.conv(n.pool("MaxPool", fine), 6, 12)), 12, 6, 1))
-    modes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    modes: Any = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
     coarse = n.op("Resize", coarse, "", [1.0, 1.0, 2.0, 2.0], mode="nearest", **modes)
     n.conv(n.leaky(n.conv(n.op("Concat", coarse, fine, axis=1), 12, 10)), 10, 18, 1)
 

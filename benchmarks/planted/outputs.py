@@ -13,6 +13,7 @@ import onnxruntime
 from partdiff.runner.interpreter import find_interpreter
 
 TOLERANCE = 1e-3
+_ROOT = Path(__file__).parents[2]
 _SCALES = (0.1, 1, 10)  # the largest reaches every clip's upper bound
 
 
@@ -45,7 +46,7 @@ def nhwc(stacked: Any) -> Any:
 def check_fixes(records: list[dict[str, Any]], folder: Path) -> None:
     """Give each record `fixes_checked`: "equal", or what went wrong, for each confirmed rewrite."""
     needed = [list(_rewrites(record)) for record in records]
-    verdicts = {}
+    verdicts: dict[tuple[str, str, str], str] = {}
     for engine in ("relay", "relax"):
         jobs = sorted({job for each in needed for job in each if job[0] == engine})
         verdicts.update(zip(jobs, _run(engine, jobs, folder) if jobs else [], strict=True))
@@ -70,14 +71,16 @@ def _run(engine: str, jobs: list[tuple[str, str, str]], folder: Path) -> list[st
         if name.endswith(".pb"):
             inputs, outputs = nhwc(inputs), nhwc(outputs)
         expected.append(outputs)
-        requests.append({"model": str(folder / name), "python": source, "inputs": inputs.tolist()})
+        requests.append(
+            {"model": str(folder.resolve() / name), "python": source, "inputs": inputs.tolist()}
+        )
     command = [
         find_interpreter(engine, None).python,
         "-m",
         "benchmarks.planted.stock_fixes",
         engine,
     ]
-    answer = subprocess.check_output(command, input=json.dumps(requests), text=True)
+    answer = subprocess.check_output(command, input=json.dumps(requests), text=True, cwd=_ROOT)
     verdicts = []
     for outputs, got in zip(expected, json.loads(answer.splitlines()[-1]), strict=True):
         if not isinstance(got, str):

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from benchmarks.planted import frozen, score
-from benchmarks.planted.cases import BACKENDS, all_cases
+from benchmarks.planted.cases import BACKENDS, Case, all_cases
 from benchmarks.planted.kinds import KINDS
 from benchmarks.planted.networks import NETWORKS, healthy
-from benchmarks.planted.outputs import TOLERANCE, error, evaluate, nhwc
+from benchmarks.planted.outputs import TOLERANCE, check_fixes, error, evaluate, nhwc
 from benchmarks.planted.planting import places, plant
 
 
@@ -103,3 +103,16 @@ def test_only_the_causes_that_a_frozen_graph_has_in_its_control_are_set_aside():
     case = record(layout, root("a"))
     assert dict(score.marks(case, record(layout)))[score.ONLY]
     assert not dict(score.marks(case, record()))[score.ONLY]
+
+
+def test_a_fix_that_changes_the_function_is_caught(tmp_path):
+    case = Case("dnnl", "mlp", ())
+    case.write(tmp_path)
+    bodies = "return mod", "return mod, params['absent']"
+    doubled = "from tvm import relay, IRModule; f = mod['main']; "
+    doubled += "return IRModule.from_expr(relay.Function(f.params, f.body + f.body))"
+    fixes = [CLOSES | {"python": f"def prepare(mod, params): {b}"} for b in (*bodies, doubled)]
+    checked = record(fixes=fixes, files=case.files)
+    checked["report"]["right"] = {"settings": {"engine": "relay"}}
+    check_fixes([checked], tmp_path)
+    assert checked["fixes_checked"] == ["equal", "did not run: KeyError('absent')", "differs by 1"]
