@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal, Optional, Tuple
+from typing import List, Literal, Optional, Tuple
 
 
 @dataclass(frozen=True)
@@ -40,3 +40,21 @@ class FragmentPair:
     """The left tensor, transposed by these axes if there are any and reshaped, is the right one."""
     own_weights: bool = True
     """False if the weights differ, as after retraining, and both were run with the left's."""
+
+
+@dataclass(frozen=True)
+class Counterparts:
+    left: Port
+    right: Port
+
+
+@dataclass
+class Landmarks:
+    """Where the alignment expects two graphs to hold the same tensor. Runs decide if they do."""
+
+    inputs: List[Counterparts]
+    operands: List[Counterparts]
+    """What matched layers read, in the left graph's order."""
+    outputs: List[Counterparts]
+    retrained: List[int]
+    """The left layers whose partner has other weights."""

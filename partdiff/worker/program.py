@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections import Counter
 from typing import Any, Callable, Dict, Hashable, Iterator, List, Mapping, Protocol, Sequence, Tuple
 
 import numpy as np
 
-from partdiff.snapshot import INPUT, Graph, Node
-from partdiff.snapshot.fragments import Fragment, Port
+from partdiff.snapshot import INPUT, Graph, Node, Tensor
+from partdiff.snapshot.fragments import Port
 from partdiff.worker import numpy_kernels
 
 Kernel = Callable[[Sequence[Any]], List[Any]]
@@ -29,6 +30,9 @@ class Compiler(Protocol):
     def literal(self, node: int, position: int) -> Any:
         """The value of an operand that no node computes."""
 
+    def hidden(self, node: Node) -> Hashable:
+        """What the operator computes, where its name and attributes do not say."""
+
     def signature(self, node: Node, arrays: Sequence[Any]) -> Hashable:
         """What the kernel depends on besides the operator, its attributes and its types."""
 
@@ -47,6 +51,13 @@ class Program:
         for node in graph.nodes:
             if node.op != INPUT and self.static.issuperset(node.producers):
                 self.static.add(node.id)
+        self._borrowed: Mapping[Tuple[int, int], Any] = {}
+        self._readers: Dict[Port, List[Node]] = {
+            Port(each.node, each.index): [] for each in graph.outputs if each.node is not None
+        }
+        for node in graph.nodes:
+            for port in dict.fromkeys(self.reads(node)):
+                self._readers.setdefault(port, []).append(node)
 
     @property
     def inputs(self) -> List[Node]:
@@ -56,6 +67,8 @@ class Program:
         """The value of a node's operand, which must not be changed. None if an input affects it."""
         operands = self.graph.outputs if node == OUTPUTS else self.graph.nodes[node].inputs
         source = operands[position].node
+        if (node, position) in self._borrowed:
+            return self._borrowed[node, position]
         if source is None:
             return self._compiler.literal(node, position)
         if source not in self.static:
@@ -110,13 +123,30 @@ class Program:
                     values[Port(node.id, index)] = result
             yield node, results
 
-    def compute(self, fragment: Fragment, arrays: Sequence[Any]) -> Any:
-        """A fragment's output, given its inputs."""
-        values, output = dict(zip(fragment.inputs, arrays)), fragment.output
-        found = values.get(output)
-        for node, results in self.run(values, fragment.nodes):
-            found = results[output.index] if node.id == output.node else found
-        return found
+    @contextlib.contextmanager
+    def with_constants(self, arrays: Mapping[Tuple[int, int], Any]) -> Iterator[None]:
+        """Other values for some operands, by node and position."""
+        self._borrowed = arrays
+        try:
+            yield
+        finally:
+            self._borrowed = {}
+
+    def borrows(self, nodes: Sequence[int]) -> bool:
+        return any(node in nodes for node, _ in self._borrowed)
+
+    def type(self, port: Port) -> Tensor:
+        outputs = self.graph.nodes[port.node].outputs
+        return outputs[port.index] if port.index < len(outputs) else Tensor()
+
+    def hidden(self, node: Node) -> Hashable:
+        return self._compiler.hidden(node)
+
+    def readers(self, port: Port) -> List[Node]:
+        return self._readers.get(port, [])
+
+    def is_read(self, port: Port) -> bool:
+        return port in self._readers
 
     def reads(self, node: Node) -> List[Port]:
         """The operands that depend on an input."""

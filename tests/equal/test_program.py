@@ -49,7 +49,7 @@ def every_operator():
         nn.prelu(x, c(noise(4))),
         nn.bias_add(x, y, -1),
         nn.batch_norm(x, *(c(np.abs(noise(4, seed=n))) for n in range(4)), epsilon=0.1)[0],
-        nn.softmax(x, 2),
+        nn.softmax(nn.dropout(x), 2),
         relay.squeeze(relay.expand_dims(x, 1)),
         nn.batch_flatten(relay.transpose(x, (0, 2, 3, 1))),
         relay.concatenate(list(relay.split(x, [1, 3], 2))[::-1], 2),

@@ -18,6 +18,11 @@ def _reshape(node: Node, data: Any, *_: Any) -> Any:
     return data.reshape([-1 if size is None else size for size in node.type.shape])
 
 
+@kernel("dropout", "rate")
+def _dropout(_: Node, data: Any) -> Any:
+    return [data, data]  # nothing reads the mask
+
+
 @kernel("transpose permute_dims", "axes")
 def _transpose(node: Node, data: Any) -> Any:
     return data.transpose(node.attrs["axes"])

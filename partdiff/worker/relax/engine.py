@@ -21,6 +21,7 @@ from partdiff.catalog.events import Judged
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.snapshot import Numerics
 from partdiff.worker import user_code
+from partdiff.worker.fragments.tasks import NumericTasks
 from partdiff.worker.journal import Journal
 from partdiff.worker.pipeline_run import Run, suggest_remedies
 from partdiff.worker.prepare import prepared, prepared_on_record
@@ -42,7 +43,7 @@ def open_model(request: ModelRequest, journal: Journal) -> RelaxModel:
     return RelaxModel(request, journal)
 
 
-class RelaxModel:
+class RelaxModel(NumericTasks):
     """Relax's importers make the weights constants, so `params` is always empty."""
 
     def __init__(self, request: ModelRequest, journal: Journal) -> None:

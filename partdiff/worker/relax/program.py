@@ -11,7 +11,7 @@ from tvm import relax
 
 from partdiff.snapshot import Node
 from partdiff.worker.program import OUTPUTS, Kernel, Program
-from partdiff.worker.relax.call_sites import CONSTANT
+from partdiff.worker.relax.call_sites import CALL_TIR, CONSTANT
 from partdiff.worker.relax.reader import Reader, Reading
 from partdiff.worker.relax.values import plain, tensor_of
 
@@ -39,11 +39,13 @@ class _Compiler:
         value = np.asarray(plain(expr))
         return value.astype(float) if plain(expr) in ("inf", "-inf") else value
 
+    def hidden(self, node: Node) -> Hashable:
+        given = self._sites[node.id].expr.args if node.op == CALL_TIR else []
+        return _body_hash(self._module[given[0]]) if given else None
+
     def signature(self, node: Node, arrays: Sequence[Any]) -> Hashable:
-        call = self._sites[node.id].expr
-        kernels = [self._module[each] for each in call.args if isinstance(each, relax.GlobalVar)]
         fixed = [a.tobytes() for a, free in zip(arrays, self._free(node)) if not free]
-        return *map(_body_hash, kernels), *fixed
+        return self.hidden(node), *fixed
 
     def compile(self, node: Node, arrays: Sequence[Any]) -> Kernel:
         site, free = self._sites[node.id], self._free(node)

@@ -21,6 +21,7 @@ from partdiff.catalog.events import Judged
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.snapshot import Numerics
 from partdiff.worker import user_code
+from partdiff.worker.fragments.tasks import NumericTasks
 from partdiff.worker.journal import Journal
 from partdiff.worker.pipeline_run import Run, suggest_remedies
 from partdiff.worker.prepare import prepared, prepared_on_record
@@ -55,7 +56,7 @@ def open_model(request: ModelRequest, journal: Journal) -> RelayModel:
     return RelayModel(request, journal)
 
 
-class RelayModel:
+class RelayModel(NumericTasks):
     def __init__(self, request: ModelRequest, journal: Journal) -> None:
         self._journal, self._stock = journal, request.stock
         self._stock_ops = set(map(str, tvm.ir.Op.list_op_names()))

@@ -46,6 +46,9 @@ class _Compiler:
         array = array.data if isinstance(array, relay.Constant) else array
         return array if isinstance(array, np.ndarray) else view(array)
 
+    def hidden(self, node: Node) -> Hashable:
+        return None
+
     def signature(self, node: Node, arrays: Sequence[Any]) -> Hashable:
         return tuple(a.tobytes() for a, fixed in zip(arrays, _fixed(node, arrays)) if fixed)
 
@@ -95,9 +98,9 @@ def _built(module: Any, macs: int) -> Kernel:
                 return [result.numpy() for result in results]
 
             return primitive
-    if isinstance(main.body, relay.Call) and main.body.op.name == "nn.batch_norm":
-        # TVM can spell out only its first result.
-        results = relay.Tuple([relay.TupleGetItem(main.body, 0), *items(main.params)[3:]])
+    if isinstance(main.body, relay.Call) and main.body.op.name in ("nn.batch_norm", "nn.dropout"):
+        # TVM can spell out only their first result.
+        results = relay.Tuple([relay.TupleGetItem(main.body, 0), *items(main.params)[-2:]])
         module = tvm.IRModule.from_expr(relay.Function(main.params, results))
     with tvm.transform.PassContext(opt_level=1, required_pass=["FoldConstant"]):
         machine = tvm.runtime.vm.VirtualMachine(relay.vm.compile(module, _SCHEDULED), tvm.cpu())

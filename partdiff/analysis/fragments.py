@@ -1,0 +1,82 @@
+"""Where two graphs should hold the same tensor: at their inputs, layers and outputs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable, Sequence
+
+from partdiff.analysis.align import Alignment, Outline, align
+from partdiff.snapshot import INPUT, Graph, Operand
+from partdiff.snapshot.fragments import Counterparts, Landmarks, Port
+
+Key = Callable[[int, Port], Hashable]
+"""Given a side's number and one of its tensors."""
+
+
+def landmarks(left: Graph, right: Graph, *, same_interface: bool = False) -> Landmarks:
+    """With `same_interface`, outputs correspond by their order alone."""
+    aligned = align(left, right)
+    layers = [
+        (a, right.nodes[aligned.pairs[a.id]]) for a in aligned.left.layers if a.id in aligned.pairs
+    ]
+    operands = [
+        Counterparts(*ports)
+        for a, b in layers
+        for ports in zip(
+            _ports(aligned.left, a.inputs), _ports(aligned.right, b.inputs), strict=False
+        )
+    ]
+    return Landmarks(
+        _inputs(aligned),
+        list(dict.fromkeys(operands)),
+        _outputs(aligned, same_interface),
+        [a.id for a, _ in layers if a.id not in aligned.by_weights],
+    )
+
+
+def _ports(outline: Outline, operands: Sequence[Operand]) -> list[Port]:
+    return [
+        Port(o.node, o.index)
+        for o in operands
+        if o.node is not None and o.node not in outline.static
+    ]
+
+
+def _inputs(aligned: Alignment) -> list[Counterparts]:
+    sides = aligned.left, aligned.right
+
+    def name(side: int, port: Port) -> Hashable:
+        return re.sub(r"^serving_default_|:0$", "", sides[side][port.node].label)
+
+    def partner(side: int, port: Port) -> Hashable:
+        return port.node if side else aligned.pairs.get(port.node)
+
+    ours, theirs = ([Port(n.id) for n in side.nodes if n.op == INPUT] for side in sides)
+    return _paired(ours, theirs, [name, partner, _size(aligned), lambda *_: None])
+
+
+def _outputs(aligned: Alignment, in_order: bool) -> list[Counterparts]:
+    size = _size(aligned)
+
+    def origin(side: int, port: Port) -> Hashable:
+        return (aligned.left_anchors, aligned.right_anchors)[side][port.node], size(side, port)
+
+    ours, theirs = (_ports(side, side.graph.outputs) for side in (aligned.left, aligned.right))
+    return _paired(ours, theirs, [*([] if in_order else [origin, size]), lambda *_: None])
+
+
+def _size(aligned: Alignment) -> Key:
+    sides = aligned.left, aligned.right
+    return lambda side, port: sides[side][port.node].outputs[port.index].elements
+
+
+def _paired(ours: list[Port], theirs: list[Port], keys: list[Key]) -> list[Counterparts]:
+    """By each key in turn, and in order among those that share one."""
+    found: dict[int, Port] = {}
+    for key in keys:
+        for at, port in enumerate(ours):
+            alike = [other for other in theirs if key(1, other) == key(0, port)]
+            if alike and at not in found:
+                found[at] = alike[0]
+                theirs.remove(alike[0])
+    return [Counterparts(ours[at], found[at]) for at in sorted(found)]

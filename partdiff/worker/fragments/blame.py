@@ -1,0 +1,131 @@
+"""Narrows two fragments that are not equal to the operators that make them differ."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Iterator, List, Tuple
+
+import numpy as np
+
+from partdiff.snapshot import Node, ops
+from partdiff.snapshot.fragments import Fragment, FragmentPair, Port
+from partdiff.worker.fragments import layouts, spelling
+from partdiff.worker.fragments.bench import Bench
+from partdiff.worker.fragments.points import Points
+from partdiff.worker.fragments.weights import Loan, weights_of
+from partdiff.worker.program import Program
+
+_SCALING = ("multiply", "divide", "batch_norm")
+
+
+def narrowed(points: Points, pair: FragmentPair, exact: bool) -> FragmentPair:
+    """Without what both do alike at their ends."""
+    left, right = points.left, points.right
+    ends = [*([] if exact else _after_weights(points, pair)), *_one_step_back(points, pair)]
+    for ours, theirs in ends:
+        inner = points.cut(ours, theirs)
+        fits = _fits(left, ours, right, theirs) or not _fits(
+            left, pair.left.output, right, pair.right.output
+        )
+        smaller = 0 < _size(inner) < _size(pair) and (ours, theirs) not in points.known
+        padding = all(
+            ops.family(node) == "pad" or ops.only_moves_data(node)
+            for node in spelling.nodes_of(left, inner.left) + spelling.nodes_of(right, inner.right)
+        )
+        if (
+            smaller
+            and fits
+            and not only_reshapes(points, inner)
+            and not (padding and not _fits(left, ours, right, theirs))
+        ):
+            return narrowed(points, inner, exact)
+    return pair
+
+
+def only_reshapes(points: Points, pair: FragmentPair) -> bool:
+    """Whether it merely brings a tensor into the form in which the next operator wants it."""
+    nodes = spelling.nodes_of(points.left, pair.left) + spelling.nodes_of(points.right, pair.right)
+    ours, theirs = points.left.type(pair.left.output), points.right.type(pair.right.output)
+    shapes = layouts.shape_of(ours), layouts.shape_of(theirs)
+    plain = any(layouts.is_plain(shapes[0], axes, shapes[1]) for axes in layouts.possible(*shapes))
+    relaid = any(pair.input_axes) and len(ours.shape) != len(
+        points.left.type(pair.left.inputs[0]).shape
+    )
+    return all(map(ops.only_moves_data, nodes)) and (relaid or not plain)
+
+
+def judged(bench: Bench, points: Points, pair: FragmentPair) -> FragmentPair:
+    """The verdict on a pair whose weights may differ without making it different."""
+    sides = spelling.nodes_of(bench.left, pair.left), spelling.nodes_of(bench.right, pair.right)
+    if len({any(map(ops.is_quantized, nodes)) for nodes in sides}) > 1:
+        return replace(pair, reason="only one of them is quantised")
+    loan = Loan(bench.left, bench.right, pair)
+    unknown = replace(pair, reason="their weights differ", own_weights=False)
+    if loan.is_needless and not loan.arrays:
+        after_a_loan = not all(point.own_weights for point in points.above(pair))
+        folded = [w for w in loan.ours + loan.theirs if ops.family(w.node) in _SCALING]
+        return unknown if after_a_loan and folded and not loan.is_complete else bench.test(pair)
+    layers = [[ops.family(node) for node in nodes if ops.is_layer(node)] for nodes in sides]
+    one_kind = layers[0] == layers[1]
+    if not loan.is_complete:
+        kernels = [[w.array.size for w in side if w.is_kernel] for side in (loan.ours, loan.theirs)]
+        resized = one_kind and len(layers[0]) == 1 and kernels[0] != kernels[1]
+        return bench.test(pair) if resized else unknown
+    with bench.right.with_constants(loan.arrays):
+        tested = replace(bench.test(pair), own_weights=False)
+    # The order of a dense layer's weights follows the layout of what was flattened for it.
+    doubtful = not one_kind or ("matmul" in layers[0] and any(pair.input_axes))
+    return unknown if doubtful and tested.status == "different" else tested
+
+
+def _size(pair: FragmentPair) -> int:
+    return len(pair.left.nodes) + len(pair.right.nodes)
+
+
+def _fits(left: Program, ours: Port, right: Program, theirs: Port) -> bool:
+    return left.type(ours).elements == right.type(theirs).elements
+
+
+def _after_weights(points: Points, pair: FragmentPair) -> Iterator[Tuple[Port, Port]]:
+    """The results of the layers, and then of the last operators that have weights."""
+    loan = Loan(points.left, points.right, pair)
+    if loan.is_needless or any(ops.is_quantized(w.node) for w in loan.ours + loan.theirs):
+        return
+    ours, theirs = weights_of(points.left, pair.left), weights_of(points.right, pair.right)
+    kernels = [[Port(w.node.id) for w in side if w.is_kernel] for side in (ours, theirs)]
+    if len(kernels[0]) == len(kernels[1]):
+        yield from zip(*kernels)
+    yield Port(ours[-1].node.id), Port(theirs[-1].node.id)
+
+
+def _one_step_back(points: Points, pair: FragmentPair) -> Iterator[Tuple[Port, Port]]:
+    left, right = points.left, points.right
+    ours, theirs = _last(left, pair.left), _last(right, pair.right)
+    if ours and theirs and _alike(left, ours[0], right, theirs[0]):
+        a, b = left.reads(ours[0]), right.reads(theirs[0])
+        yield from zip(
+            (port for port in a if not any((port, other) in points.known for other in b)),
+            (port for port in b if not any((other, port) in points.known for other in a)),
+        )
+    if ours and ops.only_moves_data(ours[0]) and _computes(left, pair.left):
+        yield left.reads(ours[0])[0], pair.right.output
+    if theirs and ops.only_moves_data(theirs[0]) and _computes(right, pair.right):
+        yield pair.left.output, right.reads(theirs[0])[0]
+
+
+def _last(program: Program, fragment: Fragment) -> List[Node]:
+    return spelling.nodes_of(program, fragment)[-1:]
+
+
+def _computes(program: Program, fragment: Fragment) -> bool:
+    return not all(map(ops.only_moves_data, spelling.nodes_of(program, fragment)))
+
+
+def _alike(left: Program, ours: Node, right: Program, theirs: Node) -> bool:
+    def values(program: Program, node: Node) -> List[bytes]:
+        arrays = [each for each in spelling.constants(program, node) if each is not None]
+        return [np.sort(each, None).tobytes() for each in arrays if each.dtype.kind == "f"]
+
+    sums = ops.family(ours) == ops.family(theirs) == "add"
+    same = spelling.outline(left, ours, True) == spelling.outline(right, theirs, True)
+    return (sums or same) and values(left, ours) == values(right, theirs)

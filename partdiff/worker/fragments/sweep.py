@@ -1,0 +1,197 @@
+"""Follows two graphs from their inputs, from one pair of equal tensors to the next.
+
+Each step is run alone on fresh inputs, so nothing above or below it can hide a difference. If
+all steps are equal, so are the models.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import AbstractSet, Any, List, Optional, Set, Tuple
+
+from partdiff.snapshot import Node, ops
+from partdiff.snapshot.fragments import Counterparts, FragmentPair, Landmarks, Port
+from partdiff.worker.fragments import blame, layouts, spelling
+from partdiff.worker.fragments.bench import Bench
+from partdiff.worker.fragments.points import Point, Points, cone
+from partdiff.worker.fragments.weights import Loan
+from partdiff.worker.program import Program
+
+_MOST_TRIES = 12
+
+
+class Sweep:
+    def __init__(
+        self,
+        left: Program,
+        right: Program,
+        landmarks: Landmarks,
+        *,
+        exact: bool = False,
+        same_interface: bool = False,
+    ) -> None:
+        """Unless `exact`, weights may differ. With `same_interface`, the ends' layouts may not."""
+        self.left, self.right, self.landmarks = left, right, landmarks
+        self.pairs: List[FragmentPair] = []
+        self.points = Points(left, right, self._may_be_retrained)
+        self._exact, self._same_interface = exact, same_interface
+        self._bench = Bench(left, right)
+        self._unsettled: List[Counterparts] = []
+
+    def run(self) -> Sweep:
+        for ends in self.landmarks.inputs:
+            self.points.add(Point(ends.left, ends.right, self._expected(ends)))
+        for ends in self.landmarks.operands:
+            self._reach(ends, last=False)
+        for ends in self.landmarks.outputs:
+            self._reach(ends, last=True)
+            self._check_layout(ends)
+        self.pairs.sort(key=lambda pair: pair.left.output.node)
+        return self
+
+    def respelled(self) -> List[FragmentPair]:
+        return [
+            pair
+            for pair in self.pairs
+            if pair.status == "different" or spelling.is_respelled(self.left, self.right, pair)
+        ]
+
+    def _may_be_retrained(self, node: Node) -> bool:
+        retrained = [] if self._exact else self.landmarks.retrained
+        return node.id in retrained if ops.is_layer(node) else bool(retrained)
+
+    def _expected(self, ends: Counterparts) -> Optional[layouts.Axes]:
+        guess = layouts.expected(self.left, ends.left, self.right, ends.right)
+        return () if self._same_interface else guess
+
+    def _reach(self, ends: Counterparts, last: bool) -> None:
+        """What differs before a layer may be made up for in it, so judgement waits for one more."""
+        while (ends.left, ends.right) not in self.points.known:
+            if self._advance(ends, last):
+                continue
+            pair = self.points.cut(ends.left, ends.right)
+            overdue = [each for each in self._unsettled if self._is_within(each, pair)]
+            if not overdue and not last:
+                self._unsettled.append(ends)
+                return
+            if self._advance_wider([*overdue[:1], ends], last) or self._advance_on_loan(ends, last):
+                continue
+            failed = overdue[0] if overdue else ends
+            if not self._settle(failed, must=not overdue):
+                self._unsettled.remove(failed)
+                if not last and len(overdue) == 1 and self._is_stuck(pair):
+                    self._settle(ends, must=True)
+
+    def _is_within(self, ends: Counterparts, pair: FragmentPair) -> bool:
+        sides = (ends.left, pair.left), (ends.right, pair.right)
+        known = (ends.left, ends.right) in self.points.known
+        return (
+            not known
+            and all(p.node in part.nodes or p in part.inputs for p, part in sides)
+            and (any(p.node in part.nodes for p, part in sides))
+        )
+
+    def _is_stuck(self, pair: FragmentPair) -> bool:
+        """Tensors that never get the same size again must not make the fragments grow for ever."""
+        return sum(map(ops.is_layer, spelling.nodes_of(self.left, pair.left))) > 1
+
+    def _advance_wider(self, targets: List[Counterparts], last: bool) -> bool:
+        return any(
+            self._advance(ends, last, opened)
+            for ends in targets
+            for opened in self.points.wider(ends.left, ends.right)
+        )
+
+    def _advance_on_loan(self, ends: Counterparts, last: bool) -> bool:
+        if self._exact:
+            return False
+        loan = Loan(self.left, self.right, self.points.cut(ends.left, ends.right))
+        with self.right.with_constants(loan.arrays):
+            return bool(loan.arrays) and self._advance(ends, last)
+
+    def _advance(
+        self, ends: Counterparts, last: bool, opened: AbstractSet[Point] = frozenset()
+    ) -> bool:
+        """Find one more pair of equal tensors on the way to `ends`."""
+        whole = self.points.cut(ends.left, ends.right, opened)
+        tried: Set[Tuple[Port, Port]] = set()
+        searched, pairs = None, []
+        while not whole.reason and len(tried) < _MOST_TRIES:
+            if searched != self._bench.telling:
+                searched = self._bench.telling
+                pairs = self._candidates(whole, opened, last)
+            pair = next((p for p in pairs if (p.left.output, p.right.output) not in tried), None)
+            if pair is None:
+                break
+            tried.add((pair.left.output, pair.right.output))
+            pair = self._bench.test(pair)
+            if pair.status == "equal":
+                self._record(replace(pair, own_weights=not self.right.borrows(pair.right.nodes)))
+                return True
+        return False
+
+    def _candidates(
+        self, whole: FragmentPair, opened: AbstractSet[Point], last: bool
+    ) -> List[FragmentPair]:
+        """The smallest first, but an operator goes with the reshapes and transposes around it."""
+        relaid = spelling.other_layouts(self.left, self.right, whole)
+        ranked: List[Tuple[Any, FragmentPair]] = []
+        for ours, theirs, axes in self._bench.lookalikes(whole):
+            pair = replace(self.points.cut(ours, theirs, opened), output_axes=axes)
+            shapes = map(layouts.shape_of, (self.left.type(ours), self.right.type(theirs)))
+            plain = layouts.is_plain(next(shapes), axes, next(shapes))
+            nodes = self._bench.nodes(pair)
+            moves = all(map(ops.only_moves_data, nodes))
+            final = last and (ours, theirs) == (whole.left.output, whole.right.output)
+            if (ours, theirs) not in self.points.known and (plain or final or not moves):
+                steady = relaid or axes in pair.input_axes
+                ranked.append(((not plain, not steady, -len(nodes) if moves else len(nodes)), pair))
+        return [pair for _, pair in sorted(ranked, key=lambda each: each[0])]
+
+    def _settle(self, ends: Counterparts, must: bool) -> bool:
+        """Record the smallest pair that is to blame, and go on as if its results were equal."""
+        pair = blame.narrowed(self.points, self.points.cut(ends.left, ends.right), self._exact)
+        axes = layouts.expected(self.left, pair.left.output, self.right, pair.right.output)
+        nodes = self._bench.nodes(pair)
+        if not must and (axes is None or not nodes or blame.only_reshapes(self.points, pair)):
+            return False
+        pair = replace(pair, output_axes=axes or ())
+        if not pair.reason:
+            pair = (
+                self._bench.test(pair)
+                if self._exact
+                else blame.judged(self._bench, self.points, pair)
+            )
+        self._record(pair, fits=axes is not None)
+        return True
+
+    def _record(self, pair: FragmentPair, fits: bool = True) -> None:
+        equal = pair.status == "equal"
+        if equal:  # a wider pair takes the place of those within it
+            self.pairs = [
+                old
+                for old in self.pairs
+                if not {*old.left.nodes} <= {*pair.left.nodes}
+                or not {*old.right.nodes} <= {*pair.right.nodes}
+                or old.status != "equal"
+            ]
+        self.pairs.append(pair)
+        axes = pair.output_axes if fits else None
+        self.points.add(Point(pair.left.output, pair.right.output, axes, equal, pair.own_weights))
+
+    def _check_layout(self, ends: Counterparts) -> None:
+        """An output that has the same shape on both sides must not be transposed for no reason."""
+        axes = self.points.known[ends.left, ends.right].axes
+        inputs = [self.points.known[each.left, each.right].axes for each in self.landmarks.inputs]
+        same_shape = self.left.type(ends.left).shape == self.right.type(ends.right).shape
+        if not axes or not same_shape or axes in (self._expected(ends), *inputs):
+            return
+        above = set(cone(self.left, ends.left, lambda _: False).nodes)
+        for at, pair in reversed(list(enumerate(self.pairs))):
+            ours = pair.left.output
+            if pair.output_axes not in pair.input_axes and (
+                ours.node in above or not pair.left.nodes
+            ):
+                reason = "the output comes out transposed"
+                self.pairs[at] = replace(pair, status="different", error=None, reason=reason)
+                return
