@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from partdiff import catalog
 from partdiff.analysis.english import listing
 from partdiff.analysis.results import Fix, FixStatus
+from partdiff.analysis.snippet import snippet
 from partdiff.catalog.backend import Option
 from partdiff.snapshot import Level, Remedy, SetOption, Settings, Snapshot, Step
 
@@ -65,9 +66,7 @@ class Changes:
         fix.flags = [shlex.quote(flag) for flag in flags]
         fix.python, fix.steps = prepare or None, settings.before
         if prepare or not self.steps(change):
-            fix.script = "\n".join(
-                [*filter(None, [prepare and prepare + "\n"]), *self._use(change)]
-            )
+            fix.script = snippet(settings, prepare)
         return fix
 
     def summary(self, change: Change) -> str:
@@ -78,21 +77,6 @@ class Changes:
             argument = step.argument.replace(",", " with kernels in ")
             phrases.append(self._summaries[step.name].replace("{}", argument))
         return listing(phrases, most=len(phrases))
-
-    def _use(self, change: Change) -> list[str]:
-        settings, backend = self.settings(change), self._backend
-        call = backend.call if backend and backend.call else "your_pipeline(mod, params)"
-        if catalog.is_function(settings.backend):
-            call = f"{settings.backend.rpartition(':')[2]}(mod, params)"
-        lines = [
-            f"# First {option.action.format(value) or f'set {option.name}={value}: {option.help}'}."
-            for option, value in self._set(change)
-        ]
-        lines += ["mod = prepare(mod, params)"] if settings.before else []
-        if settings.opt_level == Settings().opt_level:
-            return [*lines, f"mod = {call}"]
-        context = f"with tvm.transform.PassContext(opt_level={settings.opt_level}):"
-        return [*lines, context, f"    mod = {call}"]
 
     def _set(self, change: Change) -> list[tuple[Option, str]]:
         return [

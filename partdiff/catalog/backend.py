@@ -61,7 +61,7 @@ class Backend:
     summary: str
     options: Tuple[Option, ...] = ()
     call: str = ""
-    """The line of Python by which a user runs this pipeline, for printed fixes."""
+    """The line of Python by which a user runs this pipeline, without its options."""
 
     def resolve(self, given: Mapping[str, Any]) -> Dict[str, Any]:
         """Every option's value, typed, with defaults filled in."""

@@ -1,0 +1,17 @@
+"""The code that a report shows for a fix."""
+
+from __future__ import annotations
+
+from partdiff.catalog.pipeline_code import partition_source
+from partdiff.snapshot import Settings
+
+
+def snippet(settings: Settings, prepare: str) -> str:
+    """Runs by itself, and partitions the model if it is pasted below the model's import."""
+    params = "params" if settings.engine == "relay" else "{}"
+    use = (
+        'if "mod" in locals():  # pasted below your own import of the model\n'
+        f"    mod = partition(mod, {params})"
+    )
+    parts = [prepare, partition_source(settings), use]
+    return "\n\n\n".join(part.strip() for part in parts if part)
