@@ -6,6 +6,8 @@ import re
 import unicodedata
 
 JSON, XML, _PYTHON = "\\u{:04x}", "&#{};", "\\x{:02x}"
+CODE_SPAN = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
+"""Messages mark code with backticks. Splitting leaves it at the odd positions."""
 _INVISIBLE = ("Cc", "Cf", "Cs", "Zl", "Zp", "Cn")
 # GitHub obeys "::" at the start of a trimmed line, and "##[" anywhere. Azure obeys "##vso[".
 _COMMAND = re.compile(r"(^[^\S\n]*(?=::)|##(?:vso)?(?=\[))(.)", re.MULTILINE)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from partdiff.analysis.results import Report
-from partdiff.report.escaping import printable, visible
+from partdiff.report.escaping import CODE_SPAN, printable, visible
 from partdiff.report.view import summary
 from partdiff.report.view.entries import Entry, entries
 
@@ -24,6 +24,14 @@ def escape(content: str) -> str:
     escaped = re.sub("[&<>@]", lambda m: _ENTITIES[m[0]], escaped)
     escaped = re.sub(r"^\s", lambda m: f"&#{ord(m[0])};", escaped)  # four would start a code block
     return escaped.replace("://", "&#58;//").replace("www.", "www&#46;")
+
+
+def prose(content: str) -> str:
+    """As `escape`, but what a message marks as code stays code."""
+    first, *rest = CODE_SPAN.split(content)
+    # The comma keeps `escape` from treating what follows the code as the start of a line.
+    pairs = zip(rest[::2], rest[1::2], strict=True)
+    return escape(first) + "".join(f"`{printable(a)}`{escape(f',{b}')[1:]}" for a, b in pairs)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -50,8 +58,9 @@ def within(limit: int, parts: list[str], rest: str, separator: str = "\n\n") -> 
 
 def entry_block(entry: Entry) -> str:
     tag = f" `{entry.tag}`" if entry.tag else ""
-    lines = [f"- **{entry.title}**{tag} {escape(entry.context)}. {escape(entry.text)}"]
-    lines += [f"  - {label}: {escape(content)}" for label, content in entry.remarks]
+    lines = [f"- **{entry.title}**{tag} {prose(entry.context)}. {prose(entry.text)}"]
+    for label, content in entry.remarks:
+        lines.append(f"  - {label}: {escape(content) if label == 'at' else prose(content)}")
     if entry.code and not entry.alternative:
         lines += ["", code_block(entry.code, "python")]
     return "\n".join(lines)
@@ -64,11 +73,11 @@ def render(report: Report) -> str:
         f"## {heading}",
         escape(sentence),
         table(header, [[title, *cells] for title, cells in summary.figure_rows(report)]),
-        escape(summary.alignment(report)),
+        *map(escape, summary.captions(report)),
     ]
     told = entries(report)
     for title, fixes in (("Findings", False), ("Fixes", True)):
         if items := [entry_block(each) for each in told if each.is_fix == fixes]:
             blocks += [f"### {title}", within(MOST_BYTES * 2 // 5, items, f"other {title.lower()}")]
-    blocks += [f"Note: {escape(note)}" for note in report.notes]
-    return within(MOST_BYTES, list(filter(None, blocks)), "the rest") + "\n"
+    blocks += [f"Note: {prose(note)}" for note in report.notes]
+    return within(MOST_BYTES, blocks, "the rest") + "\n"

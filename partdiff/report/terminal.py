@@ -31,8 +31,8 @@ def draw(console: Console, report: Report, *, verbose: bool = False) -> None:
         [summary.backend(report), *labels],
         [[a, *b] for a, b in summary.figure_rows(report)],
     )
-    if matched := summary.alignment(report):
-        paragraph(console, (matched, "dim"))
+    for caption in summary.captions(report):
+        paragraph(console, (caption, "dim"))
     if not isinstance(report, DiffReport):
         _regions(console, report.sides[0], verbose)
     for entry in entries(report, verbose):
@@ -69,20 +69,11 @@ def _column_titles(report: Report) -> list[str]:
 
 
 def _regions(console: Console, side: SideReport, verbose: bool) -> None:
-    regions = side.figures.regions
+    regions = summary.region_rows(side)
     shown = regions if verbose else regions[:_MOST_REGIONS]
-    rows = [
-        [
-            str(number),
-            ", ".join(f"{n} {op}" for op, n in region.ops.items()),
-            str(region.layers),
-            f"{region.boundary_bytes:,}",
-        ]
-        for number, region in enumerate(shown, 1)
-    ]
-    if rows:
+    if shown:
         console.print()
-        table(console, ["region", "operators", "layers", "boundary bytes"], rows, numbers=2)
+        table(console, summary.REGION_HEADER, shown, numbers=2)
     if len(shown) < len(regions):
         paragraph(
             console, (f"and {count(len(regions) - len(shown), 'more region')} (--verbose)", "dim")

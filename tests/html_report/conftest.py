@@ -18,6 +18,8 @@ OFFLINE_FLAGS = [
     "--disable-sync",
 ]
 
+DESKTOP = {"width": 1366, "height": 768}
+
 expect.set_options(timeout=30_000)
 
 
@@ -40,7 +42,7 @@ def tab():
             stop("no Chromium: put one on PATH, or name it in PARTDIFF_CHROMIUM")
         browser = playwright.chromium.launch(executable_path=program, args=OFFLINE_FLAGS)
         yield browser.new_page(
-            viewport={"width": 1366, "height": 768},
+            viewport=DESKTOP,
             permissions=["clipboard-read", "clipboard-write"],
             offline=True,
         )
@@ -60,13 +62,15 @@ def browse(tab, tmp_path):
     for event, listener in listeners.items():
         tab.on(event, listener)
 
-    def visit(page, scheme="light"):
+    def visit(page, scheme="light", width=DESKTOP["width"]):
+        tab.set_viewport_size({**DESKTOP, "width": width})
         file.write_text(page, "utf-8")
-        tab.emulate_media(color_scheme=scheme)
+        tab.emulate_media(color_scheme=scheme, media="null")
         tab.goto(file.as_uri())
         return Driver(tab, problems)
 
     yield visit
+    tab.evaluate("localStorage.clear()")
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
     assert problems == []

@@ -10,11 +10,17 @@ from markupsafe import Markup
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Report
 from partdiff.report import escaping
-from partdiff.report.html.diagram import BOX_HEIGHT, Diagram, diagram_of, region_title
+from partdiff.report.html.diagram import (
+    BOX_HEIGHT,
+    Diagram,
+    diagram_of,
+    empty_regions,
+    region_title,
+)
 from partdiff.report.html.dot import Positions
 from partdiff.report.html.folds import find_folds
 from partdiff.report.html.layout import lay_out
-from partdiff.report.html.nodes import node_details, output_details
+from partdiff.report.html.nodes import node_details, output_details, pass_through_details
 from partdiff.report.html.pairing import Pairing
 from partdiff.report.view.entries import Entry
 
@@ -89,6 +95,7 @@ def _nodes(
 ) -> list[dict[str, Any]]:
     details = [node_details(side, node) for node in side.graph.nodes]
     details += [output_details(operand.type) for operand in side.graph.outputs]
+    details += [pass_through_details(side, region) for region in empty_regions(side)]
     return [
         {
             **vars(box),

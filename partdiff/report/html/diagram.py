@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from partdiff.analysis.placed import PlacedGraph
+from partdiff.analysis.sizes import size
 from partdiff.report.escaping import visible
 from partdiff.snapshot import INPUT, Node, Operand
 
@@ -22,7 +23,7 @@ _HOST_TAG = 34
 
 @dataclass
 class Box:
-    """A node of the graph, at the same index, or after those one of the graph's outputs."""
+    """A node of the graph, at the same index. After those come outputs, and then empty regions."""
 
     title: str
     name: str
@@ -56,14 +57,16 @@ def diagram_of(side: PlacedGraph) -> Diagram:
     graph = side.graph
     scope = _shared_scope(graph.nodes)
     boxes = [
-        Box(_cut_end(node.op), _cut_start(node.names, scope), _place(side, node), node.region)
+        Box(_cut_middle(node.op), _cut_start(node.names, scope), _place(side, node), node.region)
         for node in graph.nodes
     ]
     uses = [(operand, node.id) for node in graph.nodes for operand in node.inputs]
     for number, operand in enumerate(graph.outputs, 1):
         uses.append((operand, len(boxes)))
         title = f"output {number}" if graph.outputs[1:] else "output"
-        boxes.append(Box(title, _cut_end(str(operand.type)), "output"))
+        boxes.append(Box(title, _cut_middle(str(operand.type)), "output"))
+    for region in empty_regions(side):
+        boxes.append(Box("pass-through", "no operator", "region", region))
     arrows: dict[tuple[int, int, int], Arrow] = {}
     for operand, head in uses:
         if operand.node is not None:
@@ -72,6 +75,10 @@ def diagram_of(side: PlacedGraph) -> Diagram:
             caption = _caption(operand, weights) if crosses else ()
             arrows[operand.node, operand.index, head] = Arrow(operand.node, head, caption, weights)
     return Diagram(boxes, list(arrows.values()))
+
+
+def empty_regions(side: PlacedGraph) -> list[int]:
+    return [number for number, region in enumerate(side.figures.regions) if not region.ops]
 
 
 def region_title(region: int) -> str:
@@ -94,13 +101,14 @@ def _caption(operand: Operand, weights: bool) -> tuple[str, ...]:
     tensor = operand.type
     if not tensor.dtype:
         return ("type unknown",)
-    size = f"{'≥ ' if None in tensor.shape else ''}{tensor.nbytes:,} bytes"
-    return visible(str(tensor)), f"{size}, once" if weights else size
+    told = f"{'≥ ' if None in tensor.shape else ''}{size(tensor.nbytes)}"
+    return visible(str(tensor)), f"{told}, once" if weights else told
 
 
-def _cut_end(text: str) -> str:
+def _cut_middle(text: str) -> str:
     shown = visible(text)
-    return shown if len(shown) <= _LONGEST_TITLE else shown[: _LONGEST_TITLE - 1] + "…"
+    half = _LONGEST_TITLE // 2
+    return shown if len(shown) <= _LONGEST_TITLE else f"{shown[: half - 1]}…{shown[-half:]}"
 
 
 def _shared_scope(nodes: list[Node]) -> str:

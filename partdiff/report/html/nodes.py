@@ -12,6 +12,7 @@ from partdiff.report.html.diagram import region_title
 from partdiff.snapshot import INPUT, Node, RuleVerdict, Tensor
 
 _FIRST = ("op", "operands", "result")
+_BLANK = {"names": [], "aliases": [], "history": "", "attributes": [], "reasons": []}
 
 
 def node_details(side: PlacedGraph, node: Node) -> dict[str, Any]:
@@ -21,6 +22,7 @@ def node_details(side: PlacedGraph, node: Node) -> dict[str, Any]:
     return {
         "op": node.op,
         "names": node.names,
+        "aliases": [f"{node.op}#{node.id}", *side.names([node]), *_region_names(side, node.region)],
         "where": _where(side, node),
         "history": _history(node),
         "attributes": [[name, _spelt(described[name])] for name in order],
@@ -29,13 +31,17 @@ def node_details(side: PlacedGraph, node: Node) -> dict[str, Any]:
 
 
 def output_details(tensor: Tensor) -> dict[str, Any]:
+    told = {"op": "output", "where": "An output of the model"}
+    return {**_BLANK, **told, "attributes": [["result", str(tensor)]]}
+
+
+def pass_through_details(side: PlacedGraph, region: int) -> dict[str, Any]:
     return {
-        "op": "output",
-        "names": [],
-        "where": "An output of the model",
-        "history": "",
-        "attributes": [["result", str(tensor)]],
-        "reasons": [],
+        **_BLANK,
+        "op": "pass-through",
+        "aliases": _region_names(side, region),
+        "where": _in_region(side, region),
+        "history": "This region has no operator: it returns the tensor that it is given.",
     }
 
 
@@ -52,7 +58,19 @@ def _where(side: PlacedGraph, node: Node) -> str:
         return "Not placed: the pipeline did not finish"
     if node.region is None:
         return "On the host"
-    return f"In {region_title(node.region)} ({side.graph.regions[node.region].name})"
+    return _in_region(side, node.region)
+
+
+def _in_region(side: PlacedGraph, region: int) -> str:
+    title, *others = _region_names(side, region)
+    return " ".join([f"In {title}", *(f"({name})" for name in others)])
+
+
+def _region_names(side: PlacedGraph, region: int | None) -> list[str]:
+    """A baseline's regions have no names but their numbers."""
+    if region is None:
+        return []
+    return list(dict.fromkeys([region_title(region), side.graph.regions[region].name]))
 
 
 def _history(node: Node) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import functools
 import hashlib
+import re
 from collections.abc import Sequence
 from importlib import resources
 from typing import Any
@@ -20,14 +21,22 @@ from partdiff.report.view import entries, suite, summary
 from partdiff.report.view.passes import timeline
 from partdiff.version import __version__
 
+_WORD = re.compile(r".{1,14}?(?:(?<=[_/ -])|(?=\.\D)|(?<=[a-z])(?=[A-Z])|$)|.{14}")
+
 
 def render(report: Report) -> str:
     return _fill("report.html", report=report)
 
 
-def render_suite(title: str, entries: Sequence[suite.CheckView], notes: Sequence[str] = ()) -> str:
+def render_suite(
+    title: str,
+    entries: Sequence[suite.CheckView],
+    notes: Sequence[str] = (),
+    exit_code: int | None = None,
+) -> str:
     """An overview, the worst first, and then the whole report of each check that has one."""
-    return _fill("suite.html", title=title, checks=suite.worst_first(entries), notes=notes)
+    checks = suite.worst_first(entries)
+    return _fill("suite.html", title=title, checks=checks, notes=notes, exit_code=exit_code)
 
 
 def _fill(template: str, **values: Any) -> str:
@@ -46,7 +55,7 @@ def _templates() -> jinja2.Environment:
         keep_trailing_newline=True,
         finalize=_visible,
     )
-    templates.filters["lines"] = _lines
+    templates.filters.update(lines=_lines, prose=_prose, breakable=_breakable)
     templates.tests["diff"] = lambda report: isinstance(report, DiffReport)
     script = f'"use strict";\n(() => {{\n{_joined("scripts", ".js")}}})();\n'
     styles = _joined("styles", ".css")
@@ -73,6 +82,19 @@ def _visible(value: Any) -> Any:
 
 def _lines(text: str) -> Markup:
     return escape(escaping.visible(text.replace("\r\n", "\n"), keep="\n\t"))
+
+
+def _prose(text: str) -> Markup:
+    parts = map(_lines, escaping.CODE_SPAN.split(text))
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if number % 2 else part
+        for number, part in enumerate(parts)
+    )
+
+
+def _breakable(name: str) -> Markup:
+    """A name that may wrap between its words, and inside one only if that is very long."""
+    return Markup("<wbr>").join(_WORD.findall(escaping.visible(name)))
 
 
 def _joined(folder: str, suffix: str) -> str:

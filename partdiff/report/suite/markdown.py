@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from partdiff.gate.results import SuiteResult
-from partdiff.report.markdown import MOST_BYTES, entry_block, escape, table, within
+from partdiff.report.markdown import MOST_BYTES, entry_block, escape, prose, table, within
 from partdiff.report.view.suite import HEADER, CheckView, check_view, heading, tally, worst_first
 
 _LEAST_BYTES_A_CHECK = 8_000
@@ -16,7 +16,7 @@ def render(result: SuiteResult) -> str:
     if checks:
         lines = table(HEADER, [check.row for check in checks]).split("\n")
         blocks.append(within(MOST_BYTES // 4, lines, "the other rows", "\n"))
-    notes = [f"Note: {escape(note)}" for note in result.notes]
+    notes = [f"Note: {prose(note)}" for note in result.notes]
     blocks += [within(MOST_BYTES // 8, notes, "the other notes")] if notes else []
     told = [check for check in checks if check.has_news]
     blocks += [
@@ -26,7 +26,7 @@ def render(result: SuiteResult) -> str:
 
 
 def _check(check: CheckView, limit: int) -> str:
-    blocks = [f"### {escape(check.name)}: {check.label}", *map(escape, check.messages)]
-    blocks += [f"Note: {escape(note)}" for note in check.notes]
+    blocks = [f"### {escape(check.name)}: {check.label}", *map(prose, check.messages)]
+    blocks += [f"Note: {prose(note)}" for note in check.notes]
     blocks += map(entry_block, check.entries)
     return within(limit, blocks, "the rest of this check")

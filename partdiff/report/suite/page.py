@@ -9,4 +9,5 @@ from partdiff.report.view.suite import check_view, heading
 def render(result: SuiteResult) -> str:
     from partdiff.report.html import render_suite  # Graphviz is slow to load
 
-    return render_suite(heading(result), list(map(check_view, result.checks)), result.notes)
+    checks = list(map(check_view, result.checks))
+    return render_suite(heading(result), checks, result.notes, result.exit_code)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from partdiff.analysis.english import listing
 from partdiff.analysis.results import Finding, Fix, Report, SideReport, Unexplained
+from partdiff.analysis.sizes import LARGE, size
 from partdiff.report.view.summary import placement
 
 _MOST_NAMES = 2
@@ -67,7 +68,14 @@ def _finding(report: Report, finding: Finding, verbose: bool) -> Entry:
         *(("note", note) for note in finding.notes),
         ("help", "" if brief else finding.help),
     ]
-    return Entry(role, finding.code, context, finding.message, side, remarks, finding.node_ids)
+    node_ids = finding.node_ids or _imported(side, finding.nodes)
+    return Entry(role, finding.code, context, finding.message, side, remarks, node_ids)
+
+
+def _imported(side: SideReport, names: list[str]) -> list[int]:
+    """A failure knows its nodes by name alone."""
+    graph = side.snapshot.imported if side.snapshot.status != "ok" else None
+    return [n.id for n in graph.nodes if {n.label, *n.names} & set(names)] if graph else []
 
 
 def _unexplained(report: Report, each: Unexplained, verbose: bool) -> Entry:
@@ -117,7 +125,8 @@ def _outcome(fix: Fix, side: SideReport) -> str:
     where = " on the model of the backend" if side.snapshot.evidence == "modelled" else ""
     parts = [f"Re-run{where}: {placement(fix.after)}"]
     if fix.after.status == "ok":
-        parts[0] += f", {fix.after.boundary_bytes:,} boundary bytes"
+        moved = fix.after.boundary_bytes
+        parts[0] += f", {size(moved, 'boundary bytes')}{' at boundaries' * (moved >= LARGE)}"
     if fix.closes_gap is False:
         parts.append("Some of the difference remains")
     numerics = fix.numerics
@@ -125,6 +134,6 @@ def _outcome(fix: Fix, side: SideReport) -> str:
         parts.append(f"The numbers could not be checked: {numerics.reason}")
     elif numerics:
         same = "Same" if numerics.status == "equal" else "DIFFERENT"
-        size = numerics.reason or f"largest error {numerics.max_error:.2g}"
-        parts.append(f"{same} outputs on the CPU ({size})")
+        error = numerics.reason or f"largest error {numerics.max_error:.2g}"
+        parts.append(f"{same} outputs on the CPU ({error})")
     return ". ".join(parts) + "."

@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 
 from partdiff.analysis.english import count
 from partdiff.analysis.results import Report
+from partdiff.analysis.sizes import size
 from partdiff.gate.results import CheckResult, Status, SuiteResult, Verdict
 from partdiff.report.view.entries import Entry, best_fixes, entries
+from partdiff.report.view.summary import pass_through
 
 WORST_FIRST: tuple[Status, ...] = ("error", "regressed", "improved", "passed")
 HEADER = ("check", "status", "layers", "MACs", "regions", "boundary bytes")
@@ -50,8 +52,10 @@ def check_view(check: CheckResult, verbose: bool = False) -> CheckView:
     view = CheckView(check.name, check.status, check.messages, check.report, check.notes, told)
     view.waived = check.status == "passed" and any(each.waived for each in check.verdicts)
     if (figures := check.figures) and figures.status == "ok":
-        sizes = str(len(figures.regions)), f"{figures.boundary_bytes:,}"
+        sizes = str(len(figures.regions)), size(figures.boundary_bytes, "")
         view.figures = [str(figures.layers), figures.macs.percent, *sizes]
+    if view.messages and check.report:
+        view.notes = [*view.notes, *pass_through(check.report.sides[-1])]
     return view
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 from partdiff.analysis.english import count, listing
 from partdiff.analysis.figures import Figures
 from partdiff.analysis.results import DiffReport, Report, SideReport
+from partdiff.analysis.sizes import size
 from partdiff.snapshot import EXTERNAL
 
+REGION_HEADER = ("region", "operators", "layers", "boundary bytes")
 _ENDINGS = {"failed": "failed", "crashed": "crashed", "timeout": "timed out"}
 
 
@@ -57,13 +59,15 @@ def _backend(side: SideReport) -> str:
 
 
 def figure_rows(report: Report) -> list[tuple[str, list[str]]]:
+    moved = {side.figures.boundary_bytes for side in report.sides}
+    exact = len(set(map(size, moved))) < len(moved)  # rounding must not hide a difference
     cells = [
         (
             "unknown" if _is_opaque(figures) else str(figures.layers),
             "unknown" if _is_opaque(figures) else figures.macs.percent,
             str(len(figures.regions)),
             str(sum(figures.host_ops.values())),
-            f"{figures.boundary_bytes:,}",
+            f"{figures.boundary_bytes:,}" if exact else size(figures.boundary_bytes, ""),
         )
         if figures.status == "ok"
         else (_ENDINGS[figures.status], "-", "-", "-", "-")
@@ -73,9 +77,35 @@ def figure_rows(report: Report) -> list[tuple[str, list[str]]]:
     return [(title, [side[row] for side in cells]) for row, title in enumerate(titles)]
 
 
-def alignment(report: Report) -> str:
-    if not isinstance(report, DiffReport) or report.failed:
-        return ""
+def region_rows(side: SideReport) -> list[list[str]]:
+    return [
+        [
+            str(number),
+            tally(region.ops) or "none: it only passes a tensor through",
+            str(region.layers),
+            size(region.boundary_bytes, ""),
+        ]
+        for number, region in enumerate(side.figures.regions, 1)
+    ]
+
+
+def tally(ops: dict[str, int]) -> str:
+    return ", ".join(f"{number} {op}" for op, number in ops.items())
+
+
+def captions(report: Report) -> list[str]:
+    """The sentences under the figures."""
+    matched = [_alignment(report)] if isinstance(report, DiffReport) and not report.failed else []
+    return [*matched, *(line for side in report.sides for line in pass_through(side))]
+
+
+def pass_through(side: SideReport) -> list[str]:
+    empty = [str(n) for n, region in enumerate(side.figures.regions, 1) if not region.ops]
+    told = "regions {} only pass" if empty[1:] else "region {} only passes"
+    return [f"In {side.label}, {told.format(listing(empty, 8))} a tensor through."] if empty else []
+
+
+def _alignment(report: DiffReport) -> str:
     found = report.alignment
     lone = [
         f"{number} only in {side.label}"

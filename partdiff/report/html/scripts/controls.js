@@ -7,10 +7,20 @@ function wireTheme(button) {
   const show = () => button.setAttribute("aria-pressed", isDark());
   button.addEventListener("click", () => {
     page.theme = isDark() ? "light" : "dark";
+    stored((storage) => storage.setItem("partdiff-theme", page.theme));
     show();
   });
+  page.theme = stored((storage) => storage.getItem("partdiff-theme")) ?? "";
   system.addEventListener("change", show);
   show();
+}
+
+function stored(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null; // a page in a sandboxed frame has no storage
+  }
 }
 
 function wireCopy(button) {

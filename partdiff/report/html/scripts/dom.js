@@ -14,6 +14,11 @@ function fill(element, attributes, children = []) {
   return element;
 }
 
+// A sentence in which backticks mark code.
+function prose(text) {
+  return text.split(/(?<!`)`([^`\n]+)`(?!`)/).map((part, i) => (i % 2 ? html("code", {}, part) : part));
+}
+
 function clamp(value, least, most) {
   return Math.min(Math.max(value, least), most);
 }

@@ -14,9 +14,8 @@ class Explorer {
       scroll: (pane) => this.scrollOther(pane),
       zoom: (factor, offset) => this.zoomBy(factor, offset),
     };
-    this.sign = this.model.differences ? "≠" : "!";
     this.panes = [...this.root.querySelectorAll(".pane")].map(
-      (element, i) => new Pane(element, this.model.sides[i], this.model.boxHeight, this.sign, on),
+      (element, i) => new Pane(element, this.model.sides[i], this.model.boxHeight, this.model.sign, on),
     );
     const marked = this.model.sides.flatMap((side) => side.nodes.filter((node) => node.marked));
     this.marked = inReadingOrder(this.model, marked);
@@ -49,6 +48,7 @@ class Explorer {
 
   select(node) {
     this.node = node;
+    if (this.finding && !withPartners(this.finding.nodes).includes(node)) this.finding = null;
     if (node) this.reveal(node);
     this.refresh();
   }
@@ -58,8 +58,26 @@ class Explorer {
     if (finding) this.open(withPartners(finding.nodes));
     this.select(finding ? this.stops[0] : null);
     if (!finding) return;
-    this.root.scrollIntoView({ block: "nearest" });
+    this.bringOnScreen();
     this.focus(finding.side);
+  }
+
+  leaveFinding() {
+    this.finding = null;
+    this.refresh();
+  }
+
+  selectRegion(side, region) {
+    this.select(this.model.sides[side].order.find((node) => node.region === region));
+    this.bringOnScreen();
+    this.focus(side);
+  }
+
+  // Scrolls the page itself. On a small screen the panes stand one under the other.
+  bringOnScreen() {
+    const pane = this.panes[this.node?.side];
+    const box = pane?.shows(this.node) ? pane.drawing.boxes.get(this.node) : null;
+    for (const part of [this.root, pane?.element, box]) part?.scrollIntoView({ block: "nearest" });
   }
 
   step(direction) {
@@ -78,11 +96,26 @@ class Explorer {
   // Brings a node into view, and its partner, or the place where one would be, level with it.
   reveal(node) {
     this.open(withPartners([node]));
+    this.align(node);
+  }
+
+  align(node, wanted) {
     const [pane, other] = [this.panes[node.side], this.panes[1 - node.side]];
-    pane.reveal(node);
+    pane.reveal(node, wanted);
     const level = pane.offsetOf(node)[1];
     if (node.partner) other.reveal(node.partner, level);
     else other?.follow(interpolate(pane.side.heights, node.y), level);
+  }
+
+  // If the selection is in view before `change`, it is at the same height afterwards.
+  keepingPlace(change) {
+    const { node } = this;
+    const pane = this.panes[node?.side];
+    const level = pane?.shows(node) ? pane.offsetOf(node)[1] : null;
+    for (const each of this.panes) change(each);
+    if (level === null) return;
+    if (this.toolbar.together?.checked) this.align(node, level);
+    else pane.reveal(node, level);
   }
 
   open(nodes) {
@@ -101,8 +134,7 @@ class Explorer {
   }
 
   setAllOpen(open) {
-    for (const pane of this.panes) pane.setOpen(pane.side.folds, open);
-    if (this.node?.fold && !open) this.node = null;
+    this.keepingPlace((pane) => pane.setOpen(pane.side.folds, open));
     this.refresh();
   }
 
@@ -117,12 +149,13 @@ class Explorer {
 
   zoomBy(factor, offset) {
     const scale = clamp(this.panes[0].scale * factor, SCALES.least, SCALES.most);
-    for (const pane of this.panes) pane.zoom(scale, offset);
+    if (offset) for (const pane of this.panes) pane.zoom(scale, offset);
+    else this.keepingPlace((pane) => pane.zoom(scale));
   }
 
   fit(least = SCALES.least) {
     const fits = this.panes.map((pane) => (pane.viewport.clientWidth - 16) / (pane.side.width || 1));
-    for (const pane of this.panes) pane.zoom(clamp(Math.min(...fits), least, 1));
+    this.keepingPlace((pane) => pane.zoom(clamp(Math.min(...fits), least, 1)));
   }
 
   paint(name, nodes) {

@@ -3,15 +3,16 @@
 function describeFinding(finding) {
   const kind = finding.role.split(" ")[0];
   return [
+    html("button", { type: "button", class: "leave", "aria-label": "Leave this finding" }, "✕"),
     html("h3", {}, html("span", { class: `badge ${kind}` }, finding.role), " ", html("code", {}, finding.code)),
-    html("p", {}, finding.message),
+    html("p", {}, prose(finding.message)),
   ];
 }
 
 function describeNode(model, node, shownFinding) {
   const nodes = withPartners([node]).sort((a, b) => a.side - b.side);
   const other = model.sides[1 - node.side];
-  const isLone = other && !node.partner && node.place !== "output";
+  const isLone = other && !node.partner && node.place !== "output" && node.op !== "pass-through";
   const others = model.findings.filter((finding) => finding !== shownFinding);
   return [
     ...nodes.map((each) => nodeSummary(model, each, others)),
@@ -25,7 +26,7 @@ function nodeSummary(model, node, findings) {
     html(
       "li",
       {},
-      text,
+      prose(text),
       source && html("p", { class: "quiet" }, source),
       code.length && html("pre", {}, code.join("\n")),
     );
@@ -51,12 +52,12 @@ function attributeTable(model, nodes) {
   const values = nodes.map((node) => new Map(node.attributes));
   const names = new Set(values.flatMap((each) => [...each.keys()]));
   const changed = new Set(nodes.length > 1 ? model.changes[nodes[0].id] : []);
-  const breakable = (text) => text.split(/(?=\[|\.\D)/).flatMap((part) => [part, html("wbr", {})]);
+  const breakable = (text) => text.split(/(?=\[|\.\D)|(?<=[_/])/).flatMap((part) => [part, html("wbr", {})]);
   const row = (name) =>
     html(
       "tr",
       changed.has(name) ? { class: "changed" } : {},
-      html("th", { scope: "row" }, name),
+      html("th", { scope: "row" }, breakable(name)),
       values.map((each) => html("td", {}, each.has(name) ? breakable(each.get(name)) : "(absent)")),
     );
   const heading = (node) => html("th", { scope: "col" }, breakable(model.sides[node.side].label));

@@ -29,7 +29,7 @@ function handleKey(explorer, event) {
   if (event.key === "/") toolbar.search.select();
   else if (Object.hasOwn(SHORTCUTS, event.key)) toolbar.actions[SHORTCUTS[event.key]]();
   else return false;
-  explorer.root.scrollIntoView({ block: "nearest" });
+  explorer.bringOnScreen();
   if (event.key === "/") toolbar.search.focus();
   else if (explorer.node) explorer.focus(explorer.node.side);
   return true;
@@ -37,6 +37,7 @@ function handleKey(explorer, event) {
 
 function searchKey(explorer, event) {
   if (event.key === "Enter") explorer.toolbar.nextMatch(event.shiftKey ? -1 : 1);
+  else if (event.key === "Escape") explorer.toolbar.leaveSearch();
   else if (event.key === "ArrowDown") explorer.focus(explorer.node?.side ?? 0);
   else return false;
   return true;
@@ -44,7 +45,8 @@ function searchKey(explorer, event) {
 
 function graphKey(explorer, side, key) {
   const { order } = explorer.model.sides[side];
-  const here = nodeOn(explorer, side);
+  const pane = explorer.panes[side];
+  const here = nodeOn(explorer, side) ?? pane.nearestTo(pane.pointAt(pane.middle)[1]);
   const row = here?.row ?? -1;
   const target = { ArrowDown: row + 1, ArrowUp: row - 1, Home: 0, End: order.length - 1 }[key];
   const across = { ArrowLeft: 0, ArrowRight: 1 }[key];
@@ -56,6 +58,7 @@ function graphKey(explorer, side, key) {
   } else {
     return false;
   }
+  explorer.bringOnScreen();
   return true;
 }
 

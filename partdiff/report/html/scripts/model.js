@@ -16,6 +16,7 @@ function readModel(script) {
   for (const finding of model.findings) {
     finding.nodes = finding.nodes.map((id) => model.sides[finding.side].nodes[id]);
   }
+  model.sign = model.differences ? "≠" : "!";
   return model;
 }
 
@@ -47,7 +48,8 @@ function findNodes(model, query) {
   if (!wanted) return [];
   const texts = (node) => [node.op, ...node.names].map((text) => text.toLowerCase());
   const all = model.sides.flatMap((side) => side.nodes);
-  const found = inReadingOrder(model, all.filter((node) => texts(node).some((t) => t.includes(wanted))));
-  const isExact = (node) => texts(node).includes(wanted);
+  const isExact = (node) => [...node.aliases, ...texts(node)].some((text) => text.toLowerCase() === wanted);
+  const matches = (node) => isExact(node) || texts(node).some((text) => text.includes(wanted));
+  const found = inReadingOrder(model, all.filter(matches));
   return [...found.filter(isExact), ...found.filter((node) => !isExact(node))];
 }

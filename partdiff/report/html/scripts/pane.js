@@ -3,6 +3,7 @@
 class Pane {
   // `on` has the explorer's handlers: select, unfold, scroll and zoom.
   constructor(element, side, boxHeight, sign, on) {
+    this.element = element;
     this.side = side;
     this.scale = 1;
     this.viewport = element.querySelector(".viewport");
@@ -44,6 +45,16 @@ class Pane {
     return [x * this.scale + this.inset - scrollLeft, this.drawing.folded(y) * this.scale - scrollTop];
   }
 
+  shows(node) {
+    return this.offsetOf(node).every((offset, axis) => offset >= 0 && offset <= 2 * this.middle[axis]);
+  }
+
+  nearestTo(y) {
+    const distance = (node) => Math.abs(node.y - y);
+    const shown = this.side.order.filter((node) => !node.fold || node.fold.open);
+    return shown.reduce((a, b) => (distance(b) < distance(a) ? b : a), shown[0]);
+  }
+
   bring([x, y], [left, top]) {
     this.viewport.scrollTo(x * this.scale + this.inset - left, this.drawing.folded(y) * this.scale - top);
     this.placedAt = this.viewport.scrollTop; // so that only the reader's scrolling moves the other side
@@ -61,9 +72,7 @@ class Pane {
 
   // Moves to a height of the layout, and sideways if the graph has wandered out of view.
   follow(y, level) {
-    const distance = (node) => Math.abs(node.y - y);
-    const shown = this.side.order.filter((node) => !node.fold || node.fold.open);
-    const nearest = shown.reduce((a, b) => (distance(b) < distance(a) ? b : a), shown[0]);
+    const nearest = this.nearestTo(y);
     if (nearest) this.reveal({ ...nearest, y }, level);
   }
 

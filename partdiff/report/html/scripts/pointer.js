@@ -18,7 +18,8 @@ function wirePointer(pane, on) {
   });
   sheet.addEventListener("click", (event) => {
     const box = event.target.closest(".node");
-    if (box && !drag?.moved) on.select(pane.side.nodes[box.dataset.node]);
+    if (drag?.moved) event.stopPropagation();
+    else if (box) on.select(pane.side.nodes[box.dataset.node]);
     drag = null;
   });
   const zoomByWheel = (event) => {

@@ -4,6 +4,7 @@ function start() {
   document.documentElement.classList.add("scripted");
   wireTheme(document.querySelector(".theme"));
   document.querySelectorAll(".copy").forEach(wireCopy);
+  wirePrint();
 
   const explorers = new Map();
   const isOpen = (view) => view.closest(".entry")?.open ?? true;

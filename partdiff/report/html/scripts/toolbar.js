@@ -1,4 +1,4 @@
-// The buttons and the search box above the graphs, and the findings' buttons.
+// The buttons and the search box above the graphs, and the links into them.
 
 class Toolbar {
   constructor(explorer) {
@@ -7,6 +7,7 @@ class Toolbar {
     this.search = this.element.querySelector("input[type=search]");
     this.together = this.element.querySelector(".together");
     this.matches = [];
+    this.openedByTyping = [];
     this.actions = {
       previous: () => explorer.step(-1),
       next: () => explorer.step(1),
@@ -18,11 +19,11 @@ class Toolbar {
     };
     for (const [name, act] of Object.entries(this.actions)) this.button(name).addEventListener("click", act);
     this.search.addEventListener("input", () => this.find());
-    explorer.view.addEventListener("click", (event) => this.pickFinding(event.target));
+    document.addEventListener("click", (event) => this.click(event));
 
     const marks = this.element.querySelector(".marks");
     marks.hidden = !explorer.marked.length;
-    marks.firstElementChild.textContent = explorer.sign;
+    marks.firstElementChild.textContent = explorer.model.sign;
     if (!explorer.model.differences) marks.lastElementChild.textContent = "in a finding";
   }
 
@@ -31,24 +32,46 @@ class Toolbar {
   }
 
   // A click anywhere on a finding's card counts, unless it ends the selecting of some text.
-  pickFinding(target) {
-    const card = getSelection().isCollapsed ? target.closest(".finding") : null;
-    const button = target.closest(".locate") ?? card?.querySelector(".locate");
-    if (button) this.explorer.selectFinding(this.explorer.model.findings[button.dataset.finding]);
+  click({ target }) {
+    const { explorer } = this;
+    if (!getSelection().isCollapsed && !target.closest("button, .sheet")) return;
+    const within = (selector) => (explorer.view.contains(target) ? target.closest(selector) : null);
+    const button = within(".locate") ?? within(".finding")?.querySelector(".locate");
+    const row = within("[data-region]");
+    // A node that was clicked may have been drawn anew since, and has then left the page.
+    const isElsewhere = target.isConnected && !target.closest(".toolbar, .inspector, .node, .track, button");
+    if (row) explorer.selectRegion(Number(row.dataset.side), Number(row.dataset.region));
+    else if (button) explorer.selectFinding(explorer.model.findings[button.dataset.finding]);
+    else if (explorer.finding && (isElsewhere || within(".leave"))) explorer.leaveFinding();
   }
 
   find() {
-    this.matches = findNodes(this.explorer.model, this.search.value);
-    this.explorer.paint("match", this.matches);
-    // Typing should not open a fold at every letter, so a hidden match waits for Enter.
-    const first = this.matches[0];
-    this.explorer.select(first && (!first.fold || first.fold.open) ? first : null);
+    const { explorer } = this;
+    this.matches = findNodes(explorer.model, this.search.value);
+    explorer.paint("match", this.matches);
+    if (!this.matches.length) return explorer.refresh();
+    // A fold that only an earlier letter led into closes again.
+    for (const [pane, fold] of this.openedByTyping) pane.setOpen([fold], false);
+    const hidden = withPartners([this.matches[0]]).filter((node) => node.fold && !node.fold.open);
+    this.openedByTyping = hidden.map((node) => [explorer.panes[node.side], node.fold]);
+    explorer.select(this.matches[0]);
+    explorer.bringOnScreen();
+  }
+
+  // The selection stays, so that the keys go on from the match.
+  leaveSearch() {
+    this.search.value = "";
+    this.openedByTyping = [];
+    this.find();
+    this.explorer.focus(this.explorer.node?.side ?? 0);
   }
 
   nextMatch(direction) {
     const at = this.matches.indexOf(this.explorer.node);
     const next = at < 0 ? Math.min(direction, 0) : (at + direction) % this.matches.length;
     if (this.matches.length) this.explorer.select(this.matches.at(next));
+    this.openedByTyping = [];
+    this.explorer.bringOnScreen();
   }
 
   refresh() {
