@@ -2,13 +2,16 @@
 
 import dataclasses
 
-from html_report.graphs import chain
+from html_report.graphs import DATA, chain
 from playwright.sync_api import expect
 from support import FIXTURES, MNIST_ONNX, MNIST_TF
 
 import partdiff
+from partdiff.gate import CheckResult, SuiteResult
+from partdiff.gate.results import Verdict
+from partdiff.report import suite
 from partdiff.report.html import SuiteEntry, render, render_suite
-from partdiff.snapshot import Failure, ModelInfo, Snapshot
+from partdiff.snapshot import Failure, ModelInfo, Operand, Region, Snapshot
 
 
 def test_show_has_one_graph_and_says_why_an_operator_is_on_the_host(browse, demo_report):
@@ -74,3 +77,20 @@ def test_a_suite_lists_the_worst_first_and_each_entry_has_its_own_view(browse, d
 
 def test_an_empty_suite_is_a_page_too(browse):
     expect(browse(render_suite("nightly", [])).tab.locator("header")).to_contain_text("no checks")
+
+
+def test_a_region_that_only_passes_a_tensor_through_is_drawn_counted_and_named(browse):
+    snapshot = chain(4)
+    snapshot.partitioned.regions.append(Region("relay", passes_through=[Operand(DATA, 2)]))
+    report = partdiff.show(snapshot)
+    result = SuiteResult([CheckResult("net", verdicts=[Verdict("budgets", report, ["too many"])])])
+    texts = [partdiff.render(report, format) for format in ("text", "markdown", "html")]
+    texts += [suite.render(result, format) for format in ("text", "markdown", "junit")]
+    assert all("region 2 only passes a tensor through" in text for text in texts)
+    page = browse(render(report))
+    page.search.fill("region 2")
+    assert page.in_sight("left", "returns its input")
+    assert page.pane("left").locator(".frame").all_text_contents() == ["region 1", "region 2"]
+    expect(page.pane("left").locator(".arrow.boundary.selected")).to_have_count(1)
+    expect(page.inspector).to_contain_text("In region 2 (relay)")
+    expect(page.tab.locator("[data-region='1']")).to_contain_text("through04,096")

@@ -66,7 +66,8 @@ def diagram_of(side: PlacedGraph) -> Diagram:
         title = f"output {number}" if graph.outputs[1:] else "output"
         boxes.append(Box(title, _cut_middle(str(operand.type)), "output"))
     for region in empty_regions(side):
-        boxes.append(Box("pass-through", "no operator", "region", region))
+        uses += [(operand, len(boxes)) for operand in graph.regions[region].passes_through]
+        boxes.append(Box("pass-through", "returns its input", "region", region))
     arrows: dict[tuple[int, int, int], Arrow] = {}
     for operand, head in uses:
         if operand.node is not None:

@@ -36,12 +36,14 @@ def output_details(tensor: Tensor) -> dict[str, Any]:
 
 
 def pass_through_details(side: PlacedGraph, region: int) -> dict[str, Any]:
+    passed = [str(operand.type) for operand in side.graph.regions[region].passes_through]
     return {
         **_BLANK,
         "op": "pass-through",
         "aliases": _region_names(side, region),
         "where": _in_region(side, region),
         "history": "This region has no operator: it returns the tensor that it is given.",
+        "attributes": [["result", ", ".join(passed)]] if passed else [],
     }
 
 
