@@ -123,13 +123,17 @@ def test_no_name_becomes_a_workflow_command(kept, folded, name):
     assert json.loads(suite.render(result, "json"))["checks"][0]["name"] == name
 
 
-def test_a_check_named_as_a_workflow_command_stays_text_in_a_log(project, kept):
+def test_a_check_named_as_a_workflow_command_stays_text_in_a_log(project, kept, tmp_path):
     project.write({"name": "::error::boom", "max_regions": 0})
     project.put(kept)
     program = [sys.executable, "-m", "partdiff", "check", "--config", project.config]
-    done = subprocess.run([*program, "--markdown", "/dev/stdout"], capture_output=True, text=True)
-    assert done.returncode == 1 and commands(done.stdout + done.stderr) == []
-    assert "## partdiff" in done.stdout and "\\x3a:error::boom: regressed" in done.stdout
+    log = tmp_path / "ci.log"
+    log.write_text("earlier\n")
+    with log.open("a") as end:
+        done = subprocess.run([*program, "--markdown", "/dev/stdout"], stdout=end, stderr=end)
+    text = log.read_text()
+    assert done.returncode == 1 and commands(text) == []
+    assert text.startswith("earlier\n## partdiff") and "\\x3a:error::boom: regressed" in text
 
 
 @pytest.mark.parametrize("message", ["    indented", "  - item", "   # title", "::error::boom"])
