@@ -20,6 +20,7 @@ Evidence = Literal["observed", "modelled", "inferred", "unknown"]
 Concept = Literal[
     "",
     "batch-dimension",
+    "broadcast",
     "dtype",
     "dynamic-shape",
     "grouped",

@@ -52,7 +52,7 @@ def test_a_prefix_with_a_plugin_is_a_backend(model, plugin):
         "bare": "unmatched",
         "norm": "no-rule",
     }
-    assert said["wide"].reason == "strides[0] is 3, needs at most 2"
+    assert said["wide"].reason == "the first entry of strides is 3, needs at most 2"
     assert (said["wide"].location, said["wide"].evidence) == ("npu.py:8", "observed")
     assert (said["bare"].required, said["bare"].evidence) == ("relax.nn.relu", "inferred")
 

@@ -1,4 +1,4 @@
-"""Narrows a traced refusal down to the clause that failed, and the values that it saw.
+"""Narrows a traced refusal down to the clauses that failed, and the values that they saw.
 
 Clauses are evaluated again in the recorded variables. That happens after the pipeline has
 finished, so it cannot change the partition. A condition that no longer gives the recorded
@@ -8,202 +8,211 @@ answer is reported by its line alone.
 from __future__ import annotations
 
 import ast
+import contextlib
 import dataclasses
-from pathlib import Path
-from typing import Any, Dict, List, Optional
+from typing import Any, Iterator, List, Optional, Sequence
 
 from partdiff.snapshot import RuleVerdict
-from partdiff.worker.checks import requirements
-from partdiff.worker.checks.source import Function, function_of, spans
-from partdiff.worker.checks.trace import Activation
+from partdiff.worker.checks import requirements, wording
+from partdiff.worker.checks.onward import later_decisions
+from partdiff.worker.checks.quantities import Quantity, quantity, words
+from partdiff.worker.checks.scope import Scope, place, scope_of
+from partdiff.worker.checks.source import spans
+from partdiff.worker.checks.trace import Activation, run_traced
+from partdiff.worker.checks.wording import Failure
+
+Failures = Iterator[Failure]
 
 
-def explain_refusal(rule: str, activation: Optional[Activation]) -> RuleVerdict:
-    if activation is None:
-        return RuleVerdict("refused", "observed", rule, "its check said no; it is not Python code")
-    return dataclasses.replace(_explain(activation), rule=rule)
+def explain_refusal(rule: str, activation: Optional[Activation]) -> List[RuleVerdict]:
+    """The clause that refused, then those that would refuse after it."""
+    found: List[RuleVerdict] = []
+    with contextlib.suppress(Exception):  # the backend's code may raise anything out of its context
+        for failure in _failures(activation) if activation else ():
+            if not found or failure.is_understood:
+                found.append(wording.verdict(rule, failure))
+    return found or [wording.verdict(rule, Failure())]
 
 
-def _explain(activation: Activation) -> RuleVerdict:
-    function = function_of(activation.code)
-    line = activation.lines[-1] if activation.lines else activation.code.co_firstlineno
-    decision = function.deciding(activation) if function else None
-    if function is None or decision is None:
-        reason = f"{activation.code.co_name}() returned {requirements.show(activation.result)}"
-        return RuleVerdict("refused", "observed", reason=reason, location=_place(activation, line))
-    scope = _Scope(activation, function, {**activation.globals, **activation.locals})
+def _failures(
+    activation: Activation, caller: Optional[Scope] = None, call: Optional[ast.Call] = None
+) -> Failures:
+    scope = scope_of(activation, caller, call)
+    decision = scope.function.deciding(activation) if scope else None
+    if scope is None or decision is None:
+        line = activation.lines[-1] if activation.lines else activation.code.co_firstlineno
+        yield Failure(location=place(activation, line))
+        return
+    clauses = _Clauses(scope)
     try:
-        if bool(scope.value(decision[0])) == decision[1]:
-            return scope.clause(*decision)
-    except Exception:  # the backend's code may raise anything out of its context
-        pass
-    return scope.whole(*decision)
-
-
-def _place(activation: Activation, line: int) -> str:
-    return f"{Path(activation.code.co_filename).name}:{line}"
+        repeatable = scope.holds(decision[0]) == decision[1]
+        found = clauses.under_settings(*decision)
+        first = next(found) if repeatable else None
+    except Exception:
+        first = None
+    yield first or clauses.whole(decision[0])
+    if first:
+        yield from found
+        for later in later_decisions(scope, decision[0]):
+            yield from clauses.under_settings(*later)
 
 
 @dataclasses.dataclass
-class _Scope:
-    activation: Activation
-    function: Function
-    variables: Dict[str, Any]
+class _Clauses:
+    scope: Scope
     followed: List[str] = dataclasses.field(default_factory=list)
 
-    def value(self, node: ast.expr) -> Any:
-        return eval(compile(ast.Expression(node), "<check>", "eval"), self.variables)
+    def whole(self, node: ast.expr, **details: Any) -> Failure:
+        where = place(self.scope.activation, node.lineno)
+        return Failure(self.scope.function.text(node), where, **details)
 
-    def whole(self, node: ast.expr, truth: bool, **details: Any) -> RuleVerdict:
-        text = self.function.text(node)
-        details.setdefault("reason", f"`{text}` is {truth}")
-        place = _place(self.activation, node.lineno)
-        return RuleVerdict("refused", "observed", condition=text, location=place, **details)
+    def under_settings(self, node: ast.expr, truth: bool) -> Failures:
+        """A clause inside `if some_mode():` fails only in that mode."""
+        modes = [
+            self.whole(test, tested=quantity(self.scope, test), observed="True")
+            for test in self.scope.function.enclosing_tests(node)
+            if quantity(self.scope, test).kind == "setting"
+        ]
+        for failure in self.clause(node, truth):
+            condition = " and ".join(part.condition for part in (*modes, failure))
+            both = Failure(condition, failure.location, alternatives=[*modes, failure])
+            yield both if modes else failure
 
-    def clause(self, node: ast.expr, truth: bool) -> RuleVerdict:
-        found = None
+    def clause(self, node: ast.expr, truth: bool) -> Failures:
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
-            found = self.clause(node.operand, not truth)
-        elif isinstance(node, ast.BoolOp):
-            found = self._compound(node, truth)
+            yield from self.clause(node.operand, not truth)
+        elif isinstance(node, ast.BoolOp) and isinstance(node.op, ast.Or) == truth:
+            yield from self._each(node.values, truth)
+        elif isinstance(node, ast.BoolOp):  # mending any one would do
+            yield self.whole(node, alternatives=[next(self.clause(v, truth)) for v in node.values])
         elif isinstance(node, ast.IfExp):
-            found = self.clause(node.body if self.value(node.test) else node.orelse, truth)
+            yield from self.clause(node.body if self.scope.holds(node.test) else node.orelse, truth)
         elif isinstance(node, ast.Compare):
-            found = self._comparison(node, truth)
+            yield self._comparison(node, truth)
         elif isinstance(node, ast.Call):
-            found = self._call(node, truth)
+            yield from self._call(node, truth)
         elif isinstance(node, ast.Name):
-            found = self._flag(node, truth)
-        elif isinstance(node, (ast.Attribute, ast.Subscript)):
-            found = self._against(node, truth, node, "it unset" if truth else "it set")
-        return found or self.whole(node, truth)
+            yield from self._flag(node, truth)
+        else:
+            yield self._switch(node, truth)
 
-    def _compound(self, node: ast.BoolOp, truth: bool) -> RuleVerdict:
-        if isinstance(node.op, ast.Or) == truth:  # one clause was enough
-            return self.clause(next(v for v in node.values if bool(self.value(v)) == truth), truth)
-        parts = [self.clause(value, truth) for value in node.values]
-        details = dataclasses.asdict(next((p for p in reversed(parts) if p.subject), parts[-1]))
-        details = {key: details[key] for key in ("subject", "observed", "required", "choices")}
-        details["symbolic"] = any(part.symbolic for part in parts)
-        values = {key: seen for part in parts for key, seen in part.values.items()}
-        reason = "; or ".join(part.reason for part in parts)  # mending any one would do
-        if len(values) == 1 and all(part.required for part in parts):
-            details["required"] = " or ".join(part.required for part in parts)
-            details["choices"] = [choice for part in parts for choice in part.choices]
-            reason = _sentence(next(iter(values)), details["observed"], details["required"])
-        return self.whole(node, truth, reason=reason, values=values, **details)
+    def _each(self, nodes: Sequence[ast.expr], truth: bool) -> Failures:
+        for node in nodes:
+            if self.scope.holds(node) == truth:
+                yield from self.clause(node, truth)
 
-    def _comparison(self, node: ast.Compare, truth: bool) -> RuleVerdict:
+    def _comparison(self, node: ast.Compare, truth: bool) -> Failure:
         operands = [node.left, *node.comparators]
         links = [
             ast.copy_location(ast.Compare(left, [operator], [right]), node)
             for left, operator, right in zip(operands, node.ops, operands[1:])
         ]
-        link = next(link for link in links if bool(self.value(link)) == truth)
+        link = links[-1] if truth else next(each for each in links if not self.scope.holds(each))
         tested, bound = link.left, link.comparators[0]
         needed = requirements.NEGATION[type(link.ops[0])] if truth else type(link.ops[0])
         if isinstance(tested, ast.Constant) and needed in requirements.MIRROR:
             tested, bound, needed = bound, tested, requirements.MIRROR[needed]
+        limit = self.scope.value(bound)
         if isinstance(tested, ast.Constant):
-            seen = {self.function.text(bound): requirements.show(self.value(bound))}
-            return self.whole(node, truth, values=seen)
-        found = self._against(
-            node, truth, tested, requirements.requirement(needed, self.value(bound))
-        )
-        found.choices = requirements.choices(needed, self.value(bound))
-        if isinstance(bound, (ast.Attribute, ast.Subscript, ast.Call, ast.BinOp)):
-            source = self.function.text(bound)
-            found.values[source] = requirements.show(self.value(bound))
-            found.reason += f" (to match {requirements.label(source)})"
+            member = requirements.show(tested.value)
+            found = self._against(node, bound, f"{'' if needed is ast.In else 'no '}{member}")
+            found.tested = found.tested._replace(kind="members")
+            return dataclasses.replace(found, incidental=True)
+        if isinstance(getattr(tested, "op", None), ast.Mod) and needed is ast.Eq and limit == 0:
+            assert isinstance(tested, ast.BinOp)
+            step = requirements.show(self.scope.value(tested.right))
+            return self._against(node, tested.left, f"a multiple of {step}")
+        found = self._against(node, tested, requirements.requirement(needed, limit))
+        found.choices = requirements.choices(needed, limit)
+        if not isinstance(bound, (ast.Constant, ast.List, ast.Tuple, ast.Set, ast.UnaryOp)):
+            found.other = quantity(self.scope, bound)
+            if not isinstance(bound, ast.Name):
+                found.values[self.scope.function.text(bound)] = requirements.show(limit)
         return found
 
-    def _against(self, node: ast.expr, truth: bool, tested: ast.expr, required: str) -> RuleVerdict:
-        source, observed = self.function.text(tested), requirements.show(self.value(tested))
+    def _against(self, node: ast.expr, tested: ast.expr, required: str) -> Failure:
+        value = self.scope.value(tested)
         return self.whole(
             node,
-            truth,
-            reason=_sentence(source, observed, required),
-            subject=requirements.subject(source),
-            observed=observed,
+            tested=quantity(self.scope, tested),
+            observed=requirements.show(value),
             required=required,
-            values={source: observed},
-            symbolic=requirements.is_symbolic(self.value(tested)),
+            values={self.scope.function.text(tested): requirements.show(value)},
+            symbolic=requirements.is_symbolic(value),
         )
 
-    def _call(self, node: ast.Call, truth: bool) -> Optional[RuleVerdict]:
-        name = getattr(node.func, "id", "")
+    def _switch(self, node: ast.expr, truth: bool) -> Failure:
+        return self._against(node, node, "it unset" if truth else "it set")
+
+    def _call(self, node: ast.Call, truth: bool) -> Failures:
+        name = getattr(node.func, "id", getattr(node.func, "attr", ""))
         if name == "bool" and node.args:
-            return self.clause(node.args[0], truth)
-        if name == "isinstance":
-            wanted = requirements.show(self.value(node.args[1]))
-            found = self._against(node, truth, node.args[0], ("no " if truth else "a ") + wanted)
-            found.subject = {"Constant": "constant", "Any": "shape"}.get(wanted, found.subject)
-            return found
-        if name == ("any" if truth else "all") and node.args:
-            return self._element(node.args[0], truth)
-        code = getattr(self.value(node.func), "__code__", None)
-        inner = self._predicate(node, truth, code)
-        return _explain(inner) if inner and code else self._with_arguments(node, truth)
+            yield from self.clause(node.args[0], truth)
+        elif name == "isinstance":
+            wanted = requirements.class_names(self.scope.value(node.args[1]))
+            yield self._against(node, node.args[0], ("no " if truth else "a ") + wanted)
+        elif name == ("any" if truth else "all") and node.args:
+            yield from self._elements(node, truth)
+        elif quantity(self.scope, node).kind == "setting":
+            yield self.whole(node, tested=quantity(self.scope, node), observed=str(truth))
+        else:
+            yield from self._predicate(node, truth, name)
 
-    def _with_arguments(self, node: ast.Call, truth: bool) -> RuleVerdict:
-        values = {self.function.text(a): requirements.show(self.value(a)) for a in node.args}
-        return self.whole(node, truth, values=values)
+    def _predicate(self, node: ast.Call, truth: bool, name: str) -> Failures:
+        """Look inside a function, unless its name says more than its clauses."""
+        text, value = self.scope.function.text, self.scope.value
+        values = {text(each): requirements.show(value(each)) for each in node.args}
+        tested = Quantity("test", name="" if name in ("all", "any") else words(name))
+        by_name = self.whole(node, tested=tested, observed=str(truth), values=values)
+        _, inner = run_traced(value, node)
+        code = getattr(value(node.func), "__code__", None)
+        if inner is None or inner.code is not code or wording.names_a_concept(name):
+            yield by_name
+            return
+        for failure in _failures(inner, self.scope, node):
+            where = {"condition": failure.condition, "location": failure.location}
+            yield failure if failure.is_understood else dataclasses.replace(by_name, **where)
 
-    def _element(self, items: ast.expr, truth: bool) -> Optional[RuleVerdict]:
-        """The first element that decided an `any` or an `all`."""
+    def _elements(self, node: ast.Call, truth: bool) -> Failures:
+        """The elements that decide an `any` or an `all`."""
+        items = node.args[0]
         if isinstance(items, (ast.List, ast.Tuple)):
-            return self.clause(next(e for e in items.elts if bool(self.value(e)) == truth), truth)
-        if not isinstance(items, (ast.ListComp, ast.GeneratorExp)) or len(items.generators) != 1:
-            return None
-        loop = items.generators[0]
-        assignment = ast.Module([ast.Assign([loop.target], ast.Name("_item", ast.Load()))], [])
-        bind = compile(ast.fix_missing_locations(assignment), "<check>", "exec")
-        for item in self.value(loop.iter):
-            self.variables["_item"] = item
-            exec(bind, self.variables)
-            if all(map(self.value, loop.ifs)) and bool(self.value(items.elt)) == truth:
-                found = self.clause(items.elt, truth)
-                if found.location == _place(self.activation, items.elt.lineno):
-                    source = self.function.text(loop.iter)
-                    found.values[source] = requirements.show(self.value(loop.iter))
-                    if requirements.subject(source) != source:
-                        found.subject = requirements.subject(source)
-                return found
-        return None
+            yield from self._each(items.elts, truth)
+        elif isinstance(items, (ast.ListComp, ast.GeneratorExp)) and len(items.generators) == 1:
+            loop = items.generators[0]
+            seen = {
+                self.scope.function.text(loop.iter): requirements.show(self.scope.value(loop.iter))
+            }
+            for item in self.scope.value(loop.iter):
+                self.scope.bind(loop.target, item)
+                for found in self._each([items.elt] * all(map(self.scope.holds, loop.ifs)), truth):
+                    if found.location == place(self.scope.activation, items.elt.lineno):
+                        found.values.update(seen)
+                    yield found
+        else:
+            yield self.whole(node)
 
-    def _flag(self, node: ast.Name, truth: bool) -> Optional[RuleVerdict]:
+    def _flag(self, node: ast.Name, truth: bool) -> Failures:
         """Follow a variable back to where it got its value."""
-        if node.id in self.followed:
-            return None
-        self.followed.append(node.id)
-        assignments = self.function.assignments(node.id)
-        for statement in assignments:
-            inner = self._predicate(statement, truth, None)
-            if inner and isinstance(statement, ast.AugAssign):
-                return _explain(inner)
-        last = self.function.last_assignment(self.activation, node.id)
-        if not isinstance(last, ast.Assign):
-            return None
-        literal = isinstance(last.value, ast.Constant)
-        decision = self.function.guard(last) if literal else (last.value, truth)
-        if decision and bool(self.value(decision[0])) == decision[1]:
-            return self.clause(*decision)
-        return None
-
-    def _predicate(self, within: ast.AST, truth: bool, code: Any) -> Optional[Activation]:
-        """The traced call inside a piece of source that gave this answer."""
-        for call in self.activation.calls:
-            here = spans(within, call.called_from) and code in (None, call.code)
-            if here and _is_answer(call.result) and bool(call.result) == truth:
-                return call
-        return None
+        function, activation = self.scope.function, self.scope.activation
+        if node.id not in self.followed:
+            self.followed.append(node.id)
+            for statement in function.assignments(node.id):
+                for call in activation.calls if isinstance(statement, ast.AugAssign) else ():
+                    if spans(statement, call.called_from) and _answers(call, truth):
+                        yield from _failures(call, self.scope)
+                        return
+            last = function.last_assignment(activation, node.id)
+            if isinstance(last, ast.Assign):
+                literal = isinstance(last.value, ast.Constant)
+                decision = function.guard(last) if literal else (last.value, truth)
+                if decision and self.scope.holds(decision[0]) == decision[1]:
+                    yield from self.clause(*decision)
+                    return
+        yield dataclasses.replace(self._switch(node, truth), incidental=True)
 
 
-def _is_answer(result: Any) -> bool:
-    """A truth value, be it Python's, numpy's or a comparison that TVM has deferred."""
+def _answers(call: Activation, truth: bool) -> bool:
+    """With a truth value, be it Python's, numpy's or a comparison that TVM has deferred."""
     kinds = ("bool", "bool_", "NoneType", "EqualOp", "NotEqualOp", "IntImm")
-    return type(result).__name__ in kinds
-
-
-def _sentence(source: str, observed: str, required: str) -> str:
-    return f"{requirements.label(source)} is {observed}, needs {required}"
+    return type(call.result).__name__ in kinds and bool(call.result) == truth

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from typing import Any, Dict, Type
 
 NEGATION: Dict[Type[ast.cmpop], Type[ast.cmpop]] = {
@@ -33,7 +32,6 @@ _PHRASES: Dict[Type[ast.cmpop], str] = {
     ast.Gt: "more than ",
     ast.GtE: "at least ",
 }
-_ATTRIBUTE = re.compile(r"""(?:^|\.)attrs(?:\.(\w+)|\[["'](\w+)["']\])((?:\[-?\d+\])*)$""")
 _MOST_ITEMS = 12
 
 
@@ -56,21 +54,13 @@ def is_symbolic(value: Any) -> bool:
         value = value.shape
     if _is_sequence(value):
         return any(map(is_symbolic, value))
-    return type(value).__name__ in ("Any", "SizeVar")
+    return type(value).__name__ in ("Any", "SizeVar", "Var") and not hasattr(value, "vid")
 
 
-def label(source: str) -> str:
-    """`data_layout` for `call.attrs["data_layout"]`; any other expression as it is."""
-    found = _ATTRIBUTE.search(source)
-    return (found.group(1) or found.group(2)) + found.group(3) if found else source
-
-
-def subject(source: str) -> str:
-    short = label(source)
-    if short != source:
-        return short.partition("[")[0]
-    found = re.search(r"dtype|shape|(?:data_|kernel_|out_)?layout", source)
-    return found.group() if found else source
+def class_names(classes: Any) -> str:
+    """The second argument of `isinstance`."""
+    listed = getattr(classes, "__args__", classes if isinstance(classes, tuple) else [classes])
+    return " or ".join(each.__name__ for each in listed)
 
 
 def show(value: Any) -> str:

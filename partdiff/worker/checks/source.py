@@ -7,7 +7,7 @@ import functools
 import linecache
 from dataclasses import dataclass
 from types import CodeType
-from typing import Dict, List, Optional, Tuple
+from typing import Container, Dict, Iterator, List, Optional, Tuple
 
 from partdiff.worker.checks.trace import Activation
 
@@ -37,8 +37,32 @@ class Function:
             return last.value, truth
         return (self.guard(last) if last else None) or self._last_chance(activation)
 
-    def last_assignment(self, activation: Activation, name: str) -> Optional[ast.stmt]:
-        return self._last_run(activation, self.assignments(name))
+    def last_assignment(
+        self, activation: Activation, name: str, but: Container[ast.AST] = ()
+    ) -> Optional[ast.stmt]:
+        return self._last_run(activation, [s for s in self.assignments(name) if s not in but])
+
+    def loop_over(self, variable: ast.Name) -> Optional[ast.expr]:
+        """What the loop or comprehension that binds a variable runs through."""
+        for parent in self._ancestors(variable):
+            for loop in getattr(parent, "generators", [parent]):
+                is_loop = isinstance(loop, (ast.For, ast.comprehension))
+                binds = is_loop and getattr(loop.target, "id", "") == variable.id
+                if binds and variable not in ast.walk(loop.iter):
+                    source: ast.expr = loop.iter
+                    return source
+        return None
+
+    def enclosing_tests(self, node: ast.AST) -> List[ast.expr]:
+        """The conditions that had to hold for a node to be reached."""
+        path = [node, *self._ancestors(node)]
+        pairs = zip(path, path[1:])
+        return [up.test for below, up in pairs if isinstance(up, ast.If) and below in up.body]
+
+    def _ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
 
     def assignments(self, name: str) -> List[ast.stmt]:
         found: List[ast.stmt] = []

@@ -6,8 +6,11 @@ import dataclasses
 from typing import Any, Callable, Dict, Hashable, List, Optional, Sequence, Set, Tuple
 
 from partdiff.snapshot import INPUT, Graph, Node, RuleVerdict
+from partdiff.worker.checks.advice import advised, name_unfolded, news
 from partdiff.worker.checks.clause import explain_refusal
-from partdiff.worker.checks.patterns import PatternIndex, Shape
+from partdiff.worker.checks.patterns import PatternIndex
+from partdiff.worker.checks.quantisation import name_the_scheme
+from partdiff.worker.checks.shapes import Shape
 from partdiff.worker.checks.trace import Activation, run_traced
 
 
@@ -19,7 +22,7 @@ class Verdicts:
         """Set once the engine knows that a node without a rule has none."""
         self.ops_with_rule: Set[str] = set()
         self._refusals: List[Tuple[Hashable, str, Optional[Activation]]] = []
-        self._given: List[Tuple[Hashable, RuleVerdict, Sequence[Hashable]]] = []
+        self._given: List[Tuple[Hashable, Sequence[RuleVerdict], Sequence[Hashable]]] = []
 
     def watched(
         self, rule: str, check: Callable[[Any], Any], key_of: Callable[[Any], Hashable]
@@ -34,9 +37,9 @@ class Verdicts:
 
         return watch
 
-    def give(self, node: int, attempt: RuleVerdict, keys: Sequence[Hashable]) -> None:
-        """Add a verdict that was reached on some graph whose nodes have these keys."""
-        self._given.append((keys[node], attempt, keys))
+    def give(self, node: int, said: Sequence[RuleVerdict], keys: Sequence[Hashable]) -> None:
+        """Add a verdict, and any later refusals, from some graph whose nodes have these keys."""
+        self._given.append((keys[node], said, keys))
 
     def attach(
         self,
@@ -47,34 +50,67 @@ class Verdicts:
         sites: Dict[Hashable, List[Node]] = {}
         for node, key in zip(graph.nodes, keys):
             sites.setdefault(key, []).append(node)
-        for key, attempt, source_keys in self._given:
+        for key, said, source_keys in self._given:
             for node in sites.get(key, ()):
-                _add(node, _renumbered(attempt, source_keys, sites))
+                _add(node, [advised(_renumbered(each, source_keys, sites)) for each in said])
         index = PatternIndex(graph, patterns)
+        self._attach_refusals(graph, sites, index)
+        for node in graph.nodes:
+            if node.region is None and node.op != INPUT and not node.attempts:
+                if index.mentions(node.op) and not node.composite:
+                    node.attempts.append(index.nearest_miss(node, self._has_no_rule(node)))
+                elif self._has_no_rule(node):
+                    reason = f"the backend has no rule for {node.op}"
+                    node.attempts.append(RuleVerdict("no-rule", "observed", reason=reason))
+        name_unfolded(graph)
+        if self.sees_every_rule and not self._given:
+            name_the_scheme(graph, lambda op: op in self.ops_with_rule or index.mentions(op))
+
+    def _attach_refusals(
+        self, graph: Graph, sites: Dict[Hashable, List[Node]], index: PatternIndex
+    ) -> None:
+        explained: Dict[Hashable, List[RuleVerdict]] = {}
         for key, rule, activation in self._refusals:
             for root in sites.get(key, ()):
                 covers = index.covered(rule, root)
                 members = [graph.nodes[member] for member in covers]
-                if any(member.region is None for member in members):
-                    attempt = dataclasses.replace(explain_refusal(rule, activation), covers=covers)
-                    for member in members:
-                        _add(member, attempt)
-        for node in graph.nodes:
-            if node.region is None and node.op != INPUT and not node.attempts:
-                if index.mentions(node.op) and not node.composite:
-                    node.attempts.append(index.nearest_miss(node))
-                elif self._has_no_rule(node):
-                    reason = f"no pattern or rule covers {node.op}"
-                    node.attempts.append(RuleVerdict("no-rule", "observed", reason=reason))
+                if all(member.region is not None for member in members):
+                    continue
+                alike = rule, _path(activation), tuple(_looks(graph, each) for each in members)
+                if alike not in explained:
+                    explained[alike] = list(map(advised, explain_refusal(rule, activation)))
+                for member in members:
+                    _add(member, [dataclasses.replace(v, covers=covers) for v in explained[alike]])
 
     def _has_no_rule(self, node: Node) -> bool:
         return self.sees_every_rule and not node.composite and node.op not in self.ops_with_rule
 
 
-def _add(node: Node, attempt: RuleVerdict) -> None:
+def _path(activation: Optional[Activation]) -> Hashable:
+    return activation and (activation.code, *activation.lines, *map(_path, activation.calls))
+
+
+def _looks(graph: Graph, node: Node) -> Hashable:
+    """What a check can see of an operator, short of its weights."""
+    operands = [
+        (o.type, o.value, o.unbound, o.node is not None and graph.nodes[o.node].op)
+        for o in node.inputs
+    ]
+    return node.op, repr(node.attrs), node.type, *operands
+
+
+def _add(node: Node, said: Sequence[RuleVerdict]) -> None:
     """A refusal of an operator that was offloaded anyway is noise, and so is a repeat."""
-    said = {(known.location, known.reason) for known in node.attempts}
-    if node.region is None and (attempt.location, attempt.reason) not in said:
+    if node.region is not None:
+        return
+    attempt, *later = said
+    # The narrowest rule asks least of an operator. A rules file gives its refusals one by one.
+    first = min([*node.attempts, attempt], key=lambda known: len(known.covers))
+    if first is attempt:
+        node.further = news(attempt, later)
+    elif not attempt.location and attempt.covers == first.covers:
+        node.further = news(first, [*node.further, *said])
+    if (attempt.location, attempt.reason) not in {(a.location, a.reason) for a in node.attempts}:
         node.attempts.append(attempt)
 
 

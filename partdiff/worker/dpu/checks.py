@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Callable, Dict, Optional
+from typing import Callable, Dict, List, Optional
 
 from partdiff.snapshot import RuleVerdict
 from partdiff.worker.dpu import window_checks
@@ -30,18 +30,18 @@ _WORDS = {
 }
 
 
-def objection(layer: Layer, target: Target) -> Optional[RuleVerdict]:
-    """None if the layer is supported."""
+def objections(layer: Layer, target: Target) -> List[RuleVerdict]:
+    """Every limit that the layer breaks, in the order of PyXIR's tests."""
     # Each target of a family checks every layer, so one target's fault fails them all.
     if layer.kind == "pReLU" and target.family in _FAMILIES_THAT_CHECK_PRELU:
         raise prelu_error(AssertionError, layer.call)
     if layer.kind == "Scale" and target.family in _FAMILIES_THAT_SEARCH_PATTERNS:
         _require_comparable_slope(layer)
     if layer.objection is None and (layer.kind not in _CHECKS or layer.kind in target.lacks):
-        return no_rule(layer.node.op if layer.node else layer.kind, target)
-    found = layer.objection or next(filter(None, _CHECKS[layer.kind](layer, target)), None)
+        return [no_rule(layer.node.op if layer.node else layer.kind, target)]
+    found = [layer.objection] if layer.objection else _CHECKS[layer.kind](layer, target)
     rule = layer.call.op if layer.objection else layer.kind
-    return found and replace(found, evidence="modelled", rule=f"PyXIR {rule}")
+    return [replace(each, evidence="modelled", rule=f"PyXIR {rule}") for each in found if each]
 
 
 def no_rule(op: str, target: Target) -> RuleVerdict:

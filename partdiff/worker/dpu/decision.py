@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Container, Dict, Set
+from typing import Container, Dict, List, Set
 
 from partdiff.snapshot import INPUT, Graph, RuleVerdict
-from partdiff.worker.dpu.checks import no_rule, objection
+from partdiff.worker.checks.quantisation import quantised_nodes
+from partdiff.worker.dpu.checks import no_rule, objections
 from partdiff.worker.dpu.islands import choose_island
 from partdiff.worker.dpu.layers import visiting_order
 from partdiff.worker.dpu.targets import Target
@@ -20,6 +21,8 @@ class Decision:
     """The nodes that go to the DPU."""
     verdicts: Dict[int, RuleVerdict] = field(default_factory=dict)
     """Why each of the others does not."""
+    further: Dict[int, List[RuleVerdict]] = field(default_factory=dict)
+    """The other limits that it breaks."""
 
 
 def decide(graph: Graph, target: Target, assumed: Container[int] = ()) -> Decision:
@@ -27,19 +30,32 @@ def decide(graph: Graph, target: Target, assumed: Container[int] = ()) -> Decisi
     root = translate(graph, target.version)
     settle_transposes(root, target.version)
     order = visiting_order(root)
-    objections = {layer: objection(layer, target) for layer in order}
-    objections.update((each, None) for each in order if each.node and each.node.id in assumed)
-    kept, count = choose_island(order, {layer for layer in order if objections[layer] is None})
+    against = {layer: objections(layer, target) for layer in order}
+    against.update((each, []) for each in order if each.node and each.node.id in assumed)
+    kept, count = choose_island(order, {layer for layer in order if not against[layer]})
     decision = Decision()
     for layer in kept:
         decision.kept.update(layer.takes_along, [layer.node.id] if layer.node else [])
     layers = {layer.node.id: layer for layer in order if layer.node}
+    quantised = quantised_nodes(graph)
     for node in graph.nodes:
         if node.id in decision.kept or node.op == INPUT:
             continue
-        found = objections[layers[node.id]] if node.id in layers else no_rule(node.op, target)
-        decision.verdicts[node.id] = found or dropped(count)
+        found = against[layers[node.id]] if node.id in layers else [no_rule(node.op, target)]
+        if node.id in quantised and node.id not in assumed:
+            found = [_takes_floats()]
+        decision.verdicts[node.id], *decision.further[node.id] = found or [dropped(count)]
     return decision
+
+
+def _takes_floats() -> RuleVerdict:
+    return RuleVerdict(
+        "no-rule",
+        "modelled",
+        reason="PyXIR takes float models, and quantises them itself",
+        help="export the float model, without quantisation",
+        concept="quantised",
+    )
 
 
 def dropped(islands: int) -> RuleVerdict:

@@ -88,7 +88,8 @@ def _kernel_and_channels(layer: Layer, target: Target) -> Refusals:
         yield broken("dilation", layer.dilation, exactly(1, 2, 4))
         return
     spread = max(layer.dilation) * layer.channels_in
-    yield broken("dilation", spread, channels, "dilation times input channels")
+    if spread > layer.channels_in:
+        yield broken("dilation", spread, channels, "dilation times input channels")
     if any(dilation > 1 and stride > 1 for dilation, stride in zip(layer.dilation, layer.strides)):
         yield refusal("strides", layer.strides, "1 wherever the kernel is dilated")
 

@@ -59,8 +59,6 @@ class Observer:
                 ]
             elif node.op == CALL_TIR:
                 _name_the_kernel(node)
-            for attempt in node.attempts:
-                _reword(attempt)
 
     def _listened_to(self, patterns: Any) -> List[Any]:
         watched = list(map(self._watch, patterns))
@@ -97,10 +95,3 @@ def _name_the_kernel(node: Node) -> None:
     reason = f"{maker} lowered {kernel} to a TIR kernel, which no pattern took"
     refusals = [attempt for attempt in node.attempts if attempt.outcome == "refused"]
     node.attempts = [RuleVerdict("no-rule", "observed", "", reason), *refusals]
-
-
-def _reword(attempt: RuleVerdict) -> None:
-    """TVM's `has_leaking_intermediate_variables` compares variables, which tell a user nothing."""
-    if attempt.condition == "var_user not in defined_vars":
-        attempt.subject, attempt.observed, attempt.required, attempt.values = "shared", "", "", {}
-        attempt.reason = "a result inside the pattern is also used outside"

@@ -8,7 +8,7 @@ from typing import Any, List
 import tvm
 from tvm.relax.dpl import pattern as dpl
 
-from partdiff.worker.checks.patterns import ANY, CONSTANT, MOST_VARIANTS, Shape
+from partdiff.worker.checks.shapes import ANY, CONSTANT, MOST_VARIANTS, Shape
 
 _CONSTRAINTS = (dpl.AttrPattern, dpl.TypePattern, dpl.DataTypePattern, dpl.ShapePattern)
 # A Graph opens tuples, so the operand count of an operator that takes one is not fixed.

@@ -8,8 +8,10 @@ import tvm
 from tvm import relay
 
 from partdiff.snapshot import RuleVerdict
+from partdiff.worker.checks.advice import advised
 from partdiff.worker.checks.assumptions import Assumptions
 from partdiff.worker.checks.clause import explain_refusal
+from partdiff.worker.checks.quantisation import INTEGER_LAYERS
 from partdiff.worker.checks.trace import Activation, run_traced
 from partdiff.worker.checks.verdicts import Verdicts
 from partdiff.worker.patches import Patch
@@ -64,7 +66,7 @@ class Observer:
         walk.value(module["main"].body)
         self.assumptions.meet(site.key for site in walk.sites)
         assumed = {site.op for site in walk.sites if self.assumptions.cover(site.key)}
-        for name in present:
+        for name in dict.fromkeys([*present, *INTEGER_LAYERS]):
             op = tvm.ir.Op.get(name)
             for key in (f"target.{target}" for target in self._targets):
                 check = op.get_attr(key) if op.has_attr(key) else None
@@ -81,9 +83,9 @@ class Observer:
         """The typed module as a Graph, for a backend that chooses operators by itself."""
         return self.reader.read(module)
 
-    def give(self, reading: Reading, node: int, attempt: RuleVerdict) -> None:
-        """Add such a backend's verdict on one node of `reading`."""
-        self._verdicts.give(node, attempt, reading.keys)
+    def give(self, reading: Reading, node: int, *said: RuleVerdict) -> None:
+        """Add such a backend's verdict on one node of `reading`, and any later refusals."""
+        self._verdicts.give(node, said, reading.keys)
 
     def watch_pruning(self, check: Callable[..., Any]) -> Callable[..., Any]:
         """Wrap a function that decides on a region, given its body as the last argument."""
@@ -129,9 +131,9 @@ class Observer:
         for variable, function in outlined.functions.items():
             parameters = [str(parameter.name_hint) for parameter in function.params]
             if parameters and parameters[0] in self._pruned:
-                attempt = explain_refusal(*self._pruned[parameters[0]])
+                attempt = advised(explain_refusal(*self._pruned[parameters[0]])[0])
                 attempt.outcome = "accepted"
-                attempt.reason = f"the backend pruned its region: {attempt.reason}"
+                attempt.reason = f"the backend gives up the region, since {attempt.reason}"
                 reasons[str(variable.name_hint)] = attempt
         walk = Walk(self.reader.keys, outlined)
         walk.value(outlined["main"].body)

@@ -9,7 +9,7 @@ import tvm
 from tvm import relay
 from tvm.relay import dataflow_pattern as dfp
 
-from partdiff.worker.checks.patterns import ANY, CONSTANT, MOST_VARIANTS, Shape
+from partdiff.worker.checks.shapes import ANY, CONSTANT, MOST_VARIANTS, Shape
 from partdiff.worker.relay.values import address, items
 
 _CONSTRAINTS = (dfp.AttrPattern, dfp.TypePattern, dfp.DataTypePattern, dfp.ShapePattern)

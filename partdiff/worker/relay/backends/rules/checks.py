@@ -7,15 +7,26 @@ from dataclasses import replace
 from typing import Any, Callable, Dict, List, Optional, Sequence
 
 from partdiff.snapshot import Graph, Node, RuleVerdict, Tensor, ops
+from partdiff.snapshot.graph import Concept
 from partdiff.worker.value_limits import Limit, broken, exactly, refusal
 
 Check = Dict[str, Any]
 COMMUTATIVE = ("add", "multiply")
+_CONCEPTS: Dict[str, Concept] = {"rank": "rank", "axis N": "batch-dimension"}
 
 
 def refusals(checks: Sequence[Check], node: Node, graph: Graph) -> List[RuleVerdict]:
+    checks = [part for check in checks for part in _parts(check)]
     found = [(check, _TESTS[check["test"]](check, node, graph)) for check in checks]
     return [replace(a, evidence="observed", rule=check["key"]) for check, a in found if a]
+
+
+def _parts(check: Check) -> List[Check]:
+    """A shape is a limit on the rank, and one on each dimension."""
+    if check["test"] != "shape":
+        return [check]
+    rank = {**check, "test": "rank", "limit": {"one_of": (len(check["limits"]),)}}
+    return [rank, *({**check, "index": index} for index in range(len(check["limits"])))]
 
 
 def _attribute(check: Check, node: Node, _: Graph) -> Optional[RuleVerdict]:
@@ -52,7 +63,10 @@ def _constants(check: Check, node: Node, graph: Graph) -> Optional[RuleVerdict]:
         for position, operand in enumerate(node.inputs)
         if position in wanted and operand.node is not None
     )
-    return refusal("constant", graph.nodes[producer].op, "a constant", f"operand {position}")
+    found = refusal("constant", graph.nodes[producer].op, "a constant")
+    found.reason = f"operand {position} comes from {found.observed}, needs a constant"
+    found.concept = "not-constant"
+    return found
 
 
 def _producers(check: Check, node: Node, graph: Graph) -> Optional[RuleVerdict]:
@@ -74,6 +88,7 @@ def _size(check: Check, noun: str, size: Optional[int], limit: Limit) -> Optiona
         return None
     found = refusal("shape", "symbolic" if size is None else size, limit, f"{check['side']} {noun}")
     found.symbolic = size is None
+    found.concept = _CONCEPTS.get(noun, "") if size is not None else "dynamic-shape"
     return found
 
 
@@ -101,11 +116,10 @@ def _axis(check: Check, node: Node, _: Graph) -> Optional[RuleVerdict]:
 
 
 def _shape(check: Check, node: Node, _: Graph) -> Optional[RuleVerdict]:
-    shape, limits = _tensor(check, node).shape, check["limits"]
-    found = [_size(check, "rank", len(shape), Limit(one_of=(len(limits),)))]
-    for index, (size, limit) in enumerate(zip(shape, limits)):
-        found.append(_size(check, f"dimension {index}", size, Limit(**limit)))
-    return next(filter(None, found), None)
+    shape, limits, index = _tensor(check, node).shape, check["limits"], check["index"]
+    if len(shape) != len(limits):
+        return None
+    return _size(check, f"dimension {index}", shape[index], Limit(**limits[index]))
 
 
 _TESTS: Dict[str, Callable[[Check, Node, Graph], Optional[RuleVerdict]]] = {

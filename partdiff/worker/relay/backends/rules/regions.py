@@ -33,4 +33,6 @@ def dropped_regions(graph: Graph, policy: Dict[str, Any]) -> Dict[int, RuleVerdi
         dropped[region] = RuleVerdict(
             "accepted", "observed", key, reason, unit, str(size), required
         )
+        if size == 0 and key == "regions.min_size":
+            dropped[region].concept = "no-heavy-compute"
     return dropped

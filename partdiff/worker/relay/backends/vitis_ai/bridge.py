@@ -31,7 +31,7 @@ class Bridge:
 
     def record(self, reading: Reading, decision: Decision) -> None:
         for node, verdict in decision.verdicts.items():
-            self.run.observer.give(reading, node, verdict)
+            self.run.observer.give(reading, node, verdict, *decision.further.get(node, ()))
         crash = foresee_crash(reading.graph, decision)
         if crash:
             self.suspect(crash.trigger, crash.nodes, crash.remedies)

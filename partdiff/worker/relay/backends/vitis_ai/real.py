@@ -57,8 +57,8 @@ class RealPyxir(Bridge):
                 nodes = [expected.node] if expected.node else []
                 self.suspect(str(expected), nodes, expected.remedies)
             raise
-        reasons = expected.verdicts if isinstance(expected, Decision) else {}
-        self.record(reading, self._observed(reading, chosen, reasons))
+        model = expected if isinstance(expected, Decision) else Decision()
+        self.record(reading, self._observed(reading, chosen, model))
         return chosen
 
     def _expected(self, graph: Graph) -> Union[Decision, PyxirError, None]:
@@ -71,7 +71,7 @@ class RealPyxir(Bridge):
         except PyxirError as error:
             return error
 
-    def _observed(self, reading: Reading, chosen: Any, reasons: Dict[int, RuleVerdict]) -> Decision:
+    def _observed(self, reading: Reading, chosen: Any, model: Decision) -> Decision:
         own: Dict[int, Any] = {}
         marked: Set[int] = set()
         for layer in chosen.get_layers():
@@ -85,9 +85,9 @@ class RealPyxir(Bridge):
                 decision.kept.add(node.id)
             elif node.op != INPUT:
                 verdict = self._verdict(node, own.get(hash(expr)))
-                modelled = reasons.get(node.id)
+                modelled = model.verdicts.get(node.id)
                 if modelled and (modelled.outcome == "accepted") == (verdict.outcome == "accepted"):
-                    verdict = modelled
+                    verdict, decision.further[node.id] = modelled, model.further[node.id]
                 decision.verdicts[node.id] = verdict
         return decision
 

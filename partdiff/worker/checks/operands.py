@@ -1,0 +1,83 @@
+"""Names the operand that one of TVM's expressions, types or shapes belongs to."""
+
+from __future__ import annotations
+
+from typing import Any, Iterable, Iterator, NamedTuple, Optional, Sequence, Tuple
+
+from partdiff.snapshot import ops
+
+INPUT, WEIGHTS, RESULT = "the input", "the weights", "the result"
+_LAYERS = ("conv", "deconv", "matmul")
+_PAIR = ("the first operand", "the second operand")
+_FRACTION = ("the dividend", "the divisor")
+PAIRS = (_PAIR, _FRACTION)
+_SCALES = ("the scales", "the zero points")
+_ROLES = {
+    "bias_add": (INPUT, "the bias"),
+    "divide": _FRACTION,
+    "pad": (INPUT, "the padding value"),
+    "quantize": (INPUT, *_SCALES),
+    "dequantize": (INPUT, *_SCALES),
+    "requantize": (INPUT, *_SCALES, *_SCALES),
+    "batch_matmul": _PAIR,
+    "matmul": _PAIR,
+}
+_BINARY = ("add", "subtract", "multiply", "mul", "maximum", "minimum", "power")
+_OF_INTEGER_LAYERS = (
+    "the input's zero points",
+    "the weights' zero points",
+    "the input's scales",
+    "the weights' scales",
+)
+
+
+class Owner(NamedTuple):
+    name: str = "an operand"
+    layout: str = ""
+
+    @property
+    def quantises(self) -> bool:
+        return self.name.endswith(("scales", "zero points"))
+
+
+def owner_of(value: Any, variables: Iterable[Any]) -> Optional[Owner]:
+    """Searches the calls among a check's variables. Operands that share a type are alike."""
+    calls = [call for variable in variables for call in _calls(variable)]
+    candidates = [pair for call in calls for pair in _operands(call)]
+    candidates += [(call, Owner(RESULT)) for call in calls]
+    for expr, owner in candidates:
+        kind = _type(expr)
+        if any(map(value.same_as, filter(_is_object, (expr, kind, getattr(kind, "shape", None))))):
+            return owner
+    return None
+
+
+def _is_object(value: Any) -> bool:
+    return hasattr(value, "same_as")
+
+
+def _type(expr: Any) -> Any:
+    return getattr(expr, "_checked_type_", None) or getattr(expr, "ty", None)
+
+
+def _calls(variable: Any) -> Sequence[Any]:
+    if type(variable).__name__ == "PatternCheckContext":
+        return [call for bound in variable.matched_bindings.values() for call in _calls(bound)]
+    is_call = type(variable).__name__ == "Call" and hasattr(variable.op, "name")
+    return [variable] if is_call else []
+
+
+def _operands(call: Any) -> Iterator[Tuple[Any, Owner]]:
+    roles = _roles(str(call.op.name))
+    for position, operand in enumerate(call.args):
+        name = roles[position] if position < len(roles) else f"operand {position + 1}"
+        keys = {INPUT: ("data_layout", "layout"), WEIGHTS: ("kernel_layout",)}.get(name, ())
+        yield operand, Owner(name, "".join(str(getattr(call.attrs, key, "")) for key in keys))
+
+
+def _roles(op: str) -> Sequence[str]:
+    if ops.family_of(op) in _LAYERS:
+        return (*_ROLES.get(ops.bare(op), (INPUT, WEIGHTS)), *_OF_INTEGER_LAYERS)
+    if ops.bare(op) in _BINARY:
+        return (*_PAIR, *_SCALES * 3)
+    return _ROLES.get(ops.bare(op), (INPUT,))
