@@ -1,4 +1,5 @@
 """What the verdicts of TVM's own backends say, in terms of the model."""
+# ruff: noqa: E501
 
 import numpy as np
 import pytest
@@ -49,7 +50,7 @@ def qdq(x):
         ("bnns", lambda x: relay.nn.conv2d(x, x), "nn.conv2d", "not-constant", "the weights are not"),
         ("tensorrt", lambda x: relay.reshape(x, (4, 64)), "reshape", "batch-dimension", "from 1 to 4"),
         ("tensorrt", lambda x: relay.exp(x.astype("float64")), "exp", "dtype", "the input is float64"),
-        ("dnnl", relay.nn.relu, "nn.relu", "no-heavy-compute", "no heavy compute"),
+        ("dnnl", lambda x: relay.nn.relu(relay.sin(conv(x))), "nn.relu", "no-heavy-compute", "no heavy compute"),
         ("arm_compute_lib", lambda x: conv(qdq(x)), "qnn.quantize", "quantised", "integer layers"),
     ],
 )  # fmt: skip
@@ -101,7 +102,7 @@ def test_all_limits_of_the_dpu_at_once():
 def test_all_limits_of_a_rules_file_at_once(tmp_path):
     rules = tmp_path / "npu.toml"
     rules.write_text(
-        'name = "npu"\n[ops."nn.conv2d"]\nstrides = { max = 1 }\ndilation = { max = 1 }\n'
+        'name = "npu"\n[ops."nn.conv2d".attrs]\nstrides = { max = 1 }\ndilation = { max = 1 }\n'
     )
     node = host(lambda x: conv(x, strides=(2, 2), dilation=(2, 2)), str(rules))["nn.conv2d"]
     assert {v.subject for v in (node.attempts[0], *node.further)} == {"strides", "dilation"}

@@ -170,8 +170,10 @@ class _Clauses:
             yield by_name
             return
         for failure in _failures(inner, self.scope, node):
-            where = {"condition": failure.condition, "location": failure.location}
-            yield failure if failure.is_understood else dataclasses.replace(by_name, **where)
+            named = dataclasses.replace(
+                by_name, condition=failure.condition, location=failure.location
+            )
+            yield failure if failure.is_understood else named
 
     def _elements(self, node: ast.Call, truth: bool) -> Failures:
         """The elements that decide an `any` or an `all`."""

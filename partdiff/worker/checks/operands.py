@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Iterable, Iterator, NamedTuple, Optional, Sequence, Tuple
 
+import tvm
+
 from partdiff.snapshot import ops
 
 INPUT, WEIGHTS, RESULT = "the input", "the weights", "the result"
@@ -40,20 +42,26 @@ class Owner(NamedTuple):
         return self.name.endswith(("scales", "zero points"))
 
 
-def owner_of(value: Any, variables: Iterable[Any]) -> Optional[Owner]:
+def owner_of(value: Any, variables: Iterable[Any], position: Any = None) -> Optional[Owner]:
     """Searches the calls among a check's variables. Operands that share a type are alike."""
+    if not _is_object(value):
+        return None
     calls = [call for variable in variables for call in _calls(variable)]
-    candidates = [pair for call in calls for pair in _operands(call)]
+    numbered = [each for call in calls for each in enumerate(_operands(call))]
+    # One tensor may be two operands, so the position at which the check read it comes first.
+    candidates = [pair for _, pair in sorted(numbered, key=lambda each: each[0] != position)]
     candidates += [(call, Owner(RESULT)) for call in calls]
     for expr, owner in candidates:
         kind = _type(expr)
-        if any(map(value.same_as, filter(_is_object, (expr, kind, getattr(kind, "shape", None))))):
+        parts = filter(_is_object, (expr, kind, getattr(kind, "shape", None)))
+        # A Relay type's own `same_as` calls itself without end.
+        if any(tvm.runtime.Object.same_as(value, part) for part in parts):
             return owner
     return None
 
 
 def _is_object(value: Any) -> bool:
-    return hasattr(value, "same_as")
+    return isinstance(value, tvm.runtime.Object)
 
 
 def _type(expr: Any) -> Any:

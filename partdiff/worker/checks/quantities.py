@@ -21,7 +21,7 @@ class Quantity(NamedTuple):
     members, setting, test, named, list or unknown."""
     owner: Owner = Owner()
     name: str = ""
-    index: Optional[int] = None
+    position: Optional[int] = None
     whole: str = ""
     """The value of the attribute or list of which this is a part."""
     item: Any = None
@@ -38,8 +38,9 @@ def quantity(scope: Scope, node: ast.expr, followed: FrozenSet[ast.AST] = frozen
     kind = type(value).__name__
     if kind.endswith("Attrs") or getattr(node, "id", getattr(node, "attr", "")) == "attrs":
         return Quantity("attributes")
-    if hasattr(value, "same_as") and not isinstance(value, type) and not kind.endswith("Imm"):
-        owner = owner_of(value, scope.local_values())
+    if not kind.endswith("Imm"):
+        key = _value(scope, _key(node)) if isinstance(node, ast.Subscript) else None
+        owner = owner_of(value, scope.local_values(), key)
         if owner:
             return Quantity("shape" if kind in ("Array", "ShapeExpr") else "operand", owner)
     if isinstance(node, ast.Name):
@@ -100,10 +101,12 @@ def _element(whole: Quantity, index: Optional[int] = None) -> Quantity:
         item: Quantity = whole.item
         return item
     if whole.kind == "shape":
-        return Quantity("dimension", whole.owner, index=index)
+        return Quantity("dimension", whole.owner, position=index)
     if whole.kind == "attribute":
         return (
-            whole._replace(index=-1 if index is None else index) if whole.index is None else whole
+            whole._replace(position=-1 if index is None else index)
+            if whole.position is None
+            else whole
         )
     if whole.name in ("args", "params", ""):
         return Quantity("operand" if whole.name or whole.kind == "operand" else "unknown")

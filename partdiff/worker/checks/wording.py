@@ -67,7 +67,7 @@ def verdict(rule: str, failure: Failure) -> RuleVerdict:
     telling = _telling([part for part in parts if part not in modes]) or [Failure()]
     said = [_say(part) for part in telling]
     main = next((part for part in reversed(telling) if part.required), telling[-1])
-    concept = next((concept for concept, _ in said if concept), "")
+    concept: Concept = next((concept for concept, _ in said if concept), "")
     reason = "; or ".join(dict.fromkeys(text for _, text in said))
     for mode in modes:
         name = re.sub(r"^.*\buse ", "", mode.tested.name)
@@ -92,7 +92,7 @@ def _telling(parts: List[Failure]) -> List[Failure]:
     joined: Dict[Tuple[Quantity, str], Failure] = {}
     for part in [p for p in parts if p.required not in ("None", '""', "at most 0")] or parts:
         known = joined.setdefault((part.tested, part.observed), part)
-        if part.required not in known.required.split(" or "):
+        if not set(part.required.split(" or ")) <= set(known.required.split(" or ")):
             both = f"{known.required} or {part.required}", known.choices + part.choices
             joined[part.tested, part.observed] = replace(known, required=both[0], choices=both[1])
     parts = [part for part in joined.values() if part.is_understood]
@@ -191,10 +191,10 @@ def _about_attribute(failure: Failure) -> Optional[Said]:
         return "grouped", f"the convolution has {seen} groups, needs {needed}"
     if tested.name in ("axis", "axes") and (seen, needed) == ("0", "anything but 0"):
         return "batch-dimension", "it works along the batch dimension (axis 0)"
-    if tested.name == "axes" and tested.index == 0 and needed == "0":
+    if tested.name == "axes" and tested.position == 0 and needed == "0":
         return "batch-dimension", f"it moves the batch dimension (axes is {tested.whole})"
-    if tested.name == "pad_width" and tested.index is not None and needed == "0":
-        axis = f"axis {tested.index}" if tested.index >= 0 else "an axis"
+    if tested.name == "pad_width" and tested.position is not None and needed == "0":
+        axis = f"axis {tested.position}" if tested.position >= 0 else "an axis"
         return "padding", f"it pads {axis}, which the backend needs unpadded"
     if needed in ("it set", "it unset"):
         state = "set" if needed == "it unset" else "not set"
@@ -204,11 +204,11 @@ def _about_attribute(failure: Failure) -> Optional[Said]:
 
 def _is_batch(tested: Quantity) -> bool:
     data = tested.kind == "dimension" and tested.owner.name in (INPUT, RESULT)
-    return data and tested.index == 0 and tested.owner.layout[:1] in ("", "N")
+    return data and tested.position == 0 and tested.owner.layout[:1] in ("", "N")
 
 
 def _noun(tested: Quantity) -> str:
-    who, layout, index = tested.owner.name, tested.owner.layout, tested.index
+    who, layout, index = tested.owner.name, tested.owner.layout, tested.position
     position = (
         "the last" if index == -1 else f"the {_ORDINALS[index]}" if index in _ORDINALS else ""
     )
