@@ -69,8 +69,9 @@ def verdict(rule: str, failure: Failure) -> RuleVerdict:
     main = next((part for part in reversed(telling) if part.required), telling[-1])
     concept: Concept = next((concept for concept, _ in said if concept), "")
     reason = "; or ".join(dict.fromkeys(text for _, text in said))
+    backend = failure.location.partition(".")[0]
     for mode in modes:
-        name = re.sub(r"^.*\buse ", "", mode.tested.name)
+        name = re.sub(rf"^(?:(?:{re.escape(backend)}|use) )+", "", mode.tested.name)
         reason += f" ({name} is {'on' if mode.observed == 'True' else 'off'})"
         if "implicit batch" in name and mode.observed == "True":
             concept = concept or "batch-dimension"
