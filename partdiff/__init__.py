@@ -20,12 +20,14 @@ if TYPE_CHECKING:
         demo,
         diff,
         explain,
+        fix,
         load_graph,
         save_snapshot,
         show,
         take_snapshot,
     )
     from partdiff.catalog import register_rewrite
+    from partdiff.experiments.repair import Repair
     from partdiff.export import Edge, edges, to_dot, to_networkx
     from partdiff.gate import SuiteResult, check
     from partdiff.report import render
@@ -35,9 +37,10 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "analysis.results": "DiffReport Finding Fix Report",
-    "api": "backends compare_backends demo diff explain load_graph save_snapshot show "
+    "api": "backends compare_backends demo diff explain fix load_graph save_snapshot show "
     "take_snapshot",
     "catalog": "register_rewrite",
+    "experiments.repair": "Repair",
     "export": "Edge edges to_dot to_networkx",
     "gate": "SuiteResult check",
     "report": "render",
@@ -54,6 +57,7 @@ __all__ = [
     "Graph",
     "Node",
     "PartdiffError",
+    "Repair",
     "Report",
     "Snapshot",
     "SuiteResult",
@@ -67,6 +71,7 @@ __all__ = [
     "doctor",
     "edges",
     "explain",
+    "fix",
     "load_graph",
     "register_rewrite",
     "render",

@@ -15,10 +15,12 @@ from partdiff.analysis.conclude import conclude_diff, conclude_show
 from partdiff.analysis.diagnosis import Cause
 from partdiff.analysis.results import DiffReport, Report
 from partdiff.catalog.backend import Backend
-from partdiff.config import Config, Keywords
+from partdiff.config import Config, File, Keywords
 from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.experiments.diagnose import investigate
 from partdiff.experiments.models import OpenedModel, Runnable, at_once, open_models
+from partdiff.experiments.repair import Repair
+from partdiff.experiments.repair_run import fix_model
 from partdiff.files import write_atomically
 from partdiff.runner.overwrites import require_unread
 from partdiff.runner.pipeline import pipeline_for
@@ -41,6 +43,25 @@ def show(model: Source, **keywords: Unpack[Keywords]) -> Report:
     config = Config(**keywords)
     with open_models([model], config) as opened:
         return investigate(conclude_show(opened[0].snapshot()), opened, config)
+
+
+def fix(
+    model: File,
+    *,
+    reference: Source | None = None,
+    output: File | None = None,
+    script: File | None = None,
+    **keywords: Unpack[Keywords],
+) -> Repair:
+    """Write the best confirmed fix as an ONNX file, as a script, or as both."""
+
+    def examine(opened: Sequence[OpenedModel], config: Config) -> Report:
+        first, *other = at_once(opened, OpenedModel.snapshot)
+        report = conclude_diff(first, other[0], _labels(opened)) if other else conclude_show(first)
+        return investigate(report, opened, config)
+
+    paths = [Path(each) if each else None for each in (output, script)]
+    return fix_model(model, reference, Config(**keywords), examine, *paths)
 
 
 def compare_backends(*models: Source, **keywords: Unpack[Keywords]) -> dict[str, Report]:

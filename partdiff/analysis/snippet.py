@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from partdiff.catalog.pipeline_code import partition_source
+from partdiff.catalog.writing import SLIM
 from partdiff.snapshot import Settings
 
 
@@ -13,5 +14,6 @@ def snippet(settings: Settings, prepare: str) -> str:
         'if "mod" in locals():  # pasted below your own import of the model\n'
         f"    mod = partition(mod, {params})"
     )
-    parts = [prepare, partition_source(settings), use]
+    slim = f"# Import the file that `{SLIM} MODEL.onnx SLIM.onnx` writes, in place of the model."
+    parts = [slim * (SLIM in settings.before), prepare, partition_source(settings), use]
     return "\n\n\n".join(part.strip() for part in parts if part)

@@ -39,6 +39,8 @@ class ModelRequest:
     plugins: List[str] = field(default_factory=list)
     stock: bool = False
     """Use none of the speed-ups."""
+    slim: bool = False
+    """Import what onnxslim makes of the file."""
     stored_import: str = ""
     """A file in which the imported module may be kept for later processes; empty for none."""
 
@@ -77,6 +79,9 @@ class TaskModel(Protocol):
 
     def program(self, steps: Sequence[str] = ()) -> Any:
         """A `worker.program.Program`: as imported, or after `--before` steps with a batch of 1."""
+
+    def writer(self) -> Any:
+        """A `worker.writing.Writer`."""
 
     def other_program(self, request: ModelRequest, steps: Sequence[str] = ()) -> Any:
         """The same of another model, which is imported into this process."""

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import click
 
-from partdiff.cli import cache, check, doctor, models, reference
+from partdiff.cli import cache, check, doctor, fix, models, reference
 from partdiff.errors import PartdiffError
 from partdiff.files import working_folder
 from partdiff.version import __version__
@@ -31,6 +31,7 @@ def partdiff() -> None:
 for _command in (
     models.diff,
     models.show,
+    fix.fix,
     models.snapshot,
     check.check,
     models.demo,

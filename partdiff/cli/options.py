@@ -39,9 +39,9 @@ def _shapes(
     return shapes
 
 
-def _flag(name: str) -> Callable[[Any], Any]:
+def flag(name: str) -> Callable[[Any], Any]:
     option = OPTIONS[name]
-    flag, _, metavar = option.flag.partition(" ")
+    spelling, _, metavar = option.flag.partition(" ")
     how: dict[str, Any] = {"metavar": metavar or None, "help": option.help}
     if isinstance(option.default, (list, dict)):
         how.update(multiple=True, help=f"{option.help} Repeatable.")
@@ -53,7 +53,7 @@ def _flag(name: str) -> Callable[[Any], Any]:
         how.update(is_flag=True, default=option.default)
     elif option.default is not None:
         how.update(type=TYPES[name], default=option.default, show_default=True)
-    return click.option(flag, name, **how)
+    return click.option(spelling, name, **how)
 
 
 def _group(group: str, *others: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -61,7 +61,7 @@ def _group(group: str, *others: Callable[[Any], Any]) -> Callable[[F], F]:
     names = [name for name, option in OPTIONS.items() if option.flag and option.group == group]
 
     def decorate(command: F) -> F:
-        for option in reversed([*map(_flag, names), *others]):
+        for option in reversed([*map(flag, names), *others]):
             command = option(command)
         return command
 

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from partdiff.analysis.provenance import link
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
+from partdiff.catalog.writing import SLIM
 from partdiff.config import SIDES, Config
 from partdiff.errors import PartdiffError
 from partdiff.formats import detect, dumps
@@ -139,6 +140,7 @@ def _session(
         stand_in=config.stand_in,
         plugins=config.plugins,
         stock=config.stock,
+        slim=SLIM in pipeline.settings.before,
     )
     announce = functools.partial(config.on_progress, "")
     return Session(

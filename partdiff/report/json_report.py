@@ -41,7 +41,7 @@ def report_data(report: Report) -> dict[str, Any]:
     else:
         data.update(_side(report.sides[0]))
     data["findings"] = list(map(finding_data, report.findings))
-    data["fixes"] = list(map(_fix, report.fixes))
+    data["fixes"] = list(map(fix_data, report.fixes))
     data["unexplained"] = [
         {"side": each.side, "nodes": each.nodes, "message": each.message}
         for each in report.unexplained
@@ -88,7 +88,7 @@ def _side(side: SideReport) -> dict[str, Any]:
     }
 
 
-def _fix(fix: Fix) -> dict[str, Any]:
+def fix_data(fix: Fix) -> dict[str, Any]:
     keys = ("side", "status", "summary", "opt_level", "options", "python", "flags", "closes_gap")
     return {
         **{key: getattr(fix, key) for key in keys},

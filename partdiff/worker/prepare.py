@@ -10,11 +10,13 @@ from typing import Any, Callable, Dict, List, Sequence
 
 from partdiff import catalog
 from partdiff.catalog.shared_rewrites import BIND_PARAMS
+from partdiff.catalog.writing import SLIM
 from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.snapshot import Settings
 from partdiff.worker import user_code
 from partdiff.worker.census import Census, changes
 from partdiff.worker.journal import Journal
+from partdiff.worker.model_files import slimming
 from partdiff.worker.printing import assemble
 
 _OPENINGS = {
@@ -32,7 +34,7 @@ _OPENINGS = {
 def prepare_source(engine: str, steps: Sequence[str]) -> str:
     rewrites = catalog.rewrites(engine)
     imports, functions, calls = ["import tvm", f"from tvm import {engine}"], [], []
-    for step in steps:
+    for step in (step for step in steps if step != SLIM):
         name, argument = catalog.split_step(step)
         rewrite = rewrites.get("convert-layout" if name == "ConvertLayout" else name)
         if catalog.is_function(step):
@@ -60,7 +62,7 @@ def prepared(engine: str, steps: Sequence[str], module: Any, params: Any) -> Any
     namespace: Dict[str, Any] = {"__name__": "prepare"}
     exec(compile(prepare_source(engine, steps), "<prepare>", "exec"), namespace)
     namespace["runpy"] = user_code  # a step's file is loaded already, and must not run twice
-    return namespace["prepare"](module, params)
+    return namespace["prepare"](*slimming.starting_point(steps, module, params))
 
 
 def prepared_on_record(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import re
+from dataclasses import replace
 from typing import Any, Dict, List, Sequence, Set, Tuple
 
 import tvm
@@ -19,10 +20,12 @@ if tuple(map(int, re.findall(r"\d+", tvm.__version__)[:2])) < (0, 27):
 
 from partdiff.catalog.events import Judged
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
+from partdiff.catalog.writing import SLIM
 from partdiff.snapshot import Numerics
 from partdiff.worker import user_code
 from partdiff.worker.fragments.tasks import NumericTasks
 from partdiff.worker.journal import Journal
+from partdiff.worker.model_files import slimming
 from partdiff.worker.pipeline_run import Run, suggest_remedies
 from partdiff.worker.prepare import prepared, prepared_on_record
 from partdiff.worker.program import Program
@@ -33,6 +36,7 @@ from partdiff.worker.relax.program import program_of
 from partdiff.worker.relax.reader import Reader, Reading
 from partdiff.worker.relax.timeline import Timeline, census
 from partdiff.worker.second_model import Aside
+from partdiff.worker.writing import Writer
 
 
 def versions() -> Dict[str, str]:
@@ -54,13 +58,19 @@ class RelaxModel(NumericTasks):
         self._timeline.install()
         for plugin in request.plugins:
             user_code.load_module(plugin)
-        imported = import_model(request, journal)
+        self._open(request, journal)
+
+    def _open(self, request: ModelRequest, journal: Journal) -> None:
+        self._request, imported = request, import_model(request, journal)
+        slimming.offer(request, journal, lambda slimmed: import_model(slimmed, Aside(journal)))
         self._module = imported.module
         self._reader = Reader(imported.module, imported.sources())
         journal.fill(imported=self._reader.imported.graph)
 
     def partition(self, request: PipelineRequest, journal: Journal) -> None:
         settings = request.settings
+        if SLIM in settings.before and not self._request.slim:
+            self._open(replace(self._request, slim=True, stored_import=""), journal)
         module = prepared_on_record(
             settings, self._module.clone(), {}, lambda m: census(self._reader.walk(m)), journal
         )
@@ -85,6 +95,9 @@ class RelaxModel(NumericTasks):
             merges_regions=timeline.merges_regions,
             text=str(module.script(show_meta=False)),
         )
+
+    def writer(self) -> Writer:
+        return Writer("relax", self._request, import_model)
 
     def program(self, steps: Sequence[str] = ()) -> Program:
         return self._program(self._module, self._reader, steps)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import Any, Dict, List, Sequence
 
 import tvm
@@ -19,10 +20,12 @@ except ImportError:
 
 from partdiff.catalog.events import Judged
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
+from partdiff.catalog.writing import SLIM
 from partdiff.snapshot import Numerics
 from partdiff.worker import user_code
 from partdiff.worker.fragments.tasks import NumericTasks
 from partdiff.worker.journal import Journal
+from partdiff.worker.model_files import slimming
 from partdiff.worker.pipeline_run import Run, suggest_remedies
 from partdiff.worker.prepare import prepared, prepared_on_record
 from partdiff.worker.program import Program
@@ -36,6 +39,7 @@ from partdiff.worker.relay.speedups import stored_import
 from partdiff.worker.relay.timeline import Timeline, shallow_copy
 from partdiff.worker.relay.values import tensors
 from partdiff.worker.second_model import Aside
+from partdiff.worker.writing import Writer
 
 _FUSION_PATTERNS = {
     0: "elementwise",
@@ -66,13 +70,19 @@ class RelayModel(NumericTasks):
         self._observer.install()
         self._timeline = Timeline(self._observer)
         self._timeline.install()
-        imported = _import(request, journal)
+        self._open(request, journal)
+
+    def _open(self, request: ModelRequest, journal: Journal) -> None:
+        self._request, imported = request, _import(request, journal)
+        slimming.offer(request, journal, lambda slimmed: _import(slimmed, Aside(journal)))
         self._module, self._params = imported.module, imported.params
         self._observer.reader = Reader(imported.params, imported.source_ops)
         journal.fill(imported=self._observer.read(_typed(self._module)).graph)
 
     def partition(self, request: PipelineRequest, journal: Journal) -> None:
         settings = request.settings
+        if SLIM in settings.before and not self._request.slim:
+            self._open(replace(self._request, slim=True, stored_import=""), journal)
         census = self._timeline.census
         module = prepared_on_record(settings, self._module, self._params, census, journal)
         journal.stage("partition")
@@ -84,6 +94,9 @@ class RelayModel(NumericTasks):
         self._timeline.stop()
         # A typed function may still hold calls that a rewrite left without types.
         self._describe(relay.transform.InferType()(shallow_copy(module)), run)
+
+    def writer(self) -> Writer:
+        return Writer("relay", self._request, _import)
 
     def program(self, steps: Sequence[str] = ()) -> Program:
         return self._program(self._module, self._params, self._observer.reader, steps)

@@ -7,6 +7,7 @@ import importlib
 from partdiff.catalog.requests import ModelRequest
 from partdiff.errors import PartdiffError
 from partdiff.worker.journal import Journal
+from partdiff.worker.model_files import slimming
 from partdiff.worker.relax.importers.imported import Imported
 
 _MODULES = {
@@ -31,4 +32,4 @@ def import_model(request: ModelRequest, journal: Journal) -> Imported:
             f"{request.path}: reading it needs the package '{error.name}', which the worker's "
             "Python does not have. Install it there, or leave out --python."
         ) from None
-    return importer.load(request, journal)
+    return slimming.imported(importer.load, request, journal)

@@ -6,6 +6,7 @@ import importlib
 
 from partdiff.catalog.requests import ModelRequest
 from partdiff.worker.journal import Journal
+from partdiff.worker.model_files import slimming
 from partdiff.worker.relay.importers.imported import Imported
 
 _MODULES = {
@@ -20,4 +21,4 @@ _MODULES = {
 
 def import_model(request: ModelRequest, journal: Journal) -> Imported:
     importer = importlib.import_module(f"{__name__}.{_MODULES[request.format]}")
-    return importer.load(request, journal)
+    return slimming.imported(importer.load, request, journal)

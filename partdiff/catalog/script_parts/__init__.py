@@ -1,0 +1,1 @@
+"""Functions that `partdiff fix --script` prints into a script. None is called from here."""

@@ -1,0 +1,81 @@
+"""What `partdiff fix` prints."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from rich.console import Console
+
+from partdiff.analysis.english import listing
+from partdiff.experiments.repair import Repair
+from partdiff.report import json_report
+from partdiff.report.console import paragraph, print_line, remark, text
+from partdiff.report.view.summary import placement
+
+
+def draw(console: Console, repair: Repair) -> None:
+    side, fix = repair.report.sides[0], repair.fix
+    faults = side.snapshot.importer_faults
+    if repair.after is None:
+        paragraph(
+            console, ("No confirmed fix", "bold"), f" for {side.label}, so nothing was written."
+        )
+        remark(console, "now", placement(side.figures))
+        command = "diff" if repair.report.sides[1:] else "show"
+        remark(console, "help", f"`partdiff {command}` gives the causes, and what was tried.")
+    else:
+        summary = fix.summary if fix else "work around the faults of TVM's importer"
+        paragraph(console, (f"Fix for {side.label}: ", "bold"), f"{summary}.")
+        modelled = " (on the model of the backend)" * (side.snapshot.evidence == "modelled")
+        remark(console, "before", placement(side.figures))
+        remark(console, "after", placement(repair.after) + modelled)
+        if fix and fix.closes_gap is not None:
+            rest = "no longer ahead anywhere" if fix.closes_gap else "still ahead in places"
+            remark(console, "reference", f"{repair.report.sides[1].label} is {rest}")
+        for fault in faults:
+            where = f"{fault.operator} {listing(fault.names)}"
+            remark(console, "workaround", f"at {where}, {fault.workaround}")
+        _draw_files(console, repair)
+    for note in [*repair.notes, *repair.report.notes, *side.snapshot.caveats]:
+        remark(console, "note", note, indent=0)
+
+
+def _draw_files(console: Console, repair: Repair) -> None:
+    console.print()
+    if repair.output and repair.numerics:
+        paragraph(console, ("Wrote ", "bold green"), repair.output)
+        error = f"largest error {repair.numerics.max_error:.2g}"
+        remark(console, "checked", f"same outputs in onnxruntime ({error}); partitioned again")
+        _draw_flags(console, "a file cannot hold these, so your build needs them", repair.flags)
+    if repair.script:
+        paragraph(console, ("Wrote ", "bold green"), repair.script)
+        remark(console, "checked", "run in a fresh interpreter, without partdiff")
+        for stand_in in repair.stand_ins:
+            remark(console, "stood in for", stand_in)
+    if not (repair.output or repair.script):
+        how = "--script OUT.py" if repair.exit_code else "-o OUT.onnx or --script OUT.py"
+        paragraph(console, ("Nothing was written. ", "bold"), f"{how} writes this fix.")
+        _draw_flags(console, "flags", repair.flags)
+
+
+def _draw_flags(console: Console, label: str, flags: list[str]) -> None:
+    if flags:  # never wrapped, so that they can be pasted
+        print_line(console, text("  ", (f"{label}: ", "bold"), " ".join(flags)))
+
+
+def render_json(repair: Repair) -> str:
+    report = json_report.report_data(repair.report)
+    return json_report.dumps(
+        {
+            "schema": json_report.SCHEMA,
+            "output": repair.output,
+            "script": repair.script,
+            "fix": repair.fix and json_report.fix_data(repair.fix),
+            "after": repair.after and json_report.figures_data(repair.after),
+            "flags": repair.flags,
+            "numerics": repair.numerics and dataclasses.asdict(repair.numerics),
+            "stand_ins": repair.stand_ins,
+            "notes": repair.notes,
+            "report": report,
+        }
+    )

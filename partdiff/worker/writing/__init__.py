@@ -1,0 +1,68 @@
+"""Writes a fix out, as an ONNX file or as a script, and checks what it wrote."""
+
+from __future__ import annotations
+
+import importlib
+from dataclasses import dataclass, replace
+from typing import Any, Callable, Dict, List, NamedTuple, Tuple
+
+from partdiff.catalog.events import Event, Learned
+from partdiff.catalog.requests import ModelRequest
+from partdiff.catalog.writing import Draft, WriteOnnx, WriteScript
+from partdiff.snapshot import ImporterFault
+from partdiff.worker.journal import Journal
+
+
+class UnwritableError(Exception):
+    """Its text is a clause that says why."""
+
+
+def engine_part(engine: str) -> Any:
+    """The module with all that differs between the engines."""
+    return importlib.import_module(f"{__name__}.{engine}")
+
+
+class Import(NamedTuple):
+    module: Any
+    params: Dict[str, Any]
+    faults: List[ImporterFault]
+    handed: Tuple[Any, ...]
+    """What TVM's own importer was given. Each engine's `handing` says what that is."""
+
+
+class _Faults(Journal):
+    def __init__(self) -> None:
+        super().__init__(-1)
+        self.found: List[ImporterFault] = []
+
+    def send(self, event: Event) -> None:
+        self.found += event.part.importer_faults if isinstance(event, Learned) else []
+
+
+@dataclass
+class Writer:
+    engine: str
+    request: ModelRequest
+    importer: Callable[[ModelRequest, Journal], Any]
+
+    def onnx(self, task: WriteOnnx) -> Draft:
+        return self._write("onnx_repair", task)
+
+    def script(self, task: WriteScript) -> Draft:
+        return self._write("script", task)
+
+    def load(self, **changes: Any) -> Import:
+        """Import the model again, with these changes to the request."""
+        request, journal = replace(self.request, stored_import="", **changes), _Faults()
+        with engine_part(self.engine).handing(request.format) as calls:
+            imported = self.importer(request, journal)
+        handed = calls[-1] if calls else ()
+        return Import(imported.module, getattr(imported, "params", {}), journal.found, handed)
+
+    def _write(self, module: str, task: Any) -> Draft:
+        try:
+            return importlib.import_module(f"{__name__}.{module}").write(task, self)
+        except UnwritableError as error:
+            return Draft(str(error))
+        except ModuleNotFoundError as error:
+            return Draft(f"the worker's Python has no {error.name}, so install it there")

@@ -1,0 +1,46 @@
+"""Runs a drafted script where partdiff cannot be imported: `fresh_run.py ENGINE DRAFT DESTINATION`.
+
+Only when the script is done is partdiff let in, to describe the modules in a file beside the draft.
+"""
+
+import json
+import runpy
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Dict
+
+
+def describe(engine: str, loaded: Any, partitioned: Any, params: Any) -> str:
+    from partdiff.snapshot.codec import encode
+    from partdiff.worker.writing import engine_part
+    from partdiff.worker.writing.values import keys_of
+
+    graph = engine_part(engine).graph_of(partitioned, params)
+    return json.dumps([keys_of(engine, loaded, params), encode(graph)])
+
+
+def main() -> None:
+    here = Path(__file__).resolve().parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
+    engine, draft, destination = sys.argv[1:]
+    sys.modules["partdiff"] = None  # type: ignore[assignment]
+    script: Dict[str, Any] = {"__name__": "script", "__file__": destination}
+    exec(compile(Path(draft).read_bytes(), destination, "exec"), script)
+    module, params = script["load"]()
+    loaded = script["tvm"].IRModule()
+    loaded.update(module)
+    partitioned = script["partition"](module, params)
+    script["print_regions"](partitioned)
+
+    launch = runpy.run_path(str(here.parent / "launch.py"))
+    launch["expose_partdiff"]()
+    sys.setrecursionlimit(250_000)
+    threading.stack_size(launch["STACK_BYTES"])
+    described = ThreadPoolExecutor().submit(describe, engine, loaded, partitioned, params).result()
+    Path(draft).with_suffix(".json").write_text(described)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+"""Stand-ins for the backends that only partdiff can run: they repeat a recorded choice."""
+
+from __future__ import annotations
+
+import contextlib
+import textwrap
+import zlib
+from types import SimpleNamespace
+from typing import Any, Sequence, Set
+
+from tvm.relay.op.contrib import vitis_ai
+
+from partdiff.catalog.pipeline_code import Code, pipeline
+from partdiff.catalog.script_parts import stand_ins
+from partdiff.catalog.writing import WriteScript
+from partdiff.snapshot import INPUT, Node
+from partdiff.worker.dpu.decision import decide
+from partdiff.worker.dpu.targets import find_target
+from partdiff.worker.prepare import prepared
+from partdiff.worker.relay.backends.vitis_ai import PYXIR
+from partdiff.worker.relay.reader import Reader
+from partdiff.worker.relay.timeline import shallow_copy
+from partdiff.worker.writing import Import
+from partdiff.worker.writing.literals import Needs
+
+
+class _ChosenError(Exception):
+    """Ends the pipeline as soon as the choice is known."""
+
+
+def for_pyxir(task: WriteScript, imported: Import, needs: Needs) -> Code:
+    settings, record = task.pipeline.settings, []
+    options = settings.options
+
+    def from_relay(module: Any, *_: Any, **__: Any) -> None:
+        graph = Reader(imported.params, {}).read(module).graph
+        target = find_target(options["dpu"], options["pyxir"])
+        assert target is not None
+        record.append(_record(graph.nodes, decide(graph, target).kept))
+        raise _ChosenError
+
+    module = prepared("relay", settings.before, shallow_copy(imported.module), imported.params)
+    listener = SimpleNamespace(frontend=SimpleNamespace(tvm=SimpleNamespace(from_relay=from_relay)))
+    with PYXIR.applied(listener), contextlib.suppress(_ChosenError):
+        vitis_ai.partition_for_vitis_ai(module, imported.params, dpu=options["dpu"])
+    needs.imports.append("import importlib.util")
+    code = pipeline(settings)
+    lines = [
+        'if importlib.util.find_spec("pyxir") is None:',
+        f"    {needs.call(stand_ins.stand_in_for_pyxir)}(*RECORDED)",
+        code.body,
+    ]
+    return Code("\n".join(lines), f"{code.above}\n\n{record[0]}")
+
+
+def for_rules(task: WriteScript, needs: Needs) -> Code:
+    nodes = task.promised.nodes
+    chosen = {n.id if n.copy_of is None else n.copy_of for n in nodes if n.region is not None}
+    name = next((region.compiler for region in task.promised.regions), "unused")
+    call = f"return {needs.call(stand_ins.stand_in_for_rules)}(mod, {name!r}, *RECORDED)"
+    return Code(call, _record(nodes, chosen))
+
+
+def _record(nodes: Sequence[Node], chosen: Set[int]) -> str:
+    calls = [node for node in nodes if node.op != INPUT and node.copy_of is None]
+    positions = [position for position, node in enumerate(calls) if node.id in chosen]
+    checksum = zlib.crc32(" ".join(node.op for node in calls).encode())
+    listed = textwrap.fill(repr(positions), 88, subsequent_indent=" " * 12)
+    remark = "# For the stand-in: which calls to offload, and a checksum of all."
+    return f"{remark}\nRECORDED = {listed}, {checksum}"

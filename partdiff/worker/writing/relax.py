@@ -1,0 +1,45 @@
+"""What writing needs of Relax."""
+
+from __future__ import annotations
+
+from typing import Any, ContextManager, List
+
+import numpy as np
+
+from partdiff.snapshot import INPUT, Graph, Tensor
+from partdiff.worker.patches import Patch
+from partdiff.worker.relax.call_sites import Keys, Output, Site, Walk
+from partdiff.worker.relax.reader import Reader
+from partdiff.worker.relax.values import plain, tensor_of
+from partdiff.worker.writing.overhearing import REASON, TFLITE, overhearing
+
+_ONNX = Patch("tvm.relax.frontend.onnx.onnx_frontend:ONNXGraphImporter.from_onnx", REASON)
+
+
+def handing(format: str) -> ContextManager[List[Any]]:
+    """Collects an ONNX graph, or the bytes of a TFLite model, as which TensorFlow's come too."""
+    if format == "onnx":
+        return overhearing(_ONNX, lambda _, graph, opset: (graph,))
+    return overhearing(TFLITE, lambda buffer, _: (bytes(buffer),))
+
+
+def outputs(module: Any) -> List[Output]:
+    return Walk(Keys(), module).outputs
+
+
+def type_of(site: Site, position: int) -> Tensor:
+    return site.types[position] if position < len(site.types) else Tensor()
+
+
+def names_of(site: Site) -> List[str]:
+    return [str(site.expr.name)] if site.op == INPUT else []
+
+
+def array_of(site: Site) -> Any:
+    """A shape or a number counts as a constant too."""
+    tensor = tensor_of(site.expr)
+    return np.asarray(plain(site.expr)) if tensor is None else tensor.numpy()
+
+
+def graph_of(module: Any, params: Any) -> Graph:
+    return Reader(module, {}).read(module).graph

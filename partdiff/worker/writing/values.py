@@ -1,0 +1,79 @@
+"""A Relay or Relax module as plain values, each with a key for what it computes."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import Any, Dict, Iterable, List, Sequence
+
+from partdiff.snapshot import INPUT, Tensor
+from partdiff.worker.prepare import prepared
+from partdiff.worker.writing import engine_part
+
+CONSTANT = "constant"
+
+
+@dataclass(eq=False)
+class Value:
+    """One result of a call, an input, or a constant."""
+
+    op: str
+    """Without `relax.`."""
+    type: Tensor
+    key: str
+    """Equal in any two modules, if all that leads to the value is equal."""
+    operands: List[Value] = field(default_factory=list)
+    attrs: Dict[str, Any] = field(default_factory=dict)
+    position: int = 0
+    array: Any = None
+    names: List[str] = field(default_factory=list)
+
+    @property
+    def signature(self) -> str:
+        return json.dumps([self.op, self.attrs, self.position, len(self.operands)])
+
+
+def constant(array: Any) -> Value:
+    kind = Tensor(array.shape, str(array.dtype))
+    return Value(CONSTANT, kind, _digest(str(kind).encode(), array.tobytes()), array=array)
+
+
+def outputs_of(name: str, module: Any, params: Any, steps: Sequence[str] = ()) -> List[Value]:
+    engine, copy = engine_part(name), type(module)()
+    copy.update(module)
+
+    @functools.lru_cache(maxsize=None)
+    def lift(site: Any, position: int) -> Value:
+        if site.op == CONSTANT:
+            return constant(engine.array_of(site))
+        op = site.op[len("relax.") :] if site.op.startswith("relax.") else site.op
+        operands, names = [lift(*each) for each in site.operands], engine.names_of(site)
+        kind = engine.type_of(site, position)
+        value = Value(op, kind, "", operands, site.attrs, position, names=names)
+        parts = [value.signature, *(names if op == INPUT else [each.key for each in operands])]
+        value.key = _digest(json.dumps(parts).encode())
+        return value
+
+    return [lift(*each) for each in engine.outputs(prepared(name, steps, copy, params))]
+
+
+def keys_of(engine: str, module: Any, params: Any) -> List[str]:
+    return [value.key for value in outputs_of(engine, module, params)]
+
+
+def _digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"".join(parts)).hexdigest()
+
+
+def upstream(ends: Iterable[Value]) -> Dict[str, Value]:
+    """By key."""
+    found: Dict[str, Value] = {}
+    pending = list(ends)
+    while pending:
+        value = pending.pop()
+        if value.key not in found:
+            found[value.key] = value
+            pending += value.operands
+    return found
