@@ -6,8 +6,10 @@ from typing import Any, NamedTuple, Optional
 
 import numpy as np
 
-# Reordering a layer's float32 sums moves its result by up to 3e-6 of the largest magnitude.
+# Of the largest magnitude. GELU by tanh is 1e-4 from GELU by erf.
 TOLERANCE = {"float16": 1e-2, "float32": 2e-5, "float64": 1e-9}
+# Exporters round what they fold, and TensorFlow raises a batch norm's epsilon to 1.001e-5.
+_WITH_WEIGHTS = 1e-4
 # Rounding is as often up as down, and rarely matters. A wrong zero point moves every element.
 _MOST_ROUNDED = 0.25
 
@@ -23,6 +25,7 @@ class Leeway(NamedTuple):
     """An exponential left the type's range, so only finite elements count."""
     steps: int = 0
     """By how much integers may differ."""
+    weights: bool = False
 
 
 class Agreement(NamedTuple):
@@ -59,6 +62,7 @@ def agreement(ours: Any, theirs: Any, leeway: Leeway) -> Agreement:
     if exact:
         few = np.count_nonzero(gaps) <= max(_MOST_ROUNDED * gaps.size, 2)
         return Agreement(gap <= leeway.steps and bool(few), gap / largest, leeway.steps)
+    tolerance = max(tolerance, _WITH_WEIGHTS * leeway.weights)
     allowed = max(tolerance * largest, min(leeway.noise, leeway.most_noise * largest))
     return Agreement(gap <= allowed, gap / largest, allowed)
 

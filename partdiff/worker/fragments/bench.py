@@ -104,9 +104,11 @@ class Bench:
             (p, spelling.nodes_of(p, f))
             for p, f in ((self.left, pair.left), (self.right, pair.right))
         ]
-        if all(spelling.is_affine(program, node) for program, nodes in sides for node in nodes):
+        scalars = [each for side in sides for each in spelling.scalars(*side)]
+        affine = all(spelling.is_affine(program, n) for program, nodes in sides for n in nodes)
+        if affine and (not scalars or any(map(ops.is_layer, self.nodes(pair)))):
             return seeds.AFFINE
-        draws = seeds.crossing([each for side in sides for each in spelling.scalars(*side)])
+        draws = seeds.crossing(scalars)
         elements = min(
             self.left.type(port).elements for port in (*pair.left.inputs, pair.left.output)
         )
@@ -151,5 +153,6 @@ def leeway_of(made: List[Tuple[Node, Any]], draw: Optional[Draw] = None) -> Leew
         noise=4 * float(np.finfo(np.float32).eps) * peak,
         most_noise=min(max(0.01, scale * 1e-6), 0.25),
         overflow=scale > 1 and any(np.isinf(each).any() or not each.all() for each in powers),
+        weights=any(ops.is_layer(n) or ops.family(n) == "batch_norm" for n, _ in made),
         steps=int(any(ops.is_quantized(node) for node, _ in made)),
     )

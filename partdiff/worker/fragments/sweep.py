@@ -135,17 +135,22 @@ class Sweep:
     ) -> List[FragmentPair]:
         """The smallest first, but an operator goes with the reshapes and transposes around it."""
         relaid = spelling.other_layouts(self.left, self.right, whole)
+        has_layer = any(map(ops.is_layer, self._bench.nodes(whole)))
         ranked: List[Tuple[Any, FragmentPair]] = []
         for ours, theirs, axes in self._bench.lookalikes(whole):
             pair = replace(self.points.cut(ours, theirs, opened), output_axes=axes)
             shapes = map(layouts.shape_of, (self.left.type(ours), self.right.type(theirs)))
             plain = layouts.is_plain(next(shapes), axes, next(shapes))
-            nodes = self._bench.nodes(pair)
+            nodes = self._bench.nodes(self.points.cut(ours, theirs))
             moves = all(map(ops.only_moves_data, nodes))
+            steady = axes in pair.input_axes
             final = last and (ours, theirs) == (whole.left.output, whole.right.output)
-            if (ours, theirs) not in self.points.known and (plain or final or not moves):
-                steady = relaid or axes in pair.input_axes
-                ranked.append(((not plain, not steady, -len(nodes) if moves else len(nodes)), pair))
+            # Whether such moves belong to a layer shows only once that layer is in view.
+            waits = moves and not final and not (plain and (steady or last or has_layer))
+            if (ours, theirs) not in self.points.known and not waits:
+                sizes = len(pair.left.nodes), len(pair.right.nodes)
+                size = (-len(nodes), 0) if moves else (max(sizes), -min(sizes))
+                ranked.append(((not plain, not (steady or relaid), size), pair))
         return [pair for _, pair in sorted(ranked, key=lambda each: each[0])]
 
     def _settle(self, ends: Counterparts, must: bool) -> bool:
