@@ -22,11 +22,13 @@ if TYPE_CHECKING:
         explain,
         fix,
         load_graph,
+        reduce,
         save_snapshot,
         show,
         take_snapshot,
     )
     from partdiff.catalog import register_rewrite
+    from partdiff.experiments.reduction import Reduction
     from partdiff.experiments.repair import Repair
     from partdiff.export import Edge, edges, to_dot, to_networkx
     from partdiff.gate import SuiteResult, check
@@ -38,9 +40,10 @@ if TYPE_CHECKING:
 _HOMES = {
     "analysis.results": "DiffReport Finding Fix Report",
     "api": "backends compare_backends demo diff explain fix load_graph save_snapshot show "
-    "take_snapshot",
+    "take_snapshot reduce",
     "catalog": "register_rewrite",
     "experiments.repair": "Repair",
+    "experiments.reduction": "Reduction",
     "export": "Edge edges to_dot to_networkx",
     "gate": "SuiteResult check",
     "report": "render",
@@ -57,6 +60,7 @@ __all__ = [
     "Graph",
     "Node",
     "PartdiffError",
+    "Reduction",
     "Repair",
     "Report",
     "Snapshot",
@@ -73,6 +77,7 @@ __all__ = [
     "explain",
     "fix",
     "load_graph",
+    "reduce",
     "register_rewrite",
     "render",
     "save_snapshot",

@@ -19,6 +19,7 @@ from partdiff.config import Config, File, Keywords
 from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.experiments.diagnose import investigate
 from partdiff.experiments.models import OpenedModel, Runnable, at_once, open_models
+from partdiff.experiments.reduction import Reduction, reduce_model, require_room
 from partdiff.experiments.repair import Repair
 from partdiff.experiments.repair_run import fix_model
 from partdiff.files import write_atomically
@@ -62,6 +63,28 @@ def fix(
 
     paths = [Path(each) if each else None for each in (output, script)]
     return fix_model(model, reference, Config(**keywords), examine, *paths)
+
+
+def reduce(
+    model: Source,
+    output: str | os.PathLike[str],
+    *,
+    finding: str | None = None,
+    budget: float = 300,
+    **keywords: Unpack[Keywords],
+) -> Reduction:
+    """Write to a folder the smallest model that shows a failure, or else the finding with a code.
+
+    It has random weights and neutral names, and comes with a script and a text for a bug report.
+    """
+    config = Config(**keywords)
+    if not budget > 0:
+        raise PartdiffError(f"'budget' is {budget!r}. Give seconds above 0.")
+    if finding is not None:
+        explain(finding)
+    require_room(Path(output))
+    with open_models([model], config) as opened:
+        return reduce_model(opened[0], Path(output), finding, budget, config)
 
 
 def compare_backends(*models: Source, **keywords: Unpack[Keywords]) -> dict[str, Report]:

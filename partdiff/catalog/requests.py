@@ -43,6 +43,8 @@ class ModelRequest:
     """Import what onnxslim makes of the file."""
     stored_import: str = ""
     """A file in which the imported module may be kept for later processes; empty for none."""
+    unimported: bool = False
+    """Import nothing yet. Only the requests of `pieces` can follow."""
 
 
 @dataclass
@@ -85,6 +87,9 @@ class TaskModel(Protocol):
 
     def other_program(self, request: ModelRequest, steps: Sequence[str] = ()) -> Any:
         """The same of another model, which is imported into this process."""
+
+    def cutter(self) -> Any:
+        """One of those in `worker.pieces`."""
 
     def compare(self, original: List[str], rewritten: List[str]) -> Numerics:
         """Run the model after each of two lists of `--before` steps, on one seeded input."""

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import click
 
-from partdiff.cli import cache, check, doctor, fix, models, reference
+from partdiff.cli import cache, check, doctor, fix, models, reduce, reference
 from partdiff.errors import PartdiffError
 from partdiff.files import working_folder
 from partdiff.version import __version__
@@ -33,6 +33,7 @@ for _command in (
     models.show,
     fix.fix,
     models.snapshot,
+    reduce.reduce,
     check.check,
     models.demo,
     reference.explain,

@@ -10,6 +10,7 @@ from typing import TypeVar
 from partdiff.analysis.proposals import skipped_pass_findings, untested_fixes
 from partdiff.analysis.results import Fix, Report
 from partdiff.config import Config
+from partdiff.experiments.culprit import with_culprits
 from partdiff.experiments.fix_search import FixSearch
 from partdiff.experiments.models import OpenedModel, at_once
 from partdiff.snapshot import Snapshot
@@ -21,6 +22,7 @@ def investigate(report: R, models: Sequence[OpenedModel], config: Config) -> R:
     """A new report, with what experiments on these models' sides showed."""
     if not config.fixes:
         return report
+    report = with_culprits(report, models, config.fix_budget)
     results = at_once(models, functools.partial(_search, report, config))
     fixes = [fix for found, _ in results for fix in found]
     return replace(

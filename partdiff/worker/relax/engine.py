@@ -19,6 +19,7 @@ if tuple(map(int, re.findall(r"\d+", tvm.__version__)[:2])) < (0, 27):
     )
 
 from partdiff.catalog.events import Judged
+from partdiff.catalog.pieces import PiecePipeline
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.catalog.writing import SLIM
 from partdiff.snapshot import Numerics
@@ -26,6 +27,7 @@ from partdiff.worker import user_code
 from partdiff.worker.fragments.tasks import NumericTasks
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files import slimming
+from partdiff.worker.pieces import as_request, onnx_cutter
 from partdiff.worker.pipeline_run import Run, suggest_remedies
 from partdiff.worker.prepare import prepared, prepared_on_record
 from partdiff.worker.program import Program
@@ -58,7 +60,9 @@ class RelaxModel(NumericTasks):
         self._timeline.install()
         for plugin in request.plugins:
             user_code.load_module(plugin)
-        self._open(request, journal)
+        self._request = request
+        if not request.unimported:
+            self._open(request, journal)
 
     def _open(self, request: ModelRequest, journal: Journal) -> None:
         self._request, imported = request, import_model(request, journal)
@@ -68,6 +72,9 @@ class RelaxModel(NumericTasks):
         journal.fill(imported=self._reader.imported.graph)
 
     def partition(self, request: PipelineRequest, journal: Journal) -> None:
+        if isinstance(request, PiecePipeline):
+            piece = self.cutter().cut(request.piece)
+            self._open(as_request(piece, self._request, journal), journal)
         settings = request.settings
         if SLIM in settings.before and not self._request.slim:
             self._open(replace(self._request, slim=True, stored_import=""), journal)
@@ -98,6 +105,9 @@ class RelaxModel(NumericTasks):
 
     def writer(self) -> Writer:
         return Writer("relax", self._request, import_model)
+
+    def cutter(self) -> Any:
+        return onnx_cutter(self._request, self._journal)
 
     def program(self, steps: Sequence[str] = ()) -> Program:
         return self._program(self._module, self._reader, steps)

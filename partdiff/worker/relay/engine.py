@@ -19,6 +19,7 @@ except ImportError:
     ) from None
 
 from partdiff.catalog.events import Judged
+from partdiff.catalog.pieces import PiecePipeline
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.catalog.writing import SLIM
 from partdiff.snapshot import Numerics
@@ -26,6 +27,8 @@ from partdiff.worker import user_code
 from partdiff.worker.fragments.tasks import NumericTasks
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files import slimming
+from partdiff.worker.pieces import as_request, onnx_cutter
+from partdiff.worker.pieces.relay_piece import RelayCutter
 from partdiff.worker.pipeline_run import Run, suggest_remedies
 from partdiff.worker.prepare import prepared, prepared_on_record
 from partdiff.worker.program import Program
@@ -70,7 +73,9 @@ class RelayModel(NumericTasks):
         self._observer.install()
         self._timeline = Timeline(self._observer)
         self._timeline.install()
-        self._open(request, journal)
+        self._request = request
+        if not request.unimported:
+            self._open(request, journal)
 
     def _open(self, request: ModelRequest, journal: Journal) -> None:
         self._request, imported = request, _import(request, journal)
@@ -80,6 +85,9 @@ class RelayModel(NumericTasks):
         journal.fill(imported=self._observer.read(_typed(self._module)).graph)
 
     def partition(self, request: PipelineRequest, journal: Journal) -> None:
+        if isinstance(request, PiecePipeline):
+            piece = self.cutter().cut(request.piece)
+            self._open(as_request(piece, self._request, journal), journal)
         settings = request.settings
         if SLIM in settings.before and not self._request.slim:
             self._open(replace(self._request, slim=True, stored_import=""), journal)
@@ -97,6 +105,11 @@ class RelayModel(NumericTasks):
 
     def writer(self) -> Writer:
         return Writer("relay", self._request, _import)
+
+    def cutter(self) -> Any:
+        if self._request.format == "onnx":
+            return onnx_cutter(self._request, self._journal)
+        return RelayCutter(self._request.path, _typed(self._module), self._params)
 
     def program(self, steps: Sequence[str] = ()) -> Program:
         return self._program(self._module, self._params, self._observer.reader, steps)

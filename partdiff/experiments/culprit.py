@@ -1,0 +1,76 @@
+"""Names the nodes behind a failure that names none."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from partdiff.analysis.causes import pipeline_failed
+from partdiff.analysis.english import listing
+from partdiff.analysis.results import Finding, Report
+from partdiff.errors import PartdiffError
+from partdiff.experiments import symptoms
+from partdiff.experiments.models import OpenedModel, Runnable
+from partdiff.experiments.pieces import Pieces, unimported
+from partdiff.snapshot import INPUT, Graph, Snapshot
+
+R = TypeVar("R", bound=Report)
+
+_MOST_SECONDS = 60
+
+
+def culprit(model: Runnable, failed: Snapshot, seconds: float) -> list[str]:
+    """Nodes that fail alike by themselves, and no longer do without any one of them.
+
+    The last in the graph, which completes the construct, comes first. There are none if time runs
+    out, if the model cannot be cut, or if the failure needs no node at all.
+    """
+    if failed.failure is None or failed.status == "timeout":  # each trial would time out too
+        return []
+    imported = failed.failure.stage not in ("start", "import")
+    if not imported and failed.model.format != "onnx":
+        return []
+    with (
+        contextlib.nullcontext(model) if imported else unimported(model) as cuttable,
+        contextlib.suppress(PartdiffError),
+    ):
+        pieces = Pieces(cuttable, failed.imported)
+        nodes, finished = pieces.smallest(symptoms.failure(failed), seconds)
+        return pieces.named(nodes[::-1]) if nodes and finished else []
+    return []
+
+
+def with_culprits(report: R, models: Sequence[OpenedModel], seconds: float) -> R:
+    """A new report, in which failures have nodes where some were found."""
+    contents = {model.side: model.content for model in models}
+
+    def named(finding: Finding) -> Finding:
+        model, failed = contents.get(finding.side), report.side(finding.side).snapshot
+        nameless = finding.code == pipeline_failed.CAUSE.code and not finding.nodes
+        if not (nameless and isinstance(model, Runnable)):
+            return finding
+        if not (names := culprit(model, failed, min(seconds, _MOST_SECONDS))):
+            return finding
+        return replace(finding, nodes=names, notes=[*finding.notes, _note(names, failed.imported)])
+
+    return replace(report, findings=list(map(named, report.findings)))
+
+
+def _note(names: list[str], imported: Graph | None) -> str:
+    """What feeds the piece may matter too: a check that fails on an input may also on a Split."""
+    nodes = imported.nodes if imported else []
+    operators = {name: node.source_op or node.op for node in nodes for name in node.names}
+    inside = [node for node in nodes if set(node.names) & set(names)]
+    feeding = (nodes[each] for node in reversed(inside) for each in node.producers)
+    outside = [n.names[0] for n in feeding if n.names and n.op != INPUT and n not in inside]
+
+    def listed(chosen: Iterable[str]) -> str:
+        return listing(f"{operators.get(name, 'node')} '{name}'" for name in dict.fromkeys(chosen))
+
+    fed = f", with inputs in place of {listed(outside)}," if outside else ""
+    return (
+        f"a model of just {listed(reversed(names))}{fed} fails in the same way; "
+        "`partdiff reduce` writes it"
+    )

@@ -1,0 +1,90 @@
+"""Runs the pipeline on pieces of a model, to find a small one that shows a symptom."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from partdiff.catalog.pieces import ListNodes, Piece, PieceFile, PiecePipeline, WritePiece
+from partdiff.catalog.requests import Task
+from partdiff.errors import PartdiffError
+from partdiff.experiments.bisection import BudgetSpentError, Smallest, smallest
+from partdiff.experiments.models import Runnable
+from partdiff.experiments.symptoms import Outcome, Symptom
+from partdiff.runner.session import Session
+from partdiff.snapshot import Failure, Graph
+
+R = TypeVar("R")
+
+
+class _Unimported(Session):
+    """On the same model, with a worker that imports only pieces of it."""
+
+    def __init__(self, whole: Session) -> None:
+        request = replace(whole._request, unimported=True)
+        super().__init__(
+            whole.model,
+            request,
+            whole._interpreter,
+            whole.timeout,
+            whole._listener,
+            link=whole._link,
+        )
+
+
+@contextlib.contextmanager
+def unimported(model: Runnable) -> Iterator[Runnable]:
+    """For an ONNX file whose import fails, or says things that are not true of each piece."""
+    with contextlib.closing(_Unimported(model.session)) as session:
+        yield replace(model, session=session)
+
+
+def outcome(model: Runnable, piece: Piece, seconds: float | None = None) -> Outcome:
+    try:
+        return model.session.snapshot(PiecePipeline(**vars(model.pipeline), piece=piece), seconds)
+    except PartdiffError as error:
+        return str(error).partition(": ")[2] if str(error).startswith("/dev/fd/") else str(error)
+
+
+class Pieces:
+    def __init__(self, model: Runnable, imported: Graph | None) -> None:
+        self._model = model
+        self.names = self._ask(ListNodes())
+        nodes = imported.nodes if imported and model.session.model.format == "onnx" else []
+        self._types = {name: node.outputs for node in nodes for name in node.names}
+
+    def piece(self, nodes: Sequence[int], *, anonymous: bool = False) -> Piece:
+        return Piece(list(nodes), anonymous, self._types)
+
+    def named(self, nodes: Sequence[int]) -> list[str]:
+        return list(dict.fromkeys(name for node in nodes for name in self.names[node]))
+
+    def file(self, piece: Piece) -> PieceFile:
+        return self._ask(WritePiece(piece))
+
+    def smallest(
+        self, symptom: Symptom, seconds: float, progress: Callable[[str], None] = lambda _: None
+    ) -> Smallest:
+        deadline = time.monotonic() + seconds
+
+        def test(nodes: Sequence[int]) -> bool:
+            if (left := deadline - time.monotonic()) > 0:
+                progress(f"trying {len(nodes)} of {len(self.names)} nodes")
+                got = outcome(self._model, self.piece(nodes), left)
+                if isinstance(got, str) or got.status != "timeout" or time.monotonic() < deadline:
+                    return bool(symptom.shown_by(got))
+            raise BudgetSpentError
+
+        return smallest(len(self.names), test)
+
+    def _ask(self, task: Task[R]) -> R:
+        answer = self._model.session.ask(task, "cutting the model into pieces")
+        if isinstance(answer, Failure):
+            raise PartdiffError(
+                f"{self._model.session.model.name}: cannot cut it into pieces: "
+                f"{answer.cause.rstrip('.')}. Cut it yourself with --shape and --output-node."
+            )
+        return answer

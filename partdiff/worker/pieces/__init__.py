@@ -1,0 +1,36 @@
+"""Cuts pieces out of a model: ONNX from an ONNX file, and a Relay module from any other."""
+
+from __future__ import annotations
+
+import base64
+import dataclasses
+import os
+import tempfile
+from typing import Any
+
+from partdiff.catalog.pieces import PieceFile
+from partdiff.catalog.requests import ModelRequest
+from partdiff.errors import PartdiffError
+from partdiff.worker.journal import Journal
+
+
+def onnx_cutter(request: ModelRequest, journal: Journal) -> Any:
+    if request.format != "onnx":
+        raise PartdiffError(
+            f"{request.path}: the Relax engine can cut only ONNX into pieces. Export the model "
+            "to ONNX, or narrow it down with --shape and --output-node."
+        )
+    from partdiff.worker.pieces.onnx_piece import OnnxCutter  # other formats need no onnx
+
+    return OnnxCutter(request, journal)
+
+
+def as_request(file: PieceFile, whole: ModelRequest, journal: Journal) -> ModelRequest:
+    """For the import that follows. The file has no name, and ends with this process."""
+    with tempfile.TemporaryFile() as stream:
+        stream.write(base64.b64decode(file.content))
+        path = f"/dev/fd/{os.dup(stream.fileno())}"
+    journal.stage("import")
+    return dataclasses.replace(
+        whole, path=path, format=file.format, shapes={}, outputs=[], stored_import=""
+    )
