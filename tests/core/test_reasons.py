@@ -66,7 +66,7 @@ def test_per_channel_scales_and_the_setting_that_avoids_them():
     assert "per_channel=False" in verdict.help and "shape" in verdict.condition
 
 
-@pytest.mark.parametrize("backend", ["vitis_ai", "bnns"])
+@pytest.mark.parametrize("backend", ["vitis_ai", "bnns", "tensorrt"])
 def test_a_float_backend_says_one_thing_of_an_integer_model(backend):
     nodes = host(integer_conv, backend, dtype="int8")
     assert {"qnn.conv2d", "clip"} <= set(nodes)

@@ -49,12 +49,12 @@ def test_a_prefix_with_a_plugin_is_a_backend(model, plugin):
     assert {name: attempt.outcome for name, attempt in said.items()} == {
         "wide": "refused",
         "relu2": "refused",
-        "bare": "unmatched",
+        "bare": "no-rule",
         "norm": "no-rule",
     }
     assert said["wide"].reason == "the first entry of strides is 3, needs at most 2"
     assert (said["wide"].location, said["wide"].evidence) == ("npu.py:8", "observed")
-    assert (said["bare"].required, said["bare"].evidence) == ("relax.nn.relu", "inferred")
+    assert said["bare"].reason == "the backend has no rule for relax.nn.conv2d on its own"
 
 
 def test_a_prefix_that_tvm_ships_needs_no_plugin(model):

@@ -36,6 +36,8 @@ def _help(verdict: RuleVerdict) -> str:
     concept, wanted = verdict.concept, " or ".join(filter(str.isalnum, verdict.choices))
     if "implicit batch mode is on" in verdict.reason:
         return "turn implicit batch mode off (use_implicit_batch=False in the target)"
+    if verdict.subject.startswith("disabled") and verdict.required.startswith("no "):
+        return f"take {verdict.required[3:]} out of the backend's {verdict.subject}"
     if concept == "layout" and wanted and verdict.subject not in ("src_layout", "dst_layout"):
         what = "weights' layout" if verdict.aspect is Aspect.KERNEL_LAYOUT else "layout"
         return f"convert the {what} to {wanted} before partitioning"

@@ -14,12 +14,12 @@ from typing import Any, Iterator, List, Optional, Sequence
 
 from partdiff.snapshot import RuleVerdict
 from partdiff.worker.checks import requirements, wording
+from partdiff.worker.checks.failure import Failure
 from partdiff.worker.checks.onward import later_decisions
 from partdiff.worker.checks.quantities import Quantity, quantity, words
 from partdiff.worker.checks.scope import Scope, place, scope_of
 from partdiff.worker.checks.source import spans
 from partdiff.worker.checks.trace import Activation, run_traced
-from partdiff.worker.checks.wording import Failure
 
 Failures = Iterator[Failure]
 

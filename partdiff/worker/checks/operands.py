@@ -46,7 +46,11 @@ def owner_of(value: Any, variables: Iterable[Any], position: Any = None) -> Opti
     """Searches the calls among a check's variables. Operands that share a type are alike."""
     if not _is_object(value):
         return None
-    calls = [call for variable in variables for call in _calls(variable)]
+    variables = list(variables)
+    context = next((v for v in variables if type(v).__name__ == "PatternCheckContext"), None)
+    calls = list(filter(_is_call, context.matched_bindings.values() if context else variables))
+    if context and _is_call(value) and not any(map(value.same_as, calls)):
+        value = context.value_to_bound_var[value]  # Relax shows an operand as the call behind it
     numbered = [each for call in calls for each in enumerate(_operands(call))]
     # One tensor may be two operands, so the position at which the check read it comes first.
     candidates = [pair for _, pair in sorted(numbered, key=lambda each: each[0] != position)]
@@ -68,11 +72,8 @@ def _type(expr: Any) -> Any:
     return getattr(expr, "_checked_type_", None) or getattr(expr, "ty", None)
 
 
-def _calls(variable: Any) -> Sequence[Any]:
-    if type(variable).__name__ == "PatternCheckContext":
-        return [call for bound in variable.matched_bindings.values() for call in _calls(bound)]
-    is_call = type(variable).__name__ == "Call" and hasattr(variable.op, "name")
-    return [variable] if is_call else []
+def _is_call(value: Any) -> bool:
+    return type(value).__name__ == "Call" and hasattr(value.op, "name")
 
 
 def _operands(call: Any) -> Iterator[Tuple[Any, Owner]]:

@@ -28,7 +28,7 @@ def quantised_nodes(graph: Graph) -> Set[int]:
 
 
 def name_the_scheme(graph: Graph, has_rule: Callable[[str], bool]) -> None:
-    """For a backend whose every rule is known. Rewords the operators that it has no rule for."""
+    """For a backend whose every rule is known. Rewords what it refuses for being quantised."""
     layers = [node for node in graph.nodes if ops.is_layer(node)]
     if not any(map(has_rule, INTEGER_LAYERS)):
         present = {node.op for node in graph.nodes if ops.is_quantized(node)}
@@ -42,7 +42,8 @@ def name_the_scheme(graph: Graph, has_rule: Callable[[str], bool]) -> None:
     else:
         return
     for node in (graph.nodes[number] for number in quantised_nodes(graph)):
-        if [attempt.outcome for attempt in node.attempts] == ["no-rule"]:
+        if any(said.outcome == "no-rule" or said.concept == "dtype" for said in node.attempts[:1]):
+            node.further = []
             node.attempts = [
                 replace(node.attempts[0], reason=reason, help=cure, concept="quantised")
             ]

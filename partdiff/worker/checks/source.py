@@ -46,11 +46,16 @@ class Function:
         """What the loop or comprehension that binds a variable runs through."""
         for parent in self._ancestors(variable):
             for loop in getattr(parent, "generators", [parent]):
-                is_loop = isinstance(loop, (ast.For, ast.comprehension))
-                binds = is_loop and getattr(loop.target, "id", "") == variable.id
-                if binds and variable not in ast.walk(loop.iter):
-                    source: ast.expr = loop.iter
-                    return source
+                if not isinstance(loop, (ast.For, ast.comprehension)):
+                    continue
+                pairs = [(loop.target, loop.iter)]
+                if isinstance(loop.iter, ast.Call) and getattr(loop.iter.func, "id", "") == "zip":
+                    pairs = list(zip(getattr(loop.target, "elts", ()), loop.iter.args))
+                for target, source in pairs:
+                    if getattr(target, "id", "") == variable.id and variable not in ast.walk(
+                        source
+                    ):
+                        return source
         return None
 
     def enclosing_tests(self, node: ast.AST) -> List[ast.expr]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Dict, List, Optional, Tuple
 
 from partdiff.snapshot import RuleVerdict
 from partdiff.snapshot.graph import Concept
-from partdiff.worker.checks.operands import INPUT, PAIRS, RESULT
+from partdiff.worker.checks.failure import Failure
+from partdiff.worker.checks.operands import INPUT, RESULT
 from partdiff.worker.checks.quantities import Quantity, words
 
 Said = Tuple[Concept, str]
@@ -25,35 +26,6 @@ _AXES = {"N": "batch dimension", "C": "channel count", "H": "height", "W": "widt
 _AXES.update(O="output channel count", I="input channel count")
 _ORDINALS = dict(enumerate(("first", "second", "third", "fourth", "fifth", "sixth")))
 _SUBJECTS = {"dtype": "dtype", "shape": "shape", "rank": "shape", "dimension": "shape"}
-
-
-@dataclass
-class Failure:
-    condition: str = ""
-    location: str = ""
-    tested: Quantity = field(default_factory=Quantity)
-    observed: str = ""
-    required: str = ""
-    choices: List[str] = field(default_factory=list)
-    values: Dict[str, str] = field(default_factory=dict)
-    symbolic: bool = False
-    other: Quantity = field(default_factory=Quantity)
-    """What the tested value was compared with."""
-    alternatives: List[Failure] = field(default_factory=list)
-    """Clauses of which one had to pass."""
-    incidental: bool = False
-    """It only guards the clauses beside it."""
-
-    @property
-    def is_understood(self) -> bool:
-        if self.alternatives:
-            return any(part.is_understood for part in self.alternatives)
-        if self.tested.kind in ("unknown", "named", "list", "test"):
-            opaque = re.match("an? [A-Z]", self.observed) and "Constant" not in self.required
-            return bool(self.tested.name) and not opaque
-        if self.tested.kind == self.other.kind == "operand":
-            return {self.tested.owner.name, self.other.owner.name} in map(set, PAIRS)
-        return self.tested.kind != "attributes"
 
 
 def names_a_concept(function: str) -> bool:
@@ -106,11 +78,11 @@ def _telling(parts: List[Failure]) -> List[Failure]:
 
 def _subject(failure: Failure) -> str:
     tested = failure.tested
-    if failure.required.endswith("Constant"):
+    if failure.tests_constant:
         return "constant"
     if "leaking" in tested.name:
         return "shared"
-    if tested.kind in ("attribute", "length", "named"):
+    if tested.kind in ("attribute", "length", "members", "named"):
         return "layout" if "_layout and " in tested.name else tested.name
     return _SUBJECTS.get(tested.kind, tested.kind)
 
@@ -140,7 +112,7 @@ def _about_operand(failure: Failure) -> Optional[Said]:
     be = "are" if plural else "is"
     if tested.owner.quantises and failure.choices in (["0"], ["1"]):
         return "per-channel", f"{who} are per-channel, and the backend needs per-tensor"
-    if needed.endswith("Constant"):
+    if failure.tests_constant:
         if needed.startswith("no "):
             return "", f"{who} {be} constant, and the backend needs a computed tensor"
         return "not-constant", f"{who} {be} not constant, and the backend needs a constant"
@@ -148,6 +120,8 @@ def _about_operand(failure: Failure) -> Optional[Said]:
         return "", f"{who} {be} fed from outside the model, and the backend needs a computed tensor"
     if failure.symbolic and tested.kind == "dimension":
         return "dynamic-shape", f"{_noun(tested)} is symbolic, needs a fixed size"
+    if tested.kind == "rank" and failure.other.kind == "rank":
+        return None
     if tested.kind == "rank" and seen == "0":
         needed = "at least 1" if needed in ("anything but 0", "more than 0") else needed
         unit = "dimension" if needed.split()[-1] == "1" else "dimensions"
@@ -172,6 +146,10 @@ def _about_pair(failure: Failure) -> Optional[Said]:
             "broadcast",
             f"the operands' shapes are {seen} and {needed}, and the backend needs them equal",
         )
+    if one.kind == other.kind == "rank" and failure.choices:
+        return "broadcast", f"the operands have {seen} and {needed} dimensions, needs equal numbers"
+    if one.kind == other.kind == "dimension" and one.position is None and failure.choices:
+        return "broadcast", f"the operands' sizes on one axis are {seen} and {needed}, needs equal"
     if one.kind == other.kind == "operand" and not failure.choices:
         return "", "both operands are the same tensor, and the backend needs two different ones"
     if _is_batch(one) and other.name == "newshape":
@@ -224,6 +202,7 @@ def _noun(tested: Quantity) -> str:
         "length": f"the number of entries in {tested.name or 'a list'}",
         "operand": who,
         "operator": "the operator" if who == RESULT else f"the operator that computes {who}",
+        "rank": f"the number of dimensions of {who}",
         "shape": f"the shape of {who}",
         "dtype": f"the dtype of {who}",
     }.get(tested.kind, f"the {tested.name}")
