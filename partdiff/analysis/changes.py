@@ -11,6 +11,7 @@ from partdiff.analysis.english import listing
 from partdiff.analysis.results import Fix, FixStatus
 from partdiff.analysis.snippet import snippet
 from partdiff.catalog.backend import Option
+from partdiff.catalog.replacement.step import order
 from partdiff.snapshot import Level, Remedy, SetOption, Settings, Snapshot, Step
 
 Change = frozenset[Remedy]
@@ -33,7 +34,8 @@ class Changes:
         self.side, self.base = side, snapshot.settings
         self._backend = catalog.backends(self.base.engine).get(self.base.backend)
         self._options = {o.name: o for o in self._backend.options} if self._backend else {}
-        self._summaries = {r.name: r.summary for r in catalog.rewrites(self.base.engine).values()}
+        self._rewrites = catalog.rewrites(self.base.engine)
+        self._summaries = {name: rewrite.summary for name, rewrite in self._rewrites.items()}
         self._summaries.update(snapshot.added_rewrites)
 
     def possible(self, remedy: Remedy) -> bool:
@@ -55,7 +57,8 @@ class Changes:
 
     def steps(self, change: Change) -> list[Step]:
         steps = [r for r in change if isinstance(r, Step) and r.written not in self.base.before]
-        return sorted(steps, key=lambda step: list(self._summaries).index(step.name))
+        names = list(self._summaries)
+        return sorted(steps, key=lambda step: (names.index(step.name), order(step)))
 
     def fix(self, change: Change, status: FixStatus, prepare: str = "") -> Fix:
         settings = self.settings(change)
@@ -74,8 +77,10 @@ class Changes:
         for option, value in self._set(change):
             phrases.append(option.action.format(value) or f"use {option.name}={value}")
         for step in self.steps(change):
-            argument = step.argument.replace(",", " with kernels in ")
-            phrases.append(self._summaries[step.name].replace("{}", argument))
+            rewrite = self._rewrites.get(step.name)
+            described = rewrite.describe(step.argument) if rewrite else ""
+            phrases.append(described or self._summaries[step.name].replace("{}", step.argument))
+        phrases = list(dict.fromkeys(phrases))  # replacements for several shapes read alike
         return listing(phrases, most=len(phrases))
 
     def _set(self, change: Change) -> list[tuple[Option, str]]:

@@ -6,6 +6,7 @@ import importlib
 from typing import Any, Callable, Dict, Iterable, List, Optional, Sequence, Tuple
 
 from partdiff.catalog.backend import Backend
+from partdiff.catalog.replacement.spellings import spelling_at as spelling_at
 from partdiff.catalog.rewrite import Obstacle, Rewrite, at
 from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.snapshot import Graph, Node, Remedy, RuleVerdict
@@ -37,7 +38,7 @@ def is_rules(backend: str) -> bool:
 
 
 def is_function(backend: str) -> bool:
-    return ":" in backend and not is_rules(backend)
+    return ":" in backend and not is_rules(backend) and not backend.startswith("replace=")
 
 
 def rewrites(engine: str) -> Dict[str, Rewrite]:
@@ -74,5 +75,10 @@ def steps_after_failure(engine: str, graph: Graph) -> List[Remedy]:
 
 
 def _steps(answers: Iterable[Tuple[Rewrite, object]]) -> List[Remedy]:
-    steps = (r.step(answer if isinstance(answer, str) else "") for r, answer in answers if answer)
+    steps = (
+        rewrite.step(each if isinstance(each, str) else "")
+        for rewrite, answer in answers
+        for each in (answer if isinstance(answer, list) else [answer])
+        if each
+    )
     return list(dict.fromkeys(steps))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, List
+from typing import Any, List, Optional
 
 from partdiff.catalog.requests import SecondModel, Task
 from partdiff.snapshot.fragments import Fragment, FragmentPair, Landmarks
@@ -24,3 +24,16 @@ class FindIdentities(Task[List[Fragment]]):
 
     def run(self, model: Any) -> List[Fragment]:
         return model.find_identities(self)
+
+
+@dataclass
+class Transplant(Task[List[str]]):
+    """For each pair, the replacement that gives this model the better one's fragment, or ""."""
+
+    pairs: List[FragmentPair]
+    is_left: bool = True
+    better: Optional[SecondModel] = None
+    """None if both fragments are this model's."""
+
+    def run(self, model: Any) -> List[str]:
+        return model.transplant(self)

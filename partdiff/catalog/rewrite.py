@@ -9,10 +9,10 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Any, Callable, NamedTuple, Optional, Tuple
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Tuple
 
 from partdiff.errors import PartdiffError
-from partdiff.snapshot import Aspect, Graph, Node, RuleVerdict, Step, ops
+from partdiff.snapshot import INPUT, Aspect, Graph, Node, RuleVerdict, Step, ops
 
 
 class Obstacle(NamedTuple):
@@ -37,6 +37,19 @@ class Obstacle(NamedTuple):
                 return node
         return None
 
+    def unfolded(self, reach: int = 3) -> List[Node]:
+        """The operators on constants alone: this one, or those that the last few read."""
+        nodes, near, found = self.graph.nodes, [self.node], []
+        for _ in range(reach + 1):
+            found += [node for node in near if self._is_static(node)]
+            near = [nodes[at] for at in {at for node in near for at in node.producers}]
+        return found
+
+    def _is_static(self, node: Node, reach: int = 6) -> bool:
+        if node.op == INPUT or not reach or not (node.inputs or node.attrs):
+            return False
+        return all(self._is_static(self.graph.nodes[at], reach - 1) for at in node.producers)
+
 
 def at(*operators: str) -> Callable[[Obstacle], bool]:
     """For a rewrite that is worth trying whenever one of these operators is in the way."""
@@ -50,7 +63,7 @@ class Rewrite:
     summary: str
     """An imperative clause. `{}` stands for the argument."""
     applies: Callable[[Obstacle], object] = lambda _: False
-    """True, or the argument, if the rewrite is worth trying against this obstacle."""
+    """True, the argument or a list of arguments, if it is worth trying against this obstacle."""
     after_failure: Callable[[Graph], object] = lambda _: False
     """The same for a pipeline that failed on this graph."""
     argument: str = ""
@@ -59,6 +72,10 @@ class Rewrite:
     before: Tuple[Rewrite, ...] = ()
     after: Tuple[Rewrite, ...] = ()
     """The rewrites that this one needs around it."""
+    keywords: Callable[[str], Dict[str, str]] = lambda _: {}
+    """The function's keyword arguments, if the step's argument has a syntax of its own."""
+    describe: Callable[[str], str] = lambda _: ""
+    """The summary for such an argument."""
 
     @property
     def name(self) -> str:
@@ -68,4 +85,5 @@ class Rewrite:
         if not re.fullmatch(self.argument, argument):
             usage = f"{self.name}={self.example}" if self.example else self.name
             raise PartdiffError(f"step '{self.name}' cannot take '{argument}'. Write {usage}.")
+        self.keywords(argument)
         return Step(self.name, argument)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, Tuple
 
 
@@ -60,6 +61,13 @@ class Step(Remedy):
         made = super().__new__(cls, f"step:{name}={argument}" if argument else f"step:{name}")
         made.name, made.argument = name, argument
         return made
+
+    @property
+    def slot(self) -> str:
+        """A fix may hold one replacement for each spelling. a-as-b would undo b-as-a."""
+        if self.name == "replace":
+            return re.sub(" -> .*?(?= if |$)", "", self)
+        return "step:" + "-as-".join(sorted(self.name.split("-as-")))
 
     @property
     def written(self) -> str:

@@ -6,9 +6,11 @@ A worker executes the very source that a report prints, so a confirmed fix is th
 from __future__ import annotations
 
 import importlib
+import textwrap
 from typing import Any, Callable, Dict, List, Sequence
 
 from partdiff import catalog
+from partdiff.catalog.rewrite import Rewrite
 from partdiff.catalog.shared_rewrites import BIND_PARAMS
 from partdiff.catalog.writing import SLIM
 from partdiff.errors import PartdiffError, did_you_mean
@@ -34,6 +36,7 @@ _OPENINGS = {
 def prepare_source(engine: str, steps: Sequence[str]) -> str:
     rewrites = catalog.rewrites(engine)
     imports, functions, calls = ["import tvm", f"from tvm import {engine}"], [], []
+    last = None
     for step in (step for step in steps if step != SLIM):
         name, argument = catalog.split_step(step)
         rewrite = rewrites.get("convert-layout" if name == "ConvertLayout" else name)
@@ -45,10 +48,11 @@ def prepare_source(engine: str, steps: Sequence[str]) -> str:
             _require_pass(engine, step, list(rewrites))
             calls.append(f"{engine}.transform.{step}()(typed(mod))")
         elif rewrite is not BIND_PARAMS:
-            values = "".join(f', "{v}"' for v in rewrite.step(argument).argument.split(",") if v)
-            for part in (*rewrite.before, rewrite, *rewrite.after):
+            before = () if rewrite is last else rewrite.before
+            for part in (*before, rewrite, *rewrite.after):
                 functions.append(part.function)
-                calls.append(f"{part.function.__name__}(typed(mod){values * (part is rewrite)})")
+                calls.append(_call(part, argument if part is rewrite else ""))
+        last = rewrite
     lines = [
         *_OPENINGS[engine],
         *(["with tvm.transform.PassContext(opt_level=3):"] if calls else []),
@@ -56,6 +60,19 @@ def prepare_source(engine: str, steps: Sequence[str]) -> str:
         "return typed(mod)",
     ]
     return assemble(functions, imports, "\n    ".join(["def prepare(mod, params):", *lines]))
+
+
+def _call(rewrite: Rewrite, argument: str) -> str:
+    name, keywords = rewrite.function.__name__, rewrite.keywords(argument)
+    if not keywords:
+        values = "".join(f', "{v}"' for v in rewrite.step(argument).argument.split(",") if v)
+        return f"{name}(typed(mod){values})"
+    lines = ["typed(mod),"]
+    for keyword, text in keywords.items():
+        pieces = textwrap.wrap(text, 58, drop_whitespace=False, break_on_hyphens=False)
+        lines += [f"{keyword}={pieces[0]!r}", *map(repr, pieces[1:])]
+        lines[-1] += ","
+    return "\n            ".join([f"{name}(", *lines]) + "\n        )"
 
 
 def prepared(engine: str, steps: Sequence[str], module: Any, params: Any) -> Any:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import functools
 import linecache
+import sys
 from typing import Any, Callable, Dict, Iterator, List, Sequence, Set, Tuple
 
 
@@ -12,12 +14,17 @@ def assemble(functions: Sequence[Callable[..., Any]], imports: Sequence[str], re
     statements = list(ast.parse("\n".join(imports)).body)
     bodies: Dict[str, None] = {}
     for function in functions:
-        for statement, text in _needed(function.__globals__, {function.__name__}):
+        for statement, text in _statements(function):
             if isinstance(statement, (ast.Import, ast.ImportFrom)):
                 statements.append(statement)
             else:
                 bodies[text] = None
     return "\n\n\n".join(filter(None, [_heading(statements), *bodies, rest])) + "\n"
+
+
+@functools.lru_cache(maxsize=None)
+def _statements(function: Callable[..., Any]) -> List[Tuple[ast.stmt, str]]:
+    return list(_needed(function.__globals__, {function.__name__}))
 
 
 def _needed(namespace: Dict[str, Any], wanted: Set[str]) -> Iterator[Tuple[ast.stmt, str]]:
@@ -31,8 +38,8 @@ def _needed(namespace: Dict[str, Any], wanted: Set[str]) -> Iterator[Tuple[ast.s
         wanted |= {n.id for s in fresh for n in ast.walk(s) if isinstance(n, ast.Name)}
     for statement in (each for each in top if each in kept):
         if isinstance(statement, ast.ImportFrom) and str(statement.module).startswith("partdiff."):
-            for name in sorted(_defines(statement) & wanted):
-                yield from _needed(namespace[name].__globals__, {name})
+            module = sys.modules[str(statement.module)]
+            yield from _needed(vars(module), _defines(statement) & wanted)
         else:
             first = min(n.lineno for n in [statement, *getattr(statement, "decorator_list", ())])
             yield statement, "".join(lines[first - 1 : statement.end_lineno]).strip()

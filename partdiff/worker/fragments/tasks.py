@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import List
 
-from partdiff.catalog.fragments import CompareFragments, FindIdentities
+from partdiff.catalog.fragments import CompareFragments, FindIdentities, Transplant
 from partdiff.catalog.requests import TaskModel
 from partdiff.snapshot.fragments import Fragment, FragmentPair
 from partdiff.worker.fragments import identities
 from partdiff.worker.fragments.sweep import Sweep
+from partdiff.worker.transplant import transplants
 
 
 class NumericTasks(TaskModel):
@@ -18,3 +19,8 @@ class NumericTasks(TaskModel):
 
     def find_identities(self, task: FindIdentities) -> List[Fragment]:
         return identities.find(self.program(), set(task.around))
+
+    def transplant(self, task: Transplant) -> List[str]:
+        own = self.program()
+        better = self.other_program(task.better.request) if task.better else own
+        return transplants(own, better, task.pairs, task.is_left)

@@ -4,22 +4,28 @@ from partdiff.catalog.relax.rewrites import (
     cancel_transposes,
     convert_layout,
     fold_batch_norm,
+    fold_constants,
     fold_pads,
     fold_weights,
     pin_batch,
+    replace,
     restore_clips,
     restore_pads,
+    transpose_around,
 )
 from partdiff.catalog.shared_rewrites import BIND_PARAMS
 
 REWRITES = (
     BIND_PARAMS,
+    replace.REWRITE,
     pin_batch.REWRITE,
     restore_clips.REWRITE,
     restore_pads.REWRITE,
+    fold_constants.REWRITE,
     fold_pads.REWRITE,
     fold_batch_norm.REWRITE,
     convert_layout.REWRITE,
+    transpose_around.REWRITE,
     cancel_transposes.REWRITE,
     fold_weights.REWRITE,
 )

@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from tvm import relax
 
 
-def convert_layout(mod: tvm.IRModule, data: str, kernel: str = "") -> tvm.IRModule:
+def convert_layout(
+    mod: tvm.IRModule, data: str, kernel: str = "", transposed: str = "IOHW"
+) -> tvm.IRModule:
     @relax.expr_functor.mutator
     class WidenBiases(relax.PyExprMutator):
         """ConvertLayout leaves an operator in the old layout if its operands differ in rank."""
@@ -26,7 +28,7 @@ def convert_layout(mod: tvm.IRModule, data: str, kernel: str = "") -> tvm.IRModu
 
     layouts = {"relax.nn.conv2d": [data, kernel or {"NCHW": "OIHW", "NHWC": "HWIO"}[data]]}
     if data == "NCHW":
-        layouts["relax.nn.conv2d_transpose"] = [data, "IOHW"]
+        layouts["relax.nn.conv2d_transpose"] = [data, transposed]
         mod["main"] = WidenBiases(mod).visit_expr(mod["main"])
     return relax.transform.ConvertLayout(layouts)(mod)
 

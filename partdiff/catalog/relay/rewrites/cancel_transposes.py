@@ -2,6 +2,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from partdiff.catalog.relay.rewrites.values import substituted, values_of
+from partdiff.catalog.replacement.sinking import (
+    count_transposes,
+    sunk_transposes,
+)
 from partdiff.catalog.rewrite import Rewrite, at
 
 if TYPE_CHECKING:
@@ -10,7 +15,10 @@ if TYPE_CHECKING:
 
 
 def cancel_transposes(mod: tvm.IRModule) -> tvm.IRModule:
-    return relay.transform.SimplifyExpr()(mod)
+    values = values_of(mod)
+    sunk = substituted(mod, values, sunk_transposes(values, "transpose"))
+    fewer = count_transposes(values_of(sunk)) <= count_transposes(values)
+    return relay.transform.SimplifyExpr()(sunk if fewer else mod)
 
 
 REWRITE = Rewrite(

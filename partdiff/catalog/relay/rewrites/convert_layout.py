@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from partdiff.catalog.shared_rewrites import converting
+from partdiff.catalog.shared_rewrites import converting, for_rank
 
 if TYPE_CHECKING:
     import tvm
@@ -10,12 +10,16 @@ if TYPE_CHECKING:
 
 
 def convert_layout(
-    mod: tvm.IRModule, data: str, kernel: str = "default"
+    mod: tvm.IRModule, data: str, kernel: str = "default", transposed: str = ""
 ) -> tvm.IRModule:
-    layouts = {"nn.conv2d": [data, kernel], "qnn.conv2d": [data, kernel]}
-    layouts["nn.conv2d_transpose"] = [data, "default"]
-    for pool in ("max", "avg", "global_max", "global_avg"):
-        layouts[f"nn.{pool}_pool2d"] = [data]
+    layouts = {}
+    for name in map(str, relay.analysis.list_op_freqs(mod)):
+        wanted = [data, transposed or kernel if "transpose" in name else kernel]
+        op = tvm.ir.Op.get(name)
+        if op.get_attr("FTVMConvertOpLayout") is not None:
+            count = 2 if "conv" in name or "roi" in name else 1
+            wanted = [data, "default"] if "roi" in name else wanted
+            layouts[name] = [for_rank(each, name) for each in wanted[:count]]
     # Only in a Sequential does the pass get nn.bias_add out of its way first.
     convert = relay.transform.ConvertLayout(layouts)
     mod = tvm.transform.Sequential([convert])(mod)

@@ -20,7 +20,7 @@ def flatten_as_reshape(mod: tvm.IRModule) -> tvm.IRModule:
             ]
             return (
                 relay.reshape(new.args[0], shape)
-                if shape.count(-1) <= 1
+                if shape.count(-1) <= 1 and 0 not in shape
                 else new
             )
 

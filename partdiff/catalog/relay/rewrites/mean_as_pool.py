@@ -17,7 +17,8 @@ def mean_as_pool(mod: tvm.IRModule) -> tvm.IRModule:
             axes = sorted(int(axis) % 4 for axis in old.attrs.axis or ())
             layout = {"[1, 2]": "NHWC", "[2, 3]": "NCHW"}.get(str(axes))
             rank = len(old.args[0].checked_type.shape)
-            if not layout or old.attrs.exclude or rank != 4:
+            rounds = "float" not in old.checked_type.dtype
+            if not layout or old.attrs.exclude or rank != 4 or rounds:
                 return new
             pool = relay.nn.global_avg_pool2d(new.args[0], layout)
             return pool if old.attrs.keepdims else relay.reshape(pool, [0, -1])

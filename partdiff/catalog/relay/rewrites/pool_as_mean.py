@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 def pool_as_mean(mod: tvm.IRModule) -> tvm.IRModule:
     class Rewriter(dfp.DFPatternCallback):
         def callback(self, old: Expr, new: Expr, _: object) -> Expr:
+            if "float" not in old.checked_type.dtype:
+                return new
             axes = [old.attrs.layout.index(axis) for axis in "HW"]
             return relay.mean(new.args[0], axes, keepdims=True)
 

@@ -2,6 +2,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from partdiff.catalog.relay.rewrites.nearest import (
+    is_plain_resize,
+    picks_like_default,
+)
 from partdiff.catalog.rewrite import Obstacle, Rewrite
 
 if TYPE_CHECKING:
@@ -14,13 +18,19 @@ if TYPE_CHECKING:
 def resize_as_upsampling(mod: tvm.IRModule) -> tvm.IRModule:
     class Rewriter(dfp.DFPatternCallback):
         def callback(self, old: Expr, new: Expr, _: object) -> Expr:
+            before, after = (
+                old.args[0].checked_type.shape,
+                old.checked_type.shape,
+            )
+            if not picks_like_default(old.attrs, before, after):
+                return new
             layout = old.attrs.layout
-            before = old.args[0].checked_type.concrete_shape
-            after = old.checked_type.concrete_shape
-            scales = [after[i] / before[i] for i in map(layout.index, "HW")]
+            axes = map(layout.index, "HW")
+            scales = [int(after[axis]) / int(before[axis]) for axis in axes]
             if any(scale % 1 for scale in scales):
                 return new
-            return relay.nn.upsampling(new.args[0], *scales, layout=layout)
+            made = relay.nn.upsampling(new.args[0], *scales, layout=layout)
+            return relay.Call(made.op, made.args, made.attrs, span=old.span)
 
     rewriter = Rewriter(require_type=True, rewrite_once=True)
     nearest = {"method": "nearest_neighbor"}
@@ -30,7 +40,7 @@ def resize_as_upsampling(mod: tvm.IRModule) -> tvm.IRModule:
 
 
 def _applies(obstacle: Obstacle) -> bool:
-    return obstacle.node.op == "image.resize2d" and not obstacle.refused()
+    return is_plain_resize(obstacle.node) and not obstacle.refused()
 
 
 REWRITE = Rewrite(

@@ -18,6 +18,11 @@ def restore_batch_norm(mod: tvm.IRModule) -> tvm.IRModule:
         def callback(self, old: Expr, new: Expr, _: object) -> Expr:
             conv = next(x for x in old.args[0].args if hasattr(x, "op"))
             axis, kind = conv.attrs.data_layout.index("C"), old.checked_type
+            if "float" not in kind.dtype or conv.attrs.data_layout not in (
+                "NCHW",
+                "NHWC",
+            ):
+                return new
             one = relay.const(np.ones(int(kind.shape[axis]), kind.dtype))
             zero = relay.const(np.zeros(int(kind.shape[axis]), kind.dtype))
             identity = one, zero, zero, one

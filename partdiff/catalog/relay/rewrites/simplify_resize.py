@@ -2,6 +2,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from partdiff.catalog.relay.rewrites.nearest import (
+    is_plain_resize,
+    picks_like_default,
+)
 from partdiff.catalog.rewrite import Obstacle, Rewrite
 
 if TYPE_CHECKING:
@@ -14,9 +18,13 @@ if TYPE_CHECKING:
 def simplify_resize(mod: tvm.IRModule) -> tvm.IRModule:
     class Rewriter(dfp.DFPatternCallback):
         def callback(self, old: Expr, new: Expr, _: object) -> Expr:
+            shapes = old.args[0].checked_type.shape, old.checked_type.shape
+            if not picks_like_default(old.attrs, *shapes):
+                return new
             size, layout = old.attrs.size, old.attrs.layout
             mode = "nearest_neighbor", "asymmetric"
-            return relay.image.resize2d(new.args[0], size, None, layout, *mode)
+            made = relay.image.resize2d(new.args[0], size, None, layout, *mode)
+            return relay.Call(made.op, made.args, made.attrs, span=old.span)
 
     rewriter = Rewriter(require_type=True, rewrite_once=True)
     nearest = {"method": "nearest_neighbor"}
@@ -26,7 +34,7 @@ def simplify_resize(mod: tvm.IRModule) -> tvm.IRModule:
 
 
 def _applies(obstacle: Obstacle) -> bool:
-    return obstacle.node.op == "image.resize2d" and obstacle.refused()
+    return is_plain_resize(obstacle.node) and obstacle.refused()
 
 
 REWRITE = Rewrite(

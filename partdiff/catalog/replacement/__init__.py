@@ -1,0 +1,1 @@
+"""Replacements as data: `OLD -> NEW if CONDITION`. See docs/rewrites.md."""

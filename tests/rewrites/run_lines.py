@@ -1,0 +1,104 @@
+"""Run in an engine's Python: applies the printed source of every listed line, and runs both sides.
+
+Prints, for each line, the largest error, or what else went wrong.
+"""
+
+import json
+import sys
+
+import numpy as np
+import tvm
+
+from partdiff.catalog.replacement import spellings, syntax
+from partdiff.catalog.replacement.building import Made
+from partdiff.worker.prepare import prepared
+
+ENGINE = sys.argv[1]
+SHAPE = (2, 6, 3, 4)
+NAMES = {
+    **{"A": 0.25, "C": 2.5, "E": 0.5, "LOW": -1.0, "HIGH": 2.0, "keep": False, "axes": [1, 3]},
+    **{"G": np.float32([1, -2, 3, 0.5]), "B": np.float32([0, 1, -1, 2])},
+    **{"axis": 3, "n": 2, "i": 1, "cuts": [1, 3]},
+}
+SIZES = np.logspace(-2, 1.2, np.prod(SHAPE))
+DATA = np.random.default_rng(0).permutation(SIZES * np.resize([1, -1], SIZES.size))
+
+
+def old_side(line, x, ops, const, emit):
+    def tensor(value):
+        plain = isinstance(value, (float, np.ndarray))
+        return const(np.asarray(value, "float32")) if plain else value
+
+    def call(op, operands, attrs):
+        tensors = 1 if op == "clip" else len(operands)
+        if op == "strided_slice":
+            attrs["end"] = [4]
+        args = [*map(tensor, operands[:tensors]), *operands[tensors:]]
+        return emit(
+            Made(op, args, {"dtype": "float32"} if op in CASTS else attrs, None).call(ops, args)
+        )
+
+    names = {
+        **NAMES,
+        "x": x,
+        "start": 2,
+        "m": call("mean", [x], {"axis": [1, 3], "keepdims": True}),
+    }
+    if "3.4e38 <= HIGH" in line.when:
+        names["HIGH"] = float(np.finfo("float32").max)
+    return syntax.side(line.old).build(names, call, np.asarray)
+
+
+CASTS = ("cast", "astype")
+
+
+def on_relay(lines):
+    from tvm import relay
+
+    x, outputs = relay.var("x", shape=SHAPE), []
+    for line in lines:
+        old = old_side(line, x, relay, relay.const, lambda expr: expr)
+        new = prepared("relay", [f"replace={line}"], tvm.IRModule.from_expr(old), {})["main"]
+        outputs += [old, relay.bind(new.body, {new.params[0]: x})]
+    changed = [
+        not tvm.ir.structural_equal(*pair) for pair in zip(outputs[::2], outputs[1::2], strict=True)
+    ]
+    module = tvm.IRModule.from_expr(relay.Tuple(outputs))
+    with tvm.transform.PassContext(opt_level=0):
+        run = relay.create_executor("graph", module, target="llvm -opt-level=0").evaluate()
+    return changed, run(DATA.astype("float32").reshape(SHAPE))
+
+
+def on_relax(lines):
+    import tvm_ffi
+    from tvm import relax
+
+    whole, changed = tvm.IRModule(), []
+    for number, line in enumerate(lines):
+        builder, x = relax.BlockBuilder(), relax.Var("x", relax.TensorType(SHAPE, "float32"))
+        with builder.function("main", [x]):
+            with builder.dataflow():
+                result = builder.emit_output(old_side(line, x, relax.op, relax.const, builder.emit))
+            builder.emit_func_output(result)
+        old = relax.transform.CanonicalizeBindings()(builder.get())["main"]
+        old = relax.analysis.remove_all_unused(old)
+        new = prepared("relax", [f"replace={line}"], tvm.IRModule({"main": old}), {})["main"]
+        changed.append(not tvm_ffi.structural_equal(old, new))
+        for name, function in ((f"old{number}", old), (f"new{number}", new)):
+            copy = relax.utils.copy_with_new_vars(function)
+            whole[name] = copy.with_attr("global_symbol", name)
+    target = tvm.target.Target({"kind": "llvm", "opt-level": 0})
+    machine = relax.VirtualMachine(relax.build(whole, target), tvm.cpu())
+    data = tvm.runtime.tensor(DATA.astype("float32").reshape(SHAPE))
+    names = [f"{side}{number}" for number in range(len(lines)) for side in ("old", "new")]
+    return changed, [machine[name](data) for name in names]
+
+
+lines = list(spellings.listed(ENGINE))
+changed, results = {"relay": on_relay, "relax": on_relax}[ENGINE](lines)
+report = {}
+for line, acted, old, new in zip(lines, changed, results[::2], results[1::2], strict=True):
+    old, new = (np.nan_to_num(each.numpy(), nan=1e9) for each in (old, new))  # roots of negatives
+    error = np.abs(old - new) / (1 + np.abs(old))
+    report[str(line)] = float(error.max()) if acted else "it changed nothing"
+print(json.dumps(report))
