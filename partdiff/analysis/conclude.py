@@ -3,27 +3,40 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TypeVar
 
 from partdiff.analysis.align import is_resized
-from partdiff.analysis.causes import different_models
+from partdiff.analysis.causes import different_computation, different_models, importer_fault
 from partdiff.analysis.collector import collector_paused
 from partdiff.analysis.compare import Comparison, View
+from partdiff.analysis.diagnosis import Diagnosis
 from partdiff.analysis.differences import differences
 from partdiff.analysis.english import count, listing, operators
 from partdiff.analysis.explain import explain
+from partdiff.analysis.knowledge import Knowledge
+from partdiff.analysis.links import ranked
 from partdiff.analysis.placed import PlacedGraph
-from partdiff.analysis.results import AlignmentSummary, DiffReport, Finding, Report, SideReport
+from partdiff.analysis.results import (
+    AlignmentSummary,
+    DiffReport,
+    Finding,
+    Report,
+    SideReport,
+    Unexplained,
+)
 from partdiff.analysis.settings import setting_changes
 from partdiff.snapshot import INPUT, Snapshot, ops
 
-_ROLES = ("root", "consequence", "advice")
+R = TypeVar("R", bound=Report)
 
 
 @collector_paused()
 def conclude_show(snapshot: Snapshot) -> Report:
     side = PlacedGraph("left", snapshot)
     findings, unexplained = explain(side)
-    return Report([_summary(side)], _ranked(findings, [side]), [], unexplained, snapshot.caveats[:])
+    return Report([_summary(side)], ranked(findings, [side]), [], unexplained, snapshot.caveats[:])
 
 
 @collector_paused()
@@ -47,12 +60,34 @@ def conclude_diff(
             findings, unexplained = explain(view.side, view)
             report.findings += findings
             report.unexplained += unexplained
-    report.findings = _ranked(report.findings, sides)
+        else:
+            report.findings += importer_fault.faults(Diagnosis(view.side))
+    report.findings = ranked(report.findings, sides)
     if both_ran:
         report.differences = differences(comparison)
         report.same_placement = report.differences.same
         report.notes += _remarks(comparison, report.same_placement)
     return report
+
+
+def revised(
+    report: R,
+    sides: list[PlacedGraph],
+    tested: Mapping[str, tuple[list[Finding], list[Unexplained]]],
+    known: Mapping[str, Knowledge],
+) -> R:
+    """With these sides' hypotheses replaced by what experiments made of them."""
+    findings = [each for each in report.findings if each.side not in tested]
+    unexplained = [each for each in report.unexplained if each.side not in tested]
+    for found, left in tested.values():
+        findings += found
+        unexplained += left
+    last = sides[-1]
+    if known[last.name].rivals and not report.failed:
+        diagnosis = Diagnosis(last, Comparison(*sides).right, known[last.name])
+        advice = different_computation.elsewhere(diagnosis, findings)
+        findings += [replace(each, id=f"{each.id} compared") for each in advice]
+    return replace(report, findings=ranked(findings, sides), unexplained=unexplained)
 
 
 def input_sizes(left: PlacedGraph, right: PlacedGraph) -> list[str]:
@@ -67,16 +102,6 @@ def input_sizes(left: PlacedGraph, right: PlacedGraph) -> list[str]:
 
 def _summary(side: PlacedGraph) -> SideReport:
     return SideReport(side.name, side.label, side.snapshot, side.figures)
-
-
-def _ranked(findings: list[Finding], sides: list[PlacedGraph]) -> list[Finding]:
-    by_name = {side.name: side for side in sides}
-
-    def rank(finding: Finding) -> tuple[int, int, int]:
-        macs = sum(ops.macs(by_name[finding.side][node]) for node in finding.node_ids)
-        return _ROLES.index(finding.role), -macs, -len(finding.node_ids)
-
-    return sorted(findings, key=rank)
 
 
 def _alignment(comparison: Comparison, placed: bool) -> AlignmentSummary:

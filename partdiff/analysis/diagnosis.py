@@ -8,10 +8,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from partdiff import catalog
+from partdiff.analysis.align.buckets import group
 from partdiff.analysis.compare import Gap, View
+from partdiff.analysis.formula import lines
+from partdiff.analysis.knowledge import Knowledge, Rival
+from partdiff.analysis.links import Hinges
 from partdiff.analysis.placed import PlacedGraph, attempt_of
-from partdiff.analysis.results import Finding, Role
+from partdiff.analysis.results import Finding, Proof, Role
+from partdiff.catalog.replacement.spellings import Spelled, spelling_at
 from partdiff.snapshot import Node, Remedy, RuleVerdict, ops
+from partdiff.snapshot.fragments import Fragment
 
 
 @dataclass
@@ -20,8 +26,11 @@ class Diagnosis:
 
     side: PlacedGraph
     view: View | None = None
+    known: Knowledge = field(default_factory=Knowledge)
     findings: list[Finding] = field(default_factory=list)
     """What has been found so far."""
+    hinges: dict[str, Hinges] = field(default_factory=dict)
+    """By a finding's id."""
     memo: dict[str, Any] = field(default_factory=dict)
     """Whole-graph facts that a cause works out once."""
 
@@ -29,9 +38,35 @@ class Diagnosis:
     def other_label(self) -> str:
         return self.view.other.label if self.view else ""
 
-    @property
-    def has_root(self) -> bool:
-        return any(finding.role == "root" for finding in self.findings)
+    def rival_at(self, node: Node) -> Rival | None:
+        def index(_: Diagnosis) -> dict[int, Rival]:
+            smallest_first = sorted(self.known.rivals, key=lambda rival: len(rival.ours.nodes))
+            return self._index((rival.ours, rival) for rival in smallest_first)
+
+        return self.once("rivals", index).get(node.id)
+
+    def identity_at(self, node: Node) -> Fragment | None:
+        found = ((fragment, fragment) for fragment in self.known.identities)
+        return self.once("identities", lambda _: self._index(found)).get(node.id)
+
+    def nodes_in(self, fragment: Fragment) -> list[Node]:
+        """What the pipeline made of a fragment of the imported graph, less its offloaded layers."""
+        heirs = self.once("heirs", _heirs)
+        nodes = {node.id: node for number in fragment.nodes for node in heirs.get(number, ())}
+        return [n for n in nodes.values() if n.region is None or not ops.is_layer(n)]
+
+    def side_by_side(self, rival: Rival) -> tuple[list[str], list[str]]:
+        assert self.view is not None
+        return lines(self.side.snapshot, rival.ours), lines(self.view.other.snapshot, rival.theirs)
+
+    def _index(self, entries: Iterable[tuple[Fragment, Any]]) -> dict[int, Any]:
+        heirs = self.once("heirs", _heirs)
+        return {
+            node.id: value
+            for fragment, value in reversed(list(entries))
+            for number in fragment.nodes
+            for node in heirs.get(number, ())
+        }
 
     def once(self, name: str, work: Callable[[Diagnosis], Any]) -> Any:
         if name not in self.memo:
@@ -51,12 +86,19 @@ class Diagnosis:
         notes: Iterable[str] = (),
         help: str = "",
         remedies: Iterable[Remedy] = (),
+        hinges: Hinges = (),
+        fragments: tuple[list[str], list[str]] | None = None,
+        proof: Proof = "",
     ) -> Finding:
         """Evidence is never stronger than the snapshot's own."""
         if self.side.snapshot.evidence != "observed" and evidence != "inferred":
             evidence = self.side.snapshot.evidence
         evidence = evidence or (check.evidence if check else "observed")
-        ordered = sorted(nodes, key=lambda node: not ops.is_layer(node))
+        if self.side.snapshot.evidence == "inferred":  # a dump does not say what the file had
+            introduced_by = "unknown"
+        ordered = sorted({n.id: n for n in nodes}.values(), key=lambda node: not ops.is_layer(node))
+        name = f"{self.side.name} {len(self.hinges)}"
+        self.hinges[name] = hinges
         return Finding(
             code,
             role,
@@ -65,12 +107,34 @@ class Diagnosis:
             introduced_by,
             "inferred" if evidence == "unknown" else evidence,
             message,
-            list(notes),
-            help,
+            list(dict.fromkeys([*notes, *_further(ordered, check)])),
+            (check.help if check else "") or help,
             check,
             [node.id for node in ordered],
             list(dict.fromkeys(remedies)),
+            name,
+            proof=proof,
+            fragments=fragments,
         )
+
+
+def _heirs(diagnosis: Diagnosis) -> dict[int, list[Node]]:
+    """For each imported node, what it became. A pass may have made several nodes of one."""
+    imported = diagnosis.side.snapshot.imported
+    named = group(imported.nodes if imported else (), lambda node: tuple(node.names))
+    heirs: dict[int, list[Node]] = {}
+    for node in diagnosis.side.graph.nodes:
+        namesakes = [each.id for each in named.get(tuple(node.names), ()) if node.names]
+        for origin in namesakes if node.origin is None else [node.origin]:
+            heirs.setdefault(origin, []).append(node)
+    return heirs
+
+
+def _further(nodes: list[Node], check: RuleVerdict | None) -> list[str]:
+    """So that the user does not mend one attribute only to meet the next."""
+    judged = [node for node in nodes if any(check is each for each in node.attempts)]
+    reasons = dict.fromkeys(verdict.reason for node in judged for verdict in node.further)
+    return [f"also refused: {reason}" for reason in reasons]
 
 
 @dataclass
@@ -107,6 +171,12 @@ class Blocker:
         return None if stop is None or stop == self.node.id else self.diagnosis.side[stop]
 
     @property
+    def refused_neighbours(self) -> set[int]:
+        """The neighbour, if the backend does not take that either."""
+        other = self.neighbour
+        return {other.id} if other and not self.diagnosis.side.supported(other) else set()
+
+    @property
     def suspects(self) -> list[Node]:
         """The operators that may have kept a rule from taking this one.
 
@@ -117,6 +187,13 @@ class Blocker:
         if self.diagnosis.side.snapshot.merges_regions:
             return []
         return [*self.gap.between, self.gap.below, self.gap.above]
+
+    @functools.cached_property
+    def composite(self) -> Spelled | None:
+        """The well-known function of several operators that this one is a part of."""
+        side = self.diagnosis.side
+        found = spelling_at(side.snapshot.settings.engine, side.graph, self.node)
+        return found if found and not self.gap and found.fragment.nodes[1:] else None
 
     @property
     def unjudged(self) -> bool:
@@ -148,6 +225,8 @@ class Cause:
     describe: Callable[[Diagnosis, list[Blocker]], Finding] | None = None
     survey: Callable[[Diagnosis], Iterable[Finding]] = lambda _: ()
     """Findings about the side as a whole. Runs after every blocker has been claimed."""
+    removable: bool = False
+    """Its first remedy takes the cause away and does nothing else, so running that tests it."""
 
     @property
     def summary(self) -> str:

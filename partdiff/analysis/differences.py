@@ -19,10 +19,14 @@ def differences(comparison: Comparison) -> Differences:
     if different_models.unrelated(comparison.right):
         return Differences([Difference("incomparable", "right")])
     return Differences(
-        list(_lags(comparison.right)),
-        list(_lags(comparison.left)),
+        lags(comparison.right),
+        lags(comparison.left),
         [_at("other-graph", view, [node]) for view in views for node in _rebuilt(view)],
     )
+
+
+def lags(view: View) -> list[Difference]:
+    return list(_lags(view))
 
 
 def _lags(view: View) -> Iterator[Difference]:

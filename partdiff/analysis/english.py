@@ -34,9 +34,9 @@ def stay(nodes: list[Node]) -> str:
     return f"{operators(nodes)} {'stays' if len(nodes) == 1 else 'stay'} on the host"
 
 
-def verdict(attempt: RuleVerdict) -> str:
+def reason_for(attempt: RuleVerdict) -> str:
     """A clause that says why a rule did not take an operator."""
-    if attempt.outcome == "unmatched":
+    if attempt.outcome == "unmatched" and attempt.rule:
         return f"the nearest pattern is {attempt.rule}, but {attempt.reason}"
     return attempt.reason.rstrip(".")
 

@@ -4,24 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from partdiff.analysis.causes import CAUSES, different_models, pipeline_failed
+from partdiff.analysis.causes import (
+    CAUSES,
+    CLAIMS,
+    different_models,
+    importer_fault,
+    pipeline_failed,
+    region_cycle,
+)
 from partdiff.analysis.compare import Gap, View
 from partdiff.analysis.diagnosis import Blocker, Diagnosis, nodes_of
 from partdiff.analysis.english import operators, stay
+from partdiff.analysis.knowledge import Knowledge
+from partdiff.analysis.links import linked
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding, Unexplained
-from partdiff.snapshot import INPUT, Node, ops
+from partdiff.snapshot import INPUT, Node
 
 
-def explain(side: PlacedGraph, view: View | None = None) -> tuple[list[Finding], list[Unexplained]]:
+def explain(
+    side: PlacedGraph, view: View | None = None, known: Knowledge | None = None
+) -> tuple[list[Finding], list[Unexplained]]:
     """Why the side lags behind the other one or, without a view, why anything is on the host."""
-    diagnosis = Diagnosis(side, view)
+    diagnosis = Diagnosis(side, view, known or Knowledge())
     if not side.ok:
-        return list(pipeline_failed.survey(diagnosis)), []
-    if view and different_models.unrelated(view):
-        return list(different_models.survey(diagnosis)), []
+        return [*pipeline_failed.survey(diagnosis), *importer_fault.faults(diagnosis)], []
+    if view and different_models.strangers(diagnosis):
+        return [*different_models.survey(diagnosis), *importer_fault.faults(diagnosis)], []
     waiting = _against_other(diagnosis, view) if view else _alone(diagnosis)
-    for cause in CAUSES:
+    for cause in CLAIMS:
         groups: dict[Hashable | None, list[Blocker]] = {}
         for blocker in waiting:
             groups.setdefault(cause.claim(blocker), []).append(blocker)
@@ -31,7 +42,8 @@ def explain(side: PlacedGraph, view: View | None = None) -> tuple[list[Finding],
             diagnosis.findings.append(cause.describe(diagnosis, blockers))
     for cause in CAUSES:
         diagnosis.findings += list(cause.survey(diagnosis))
-    return diagnosis.findings, _unexplained(diagnosis, waiting)
+    findings = linked([*diagnosis.findings, *importer_fault.faults(diagnosis)], diagnosis.hinges)
+    return findings, _unexplained(diagnosis, waiting)
 
 
 def _against_other(diagnosis: Diagnosis, view: View) -> list[Blocker]:
@@ -46,26 +58,21 @@ def _against_other(diagnosis: Diagnosis, view: View) -> list[Blocker]:
                 on_host[node.id] = node
         if split and not hosts:
             cuts.append(Blocker(diagnosis, gap.below, gap))
-    on_host.update({pad.id: pad for pad in _masked_pads(view)})
+    others = [node for node in side.graph.nodes if node.judged_as in diagnosis.known.masked]
+    others += filter(None, map(region_cycle.detour, cuts))
+    others += (
+        layer for layer in view.unmatched_layers if different_models.respelt(diagnosis, layer)
+    )
+    others += _where_the_other_side_offloads(diagnosis, view)
+    on_host.update({node.id: node for node in others if node.region is None})
     return [Blocker(diagnosis, on_host[node]) for node in sorted(on_host)] + cuts
 
 
-def _masked_pads(view: View) -> list[Node]:
-    """Pads below a stranded operator, which would cut the region even if that were offloaded."""
-    side, stranded = view.side, {node.id for node in view.stranded}
-
-    def below_stranded(node: Node | None) -> bool:
-        while node and not side.offloaded(node) and not view.partners(node):
-            node = side.outline.source(node)
-        return node is not None and node.id in stranded
-
-    return [
-        pad
-        for pad in side.outline.nodes
-        if ops.family(pad) == "pad" and not view.partners(pad) and below_stranded(pad)
-        for reader in side.outline.readers(pad)
-        if side.offloaded(reader) and any(map(view.other.offloaded, view.partners(reader)))
-    ]
+def _where_the_other_side_offloads(diagnosis: Diagnosis, view: View) -> list[Node]:
+    """Fragments that stand in the place of a layer which has no partner here."""
+    lone = {layer.origin for layer in view.mirror.unmatched_layers if view.other.offloaded(layer)}
+    rivals = [rival for rival in diagnosis.known.rivals if lone.intersection(rival.theirs.nodes)]
+    return [node for rival in rivals for node in diagnosis.nodes_in(rival.ours)]
 
 
 def _alone(diagnosis: Diagnosis) -> list[Blocker]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 
-from partdiff.analysis.compare import Comparison
-from partdiff.analysis.differences import differences
+from partdiff.analysis.causes import trivial_region
+from partdiff.analysis.compare import Comparison, View
+from partdiff.analysis.differences import differences, lags
 from partdiff.analysis.figures import Figures
 from partdiff.analysis.placed import PlacedGraph
 
@@ -14,16 +15,26 @@ REGION_AS_BYTES = 16_384
 _SLIGHT_BYTES, _SLIGHT_HOST_OPS = 0.02, 0.1
 
 
-def judge_placement(candidate: PlacedGraph, incumbent: PlacedGraph) -> int:
-    """-1 if the gate would fail the candidate against the incumbent, 1 if it would be improved.
+def effect(candidate: PlacedGraph, incumbent: PlacedGraph) -> int:
+    """-1 if the gate would see a loss, 1 if the candidate is better, and otherwise 0.
 
-    Where the gate would see neither, the figures decide.
+    Giving up a region that has no compute worth its transfers is no loss in a fix.
     """
-    if candidate.ok and incumbent.ok:
-        found = differences(Comparison(incumbent, candidate))
-        if found.losses or found.gains:
-            return -1 if found.losses else 1
-    return judge(candidate.figures, incumbent.figures)
+    if not (candidate.ok and incumbent.ok):
+        return judge(candidate.figures, incumbent.figures)
+    comparison = Comparison(incumbent, candidate)
+    found, trivial = differences(comparison), trivial_region.regions(incumbent)
+    for loss in found.losses:
+        were = [p.region for n in loss.node_ids for p in comparison.right.partners(candidate[n])]
+        if loss.kind != "on-host" or not trivial.issuperset(were):
+            return -1
+    better = _costs(candidate.figures)[:2] < _costs(incumbent.figures)[:2]
+    return int(better or bool(found.gains))
+
+
+def lag(view: View) -> int:
+    """In how many places the other side offloads or joins what this side does not."""
+    return len(lags(view))
 
 
 def judge(candidate: Figures, incumbent: Figures) -> int:

@@ -26,6 +26,10 @@ class PlacedGraph:
     def figures(self) -> Figures:
         return measure(self.snapshot, self.outline)
 
+    @functools.cached_property
+    def consumers(self) -> list[list[int]]:
+        return self.graph.consumers()
+
     def host_copy(self, node: Node) -> Node | None:
         """While any copy of an operator is on the host, the host still computes it."""
         return next((copy for copy in self._copies(node) if copy.region is None), None)

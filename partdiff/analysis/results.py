@@ -6,11 +6,26 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from partdiff.analysis.figures import Figures
-from partdiff.snapshot import Numerics, Remedy, RuleVerdict, Snapshot
+from partdiff.snapshot import Graph, Numerics, Remedy, RuleVerdict, Snapshot
 
 Role = Literal["root", "consequence", "advice"]
 FixStatus = Literal["confirmed", "no-effect", "worse", "untested"]
+Proof = Literal["", "remedy", "assumed-support", "assumed-with-others", "comparison"]
 Kind = Literal["on-host", "new-on-host", "split", "new-region", "other-graph", "incomparable"]
+
+
+@dataclass(frozen=True)
+class Gain:
+    """What a cause's removal wins: more layers and MACs offloaded, fewer regions and bytes."""
+
+    layers: int
+    macs: int
+    regions: int
+    boundary_bytes: int
+
+    @property
+    def counts(self) -> bool:
+        return max(self.layers, self.macs, self.regions) > 0
 
 
 @dataclass
@@ -32,6 +47,18 @@ class Finding:
     """Positions in the side's partitioned graph."""
     remedies: list[Remedy] = field(default_factory=list)
     """The changes worth trying against it."""
+    id: str = ""
+    caused_by: list[str] = field(default_factory=list)
+    """For a consequence, the ids of its root causes."""
+    gain: Gain | None = None
+    proof: Proof = ""
+    """The kind of run that bore it out."""
+    fragments: tuple[list[str], list[str]] | None = None
+    """This side's operators and the other's, a line for each."""
+
+    @property
+    def status(self) -> Literal["confirmed", "untested"]:
+        return "confirmed" if self.proof else "untested"
 
 
 @dataclass
@@ -62,6 +89,10 @@ class Fix:
     """In a diff, whether the other side is then no longer ahead anywhere."""
     steps: list[str] = field(default_factory=list)
     """All the `--before` steps that it runs with, the user's own included."""
+    resolves: list[str] = field(default_factory=list)
+    """The ids of the findings that the re-run no longer had."""
+    placed: Graph | None = field(default=None, repr=False)
+    """The re-run's partitioned graph."""
 
 
 @dataclass

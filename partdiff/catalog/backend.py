@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Any, Dict, List, Mapping, Optional, Tuple, Union
+from typing import Any, Dict, List, Mapping, Optional, Sequence, Tuple, Union
 
 from partdiff.errors import PartdiffError, did_you_mean
-from partdiff.snapshot import Aspect, Remedy, RuleVerdict, SetOption, Settings
+from partdiff.snapshot import Aspect, Node, Remedy, RuleVerdict, SetOption, Settings
 
 _TRUTH = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
@@ -26,6 +26,14 @@ class Option:
     """What a user does to get the value `{}`, if that is not to pass an option."""
     admits_dtype: Optional[str] = None
     """For a flag, the dtype that the backend refuses without it."""
+    lenient: Union[str, bool, None] = None
+    """The value with which the backend takes most, if that is not the default."""
+    decides: bool = True
+    """False if it describes the user's target, so that another value is no fix."""
+    prunes: bool = False
+    """For a flag, that it returns regions without heavy compute to the host."""
+    lenient_for: str = ""
+    """The operator that this concerns; empty for any that a check refuses."""
 
     def parse(self, value: Any) -> Union[str, int, bool]:
         text = ",".join(map(str, value)) if isinstance(value, (list, tuple)) else str(value)
@@ -43,8 +51,8 @@ class Option:
             raise self._bad(text, f"Give a value such as '{self.default}'.")
         return text
 
-    def set_to(self, value: Union[str, bool]) -> SetOption:
-        return SetOption(self.name, str(value).lower() if isinstance(value, bool) else value)
+    def set_to(self, value: Union[str, int, bool]) -> SetOption:
+        return SetOption(self.name, str(value).lower() if isinstance(value, bool) else str(value))
 
     def decided(self, verdict: RuleVerdict) -> bool:
         if verdict.aspect is Aspect.DTYPE and verdict.observed == self.admits_dtype:
@@ -76,6 +84,21 @@ class Backend:
             for name, option in known.items()
         }
 
+    def alternatives(self, settings: Settings, blamed: Sequence[Node]) -> List[Remedy]:
+        """Each option's most lenient value, where that could matter to these operators."""
+        found: List[Remedy] = []
+        for option in self.options:
+            value = option.default if option.lenient is None else option.lenient
+            concerned = [
+                node
+                for node in blamed
+                if option.lenient_for in ("", node.op) and (node.attempts or option.lenient_for)
+                if option.lenient is None or option.lenient_for or _is_checked(node)
+            ]
+            if concerned and option.decides and settings.options.get(option.name) != value:
+                found.append(option.set_to(value))
+        return found
+
     def flips(self, verdict: RuleVerdict, settings: Settings) -> List[Remedy]:
         """Remedies that turn over each flag which had a say in the verdict."""
         return [
@@ -83,3 +106,7 @@ class Backend:
             for option in self.options
             if option.decided(verdict)
         ]
+
+
+def _is_checked(node: Node) -> bool:
+    return any(verdict.outcome in ("refused", "accepted") for verdict in node.attempts)

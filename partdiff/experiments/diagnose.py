@@ -3,51 +3,87 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from partdiff.analysis.proposals import skipped_pass_findings, untested_fixes
-from partdiff.analysis.results import Fix, Report
+from partdiff.analysis.conclude import revised
+from partdiff.analysis.placed import PlacedGraph
+from partdiff.analysis.proposals import untested_fixes
+from partdiff.analysis.results import Finding, Fix, Report, Unexplained
 from partdiff.config import Config
+from partdiff.experiments.cause_tests import CauseTests
+from partdiff.experiments.computations import learn
 from partdiff.experiments.culprit import with_culprits
 from partdiff.experiments.fix_search import FixSearch
-from partdiff.experiments.models import OpenedModel, at_once
-from partdiff.snapshot import Snapshot
+from partdiff.experiments.models import OpenedModel, Runnable, at_once
+from partdiff.experiments.trials import Trials
 
 R = TypeVar("R", bound=Report)
 
 
-def investigate(report: R, models: Sequence[OpenedModel], config: Config) -> R:
-    """A new report, with what experiments on these models' sides showed."""
+def investigate(report: R, models: Sequence[OpenedModel], config: Config, only: str = "") -> R:
+    """A new report, with what experiments on these models' sides showed. `only` names a side."""
     if not config.fixes:
         return report
     report = with_culprits(report, models, config.fix_budget)
-    results = at_once(models, functools.partial(_search, report, config))
-    fixes = [fix for found, _ in results for fix in found]
-    return replace(
-        report,
-        findings=[*skipped_pass_findings(report, fixes), *report.findings],
-        fixes=fixes,
-        notes=[*report.notes, *(note for _, notes in results for note in notes)],
-    )
+    investigation = Investigation(report, models, config, only)
+    return investigation.with_fixes(investigation.with_tested_causes(report))
 
 
-def _search(report: Report, config: Config, model: OpenedModel) -> tuple[list[Fix], list[str]]:
-    side = report.side(model.side)
-    causes = [f for f in report.root_causes if f.side == side.name and f.code != "different-models"]
-    if isinstance(model.content, Snapshot):
-        return untested_fixes(side.name, side.snapshot, causes), []
-    progress = functools.partial(config.on_progress, side.name)
-    if not causes or not side.snapshot.settings.backend:
-        progress("done")
-        return [], []
-    other = next((each.snapshot for each in report.sides if each is not side), None)
-    search = FixSearch(side.name, model.content, side.snapshot, other, config.fix_budget, progress)
-    fixes = search.run()
-    progress("done")
-    stopped = (
-        f"The search for fixes to {side.label} was stopped after {config.fix_budget:g} s, "
-        "so a fix may have steps that it does not need. Raise --fix-budget."
-    )
-    return fixes, [stopped] if search.ran_out_of_time else []
+class Investigation:
+    def __init__(
+        self, report: Report, models: Sequence[OpenedModel], config: Config, only: str
+    ) -> None:
+        self._models, self._config = [m for m in models if only in ("", m.side)], config
+        self._sides = {s.name: PlacedGraph(s.name, s.snapshot, s.label) for s in report.sides}
+        runnable = {m.side: m.content for m in models if isinstance(m.content, Runnable)}
+        self._known = learn(report, runnable, config.fix_budget)
+        self._trials: Mapping[str, Trials] = {
+            name: Trials(
+                model,
+                self._sides[name],
+                next((side for side in self._sides.values() if side.name != name), None),
+                self._known[name],
+                config.fix_budget,
+                functools.partial(config.on_progress, name),
+            )
+            for name, model in runnable.items()
+            if self._sides[name].snapshot.settings.backend and self._is_explained(report, name)
+            if only in ("", name)
+        }
+
+    def with_tested_causes(self, report: R) -> R:
+        def test(model: OpenedModel) -> tuple[list[Finding], list[Unexplained]] | None:
+            trials = self._trials.get(model.side)
+            return CauseTests(trials).run() if trials else None
+
+        results = zip(self._models, at_once(self._models, test), strict=True)
+        tested = {model.side: result for model, result in results if result}
+        return revised(report, list(self._sides.values()), tested, self._known)
+
+    def with_fixes(self, report: R) -> R:
+        def search(model: OpenedModel) -> list[Fix]:
+            own = [finding for finding in report.findings if finding.side == model.side]
+            trials = self._trials.get(model.side)
+            if trials is None:
+                return untested_fixes(model.side, report.side(model.side).snapshot, own)
+            roots = [f for f in own if f.role == "root" and f.code != "different-models"]
+            wanted = roots or (trials.reference is None and any(f.remedies for f in own))
+            fixes = FixSearch(trials, own).run() if wanted else []
+            self._config.on_progress(model.side, "done")
+            return fixes
+
+        fixes = [fix for found in at_once(self._models, search) for fix in found]
+        stopped = [
+            f"The experiments on {trials.baseline.label} were stopped after "
+            f"{self._config.fix_budget:g} s, so a cause may be untested, and a fix may have steps "
+            "that it does not need. Raise --fix-budget."
+            for trials in self._trials.values()
+            if trials.ran_out_of_time
+        ]
+        return replace(report, fixes=fixes, notes=[*report.notes, *stopped])
+
+    def _is_explained(self, report: Report, name: str) -> bool:
+        """A side is not compared with one that failed."""
+        return not report.failed or not self._sides[name].ok

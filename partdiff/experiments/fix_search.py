@@ -6,51 +6,32 @@ afresh. Fixes can backfire, so each step is then left out in turn, for good unle
 
 from __future__ import annotations
 
-import dataclasses
+import contextlib
 import functools
-import time
-from collections.abc import Callable
+from collections.abc import Sequence
 
-from partdiff.analysis.changes import Change, Changes, is_rewrite, merged
+from partdiff.analysis.changes import Change, is_rewrite, merged
 from partdiff.analysis.figures import Figures
-from partdiff.analysis.judge import does_harm, is_slight, judge
-from partdiff.analysis.placed import PlacedGraph
-from partdiff.analysis.proposals import lag, proposals
-from partdiff.analysis.results import Fix, FixStatus
+from partdiff.analysis.judge import does_harm, effect, is_slight, judge, lag
+from partdiff.analysis.outcomes import cleared
+from partdiff.analysis.proposals import last_resorts, proposals, undoes
+from partdiff.analysis.results import Finding, Fix, FixStatus
+from partdiff.catalog.replacement import step
 from partdiff.catalog.shared_rewrites import BIND_PARAMS
-from partdiff.experiments.models import Runnable
-from partdiff.snapshot import Numerics, Remedy, SetOption, Snapshot
+from partdiff.experiments.trials import NOTHING, OutOfTimeError, Trials
+from partdiff.snapshot import Numerics, Remedy, SetOption, Step
 
-_ROUNDS = 5
+_ROUNDS, _FRUITLESS_ROUNDS = 5, 2
+_MOST_HARMFUL = 2
 _BIND = BIND_PARAMS.step()
-_NOTHING: Change = frozenset()
 _STATUS: dict[str, FixStatus] = {"equal": "confirmed", "different": "worse", "not-run": "untested"}
 
 
-class _OutOfTimeError(Exception):
-    pass
-
-
 class FixSearch:
-    def __init__(
-        self,
-        side: str,
-        model: Runnable,
-        baseline: Snapshot,
-        reference: Snapshot | None,
-        budget: float,
-        progress: Callable[[str], None],
-    ) -> None:
-        self.ran_out_of_time = False
-        self._model = model
-        self._reference = reference if reference and reference.status == "ok" else None
-        self._changes = Changes(side, baseline)
-        self._deadline = time.monotonic() + budget
-        self._progress = progress
-        self._trials: dict[Change, PlacedGraph] = {_NOTHING: PlacedGraph(side, baseline)}
+    def __init__(self, trials: Trials, findings: Sequence[Finding]) -> None:
+        self._trials, self._changes, self._findings = trials, trials.changes, findings
         self._checked: dict[tuple[str, ...], Numerics] = {}
-        self._lags: dict[Change, int] = {}
-        self._harmful: dict[Remedy, Change] = {}
+        self._effects: dict[Change, int] = {}
         self._proposed: list[Remedy] = []
 
     def run(self) -> list[Fix]:
@@ -58,11 +39,9 @@ class FixSearch:
         best = self._best_sound(set(), found)
         settings = frozenset(remedy for remedy in best if not is_rewrite(remedy))
         options: set[Remedy] = {remedy for remedy in settings if isinstance(remedy, SetOption)}
-        try:
-            if settings and settings != best and self._helps(settings):
+        with contextlib.suppress(OutOfTimeError):
+            if settings and settings != best and self._helps(settings := self._pruned(settings)):
                 found[settings] = self._verified(settings)
-        except _OutOfTimeError:
-            pass
         if options:  # not everyone can upgrade or reconfigure
             self._best_sound(options, found)
         fixes = sorted(found.values(), key=lambda fix: fix.status != "confirmed")
@@ -77,123 +56,141 @@ class FixSearch:
             steps = sorted(filter(is_rewrite, best))
             guilty = (s for s in steps if self._numerics(frozenset([s])).status == "different")
             banned.update(list(guilty) or steps)
-        return _NOTHING
+        return NOTHING
 
     def _best(self, banned: set[Remedy]) -> Change:
         def leader() -> Change:
-            allowed = [change for change in self._trials if not change & banned]
-            return max(allowed, key=functools.cmp_to_key(self._prefer))
+            allowed = [c for c in self._trials.changed if not c & banned and self._helps(c)]
+            return max(allowed, key=functools.cmp_to_key(self._prefer), default=NOTHING)
 
-        try:
-            self._pruned(self._grown(banned))
+        with contextlib.suppress(OutOfTimeError):
+            grown = self._grown(banned)
+            self._pruned(leader() or (grown if self._verdict(grown, NOTHING) > 0 else NOTHING))
             self._pruned(leader())
-        except _OutOfTimeError:
-            pass
-        return leader() if self._helps(leader()) else _NOTHING
+        return leader()
 
     def _grown(self, banned: set[Remedy]) -> Change:
-        current, offered = _NOTHING, set(banned)
+        trials, current, offered, fruitless = self._trials, NOTHING, set(banned), 0
         for _ in range(_ROUNDS):
-            wanted = proposals(self._trial(current).snapshot, self._reference)
-            fresh = [r for r in wanted if r not in offered and self._changes.possible(r)]
-            if not fresh:
+            side = trials.with_change(current)
+            told = trials.findings(side) if current else self._findings
+            fresh = self._fresh(
+                proposals(side, told, trials.known, bool(trials.reference)), offered
+            )
+            if not fresh or fruitless:
+                fresh += self._fresh(last_resorts(side, told), {*offered, *fresh})
+            if not fresh or fruitless == _FRUITLESS_ROUNDS:
                 break
             self._proposed += fresh
-            together = merged(current, fresh)
-            offered.update(together)
-            if self._trial(together).ok or len(fresh) == 1:
-                current = (
-                    together if self._trial(together).ok or not self._trial(current).ok else current
-                )
-                continue
-            for remedy in fresh:  # one of them breaks the pipeline
-                if self._trial(merged(current, [remedy])).ok:
-                    current = merged(current, [remedy])
+            offered.update(merged(NOTHING, fresh))
+            before, current = current, self._extended(current, fresh)
+            gained = judge(self._figures(current), self._figures(before)) > 0
+            fruitless = 0 if gained else fruitless + 1
         return current
 
+    def _extended(self, change: Change, fresh: list[Remedy]) -> Change:
+        """With all of them or, if that does harm, with each that does none."""
+        together = merged(change, fresh)
+        if not does_harm(self._figures(together), self._figures(change)):
+            return together
+        for remedy in fresh:
+            longer = merged(change, [remedy])
+            if not does_harm(self._figures(longer), self._figures(change)):
+                change = longer
+        return change
+
+    def _fresh(self, wanted: list[Remedy], offered: set[Remedy]) -> list[Remedy]:
+        fresh = [r for r in wanted if r not in offered and self._changes.possible(r)]
+        return [r for r in fresh if not any(undoes(r, earlier) for earlier in offered)]
+
     def _pruned(self, change: Change) -> Change:
-        """Rewrites go before settings, and afterthoughts before what was proposed first."""
-        for remedy in sorted(change, key=lambda r: (not is_rewrite(r), -self._proposed.index(r))):
+        """Replacements go first, then other rewrites, then settings; of each, the latest first."""
+        order = {remedy: n for n, remedy in reversed(list(enumerate(self._proposed)))}
+        named = {r for r in change if not (isinstance(r, Step) and r.name == step.NAME)}
+        for remedy in sorted(change, key=lambda r: (not is_rewrite(r), r in named, -order.get(r, 0), r)):
             if remedy == _BIND and sum(map(is_rewrite, change)) > 1:
                 continue  # every rewrite binds the weights, so leaving it out would show nothing
-            verdict = self._verdict(change - {remedy}, change)
-            if verdict > 0 and does_harm(self._figures(change), self._figures(change - {remedy})):
-                self._harmful.setdefault(remedy, change)
-            if verdict >= 0:
+            if self._verdict(change - {remedy}, change) >= 0:
                 change -= {remedy}
         return change
 
     def _prefer(self, first: Change, second: Change) -> int:
-        def effort(change: Change) -> tuple[int, int]:
-            return sum(map(is_rewrite, change)), len(change)
+        def effort(change: Change) -> tuple[int, int, int]:
+            return sum(map(is_rewrite, change)), len(change), sum(map(len, change))
 
         simpler = (effort(first) < effort(second)) - (effort(first) > effort(second))
         return self._verdict(first, second) or simpler
 
     def _verdict(self, first: Change, second: Change) -> int:
-        """Between two fixes, a slight gain counts only if it narrows the gap to the reference."""
+        """A change with a loss comes last. A slight gain counts only if it narrows the gap."""
         figures = self._figures(first), self._figures(second)
-        if first and second and is_slight(*figures) and self._lag(first) == self._lag(second):
-            return 0
+        loses = self._effect(first) < 0, self._effect(second) < 0
+        if first and second and loses[0] != loses[1]:
+            return loses[1] - loses[0]
+        lags = self._lag(first), self._lag(second)
+        if first and second and is_slight(*figures):
+            return (lags[0] < lags[1]) - (lags[0] > lags[1])
         return judge(*figures)
 
     def _lag(self, change: Change) -> int:
-        if self._reference is None:
-            return 0
-        if change not in self._lags:
-            self._lags[change] = lag(self._trials[change].snapshot, self._reference)
-        return self._lags[change]
+        view = self._trials.view(self._trials.with_change(change))
+        return lag(view) if view else 0
+
+    def _effect(self, change: Change) -> int:
+        if change not in self._effects:
+            self._effects[change] = effect(self._trials.with_change(change), self._trials.baseline)
+        return self._effects[change]
 
     def _helps(self, change: Change) -> bool:
-        return judge(self._figures(change), self._figures(_NOTHING)) > 0
+        if not change or not self._trials.with_change(change).ok or self._effect(change) < 0:
+            return False
+        return self._effect(change) > 0 or self._lag(change) < self._lag(NOTHING)
 
     def _figures(self, change: Change) -> Figures:
-        return self._trial(change).figures
-
-    def _trial(self, change: Change) -> PlacedGraph:
-        if change not in self._trials:
-            left = self._deadline - time.monotonic()
-            if left > 0:
-                self._progress(f"trying: {self._changes.summary(change)}")
-                settings = self._changes.settings(change)
-                pipeline = dataclasses.replace(self._model.pipeline, settings=settings)
-                snapshot = self._model.session.snapshot(pipeline, left)
-            if left <= 0 or (snapshot.status == "timeout" and time.monotonic() >= self._deadline):
-                self.ran_out_of_time = True
-                raise _OutOfTimeError
-            self._trials[change] = PlacedGraph(self._changes.side, snapshot)
-        return self._trials[change]
+        return self._trials.with_change(change).figures
 
     def _numerics(self, change: Change) -> Numerics:
         steps = tuple(self._changes.settings(change).before)
         if steps not in self._checked:
-            self._checked[steps] = self._model.session.compare(self._changes.base.before, [*steps])
+            self._checked[steps] = self._trials.model.session.compare(
+                self._changes.base.before, [*steps]
+            )
         return self._checked[steps]
 
     def _verified(self, change: Change) -> Fix:
         numerics = self._numerics(change) if any(map(is_rewrite, change)) else None
         fix = self._fix(change, _STATUS[numerics.status] if numerics else "confirmed")
         fix.numerics = numerics
-        if self._reference is not None:
+        if self._trials.reference is not None:
             fix.closes_gap = self._lag(change) == 0
+        before, after = self._trials.baseline, self._trials.with_change(change)
+        found = self._trials.findings(after)
+        told = [f for f in self._findings if f.role != "advice" and fix.status != "worse"]
+        fix.resolves = [f.id for f in told if cleared(f, before, after, found) == 1]
         return fix
 
     def _fix(self, change: Change, status: FixStatus) -> Fix:
-        trial = self._trials[change]
+        trial = self._trials.with_change(change)
         fix = self._changes.fix(change, status, trial.snapshot.prepare)
-        fix.after = trial.figures
+        fix.after, fix.placed = trial.figures, trial.graph if trial.ok else None
         return fix
 
     def _rejected(self, found: dict[Change, Fix]) -> list[Fix]:
         """What did harm and, if nothing helped, the widest try that did no good."""
-        fixes = []
-        for remedy, change in self._harmful.items():
+        fixes, ran = [], self._trials.changed
+        harmful = {
+            remedy: change
+            for change in reversed(ran)
+            for remedy in sorted(change)
+            if change - {remedy} in ran and ran[change].ok
+            if does_harm(ran[change].figures, ran[change - {remedy}].figures)
+        }
+        for remedy, change in list(harmful.items())[-_MOST_HARMFUL:]:
             if not any(remedy in kept for kept in found) and change not in found:
                 fixes.append(self._fix(change, "worse"))
                 if len(change) > 1:
                     fixes[-1].summary = f"also {self._changes.summary(frozenset([remedy]))}"
-        widest = max(self._trials, key=len)
+        widest = max(self._trials.changed, key=len)
         if widest and not found and not fixes:
-            harmful = does_harm(self._figures(widest), self._figures(_NOTHING))
-            fixes.append(self._fix(widest, "worse" if harmful else "no-effect"))
+            fixes.append(self._fix(widest, "worse" if self._effect(widest) < 0 else "no-effect"))
         return fixes

@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
+from partdiff.analysis.causes import importer_fault
 from partdiff.analysis.conclude import conclude_show, input_sizes
+from partdiff.analysis.diagnosis import Diagnosis
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import DiffReport
 from partdiff.config import Config
@@ -16,7 +18,7 @@ from partdiff.gate import baseline, rules
 from partdiff.gate.config import Suite
 from partdiff.gate.results import CheckResult, Verdict
 from partdiff.gate.spec import Check
-from partdiff.gate.waivers import apply_waivers
+from partdiff.gate.waivers import account_for, excuse
 from partdiff.snapshot import Snapshot
 
 
@@ -59,13 +61,17 @@ def examine(
             same = isinstance(verdict.report, DiffReport) and verdict.report.same_placement
             how = "The placement is the same as" if same else "The placement differs, no worse than"
             result.notes.append(f"{how} the {verdict.against}'s: {told}.")
-    if not result.errors:  # with a comparison missing, a waiver would seem stale
-        apply_waivers(check.waiver, result)
-    if config.fixes and result.explained:
-        first = result.explained[0]
-        tested = _investigated(first, opened[-1], config)
-        result.verdicts = [tested if each is first else each for each in result.verdicts]
+    waivers = [] if result.errors else check.waiver  # a missing comparison makes one seem stale
+    untested = result.verdicts[:]
+    for verdict in untested:
+        excuse(waivers, verdict)
+    for first in result.explained[:1] if config.fixes else ():
+        tested = _investigated(first, opened, config)
+        excuse(waivers, tested)
+        result.verdicts[[each is first for each in untested].index(True)] = tested
         result.notes += tested.report.notes[len(first.report.notes) :]
+    account_for(waivers, [*untested, *result.verdicts], result)
+    result.notes += [f.message for f in importer_fault.faults(Diagnosis(placed))]
 
 
 def _baseline(
@@ -121,8 +127,9 @@ def _against(old: baseline.Baseline, new: baseline.Baseline, model: Snapshot) ->
     return rules.against_baseline(stored, model, identical=old.graph == new.graph)
 
 
-def _investigated(verdict: Verdict, model: OpenedModel, config: Config) -> Verdict:
+def _investigated(verdict: Verdict, opened: list[OpenedModel], config: Config) -> Verdict:
     """The model is its report's last side."""
     side = verdict.report.sides[-1].name
-    report = investigate(verdict.report, [replace(model, side=side)], config)
+    models = opened if verdict.against == "reference" else [replace(opened[-1], side=side)]
+    report = investigate(verdict.report, models, config, only=side)
     return replace(verdict, report=report, findings=[f for f in report.findings if f.side == side])

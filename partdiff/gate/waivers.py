@@ -11,17 +11,19 @@ from partdiff.gate import wording
 from partdiff.gate.paths import MODEL_SIDE
 from partdiff.gate.results import CheckResult, Verdict
 from partdiff.gate.spec import Waiver
-from partdiff.snapshot import INPUT, Graph
 
 
-def apply_waivers(waivers: list[Waiver], result: CheckResult) -> None:
-    comparisons = [verdict for verdict in result.verdicts if verdict.against != "budgets"]
-    for verdict in comparisons:
-        if waivers and isinstance(report := verdict.report, DiffReport):
-            losses, excused = report.differences.losses, _excused_losses(verdict, report, waivers)
-            left = [loss for loss in losses if loss not in excused]
-            verdict.waived = bool(losses) and not left
-            verdict.unwaived = wording.losses(report, left) if excused else []
+def excuse(waivers: list[Waiver], verdict: Verdict) -> None:
+    if waivers and isinstance(report := verdict.report, DiffReport):
+        losses, excused = report.differences.losses, _excused_losses(verdict, report, waivers)
+        left = [loss for loss in losses if loss not in excused]
+        verdict.waived = bool(losses) and not left
+        verdict.unwaived = wording.losses(report, left) if excused else []
+
+
+def account_for(waivers: list[Waiver], verdicts: list[Verdict], result: CheckResult) -> None:
+    """`verdicts` are those before the experiments and after, since these may change a code."""
+    comparisons = [verdict for verdict in verdicts if verdict.against != "budgets"]
     for waiver in waivers:
         if any(_matches(waiver, verdict) for verdict in comparisons):
             result.notes.append(f"The waiver for {waiver.code} says: {waiver.reason}")
@@ -49,29 +51,12 @@ def _accounts_for(finding: Finding, report: DiffReport) -> set[Difference]:
         kinds.append("new-on-host")
     elif finding.role == "root":
         kinds += ["on-host", "split"]
-        graph = report.right.snapshot.partitioned or Graph()
-        near = _reached_on_host(graph, nodes)
-        for other in report.findings:
-            if other.role == "consequence" and other.side == finding.side:
-                nodes.update(n for n in other.node_ids if n in near)
+        nodes.update(n for f in report.findings if finding.id in f.caused_by for n in f.node_ids)
     return {
         loss
         for loss in report.differences.losses
         if loss.kind in kinds and finding.role != "consequence" and nodes & set(loss.node_ids)
     }
-
-
-def _reached_on_host(graph: Graph, start: set[int]) -> set[int]:
-    """The stretch of host operators around `start`, and the regions that border on it."""
-    consumers, reached, pending = graph.consumers(), set(start), list(start)
-    while pending:
-        number = pending.pop()
-        for other in {*graph.nodes[number].producers, *consumers[number]} - reached:
-            reached.add(other)
-            if graph.nodes[other].region is None and graph.nodes[other].op != INPUT:
-                pending.append(other)
-    regions = {graph.nodes[number].region for number in reached} - {None}
-    return reached | {node.id for node in graph.nodes if node.region in regions}
 
 
 def _meant_for(verdict: Verdict, finding: Finding, waivers: list[Waiver]) -> list[Waiver]:

@@ -65,9 +65,16 @@ def finding_data(finding: Finding) -> dict[str, Any]:
         "message",
         "notes",
         "help",
+        "id",
+        "status",
+        "caused_by",
     )
     check = finding.check and {key: getattr(finding.check, key) for key in _CHECK_KEYS}
-    return {**{key: getattr(finding, key) for key in keys}, "check": check}
+    return {
+        **{key: getattr(finding, key) for key in keys},
+        "check": check,
+        "gain": finding.gain and dataclasses.asdict(finding.gain),
+    }
 
 
 def _side(side: SideReport) -> dict[str, Any]:
@@ -89,7 +96,17 @@ def _side(side: SideReport) -> dict[str, Any]:
 
 
 def fix_data(fix: Fix) -> dict[str, Any]:
-    keys = ("side", "status", "summary", "opt_level", "options", "python", "flags", "closes_gap")
+    keys = (
+        "side",
+        "status",
+        "summary",
+        "opt_level",
+        "options",
+        "python",
+        "flags",
+        "closes_gap",
+        "resolves",
+    )
     return {
         **{key: getattr(fix, key) for key in keys},
         "after": fix.after and figures_data(fix.after),

@@ -36,7 +36,7 @@ def draw(console: Console, report: Report, *, verbose: bool = False) -> None:
     if not isinstance(report, DiffReport):
         _regions(console, report.sides[0], verbose)
     for entry in entries(report, verbose):
-        draw_entry(console, entry)
+        draw_entry(console, entry, verbose)
     for number, note in enumerate(report.notes):
         console.print(end="" if number else "\n")
         remark(console, "note", note, indent=0)
@@ -44,7 +44,7 @@ def draw(console: Console, report: Report, *, verbose: bool = False) -> None:
         _details(console, report)
 
 
-def draw_entry(console: Console, entry: Entry) -> None:
+def draw_entry(console: Console, entry: Entry, verbose: bool = False) -> None:
     console.print()
     title = f"{entry.title} [{entry.tag}]" if entry.tag else entry.title
     colour = "green" if entry.tag == "confirmed" else _COLOURS.get(entry.kind, "")
@@ -52,7 +52,7 @@ def draw_entry(console: Console, entry: Entry) -> None:
     paragraph(console, entry.text, indent=2)
     for label, content in entry.remarks:
         remark(console, label, content)
-    if entry.code and not entry.alternative:
+    if entry.code and verbose:
         console.print()
         for line in entry.code.splitlines():  # never indented or wrapped, so that it can be pasted
             print_line(console, text((line, "cyan")))

@@ -1,10 +1,13 @@
-"""Every finding code. The first cause in the list that claims a blocker explains it."""
+"""Every finding code. The first cause in the list that claims a blocker is its hypothesis."""
 
 from partdiff.analysis.causes import (
     batch_norm_folded,
+    composite,
+    different_computation,
     different_models,
     dynamic_shape,
     fusable_external_op,
+    importer_fault,
     layout_mismatch,
     layout_transform,
     op_spelling,
@@ -12,6 +15,7 @@ from partdiff.analysis.causes import (
     pattern_miss,
     pipeline_failed,
     quantization,
+    redundant_op,
     region_cycle,
     region_dropped,
     rejected_by_check,
@@ -21,7 +25,7 @@ from partdiff.analysis.causes import (
     unsupported_op,
 )
 
-CAUSES = (
+CLAIMS = (
     pipeline_failed.CAUSE,
     different_models.CAUSE,
     quantization.CAUSE,
@@ -29,9 +33,12 @@ CAUSES = (
     dynamic_shape.CAUSE,
     layout_mismatch.CAUSE,
     pass_skipped.CAUSE,
+    redundant_op.CAUSE,
+    different_computation.CAUSE,
     batch_norm_folded.CAUSE,
-    layout_transform.CAUSE,
     op_spelling.CAUSE,
+    layout_transform.CAUSE,
+    composite.CLAIM,
     rejected_by_check.CAUSE,
     pattern_miss.CAUSE,
     unsupported_op.CAUSE,
@@ -40,4 +47,6 @@ CAUSES = (
     tuple_boundary.CAUSE,
     trivial_region.CAUSE,
     fusable_external_op.CAUSE,
+    importer_fault.CAUSE,
 )
+CAUSES = tuple(cause for cause in CLAIMS if cause.code)

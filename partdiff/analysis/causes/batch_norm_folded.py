@@ -14,7 +14,7 @@ from collections.abc import Hashable
 
 from partdiff.analysis.blame import last_pass
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
-from partdiff.analysis.english import count, operators, sentence, stay, verdict
+from partdiff.analysis.english import count, operators, reason_for, sentence, stay
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
 from partdiff.catalog.relay.rewrites import fold_batch_norm, restore_batch_norm
@@ -71,14 +71,14 @@ def _cut_there(diagnosis: Diagnosis) -> bool:
 
 def _folder(folded: PlacedGraph) -> str:
     by_pass = last_pass(folded, lambda r: any(ops.bare(op) == "batch_norm" for op in r.removed))
-    return "exporter" if by_pass == "unknown" else by_pass
+    return "exporter" if by_pass == "unknown" and folded.snapshot.imported else by_pass
 
 
 def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     assert diagnosis.view is not None
     nodes = nodes_of(blockers)
     attempts = [blocker.attempt for blocker in blockers if blocker.attempt]
-    rules = list(dict.fromkeys(sentence(verdict(attempt)) for attempt in attempts))[:2]
+    rules = list(dict.fromkeys(sentence(reason_for(attempt)) for attempt in attempts))[:2]
     kept = {norm.id: norm for norm in map(_in_the_way, blockers) if norm}
     if kept:
         what = (

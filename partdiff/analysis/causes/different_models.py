@@ -29,6 +29,20 @@ def unrelated(view: View) -> bool:
     return 2 * (len(view.side.outline.layers) - len(view.unmatched_layers)) < most
 
 
+def respelt(diagnosis: Diagnosis, layer: Node) -> bool:
+    """The other side has the same layer, written with other operators."""
+    rival = diagnosis.rival_at(layer)
+    return rival is not None and rival.pair.status == "equal"
+
+
+def strangers(diagnosis: Diagnosis) -> bool:
+    view = diagnosis.view
+    if view is None or not unrelated(view):
+        return False
+    known = [rival.pair.status == "equal" for rival in diagnosis.known.rivals]
+    return not (known and all(known) and all(respelt(diagnosis, n) for n in view.unmatched_layers))
+
+
 def compares_builds(view: View) -> bool:
     """Two compiled graphs have one spelling, so any change between them is a real one."""
     return all(side.snapshot.model.format == "graph-json" for side in (view.side, view.other))
@@ -57,6 +71,7 @@ def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
     if view is None:
         return
     nodes = list({node.id: node for node in view.unmatched_layers + changed(view)}.values())
+    nodes = [node for node in nodes if not respelt(diagnosis, node)]
     lone = [node for node in nodes if node.id not in view.pairs]
     altered = [node for node in nodes if node.id in view.pairs and diagnosis.side.name == "right"]
     if not (lone or altered):

@@ -14,10 +14,12 @@ from collections.abc import Hashable
 
 from partdiff import catalog
 from partdiff.analysis.blame import layout_maker
+from partdiff.analysis.causes import pass_skipped
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
 from partdiff.analysis.english import stay
 from partdiff.analysis.results import Finding
-from partdiff.snapshot import Aspect, RuleVerdict, ops
+from partdiff.catalog.relay.rewrites.convert_layout import REWRITE
+from partdiff.snapshot import Aspect, RuleVerdict, Step, ops
 
 _ASPECTS = (Aspect.LAYOUT, Aspect.KERNEL_LAYOUT)
 
@@ -52,6 +54,8 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     nodes, attempt = nodes_of(blockers), _refusal(first)
     assert attempt is not None
     engine = diagnosis.side.snapshot.settings.engine
+    steps = catalog.steps_against(engine, diagnosis.side.graph, first.node, attempt)
+    conversions = [step for step in steps if isinstance(step, Step) and step.name == REWRITE.name]
     theirs = {partner.attrs.get(attempt.subject) for partner in first.partners} - {None}
     return diagnosis.finding(
         CAUSE.code,
@@ -61,11 +65,11 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         check=attempt,
         notes=[f"in {diagnosis.other_label} it is {layout}" for layout in theirs],
         help=f"convert the layout to {attempt.required} before partitioning",
-        remedies=[
-            *catalog.steps_against(engine, diagnosis.side.graph, first.node, attempt),
-            *remedies_for(blockers),
-        ],
+        remedies=[*conversions, *(r for r in remedies_for(blockers) if not isinstance(r, Step))],
+        hinges=[{node.id for node in nodes}]
+        if pass_skipped.converting(diagnosis, nodes, attempt)
+        else [],
     )
 
 
-CAUSE = Cause("layout-mismatch", __doc__, claim, describe)
+CAUSE = Cause("layout-mismatch", __doc__, claim, describe, removable=True)

@@ -14,7 +14,8 @@ from collections.abc import Hashable, Iterator
 
 from partdiff.analysis.blame import maker
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
-from partdiff.analysis.english import listing, operators, verdict
+from partdiff.analysis.english import listing, operators, reason_for
+from partdiff.analysis.links import host_stretch
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
 from partdiff.snapshot import Node, ops
@@ -24,11 +25,42 @@ def _transform(blocker: Blocker) -> Node | None:
     return next((n for n in blocker.suspects[::-1] if ops.family(n) == "transpose"), None)
 
 
+def _at_edge(diagnosis: Diagnosis, node: Node) -> bool:
+    """A pass that converts the layers' layout must do so before the first and after the last."""
+    inner = diagnosis.once(CAUSE.code, _between_layers)
+    by_pass = node.origin is None and bool(node.added_by) and diagnosis.view is None
+    return node.id in diagnosis.side.at_edge or (by_pass and node.id not in inner)
+
+
+def _between_layers(diagnosis: Diagnosis) -> set[int]:
+    outline = diagnosis.side.outline
+    below, above = ({layer.id for layer in outline.layers} for _ in range(2))
+    for reached, order, neighbours in (
+        (below, outline.nodes, outline.producers),
+        (above, outline.nodes[::-1], outline.consumers),
+    ):
+        for node in order:
+            if reached.intersection(neighbours[node.id]):
+                reached.add(node.id)
+    return below & above
+
+
+def _beside(diagnosis: Diagnosis, node: Node) -> set[int]:
+    """The refused operators that a pass could not convert, and put this transform next to."""
+    side = diagnosis.side
+    around = (side[other] for other in (*node.producers, *side.consumers[node.id]))
+    refused = (n for n in around if n.attempts and not side.supported(n) and n.op != node.op)
+    return {each.id for each in refused} if node.origin is None and node.added_by else set()
+
+
 def claim(blocker: Blocker) -> Hashable | None:
     node = _transform(blocker)
     if node is None or blocker.outcome == "accepted":
         return None
-    return node.op, node.after_partition, node.id in blocker.diagnosis.side.at_edge
+    diagnosis = blocker.diagnosis
+    if node.after_partition:
+        return True
+    return node.op, _at_edge(diagnosis, node), bool(_beside(diagnosis, node))
 
 
 def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
@@ -38,8 +70,8 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         return _aftermath(diagnosis, nodes)
     attempt = blockers[0].attempt
     verb = "stands" if len(nodes) == 1 else "stand"
-    if nodes[0].id in side.at_edge:
-        where = "at the model's inputs or outputs, on the host"
+    if _at_edge(diagnosis, nodes[0]):
+        where = "at the network's start or end, on the host"
     elif diagnosis.view:
         where = f"between operators that are offloaded in {diagnosis.other_label}"
     else:
@@ -49,12 +81,14 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         CAUSE.code,
         list({node.id: node for node in nodes + nodes_of(blockers)}.values()),
         maker(side, nodes[0], []),
-        f"{operators(nodes)} {verb} {where}" + (f": {verdict(attempt)}." if attempt else "."),
-        role="advice" if nodes[0].id in side.at_edge else "root",
+        f"{operators(nodes)} {verb} {where}" + (f": {reason_for(attempt)}." if attempt else "."),
+        role="advice" if _at_edge(diagnosis, nodes[0]) else "root",
         check=attempt,
         evidence="" if attempt else "inferred",
         notes=[f"what comes next: {listing(readers)}"] if readers else [],
+        help="export the model in one layout throughout, or let `partdiff fix` cancel them",
         remedies=remedies_for(blockers),
+        hinges=[_beside(diagnosis, node) for node in nodes if not _at_edge(diagnosis, node)],
     )
 
 
@@ -64,9 +98,9 @@ def _aftermath(diagnosis: Diagnosis, nodes: list[Node]) -> Finding:
         CAUSE.code,
         nodes,
         maker(diagnosis.side, max(nodes, key=lambda node: node.after_partition), []),
-        f"The pipeline {hedge}added {operators(nodes)} where the host's layout meets another. "
-        f"That {hedge}follows from the split, and is not its cause.",
-        role="consequence",
+        f"The pipeline {hedge}added {operators(nodes)} where the host's layout meets a region's.",
+        role="advice",
+        hinges=[host_stretch(diagnosis.side, (node.id for node in nodes))],
     )
 
 
@@ -76,7 +110,7 @@ def _left_by_passes(side: PlacedGraph) -> list[Node]:
 
 def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
     """They are the most striking thing in a dump, so say so when they are innocent."""
-    if diagnosis.view is None or not diagnosis.has_root:
+    if diagnosis.view is None or all(f.role != "root" for f in diagnosis.findings):
         return
     blamed = {node for finding in diagnosis.findings for node in finding.node_ids}
     nodes = [node for node in _left_by_passes(diagnosis.side) if node.id not in blamed]

@@ -1,11 +1,11 @@
-"""One computation is spelled with different operators, and the backend takes only one spelling.
+"""One computation is written with different operators, and the backend takes only one of the ways.
 
-TVM's TensorFlow importer writes a bias as add, and its ONNX importer as nn.bias_add. A global
-average is a mean in one file and a pool in the other. A frozen graph may pad explicitly where ONNX
-pads inside the convolution. Relax's importers lower some operators straight to call_tir, which no
-pattern can match.
+TVM's TensorFlow importer writes a bias as add, and its ONNX importer as nn.bias_add. One exporter
+writes a sigmoid as 1 / (1 + exp(-x)), and another a 1x1 convolution as a matrix product. Relax's
+importers lower some operators straight to call_tir, which no pattern can match.
 
-The fix that is tried rewrites the operator into the other spelling.
+partdiff says this only if it ran both fragments and they were equal, or if they are in its list of
+equal spellings. The fix puts the spelling that the backend takes in place of the other.
 """
 
 from __future__ import annotations
@@ -15,84 +15,136 @@ from typing import NamedTuple
 
 from partdiff.analysis.blame import maker
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
-from partdiff.analysis.english import listing, sentence, spelling, stay, verdict
+from partdiff.analysis.english import reason_for, sentence, spelling, stay
+from partdiff.analysis.formula import formula
+from partdiff.analysis.knowledge import Rival
 from partdiff.analysis.results import Finding
-from partdiff.snapshot import Aspect, Node, ops
+from partdiff.catalog.replacement import words
+from partdiff.catalog.replacement.spellings import spelling_at, spellings
+from partdiff.snapshot import Aspect, Graph, Node, ops
+from partdiff.snapshot.fragments import Fragment
+
+_SYNONYMS = (
+    {"add", "bias_add"},
+    {"mean", "global_avg_pool2d"},
+    {"reshape", "squeeze", "expand_dims", "batch_flatten", "flatten"},
+)
 
 
 class _Respelling(NamedTuple):
-    node: Node
+    ours: str
     theirs: str
+    nodes: list[Node]
+    rival: Rival | None = None
 
 
-def _spelt_otherwise(diagnosis: Diagnosis, node: Node) -> _Respelling | None:
-    partners = diagnosis.view.partners(node) if diagnosis.view else []
-    theirs = list(dict.fromkeys(map(spelling, partners)))
-    if partners and ops.bare(node.op) not in {ops.bare(partner.op) for partner in partners}:
-        return _Respelling(node, listing(theirs))
-    if diagnosis.view and not partners and ops.family(node) == "pad":
-        readers = [
-            p for r in diagnosis.side.outline.readers(node) for p in diagnosis.view.partners(r)
-        ]
-        if any(any(reader.attrs.get("padding") or ()) for reader in readers):
-            return _Respelling(node, f"the padding of {readers[0].op}")
-    return _Respelling(node, "") if node.attrs.get("computes") else None
+def _synonyms(first: str, second: str) -> bool:
+    pair = {ops.bare(first), ops.bare(second)}
+    return len(pair) == 2 and any(pair <= each for each in _SYNONYMS)
+
+
+def _tested(diagnosis: Diagnosis, rival: Rival) -> _Respelling | None:
+    assert diagnosis.view is not None
+    ours, theirs = diagnosis.side.snapshot, diagnosis.view.other.snapshot
+
+    def computing(graph: Graph | None, fragment: Fragment) -> list[str]:
+        nodes = [(graph or Graph()).nodes[number] for number in fragment.nodes]
+        return [node.op for node in nodes if ops.family(node) != "transpose"]
+
+    if computing(ours.imported, rival.ours) == computing(theirs.imported, rival.theirs):
+        return None  # the same operators: their attributes or their layout are what differs
+    written = formula(ours, rival.ours), formula(theirs, rival.theirs)
+    return _Respelling(*written, diagnosis.nodes_in(rival.ours), rival)
+
+
+def _listed(diagnosis: Diagnosis, node: Node) -> _Respelling | None:
+    side, view, engine = diagnosis.side, diagnosis.view, diagnosis.side.snapshot.settings.engine
+    partners = view.partners(node) if view else []
+    if len(partners) == 1 and _synonyms(node.op, partners[0].op):
+        return _Respelling(spelling(node), spelling(partners[0]), [node])
+    if view and not partners and ops.family(node) == "pad":
+        readers = [p for r in side.outline.readers(node) for p in view.partners(r)]
+        zeros = node.inputs[-1].value in (0, None) and node.attrs.get("pad_mode") != "reflect"
+        padded = [r for r in readers if ops.is_layer(r) and any(r.attrs.get("padding") or ())]
+        if zeros and padded:
+            return _Respelling(spelling(node), f"the padding of {padded[0].op}", [node])
+    if known := spelling_at(engine, side.graph, node):
+        nodes = [side[number] for number in known.fragment.nodes]
+        for partner in partners if view else ():
+            other = view and spelling_at(engine, view.other.graph, partner)
+            alike = other and (other.name, other.parameters) == (known.name, known.parameters)
+            if other and alike and other.formula != known.formula:
+                return _Respelling(known.formula, other.formula, nodes)
+        usual = next(each.forms[:1] for each in spellings(engine) if each.name == known.name)
+        operators = words.operators(usual[0].partition(" if ")[0]) if usual else []
+        if not view and len(operators) == 1 and len(nodes) > 1 and "(" in usual[0]:
+            return _Respelling(known.formula, operators[0], nodes)
+    return _Respelling(spelling(node), "", [node]) if node.attrs.get("computes") else None
 
 
 def _respelling(blocker: Blocker) -> _Respelling | None:
     diagnosis, attempt, neighbour = blocker.diagnosis, blocker.attempt, blocker.neighbour
-    if blocker.outcome == "accepted" or (
-        attempt and attempt.aspect is Aspect.ARITY and blocker.partners
-    ):
+    if blocker.outcome == "accepted" or (CAUSE.code, blocker.node.id) in diagnosis.known.refuted:
+        return None
+    rivals = [diagnosis.rival_at(node) for node in blocker.suspects]
+    for rival in rivals:
+        if rival and rival.pair.status == "equal" and (found := _tested(diagnosis, rival)):
+            return found
+    if attempt and attempt.aspect is Aspect.ARITY and blocker.partners:
         return None
     if any(len(refusal.covers) > 1 for refusal in blocker.refusals):
         return None  # a pattern matched this spelling, and its check then refused the whole
-    for node in blocker.suspects:
-        if found := _spelt_otherwise(diagnosis, node):
+    for node, rival in zip(blocker.suspects, rivals, strict=True):
+        differs = rival is not None and rival.pair.status == "different"
+        if not differs and (found := _listed(diagnosis, node)):
             return found
     if attempt and attempt.outcome == "unmatched" and neighbour and not diagnosis.view:
-        for wanted in attempt.choices:
-            if wanted != neighbour.op and ops.family_of(wanted) == ops.family(neighbour):
-                return _Respelling(neighbour, wanted)
+        for wanted in (each for each in attempt.choices if _synonyms(each, neighbour.op)):
+            return _Respelling(spelling(neighbour), wanted, [neighbour])
     return None
 
 
 def claim(blocker: Blocker) -> Hashable | None:
     found = _respelling(blocker)
-    if found is None:
-        return None
-    several = len(blocker.partners) > 1 or (
-        blocker.diagnosis.view is not None and found.node.id in blocker.diagnosis.view.ours.respelt
-    )
-    return (None if several else spelling(found.node)), found.theirs
+    return found and found[:2]
 
 
 def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     found = [each for each in map(_respelling, blockers) if each]
-    node, theirs = found[0]
-    ours = listing(dict.fromkeys(spelling(each.node) for each in found))
+    ours, theirs, own, rival = found[0]
     if not theirs:
         message = (
-            f"The importer lowered {ops.meaning(node)} to {node.op}, which no pattern matches."
+            f"TVM's importer lowered {ops.meaning(own[0])} to a kernel that no pattern matches."
         )
-    elif diagnosis.view:
-        message = f"What is {theirs} in {diagnosis.other_label} is {ours} here."
+    elif not diagnosis.view:
+        message = f"What the backend knows as {theirs} is written as {ours} here."
+    elif not own:
+        message = f"This side needs no operator where {diagnosis.other_label} has {theirs}."
     else:
-        message = f"The backend expects {theirs} where this model has {ours}."
-    host = [each for each in nodes_of(blockers) if each.region is None]
-    effect = sentence(f"so {stay(host)}") if host else "so it gets a region of its own."
+        message = f"What is {theirs} in {diagnosis.other_label} is written as {ours} here."
+    spelt = [node for each in found for node in each.nodes]
+    nodes = list({node.id: node for node in spelt + nodes_of(blockers)}.values())
+    host = [node for node in nodes if not diagnosis.side.supported(node)]
     attempt = next((blocker.attempt for blocker in blockers if blocker.attempt), None)
-    nodes = [each.node for each in found] + nodes_of(blockers)
+    effect = stay(host) if host else "it gets a region of its own"
+    replacements = [each.rival.replacement for each in found if each.rival]
+    first = next((node for node in own if node in host), nodes[0])
     return diagnosis.finding(
         CAUSE.code,
-        list({each.id: each for each in nodes}.values()),
-        maker(diagnosis.side, node, diagnosis.view.partners(node) if diagnosis.view else []),
-        f"{message[:-1]}, {effect}",
+        nodes,
+        maker(diagnosis.side, first, diagnosis.view.partners(first) if diagnosis.view else []),
+        f"{message} {sentence(f'{effect}: {reason_for(attempt)}' if attempt else effect)}",
         check=attempt,
         evidence="" if attempt else "inferred",
-        notes=[verdict(attempt)] if attempt else [],
-        help=f"spell it as {theirs}" if theirs else "",
-        remedies=remedies_for(blockers + [Blocker(diagnosis, each.node) for each in found]),
+        notes=["the two were run side by side, and are equal"] if rival else [],
+        help=f"write it as {theirs}; `partdiff fix` can do that"
+        if theirs
+        else "rewrite the kernel as an operator before partitioning; `partdiff fix` can do that",
+        remedies=[
+            *filter(None, replacements),
+            *remedies_for(blockers + [Blocker(diagnosis, node) for node in spelt]),
+        ],
+        fragments=diagnosis.side_by_side(rival) if rival else None,
     )
 
 

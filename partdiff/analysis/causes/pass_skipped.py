@@ -5,7 +5,7 @@ call of partition_for_* gets level 2, and ConvertLayout needs 3, so partition_fo
 convert an NHWC model although it lists the pass.
 
 This is a root cause when the skipped pass asks for the very layout that the backend then missed,
-or when a re-run at the higher level offloads more. Call the pipeline inside
+unless a re-run at the higher level refutes that. Call the pipeline inside
 tvm.transform.PassContext(opt_level=3).
 """
 
@@ -13,11 +13,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from partdiff.analysis.causes import layout_mismatch
 from partdiff.analysis.diagnosis import Cause, Diagnosis
 from partdiff.analysis.english import listing
 from partdiff.analysis.results import Finding
-from partdiff.snapshot import Level, PassRecord, Snapshot
+from partdiff.snapshot import Aspect, Level, Node, PassRecord, RuleVerdict, Snapshot
 
 
 def skipped_passes(snapshot: Snapshot) -> list[PassRecord]:
@@ -26,14 +25,26 @@ def skipped_passes(snapshot: Snapshot) -> list[PassRecord]:
     return [r for r in snapshot.passes if r.needs_level is not None and r.skipped_at == level]
 
 
+def converting(diagnosis: Diagnosis, nodes: list[Node], refusal: RuleVerdict) -> PassRecord | None:
+    """The skipped pass that asks for the very layout which a check then missed."""
+    if refusal.aspect not in (Aspect.LAYOUT, Aspect.KERNEL_LAYOUT):
+        return None
+    if any((CAUSE.code, node.id) in diagnosis.known.refuted for node in nodes):
+        return None
+    for record in skipped_passes(diagnosis.side.snapshot):
+        if any({*record.converts.get(node.op, ())} & {*refusal.choices} for node in nodes):
+            return record
+    return None
+
+
 def finding_for(
-    diagnosis: Diagnosis, records: list[PassRecord], effect: str, nodes: list[int]
+    diagnosis: Diagnosis, records: list[PassRecord], effect: str, nodes: list[Node]
 ) -> Finding:
     level = max(record.needs_level or 0 for record in records)
     names = listing(dict.fromkeys(record.name for record in records))
     return diagnosis.finding(
         CAUSE.code,
-        [diagnosis.side[node] for node in nodes],
+        nodes,
         "configuration",
         f"The pipeline skipped {names}, which needs optimisation level {level}, "
         f"at level {records[0].skipped_at}. {effect}",
@@ -43,25 +54,14 @@ def finding_for(
 
 
 def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
-    for record in skipped_passes(diagnosis.side.snapshot):
-        cured = [
-            f for f in diagnosis.findings if f.role == "root" and _would_cure(diagnosis, record, f)
-        ]
-        if cured and cured[0].check:
-            for finding in cured:
-                finding.role = "consequence"
-            layouts = f"{cured[0].check.observed} layout to {cured[0].check.required}"
-            nodes = [node for finding in cured for node in finding.node_ids]
-            yield finding_for(diagnosis, [record], f"It would have converted the {layouts}.", nodes)
+    missed: dict[str, tuple[PassRecord, RuleVerdict, list[Node]]] = {}
+    for finding in diagnosis.findings:
+        nodes = [diagnosis.side[node] for node in finding.node_ids]
+        if finding.check and (record := converting(diagnosis, nodes, finding.check)):
+            missed.setdefault(record.name, (record, finding.check, []))[2].extend(nodes)
+    for record, check, nodes in missed.values():
+        effect = f"That pass asks for {check.required}, and this model is {check.observed}."
+        yield finding_for(diagnosis, [record], effect, nodes)
 
 
-def _would_cure(diagnosis: Diagnosis, record: PassRecord, finding: Finding) -> bool:
-    if finding.code != layout_mismatch.CAUSE.code or finding.check is None:
-        return False
-    asked = {
-        layout for n in finding.node_ids for layout in record.converts.get(diagnosis.side[n].op, ())
-    }
-    return bool(asked.intersection(finding.check.choices))
-
-
-CAUSE = Cause("pass-skipped", __doc__, survey=survey)
+CAUSE = Cause("pass-skipped", __doc__, survey=survey, removable=True)

@@ -15,9 +15,11 @@ from collections.abc import Hashable
 
 from partdiff.analysis.blame import maker
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
-from partdiff.analysis.english import operators, stay, verdict
+from partdiff.analysis.english import operators, reason_for, stay
 from partdiff.analysis.results import Finding
 from partdiff.snapshot import Aspect
+
+_HELP = "write this part of the model as a pattern expects it, or add a pattern to the backend"
 
 
 def _their_pattern(blocker: Blocker) -> str:
@@ -44,15 +46,21 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
             f"Pattern {_their_pattern(first)} joins {operators(nodes)} to the operator before "
             f"in {diagnosis.other_label}, and did not match here, so regions split."
         )
-        return diagnosis.finding(CAUSE.code, nodes, "unknown", message, evidence="inferred")
-    own_fault = attempt.aspect is Aspect.ARITY or diagnosis.view is None
+        return diagnosis.finding(
+            CAUSE.code, nodes, "unknown", message, evidence="inferred", help=_HELP
+        )
+    introduced_by = "backend" if attempt.aspect is Aspect.ARITY else "unknown"
+    if diagnosis.view and introduced_by == "unknown":
+        introduced_by = maker(diagnosis.side, first.neighbour or first.node, [])
     return diagnosis.finding(
         CAUSE.code,
         nodes,
-        "backend" if own_fault else maker(diagnosis.side, first.neighbour or first.node, []),
-        f"{stay(nodes)}: {verdict(attempt)}.",
+        introduced_by,
+        f"{stay(nodes)}: {reason_for(attempt)}.",
         check=attempt,
+        help=_HELP,
         remedies=remedies_for(blockers),
+        hinges=[blocker.refused_neighbours for blocker in blockers],
     )
 
 

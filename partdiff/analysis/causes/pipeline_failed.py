@@ -56,4 +56,4 @@ def _remedies(diagnosis: Diagnosis, failure: Failure) -> list[Remedy]:
     )
 
 
-CAUSE = Cause("pipeline-failed", __doc__, survey=survey)
+CAUSE = Cause("pipeline-failed", __doc__, survey=survey, removable=True)

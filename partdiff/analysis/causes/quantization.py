@@ -1,22 +1,23 @@
-"""The sides are quantised differently.
+"""The way in which the model is quantised keeps it on the host.
 
 One side computes in floating point and the other in integers, or one wraps floating-point layers
 in quantise and dequantise operators (QDQ) where the other has integer layers. A backend has
 separate rules for each form, and often takes only one of them.
 
-No rewrite is tried, since each would change the numbers. Export both sides with the same scheme,
-the one that the backend supports.
+It may also take only float models, or only one scale for each tensor. The finding says which scheme
+it takes, and which setting of the quantiser gives that. Rewrites from one form to another are tried
+where they keep the numbers.
 """
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 
-from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
-from partdiff.analysis.english import listing, sentence, stay, verdict
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
+from partdiff.analysis.english import listing, reason_for, sentence, stay
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
-from partdiff.snapshot import Aspect, Node, ops
+from partdiff.snapshot import Aspect, Node, RuleVerdict, ops
 
 
 def scheme(side: PlacedGraph) -> str:
@@ -29,10 +30,14 @@ def scheme(side: PlacedGraph) -> str:
     return listing(kinds) or "floating-point"
 
 
-def _schemes_differ(diagnosis: Diagnosis) -> bool:
+def schemes_differ(diagnosis: Diagnosis) -> bool:
+    return diagnosis.once(CAUSE.code, _differ)
+
+
+def _differ(diagnosis: Diagnosis) -> bool:
     sides = (diagnosis.side, diagnosis.view.other) if diagnosis.view else ()
     known = all(side.outline.layers and side.outline.layers[0].type.dtype for side in sides)
-    return known and len(set(map(scheme, sides))) > 1
+    return bool(sides) and known and len(set(map(scheme, sides))) > 1
 
 
 def _dtypes(node: Node) -> set[str]:
@@ -47,10 +52,16 @@ def _refuses_scales(blocker: Blocker) -> bool:
     return any(map(ops.is_quantized, tested)) and not on_attribute
 
 
+def _about_the_scheme(blocker: Blocker) -> RuleVerdict | None:
+    return next((v for v in blocker.node.attempts if v.concept in ("quantised", "per-channel")), None)
+
+
 def claim(blocker: Blocker) -> Hashable | None:
     if blocker.gap or blocker.outcome == "accepted":
         return None
-    if not blocker.diagnosis.once(CAUSE.code, _schemes_differ):
+    if verdict := _about_the_scheme(blocker):
+        return verdict.concept
+    if not schemes_differ(blocker.diagnosis):
         return None
     retyped = any(_dtypes(blocker.node) != _dtypes(partner) for partner in blocker.partners)
     if blocker.refusals:
@@ -69,21 +80,24 @@ def _contrast(diagnosis: Diagnosis) -> str:
 
 def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     nodes = nodes_of(blockers)
-    first = min(blockers, key=lambda blocker: not ops.is_layer(blocker.node)).attempt
+    leader = min(blockers, key=lambda blocker: not ops.is_layer(blocker.node))
+    first = _about_the_scheme(leader) or leader.attempt
+    told = [_contrast(diagnosis)] if schemes_differ(diagnosis) else []
+    told.append(sentence(f"{stay(nodes)}: {reason_for(first)}" if first else stay(nodes)))
     return diagnosis.finding(
         CAUSE.code,
         nodes,
         "exporter",
-        f"{_contrast(diagnosis)} {sentence(stay(nodes))}",
+        " ".join(told),
         check=first,
-        notes=[verdict(first)] if first else [],
         help="export both sides with the same quantisation",
+        remedies=remedies_for(blockers),
     )
 
 
 def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
     told = any(finding.code == CAUSE.code for finding in diagnosis.findings)
-    if not told and diagnosis.once(CAUSE.code, _schemes_differ):
+    if not told and schemes_differ(diagnosis):
         nodes = [node for node in diagnosis.side.outline.nodes if ops.is_quantized(node)]
         if nodes:
             yield diagnosis.finding(

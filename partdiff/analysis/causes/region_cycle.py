@@ -24,7 +24,7 @@ def _members(diagnosis: Diagnosis) -> dict[int | None, list[Node]]:
     return members
 
 
-def _detour(blocker: Blocker) -> Node | None:
+def detour(blocker: Blocker) -> Node | None:
     """A host operator on a path from the upper region to the lower one."""
     side, gap = blocker.diagnosis.side, blocker.gap
     if gap is None or not side.snapshot.merges_regions:
@@ -52,20 +52,19 @@ def _detour(blocker: Blocker) -> Node | None:
 
 
 def claim(blocker: Blocker) -> Hashable | None:
-    return True if _detour(blocker) else None
+    return True if detour(blocker) else None
 
 
 def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     nodes = nodes_of(blockers)
-    detours = list({node.id: node for node in map(_detour, blockers) if node}.values())
-    blamed = {node for finding in diagnosis.findings for node in finding.node_ids}
+    detours = list({node.id: node for node in map(detour, blockers) if node}.values())
     return diagnosis.finding(
         CAUSE.code,
         nodes,
         "pass:MergeCompilerRegions" if diagnosis.side.snapshot.passes else "unknown",
         f"{operators(nodes)} cannot join the region above, because another path from that region "
         f"runs through {operators(detours)} on the host.",
-        role="consequence" if all(node.id in blamed for node in detours) else "root",
+        hinges=[{node.id for node in detours}],
         evidence="inferred",
         notes=[f"on the host: {listing(diagnosis.side.names(detours))}"],
         help="offload or remove the operator on that path",

@@ -13,6 +13,7 @@ from collections.abc import Hashable
 
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
 from partdiff.analysis.english import operators
+from partdiff.analysis.links import host_stretch
 from partdiff.analysis.results import Finding
 from partdiff.snapshot import ops
 
@@ -26,7 +27,11 @@ def _offloaded_elsewhere(diagnosis: Diagnosis) -> set[str]:
 def claim(blocker: Blocker) -> Hashable | None:
     if blocker.attempt and blocker.outcome == "accepted":
         return blocker.attempt.rule, blocker.attempt.condition
-    if blocker.unjudged and blocker.diagnosis.view and blocker.diagnosis.has_root:
+    if (
+        blocker.unjudged
+        and blocker.diagnosis.view
+        and any(f.role == "root" for f in blocker.diagnosis.findings)
+    ):
         return (
             True
             if blocker.node.op in blocker.diagnosis.once(CAUSE.code, _offloaded_elsewhere)
@@ -54,7 +59,9 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         nodes,
         "backend",
         f"{operators(nodes)} {state} on the host: {reason.rstrip('.')}.",
-        role="advice" if harmless else "consequence" if diagnosis.has_root else "root",
+        role="advice" if harmless else "root",
+        help="give these operators a layer to share a region with, or leave them on the host",
+        hinges=[] if harmless else [host_stretch(diagnosis.side, (node.id for node in nodes))],
         check=attempt,
         remedies=remedies_for(blockers),
     )

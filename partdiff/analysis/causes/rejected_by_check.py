@@ -9,12 +9,15 @@ or the backend has to change.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable
 
 from partdiff.analysis.attributes import attribute_changes
 from partdiff.analysis.blame import refusal_maker
+from partdiff.analysis.causes import layout_mismatch
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
 from partdiff.analysis.english import listing, stay
+from partdiff.analysis.links import Hinges
 from partdiff.analysis.results import Finding
 from partdiff.snapshot import Aspect, ops
 
@@ -26,15 +29,20 @@ def claim(blocker: Blocker) -> Hashable | None:
     return first.location or first.rule, first.condition, first.subject
 
 
-def _follows_from_layout(blocker: Blocker) -> bool:
-    """An axis has another number in another layout."""
-    ours = blocker.node.type.shape
-    relaid = any(
-        p.type.shape != ours and sorted(p.type.shape, key=str) == sorted(ours, key=str)
-        for p in blocker.partners
-    )
-    blamed = any(finding.code == "layout-mismatch" for finding in blocker.diagnosis.findings)
-    return relaid and blamed and blocker.refusals[0].aspect is Aspect.AXIS
+def _hinges(diagnosis: Diagnosis, blockers: list[Blocker]) -> Hinges:
+    """An axis has another number in another layout, and a producer may be refused itself."""
+    ours, aspect = blockers[0].node.type.shape, blockers[0].refusals[0].aspect
+    theirs = [partner.type.shape for partner in blockers[0].partners]
+    if aspect is Aspect.AXIS and any(t != ours and Counter(t) == Counter(ours) for t in theirs):
+        return [
+            {
+                n
+                for f in diagnosis.findings
+                if f.code == layout_mismatch.CAUSE.code
+                for n in f.node_ids
+            }
+        ]
+    return [blocker.refused_neighbours for blocker in blockers]
 
 
 def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
@@ -44,28 +52,29 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     seen.pop(attempt.observed)
     notes = [f"elsewhere it is {listing(seen)}"] if seen else []
     notes += [f"{other.rule} refuses too: {other.reason}" for other in first.refusals[1:3]]
-    introduced_by = "backend"
+    tested = first.neighbour or first.node
+    introduced_by = refusal_maker(diagnosis.side, tested, attempt.subject, first.partners)
     if diagnosis.view:
         changes = [c for p in first.partners[:1] for c in attribute_changes(first.node, p)]
-        changes = [c for c in changes if c.name in attempt.reason] or changes
+        changes = [c for c in changes if c.name.startswith(attempt.subject)] or changes
         notes += [c.told(f"in {diagnosis.other_label}") for c in changes[:3]]
         if (
             diagnosis.side.snapshot.settings != diagnosis.view.other.snapshot.settings
             and not changes
         ):
             introduced_by = "configuration"
-        else:
-            tested = first.neighbour or first.node
-            introduced_by = refusal_maker(diagnosis.side, tested, attempt.subject, first.partners)
+    rivals = (diagnosis.rival_at(node) for node in nodes)
+    replacements = [rival.replacement for rival in rivals if rival and rival.replacement]
     return diagnosis.finding(
         CAUSE.code,
         nodes,
         introduced_by,
         f"{stay(nodes)}: {attempt.reason.rstrip('.')}.",
-        role="consequence" if _follows_from_layout(first) else "root",
+        help="change this operator in the model so that it meets the backend's limit",
+        hinges=_hinges(diagnosis, blockers),
         check=attempt,
         notes=notes,
-        remedies=remedies_for(blockers),
+        remedies=[*remedies_for(blockers), *replacements],
     )
 
 

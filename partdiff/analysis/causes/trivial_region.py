@@ -11,10 +11,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from partdiff import catalog
 from partdiff.analysis.diagnosis import Cause, Diagnosis
 from partdiff.analysis.english import count, operators
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
+from partdiff.analysis.sizes import size
 from partdiff.snapshot import ops
 
 _CHEAP = {
@@ -24,23 +26,29 @@ _CHEAP = {
 }
 
 
-def _regions(side: PlacedGraph) -> set[int]:
+def regions(side: PlacedGraph) -> set[int]:
     worthwhile = {node.region for node in side.graph.nodes if ops.family(node) not in _CHEAP}
     return set(range(len(side.graph.regions))) - worthwhile
 
 
 def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
-    regions = _regions(diagnosis.side)
-    if len(regions) > (len(_regions(diagnosis.view.other)) if diagnosis.view else 0):
-        nodes = [node for node in diagnosis.side.graph.nodes if node.region in regions]
-        moved = sum(diagnosis.side.figures.regions[index].boundary_bytes for index in regions)
+    found = regions(diagnosis.side)
+    if len(found) > (len(regions(diagnosis.view.other)) if diagnosis.view else 0):
+        nodes = [node for node in diagnosis.side.graph.nodes if node.region in found]
+        moved = sum(diagnosis.side.figures.regions[index].boundary_bytes for index in found)
+        settings = diagnosis.side.snapshot.settings
+        backend = catalog.backends(settings.engine).get(settings.backend)
+        empty = len(found - {node.region for node in nodes})
+        passing = "no operator, which only pass a tensor through"
+        held = f"nothing but {operators(nodes)}" if nodes else passing
+        held += f"; {empty} of them with {passing}" if nodes and empty else ""
         yield diagnosis.finding(
             CAUSE.code,
             nodes,
             "backend",
-            f"{moved:,} bytes cross into and out of {count(len(regions), 'region')} "
-            f"with nothing but {operators(nodes)}.",
+            f"{size(moved)} cross into and out of {count(len(found), 'region')} with {held}.",
             role="advice",
+            remedies=[o.set_to(True) for o in (backend.options if backend else ()) if o.prunes],
         )
 
 

@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
-from partdiff.analysis.english import stay, verdict
+from partdiff.analysis.english import reason_for, stay
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
 from partdiff.catalog.shared_rewrites import BIND_PARAMS
@@ -56,10 +56,10 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         str(claim(blockers[0])),
         f"{stay(nodes)}: the weights {what}, and the backend needs constants.",
         check=attempt,
-        notes=[verdict(attempt)],
+        notes=[reason_for(attempt)],
         help="bind the weights before partitioning" if bindable else "export with the weights",
         remedies=[BIND_PARAMS.step()] if bindable else [],
     )
 
 
-CAUSE = Cause("unbound-params", __doc__, claim, describe)
+CAUSE = Cause("unbound-params", __doc__, claim, describe, removable=True)

@@ -32,9 +32,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     them = "it" if len(nodes) == 1 else "them"
     reason = "probably has" if first.unjudged else "has"
     at_edge = first.node.id in diagnosis.side.at_edge
-    notes = (
-        [f"{diagnosis.other_label} has no such operator there, and one region"] if only_here else []
-    )
+    notes = [f"{diagnosis.other_label} has no such operator there"] if only_here else []
     return diagnosis.finding(
         CAUSE.code,
         nodes,
@@ -43,6 +41,9 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         role="advice" if at_edge else "root",
         check=first.attempt,
         notes=["that only moves data at the model's inputs or outputs"] if at_edge else notes,
+        help=""
+        if at_edge
+        else "use an operator that the backend supports, or add a rule for this one to the backend",
         remedies=remedies_for(blockers),
     )
 

@@ -27,7 +27,11 @@ def _stock(name: str, summary: str, *options: Option) -> Backend:
 BACKENDS = (
     _stock("tensorrt", "NVIDIA TensorRT"),
     _stock("coreml", "Apple Core ML"),
-    _stock("nnapi", "Android NNAPI", Option("feature_level", 0, "the device's level; 0 for any")),
+    _stock(
+        "nnapi",
+        "Android NNAPI",
+        Option("feature_level", 0, "the device's level; 0 for any", decides=False),
+    ),
     _stock("cudnn", "NVIDIA cuDNN"),
     _stock("cublas", "NVIDIA cuBLAS", _BIND),
     _stock(
@@ -41,7 +45,9 @@ BACKENDS = (
         "patterns",
         "the registered patterns whose names start with a prefix",
         (
-            Option("prefix", "", "such as example_npu, or one that a --plugin registers"),
+            Option(
+                "prefix", "", "such as example_npu, or one that a --plugin registers", decides=False
+            ),
             Option("merge", True, "join neighbouring matches with MergeCompositeFunctions"),
             _BIND,
         ),

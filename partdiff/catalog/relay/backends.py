@@ -17,8 +17,11 @@ PYXIR = Option(
     "the release to model when PyXIR is absent",
     choices=(OLDEST_PYXIR, NEWEST_PYXIR),
     action="install PyXIR {}",
+    decides=False,
 )
-_BIND = Option("bind_params", True, "hand the weights to the pipeline, which binds them")
+_BIND = Option(
+    "bind_params", True, "hand the weights to the pipeline, which binds them", decides=False
+)
 
 
 def _stock(name: str, summary: str, *options: Option) -> Backend:
@@ -29,7 +32,7 @@ BACKENDS = (
     Backend(
         "vitis_ai",
         "AMD Vitis AI DPUs, through PyXIR or a model of it",
-        (Option("dpu", DEFAULT_DPU, "the DPU target", choices=DPUS), PYXIR),
+        (Option("dpu", DEFAULT_DPU, "the DPU target", choices=DPUS, decides=False), PYXIR),
         "partition_for_vitis_ai(mod, params, dpu=dpu)",
     ),
     _stock(
@@ -41,19 +44,27 @@ BACKENDS = (
             True,
             "the target's use_implicit_batch",
             tested_as="get_tensorrt_use_implicit_batch_mode",
+            lenient=False,
         ),
         Option(
             "remove_no_mac_subgraphs",
             False,
             "the target's remove_no_mac_subgraphs",
             tested_as="compute_intensive",
+            prunes=True,
         ),
-        Option("fp16", False, "the target's use_fp16", admits_dtype="float16"),
+        Option("fp16", False, "the target's use_fp16", admits_dtype="float16", decides=False),
     ),
     _stock(
         "arm_compute_lib",
         "Arm Compute Library",
-        Option("disabled_ops", "concatenate", "operators to leave on the host, with commas"),
+        Option(
+            "disabled_ops",
+            "concatenate",
+            "operators to leave on the host, with commas",
+            lenient="",
+            lenient_for="concatenate",
+        ),
     ),
     _stock("bnns", "Apple BNNS"),
     _stock("clml", "Qualcomm OpenCL ML"),
@@ -63,8 +74,8 @@ BACKENDS = (
     _stock(
         "mrvl",
         "Marvell MLIP",
-        Option("mattr", "", "options for Marvell's compiler"),
-        Option("num_tiles", 0, "tiles to use; 0 leaves TVM's default"),
+        Option("mattr", "", "options for Marvell's compiler", decides=False),
+        Option("num_tiles", 0, "tiles to use; 0 leaves TVM's default", decides=False),
     ),
     Backend(
         "dnnl",

@@ -6,7 +6,7 @@ import json
 from typing import Any
 
 from partdiff.analysis.attributes import describe
-from partdiff.analysis.english import sentence, verdict
+from partdiff.analysis.english import reason_for, sentence
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.report.html.diagram import region_title
 from partdiff.snapshot import INPUT, Node, RuleVerdict, Tensor
@@ -87,7 +87,7 @@ def _history(node: Node) -> str:
 
 def _reasons(side: PlacedGraph, node: Node) -> list[dict[str, Any]]:
     """Why an operator is on the host: one entry for each distinct thing that a rule said."""
-    reasons = {(verdict(a), a.rule): _reason(a) for a in node.attempts}
+    reasons = {(reason_for(a), a.rule): _reason(a) for a in node.attempts}
     if reasons:
         return list(reasons.values())
     if node.after_partition:
@@ -100,7 +100,7 @@ def _reasons(side: PlacedGraph, node: Node) -> list[dict[str, Any]]:
 
 
 def _reason(attempt: RuleVerdict) -> dict[str, Any]:
-    clause = verdict(attempt)
+    clause = reason_for(attempt)
     if attempt.outcome == "accepted":
         clause = f"the backend accepts it{', but ' + clause if clause else ''}"
     source = " at ".join(filter(None, [attempt.rule, attempt.location]))

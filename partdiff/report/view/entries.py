@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import dataclass, field
 
-from partdiff.analysis.english import listing
+from partdiff.analysis.english import count, listing
+from partdiff.analysis.figures import Share
 from partdiff.analysis.results import Finding, Fix, Report, SideReport, Unexplained
 from partdiff.analysis.sizes import LARGE, size
 from partdiff.report.view.summary import placement
 
 _MOST_NAMES = 2
 _WIDEST_NAME = 74
+_PROOFS = {
+    "remedy": "in a re-run without this cause",
+    "assumed-support": "in a re-run as if supported",
+    "assumed-with-others": "in a re-run as if this and the other causes were supported",
+}
 
 
 @dataclass
@@ -28,6 +35,8 @@ class Entry:
     code: str = ""
     alternative: bool = False
     """A better fix comes first, so the code is shown only on request."""
+    fragments: tuple[list[str], list[str]] | None = None
+    """This side's operators and the other's, for formats that have room for them."""
 
     def __post_init__(self) -> None:
         self.remarks = [(label, content) for label, content in self.remarks if content]
@@ -43,7 +52,7 @@ class Entry:
 
 def entries(report: Report, verbose: bool = False, flags: str = "flags") -> list[Entry]:
     """In reading order: the causes, the fixes, and then advice. `flags` labels a fix's flags."""
-    findings = [_finding(report, each, verbose) for each in report.findings]
+    findings = [_finding(report, each, verbose) for each in _under_their_roots(report.findings)]
     return [
         *(each for each in findings if each.kind != "advice"),
         *(_unexplained(report, each, verbose) for each in report.unexplained),
@@ -58,18 +67,52 @@ def best_fixes(report: Report) -> list[Fix]:
     return [fix for fix in confirmed if fix is next(f for f in confirmed if f.side == fix.side)]
 
 
+def _under_their_roots(findings: list[Finding]) -> list[Finding]:
+    """A consequence of several root causes comes after the last of them."""
+    places = {finding.id: place for place, finding in enumerate(findings)}
+
+    def place(finding: Finding) -> int:
+        return max(places.get(each, 0) for each in finding.caused_by or [finding.id])
+
+    return sorted(findings, key=place)
+
+
 def _finding(report: Report, finding: Finding, verbose: bool) -> Entry:
     side, role = report.side(finding.side), finding.role
-    context = f"in {side.label}, {_blame(finding.introduced_by)} ({finding.evidence})"
+    status = "" if role == "advice" else f", {finding.status}"
+    context = f"in {side.label}, {_blame(finding.introduced_by)} ({finding.evidence}{status})"
     brief = role == "consequence" and not verbose
+    if brief:
+        roots = dict.fromkeys(f.code for f in report.findings if f.id in finding.caused_by)
+        context = f"of {listing(roots)} ({finding.evidence}{status})"
     remarks = [
+        ("worth", _worth(finding, side)),
         ("at", "" if brief else _names(finding.nodes, verbose)),
-        ("check", _check(finding)),
+        (
+            "check",
+            "" if brief and finding.check and not finding.check.location else _check(finding),
+        ),
         *(("note", note) for note in finding.notes),
         ("help", "" if brief else finding.help),
     ]
     node_ids = finding.node_ids or _imported(side, finding.nodes)
-    return Entry(role, finding.code, context, finding.message, side, remarks, node_ids)
+    entry = Entry(role, finding.code, context, finding.message, side, remarks, node_ids)
+    entry.fragments = finding.fragments
+    return entry
+
+
+def _worth(finding: Finding, side: SideReport) -> str:
+    gain = finding.gain
+    if gain is None:
+        return ""
+    parts = [count(gain.layers, "layer")] if gain.layers > 0 else []
+    if gain.macs > 0:
+        parts.append(f"{Share(gain.macs, side.figures.macs.total).percent} of the MACs")
+    if gain.regions > 0:
+        parts.append(f"{count(gain.regions, 'region')} fewer")
+    if gain.boundary_bytes > 0 and gain.layers <= 0:
+        parts.append(f"{size(gain.boundary_bytes)} less at boundaries")
+    return f"{listing(parts) or 'only these operators'}, {_PROOFS[finding.proof]}"
 
 
 def _imported(side: SideReport, names: list[str]) -> list[int]:
@@ -91,8 +134,19 @@ def _fix(report: Report, fix: Fix, verbose: bool, flags: str) -> Entry:
     best = next((each for each in best_fixes(report) if each.side == fix.side), None)
     # After a fix that is only a setting, one that changes the graph is still worth its lines.
     shown = verbose or fix is best or (fix.status == "confirmed" and not (best and best.python))
-    remarks = [(flags, " ".join(fix.flags))]
+    remarks = [(flags, " ".join(fix.flags)), ("save it", _command(report, side) * (fix is best))]
     return Entry("fix", *told, remarks, code=fix.script, alternative=not shown)
+
+
+def _command(report: Report, side: SideReport) -> str:
+    """The command that writes the best fix out. It needs the options of this run too."""
+    model = side.snapshot.model
+    others = [each.snapshot for each in report.sides if each is not side]
+    words = ["partdiff", "fix", model.name]
+    words += [word for each in others if each.imported for word in ("--reference", each.model.name)]
+    words += ["--backend", side.snapshot.settings.backend]
+    words += ["-o", "fixed.onnx"] if model.format == "onnx" else ["--script", "build.py"]
+    return shlex.join(words) if model.format != "module" else ""
 
 
 def _blame(who: str) -> str:

@@ -1,0 +1,105 @@
+"""The sides compute different things here.
+
+partdiff ran the few operators in which the two graphs differ, on the same inputs, and their
+results differ. If that leaves operators on the host, it is a root cause, and no respelling can mend
+it. Otherwise it is advice: the placement is the same, but the files are not one network.
+
+Export both files again from one model. `partdiff verify` compares all of both, weights included.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+
+from partdiff.analysis.causes import different_models, quantization
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
+from partdiff.analysis.english import reason_for, sentence, stay
+from partdiff.analysis.formula import formula
+from partdiff.analysis.knowledge import Rival
+from partdiff.analysis.results import Finding
+
+
+def _rival(blocker: Blocker) -> Rival | None:
+    found = (blocker.diagnosis.rival_at(node) for node in blocker.suspects)
+    return next((each for each in found if each and each.pair.status == "different"), None)
+
+
+def _contrast(diagnosis: Diagnosis, rival: Rival) -> str:
+    assert diagnosis.view is not None
+    ours = formula(diagnosis.side.snapshot, rival.ours)
+    theirs = formula(diagnosis.view.other.snapshot, rival.theirs)
+    if ours == theirs:
+        return f"The {ours} here is not the one in {diagnosis.other_label}"
+    return f"This side computes {ours} where {diagnosis.other_label} computes {theirs}"
+
+
+def _evidence(rivals: Sequence[Rival]) -> str:
+    pair = max((rival.pair for rival in rivals), key=lambda pair: pair.error or 0)
+    if pair.error is None:
+        return f"Run side by side, they differ: {pair.reason}."
+    return f"Run side by side, they differ by up to {pair.error:.2g} of the largest value."
+
+
+def claim(blocker: Blocker) -> Hashable | None:
+    rival = None if blocker.outcome == "accepted" else _rival(blocker)
+    if rival is None or quantization.schemes_differ(blocker.diagnosis):
+        return None
+    return _contrast(blocker.diagnosis, rival)
+
+
+def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
+    rivals = list(dict.fromkeys(filter(None, map(_rival, blockers))))
+    own = [node for rival in rivals for node in diagnosis.nodes_in(rival.ours)]
+    nodes = list({node.id: node for node in own + nodes_of(blockers)}.values())
+    host = [node for node in nodes if not diagnosis.side.supported(node)]
+    attempt = next((blocker.attempt for blocker in blockers if blocker.attempt), None)
+    effect = stay(host) if host else "it gets a region of its own"
+    return diagnosis.finding(
+        CAUSE.code,
+        nodes,
+        "unknown",
+        f"{_contrast(diagnosis, rivals[0])}. {_evidence(rivals)} "
+        + sentence(f"{effect}: {reason_for(attempt)}" if attempt else effect),
+        check=attempt,
+        help="if the files should be one network, export both again; if not, this side needs "
+        "an operator that the backend supports",
+        remedies=remedies_for(blockers),
+        fragments=diagnosis.side_by_side(rivals[0]),
+    )
+
+
+def elsewhere(diagnosis: Diagnosis, told: Sequence[Finding]) -> Iterator[Finding]:
+    """The differences that move nothing on either side."""
+    view = diagnosis.view
+    if view is None or different_models.unrelated(view) or quantization.schemes_differ(diagnosis):
+        return
+    sides = {view.side.name: view.side, view.other.name: view.other}
+    blamed = {
+        (f.side, sides[f.side][n].origin) for f in told if f.code == CAUSE.code for n in f.node_ids
+    }
+    rivals = [
+        rival
+        for rival in diagnosis.known.rivals
+        if rival.pair.status == "different"
+        if not any((view.side.name, node) in blamed for node in rival.ours.nodes)
+        if not any((view.other.name, node) in blamed for node in rival.theirs.nodes)
+    ]
+    by_contrast: dict[str, list[Rival]] = {}
+    for rival in rivals:
+        by_contrast.setdefault(_contrast(diagnosis, rival), []).append(rival)
+    for contrast, alike in by_contrast.items():
+        own = [node for rival in alike for node in diagnosis.nodes_in(rival.ours)]
+        places = {rival.ours.output.node for rival in alike}
+        yield diagnosis.finding(
+            CAUSE.code,
+            own or [node for node in view.side.graph.nodes if node.origin in places],
+            "unknown",
+            f"{contrast}. {_evidence(alike)}",
+            role="advice",
+            help="`partdiff verify` compares the two files throughout",
+            fragments=diagnosis.side_by_side(alike[0]),
+            proof="comparison",
+        )
+
+
+CAUSE = Cause("different-computation", __doc__, claim, describe)

@@ -1,0 +1,59 @@
+"""These operators change nothing, and they cut a region.
+
+Exporters leave reshapes to the same shape, casts and transposes that undo each other, and the
+like. If the backend does not take them, they stay on the host in the middle of the network.
+partdiff ran them on inputs of several scales, and got the input back each time.
+
+The fix drops them. With --no-fixes nothing is run, so they are reported under another code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from partdiff.analysis.blame import maker
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
+from partdiff.analysis.english import reason_for, sentence
+from partdiff.analysis.formula import formula, lines
+from partdiff.analysis.results import Finding
+from partdiff.snapshot import Graph
+from partdiff.snapshot.fragments import Fragment
+
+
+def _identity(blocker: Blocker) -> Fragment | None:
+    if blocker.outcome == "accepted":
+        return None
+    found = next(filter(None, map(blocker.diagnosis.identity_at, blocker.suspects)), None)
+    harmless = all(node.id in blocker.diagnosis.side.at_edge for node in blocker.suspects)
+    return None if harmless else found
+
+
+def claim(blocker: Blocker) -> Hashable | None:
+    found = _identity(blocker)
+    return found and formula(blocker.diagnosis.side.snapshot, found)
+
+
+def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
+    side = diagnosis.side
+    fragments = list(dict.fromkeys(filter(None, map(_identity, blockers))))
+    own = [node for fragment in fragments for node in diagnosis.nodes_in(fragment)]
+    first = fragments[0]
+    kind = (side.snapshot.imported or Graph()).nodes[first.output.node].outputs[first.output.index]
+    written = formula(side.snapshot, first)
+    verb = "change" if " and " in written else "changes"
+    places = f", in {len(fragments)} places" if fragments[1:] else ""
+    attempt = next((blocker.attempt for blocker in blockers if blocker.attempt), None)
+    why = f", but {reason_for(attempt)}" if attempt else ", but it cuts a region"
+    return diagnosis.finding(
+        CAUSE.code,
+        own + nodes_of(blockers),
+        maker(side, own[0], []) if own else "unknown",
+        sentence(f"the {written} here {verb} nothing ({kind} in and out{places}){why}"),
+        check=attempt,
+        help="remove it from the model, or let `partdiff fix` do so",
+        remedies=[*(diagnosis.known.identities[f] for f in fragments), *remedies_for(blockers)],
+        fragments=(lines(side.snapshot, first), []),
+    )
+
+
+CAUSE = Cause("redundant-op", __doc__, claim, describe, removable=True)

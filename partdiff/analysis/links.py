@@ -1,0 +1,87 @@
+"""Which finding follows from which, and the order in which a report gives them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from partdiff.analysis.placed import PlacedGraph
+from partdiff.analysis.results import Finding
+from partdiff.snapshot import INPUT, ops
+
+Hinges = Sequence[set[int]]
+"""A finding is a consequence if other findings hold a node of each of these sets."""
+
+_ROLES = ("root", "consequence", "advice")
+
+
+def linked(findings: Sequence[Finding], hinges: Mapping[str, Hinges]) -> list[Finding]:
+    """From the graph alone. Experiments then confirm these links, or correct them."""
+    holders: dict[int, list[str]] = {}
+    for finding in (each for each in findings if each.role != "advice"):
+        for node in finding.node_ids:
+            holders.setdefault(node, []).append(finding.id)
+    causes: dict[str, list[str]] = {}
+    for finding in findings:
+        found = [
+            {
+                root
+                for n in nodes
+                for holder in holders.get(n, ())
+                for root in _roots(holder, causes)
+            }
+            - {finding.id}
+            for nodes in hinges.get(finding.id, ())
+        ]
+        if found and all(found):
+            causes[finding.id] = sorted(set().union(*found))
+    return [
+        replace(each, role="consequence", caused_by=_roots(each.id, causes))
+        if each.id in causes
+        else each
+        for each in findings
+    ]
+
+
+def _roots(finding: str, causes: Mapping[str, list[str]]) -> list[str]:
+    if finding not in causes:
+        return [finding]
+    return list(dict.fromkeys(root for cause in causes[finding] for root in _roots(cause, causes)))
+
+
+def host_stretch(side: PlacedGraph, start: Iterable[int], *, dropped: bool = True) -> set[int]:
+    """The host operators that these nodes reach without passing through a region.
+
+    Without `dropped`, operators that the backend accepted count as a region.
+    """
+    reached = set(start)
+    pending = list(reached)
+    while pending:
+        number = pending.pop()
+        for other in {*side[number].producers, *side.consumers[number]} - reached:
+            node = side[other]
+            if node.region is None and node.op != INPUT and (dropped or not side.supported(node)):
+                reached.add(other)
+                pending.append(other)
+    return reached
+
+
+def ranked(findings: Sequence[Finding], sides: Sequence[PlacedGraph]) -> list[Finding]:
+    """Root causes first, by their gain, and numbered in that order."""
+    by_name = {side.name: side for side in sides}
+
+    def rank(finding: Finding) -> tuple[int, ...]:
+        side, gain = by_name[finding.side], finding.gain
+        macs = sum(ops.macs(side[n]) for n in finding.node_ids if side[n].region is None)
+        worth = [gain.macs, gain.layers] if gain else [macs, 0]
+        # Where regions do not merge, each operator that is taken adds one.
+        merged = gain is not None and side.snapshot.merges_regions
+        worth += [gain.regions, gain.boundary_bytes] if gain and merged else [0, 0]
+        return _ROLES.index(finding.role), *(-each for each in worth), -len(finding.node_ids)
+
+    ordered = sorted(findings, key=rank)
+    ids = {finding.id: f"f{number}" for number, finding in enumerate(ordered, 1)}
+    return [
+        replace(each, id=ids[each.id], caused_by=[ids[i] for i in ids if i in each.caused_by])
+        for each in ordered
+    ]
