@@ -107,7 +107,9 @@ class FixSearch:
         """Replacements go first, then other rewrites, then settings; of each, the latest first."""
         order = {remedy: n for n, remedy in reversed(list(enumerate(self._proposed)))}
         named = {r for r in change if not (isinstance(r, Step) and r.name == step.NAME)}
-        for remedy in sorted(change, key=lambda r: (not is_rewrite(r), r in named, -order.get(r, 0), r)):
+        for remedy in sorted(
+            change, key=lambda r: (not is_rewrite(r), r in named, -order.get(r, 0), r)
+        ):
             if remedy == _BIND and sum(map(is_rewrite, change)) > 1:
                 continue  # every rewrite binds the weights, so leaving it out would show nothing
             if self._verdict(change - {remedy}, change) >= 0:

@@ -53,7 +53,9 @@ def _refuses_scales(blocker: Blocker) -> bool:
 
 
 def _about_the_scheme(blocker: Blocker) -> RuleVerdict | None:
-    return next((v for v in blocker.node.attempts if v.concept in ("quantised", "per-channel")), None)
+    return next(
+        (v for v in blocker.node.attempts if v.concept in ("quantised", "per-channel")), None
+    )
 
 
 def claim(blocker: Blocker) -> Hashable | None:

@@ -33,7 +33,9 @@ def decide(graph: Graph, target: Target, assumed: Container[int] = ()) -> Decisi
     against = {layer: objections(layer, target) for layer in order}
     for layer in (each for each in order if each.node and each.node.id in assumed):
         # PyXIR's own transposes get stuck at an operator that it does not know.
-        stuck = [n for n in (*layer.inputs, *layer.consumers) if n.kind == "Transpose" and not n.node]
+        stuck = [
+            n for n in (*layer.inputs, *layer.consumers) if n.kind == "Transpose" and not n.node
+        ]
         against.update((each, []) for each in [layer, *stuck])
     kept, count = choose_island(order, {layer for layer in order if not against[layer]})
     decision = Decision()
