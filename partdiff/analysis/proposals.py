@@ -12,6 +12,7 @@ from partdiff.analysis.knowledge import Knowledge
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding, Fix
 from partdiff.catalog.replacement import step, syntax
+from partdiff.catalog.writing import SLIM
 from partdiff.snapshot import Level, Remedy, Snapshot, Step
 
 
@@ -30,11 +31,10 @@ def last_resorts(side: PlacedGraph, findings: Sequence[Finding]) -> list[Remedy]
     """A check need not name the option that decides it, so each that could matter is tried."""
     settings = side.snapshot.settings
     backend = catalog.backends(settings.engine).get(settings.backend)
-    if backend is None or not side.ok:
-        return []
     blamed = [side[n] for each in findings if each.role != "advice" for n in each.node_ids]
-    trivial = [each.remedies for each in findings if each.role == "advice"]
-    return [*backend.alternatives(settings, blamed), *(r for each in trivial for r in each)]
+    found = backend.alternatives(settings, blamed) if backend else []
+    found += [remedy for each in findings if each.role == "advice" for remedy in each.remedies]
+    return found + [Step(SLIM)] * bool(blamed or not side.ok)
 
 
 def undoes(remedy: Remedy, earlier: Remedy) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import dataclass, replace
+from functools import partial
 
 from partdiff.analysis.causes import CAUSES, op_spelling, pass_skipped, region_dropped
 from partdiff.analysis.changes import Change, merged
@@ -98,7 +99,7 @@ class CauseTests:
 
     def _test(self, root: Finding) -> None:
         """The second way is tried only if the first shows no gain."""
-        ways = [lambda: self._as_if_supported([root]), lambda: self._without(root)]
+        ways = [partial(self._as_if_supported, [root]), partial(self._without, root)]
         for way in reversed(ways) if self._prefers_remedy(root) else ways:
             result = way()
             if result and (root.id not in self._results or result.gain.counts):

@@ -75,7 +75,7 @@ class FixSearch:
             side = trials.with_change(current)
             told = trials.findings(side) if current else self._findings
             fresh = self._fresh(
-                proposals(side, told, trials.known, bool(trials.reference)), offered
+                proposals(side, told, trials.known_of(side), bool(trials.reference)), offered
             )
             if not fresh or fruitless:
                 fresh += self._fresh(last_resorts(side, told), {*offered, *fresh})

@@ -12,6 +12,7 @@ from partdiff.analysis.explain import explain
 from partdiff.analysis.knowledge import Knowledge
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
+from partdiff.catalog.writing import SLIM
 from partdiff.experiments.models import Runnable
 
 NOTHING: Change = frozenset()
@@ -66,9 +67,14 @@ class Trials:
     def findings(self, trial: PlacedGraph) -> list[Finding]:
         """Why the trial still lags or, without a reference, why anything is still on the host."""
         if trial not in self._findings:
-            known = replace(self.known, masked=frozenset(), refuted=frozenset())
-            self._findings[trial] = explain(trial, self.view(trial), known)[0]
+            self._findings[trial] = explain(trial, self.view(trial), self.known_of(trial))[0]
         return self._findings[trial]
+
+    def known_of(self, trial: PlacedGraph) -> Knowledge:
+        """Fragments belong to the imported graph, which only onnxslim changes."""
+        slimmed = [SLIM in each.snapshot.settings.before for each in (trial, self.baseline)]
+        same = slimmed[0] == slimmed[1]
+        return Knowledge(self.known.rivals, self.known.identities) if same else Knowledge()
 
     def _run(self, change: Change, assumed: list[int], doing: str) -> PlacedGraph:
         if (left := self.seconds_left) > 0:

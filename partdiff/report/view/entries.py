@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 import shlex
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from partdiff.analysis.english import count, listing
 from partdiff.analysis.figures import Share
 from partdiff.analysis.results import Finding, Fix, Report, SideReport, Unexplained
 from partdiff.analysis.sizes import LARGE, size
 from partdiff.report.view.summary import placement
+from partdiff.snapshot import Graph
 
 _MOST_NAMES = 2
 _WIDEST_NAME = 74
@@ -18,6 +21,14 @@ _PROOFS = {
     "assumed-support": "in a re-run as if supported",
     "assumed-with-others": "in a re-run as if this and the other causes were supported",
 }
+
+
+class Stretch(NamedTuple):
+    """Operators in a row, all on the host or all in one region."""
+
+    start: int
+    length: int
+    offloaded: bool
 
 
 @dataclass
@@ -37,6 +48,8 @@ class Entry:
     """A better fix comes first, so the code is shown only on request."""
     fragments: tuple[list[str], list[str]] | None = None
     """This side's operators and the other's, for formats that have room for them."""
+    strips: list[tuple[str, list[Stretch]]] = field(default_factory=list)
+    """For a fix, the placement along the network before it and after."""
 
     def __post_init__(self) -> None:
         self.remarks = [(label, content) for label, content in self.remarks if content]
@@ -135,7 +148,16 @@ def _fix(report: Report, fix: Fix, verbose: bool, flags: str) -> Entry:
     # After a fix that is only a setting, one that changes the graph is still worth its lines.
     shown = verbose or fix is best or (fix.status == "confirmed" and not (best and best.python))
     remarks = [(flags, " ".join(fix.flags)), ("save it", _command(report, side) * (fix is best))]
-    return Entry("fix", *told, remarks, code=fix.script, alternative=not shown)
+    graphs = {"before": side.snapshot.partitioned, "after": fix.placed} if fix.placed else {}
+    strips = [(title, _stretches(graph)) for title, graph in graphs.items() if graph]
+    return Entry("fix", *told, remarks, code=fix.script, alternative=not shown, strips=strips)
+
+
+def _stretches(graph: Graph) -> list[Stretch]:
+    found = [Stretch(0, 0, False)]
+    for region, nodes in itertools.groupby(n.region for n in graph.nodes if n.producers):
+        found.append(Stretch(sum(found[-1][:2]), len([*nodes]), region is not None))
+    return found[1:]
 
 
 def _command(report: Report, side: SideReport) -> str:
