@@ -24,6 +24,7 @@ def test_float(path):
     assert ops(taken.imported) == LAYERS
     assert {n.source_op for n in taken.imported.nodes[1:]} == {"CONV_2D", "LOGISTIC"}
     assert all(n.region == 0 for n in taken.partitioned.nodes if n.op == "nn.conv2d")
+    assert not taken.importer_faults
     assert ["taken as 1" in caveat for caveat in taken.caveats] == [True]
     assert load(path, symbolic_batch=True).graph.outputs[0].type.shape == (None, 8, 8, 4)
 
@@ -36,10 +37,13 @@ def test_int8(tmp_path):
     assert not taken.caveats
 
 
-def test_dynamic_range_quantisation_is_refused(tmp_path):
+def test_dynamic_range_weights_are_imported_as_float(tmp_path):
     lite = converter(lambda x: front(x, weights(3, 3, 3, 64)))
     lite.optimizations = [tf.lite.Optimize.DEFAULT]
-    assert "dynamic range" in refusal(save(lite.convert(), tmp_path))
+    taken = snapshot(save(lite.convert(), tmp_path))
+    assert ops(taken.imported) == LAYERS[:4]
+    assert [(f.operator, f.effect) for f in taken.importer_faults] == [("CONV_2D", "refuses")]
+    assert "imported as float" in taken.caveats[0]
 
 
 def test_cutting(path):

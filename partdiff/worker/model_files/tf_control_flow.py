@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Dict, List, Optional, Set, Tuple
+from typing import Any, Dict, List, Set
 
-from partdiff.worker.model_files import tensorflow_modules
+from partdiff.worker.model_files import ceilings
 from partdiff.worker.model_files import tf_graphs as tools
-from partdiff.worker.model_files.names import unused
-from partdiff.worker.model_files.source import Shape, Source
+from partdiff.worker.model_files.dataflow import needed
 
-_WHILES = ("While", "StatelessWhile")
-_BRANCHES = ("If", "StatelessIf", "Case", "StatelessCase")
-LOOPS = (*_WHILES, "Enter")
-HEADS = (*_WHILES, *_BRANCHES, "Exit", "Merge")
+WHILES = ("While", "StatelessWhile")
+BRANCHES = ("If", "StatelessIf", "Case", "StatelessCase")
+LOOPS = (*WHILES, "Enter")
+HEADS = (*WHILES, *BRANCHES, "Exit", "Merge")
 """What a construct is named after."""
 _LISTS = [
     *(f"TensorList{what}" for what in ("FromTensor", "Reserve", "Stack", "GetItem", "SetItem")),
@@ -24,10 +23,29 @@ OPS = frozenset([*HEADS, "Enter", "Switch", "NextIteration", "LoopCond", *_LISTS
 _VARIANT = 21
 
 
-def pivot(nodes: tools.Nodes, node: Any) -> List[str]:
+def _pivot(nodes: tools.Nodes, node: Any) -> List[str]:
     """The Switch from which importers take a `tf.cond`'s condition, though its Merge does not."""
     name = f"{node.name.rpartition('/')[0]}/Switch" if node.op == "Merge" else ""
     return [name] if name in nodes and nodes[name].op == "Switch" else []
+
+
+def prune(graph: Any, outputs: List[str], path: str) -> tools.Nodes:
+    """Keep what the outputs need, producers first, without control inputs."""
+    nodes = tools.by_name(graph)
+    ends = [tools.split(tensor)[0] for tensor in outputs]
+    if not set(ends) <= set(nodes):
+        raise ceilings.damaged(path, "its signature names a tensor that it lacks")
+    needs = {name: tools.producers(node) + _pivot(nodes, node) for name, node in nodes.items()}
+    tools.keep_nodes(graph, tools.reach(ends, needs))
+    for node in graph.node:
+        if any(tensor.startswith("^") for tensor in node.input):
+            node.input[:] = tools.data_inputs(node)
+    steps = tools.steps(tools.by_name(graph))
+    order = needed(path, steps, [step.name for step in steps], ())
+    if order != sorted(order):
+        position = {steps[index].name: place for place, index in enumerate(order)}
+        graph.node.sort(key=lambda node: position[node.name])
+    return tools.by_name(graph)
 
 
 def enclosed(nodes: tools.Nodes) -> Set[str]:
@@ -64,55 +82,3 @@ def constructs(nodes: tools.Nodes) -> List[Set[str]]:
         if inside.issuperset(name for group in between for name in group):
             return groups
         inside.update(*between)
-
-
-def result_types(source: Source) -> Callable[[str], Tuple[Optional[Shape], str]]:
-    """Each tensor's shape and dtype by TensorFlow's inference. The graph is built, never run."""
-    tf = tensorflow_modules.full()
-    copy = tf.compat.v1.GraphDef.FromString(source.model.SerializeToString())
-    nodes = tools.by_name(copy)
-    handle = tools.become(copy.node.add(name=unused("handle", nodes)), "Placeholder")
-    handle.attr["dtype"].type = tools.RESOURCE
-    for node in nodes.values():  # a frozen variable is no handle any more
-        if node.op in (*_WHILES, *_BRANCHES):
-            first = int(node.op in _BRANCHES)
-            for position, kind in enumerate(node.attr["Tin" if first else "T"].list.type):
-                if kind == tools.RESOURCE:
-                    node.input[first + position] = handle.name
-    with tf.Graph().as_default() as graph:
-        tf.import_graph_def(copy, name="")
-    batch = next((shape[0] for shape in source.inputs.values() if shape), None)
-
-    def inferred(tensor: str) -> Any:
-        name, position = tools.split(tensor)
-        return graph.get_operation_by_name(name).outputs[position]
-
-    def type_of(tensor: str) -> Tuple[Optional[Shape], str]:
-        name, position = tools.split(tensor)
-        start = _start_of(nodes, nodes[name], position)
-        known = [inferred(t).shape for t in filter(None, (tensor, start))]
-        shapes = [shape.as_list() for shape in known if shape.rank is not None]
-        if not position and name in source.shapes:
-            shapes.insert(0, source.shapes[name])
-        if not shapes:
-            return None, ""
-        alike = [shape for shape in shapes if len(shape) == len(shapes[0])]
-        shape = [next((n for n in sizes if n is not None), None) for sizes in zip(*alike)]
-        if nodes[name].op in _BRANCHES and shape[:1] == [None]:
-            shape[0] = batch
-        return shape, inferred(tensor).dtype.name
-
-    return type_of
-
-
-def _start_of(nodes: tools.Nodes, node: Any, position: int) -> str:
-    """The tensor that a loop's result began as. It fills in sizes that the loop leaves open."""
-    if node.op in _WHILES:
-        return str(node.input[position])
-    if node.op != "Exit":
-        return ""
-    for _ in nodes:
-        if node.op == "Enter" or not node.input:
-            break
-        node = nodes[tools.producers(node)[0]]
-    return str(node.input[0]) if node.input else ""

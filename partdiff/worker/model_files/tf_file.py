@@ -11,45 +11,50 @@ from partdiff.errors import PartdiffError
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files import ceilings, input_shapes, tensorflow_modules, tf_saved_model
 from partdiff.worker.model_files import tf_graphs as tools
-from partdiff.worker.model_files.dataflow import needed, require_operators
+from partdiff.worker.model_files.dataflow import require_operators
 from partdiff.worker.model_files.names import listed, unused
-from partdiff.worker.model_files.source import Shape, Source
-from partdiff.worker.model_files.tf_control_flow import enclosed, pivot
-from partdiff.worker.model_files.tf_defaults import add_common_defaults, add_defaults
+from partdiff.worker.model_files.source import Shape, Source, agree
+from partdiff.worker.model_files.tf_control_flow import enclosed, prune
+from partdiff.worker.model_files.tf_defaults import add_defaults
+from partdiff.worker.model_files.tf_faults import Faults, refuses
 from partdiff.worker.model_files.tf_functions import inline_calls, take_known_branches
 from partdiff.worker.model_files.tf_leftovers import (
     drop_dead_branches,
     drop_guards,
     take_defaults,
 )
+from partdiff.worker.model_files.tf_loops import unroll_loops
 from partdiff.worker.model_files.tf_order import by_structure
 from partdiff.worker.model_files.tf_outputs import default_outputs
 from partdiff.worker.model_files.tf_parse import parse, regular_names
 
 FORMATS = ("graphdef", "pbtxt", "saved_model")
 _UNFROZEN = (*tf_saved_model.VARIABLES, "ReadVariableOp", "ResourceGather")
+_GUARD = refuses("has no converter for this node, which changes no value", "pass over it")
 
 
 def read_graph(
-    request: ModelRequest, journal: Journal, supported: Optional[Container[str]] = None
+    request: ModelRequest,
+    journal: Journal,
+    supported: Optional[Container[str]] = None,
+    faults: Optional[Faults] = None,
 ) -> Source:
     """The graph that is returned has no control inputs, and producers come first in it."""
     journal.version("tensorflow", tensorflow_modules.version())
-    return _Graph(request, journal).read(supported)
+    return _Graph(request, journal).read(supported, faults or Faults())
 
 
 class _Graph:
     def __init__(self, request: ModelRequest, journal: Journal) -> None:
         self._request, self._journal, self._path = request, journal, request.path
         protos = tensorflow_modules.protos()
-        self._aliases: Dict[str, str] = {}
-        self._served: List[str] = []
+        self._signature = tf_saved_model.Signature({}, {}, [])
         if request.format == "saved_model":
             file = tf_saved_model.graph_file(self._path)
             is_text = file.suffix == ".pbtxt"
             saved = parse(protos.saved_model_pb2.SavedModel(), file, is_text, self._path)
-            meta = tf_saved_model.serving_graph(saved, self._path)
-            self._aliases, self._served = tf_saved_model.signature(meta, journal)
+            meta = tf_saved_model.serving_graph(saved, self._path, journal)
+            self._signature = tf_saved_model.signature(meta, journal)
             self._graph = meta.graph_def
             for node in self._graph.node:
                 add_defaults(node)
@@ -60,42 +65,60 @@ class _Graph:
         self._ops = {self._renamed.get(n.name, n.name): n.op for n in self._graph.node}
         self._moved: Dict[str, str] = {}
 
-    def read(self, supported: Optional[Container[str]]) -> Source:
+    def read(self, supported: Optional[Container[str]], faults: Faults) -> Source:
         graph, request, journal = self._graph, self._request, self._journal
-        ends = [] if request.outputs else self._served or self._default_outputs()
+        ends = [] if request.outputs else self._signature.outputs or self._default_outputs()
         self._inline()
         given = input_shapes.given_shapes(request, self._tables())
-        take_defaults(tools.by_name(graph), given, journal)
+        fed = self._fed(given)
+        take_defaults(tools.by_name(graph), {**fed, **given}, journal)
         while take_known_branches(tools.by_name(graph)):
             self._inline()
         drop_dead_branches(tools.by_name(graph), journal)
-        drop_guards(tools.by_name(graph), journal)
+        guards = drop_guards(tools.by_name(graph), journal)
         keys = tf_saved_model.checkpoint_keys(graph) if request.format == "saved_model" else {}
         outputs = input_shapes.chosen_outputs(request, self._tables()) or list(
             map(self._tensor, ends)
         )
-        inputs_at = self._cut(given)
+        inputs_at = self._cut([*{**fed, **given}])
+        promised = {inputs_at[tensor]: shape for tensor, shape in fed.items()}
         given = {inputs_at[tensor]: shape for tensor, shape in given.items()}
         outputs = [inputs_at.get(tensor, tensor) for tensor in outputs]
-        self._prune(outputs)
+        tf_saved_model.mention_updates(tools.by_name(graph), outputs, journal)
+        prune(graph, outputs, self._path)
         tf_saved_model.freeze(graph, keys, self._path, journal)
-        nodes = self._prune(outputs)
+        nodes = prune(graph, outputs, self._path)
         self._check(nodes, supported)
         if not request.outputs:
             outputs = by_structure(nodes, outputs, self._path)
 
-        declared = _declared({n: node for n, node in nodes.items() if node.op == "Placeholder"})
+        placeholders = {name: node for name, node in nodes.items() if node.op == "Placeholder"}
+        declared = _declared(placeholders, promised)
         inputs = input_shapes.settle(declared, given, request, journal)
         source = Source(graph, inputs, outputs, self._ops, renamed=self._renamed)
-        if not input_shapes.resized(declared, given):
+        resized = input_shapes.resized(declared, given)
+        if not resized:
             self._record_shapes(nodes, source)
-        for name, node in nodes.items():
-            add_common_defaults(node)
-            for key in [key for key in node.attr if key.startswith("_")]:
-                del node.attr[key]
-            if name in inputs:
-                tools.set_shape(node.attr["shape"].shape, inputs[name])
+        for name in inputs:
+            tools.set_shape(nodes[name].attr["shape"].shape, inputs[name])
+        for name in filter(nodes.__contains__, guards):
+            if guards[name] != "CheckNumerics":
+                faults.add(_GUARD, self._renamed.get(name, name), guards[name])
+        _drop_notes(graph, resized)
+        if unroll_loops(source, self._path, faults):
+            self._check(tools.by_name(source.model), supported)
+            _drop_notes(source.model, resized)
         return source
+
+    def _fed(self, given: Dict[str, Shape]) -> Dict[str, Optional[Shape]]:
+        """What the signature feeds, which need not be placeholders, unless --shape feeds it."""
+        fed = {self._tensor(tensor): shape for tensor, shape in self._signature.inputs.items()}
+        nodes = tools.by_name(self._graph)
+        if not all(tools.split(tensor)[0] in nodes for tensor in fed):
+            raise ceilings.damaged(self._path, "its signature names a tensor that it lacks")
+        starts = [tools.split(tensor)[0] for tensor in given if tensor not in fed]
+        later = tools.reach(starts, tools.consumers(nodes)) if starts else set()
+        return {t: shape for t, shape in fed.items() if tools.split(t)[0] not in later}
 
     def _inline(self) -> None:
         size = len(self._graph.node)
@@ -118,7 +141,7 @@ class _Graph:
             for position in range(1, _results(node)):
                 names[tools.join(name, position)] = tools.join(node.name, position)
             names.update((t, t) for t in node.input if tools.split(t)[1] > 0)
-        keyed = {key: self._tensor(tensor) for key, tensor in self._aliases.items()}
+        keyed = {key: self._tensor(tensor) for key, tensor in self._signature.keys.items()}
         return [names, self._moved, keyed]
 
     def _default_outputs(self) -> List[str]:
@@ -130,7 +153,7 @@ class _Graph:
             )
         return outputs
 
-    def _cut(self, given: Dict[str, Shape]) -> Dict[str, str]:
+    def _cut(self, given: List[str]) -> Dict[str, str]:
         """Put a Placeholder in the place of each tensor, and return its name."""
         nodes, placeholders = tools.by_name(self._graph), {}
         for tensor in sorted(given, key=lambda tensor: -tools.split(tensor)[1]):
@@ -155,24 +178,6 @@ class _Graph:
             placeholders[tensor] = node.name
         return placeholders
 
-    def _prune(self, outputs: List[str]) -> tools.Nodes:
-        graph, nodes = self._graph, tools.by_name(self._graph)
-        ends = [tools.split(tensor)[0] for tensor in outputs]
-        if not set(ends) <= set(nodes):
-            raise ceilings.damaged(self._path, "its signature names a tensor that it lacks")
-        needs = {name: tools.producers(node) + pivot(nodes, node) for name, node in nodes.items()}
-        live = tools.reach(ends, needs)
-        tools.keep_nodes(graph, live)
-        for node in graph.node:
-            if any(tensor.startswith("^") for tensor in node.input):
-                node.input[:] = tools.data_inputs(node)
-        steps = tools.steps(tools.by_name(graph))
-        order = needed(self._path, steps, [step.name for step in steps], ())
-        if order != sorted(order):
-            position = {steps[index].name: place for place, index in enumerate(order)}
-            graph.node.sort(key=lambda node: position[node.name])
-        return tools.by_name(graph)
-
     def _check(self, nodes: tools.Nodes, supported: Optional[Container[str]]) -> None:
         variables = [name for name, node in nodes.items() if node.op in _UNFROZEN]
         if variables:
@@ -185,7 +190,7 @@ class _Graph:
         constants = (n.attr["value"].tensor for n in nodes.values() if n.op == "Const")
         size = sum(4 * abs(math.prod(d.size for d in t.tensor_shape.dim)) for t in constants)
         ceilings.require(self._path, size, ceilings.TENSOR_BYTES, "bytes of weights")
-        if supported is not None:
+        if supported is not None and not self._request.stand_in:
             steps = [s._replace(name=self._renamed.get(s.name, s.name)) for s in tools.steps(nodes)]
             lacking = {i: [step] for i, step in enumerate(steps) if step.op not in supported}
             if lacking and "Switch" in supported:  # dropout, in a branch that stays opaque
@@ -209,10 +214,23 @@ def _results(node: Any) -> int:
     return min(max([pair, *counts, *(len(v.shape) + len(v.type) for v in lists)]), 4096)
 
 
-def _declared(placeholders: tools.Nodes) -> Dict[str, Optional[Shape]]:
+def _drop_notes(graph: Any, resized: bool) -> None:
+    """TVM needs none of these attributes but the size of a transposed convolution."""
+    for node in graph.node:
+        for key in [key for key in node.attr if key.startswith("_")]:
+            if resized or key != "_output_shapes" or "BackpropInput" not in node.op:
+                del node.attr[key]
+
+
+def _declared(
+    placeholders: tools.Nodes, promised: input_shapes.Declared
+) -> Dict[str, Optional[Shape]]:
     declared = {}
     for name, node in placeholders.items():
         shape = tools.shape_of(node.attr["shape"].shape) if "shape" in node.attr else None
         declared[name] = shape or tools.recorded_shape(node) or shape
+        own, other = declared[name], promised.get(name)
+        if other is not None and (not own or agree(own, other)):
+            declared[name] = [a or b for a, b in zip(own or other, other)]
     # Early TensorFlow wrote an unknown rank as rank 0, and no model has only scalar inputs.
     return declared if any(declared.values()) else dict.fromkeys(declared)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Container, Dict, Iterable, List, Mapping, Optional, Set, Tuple
 
+import numpy as np
+
 from partdiff.worker.model_files.dataflow import Step, keep
 from partdiff.worker.model_files.source import Shape
 
@@ -11,6 +13,14 @@ Nodes = Dict[str, Any]
 """NodeDefs by name."""
 
 FLOAT, INT32, INT64, BOOL, RESOURCE = 1, 3, 9, 10, 20
+NUMBERS = {
+    FLOAT: "float32",
+    2: "float64",
+    19: "float16",
+    INT32: "int32",
+    INT64: "int64",
+    BOOL: "bool",
+}
 _PREDICATES = ("Equal", "NotEqual", "Less", "Greater", "Logical", "IsNan", "IsInf", "All", "Any")
 
 
@@ -83,6 +93,14 @@ def become(node: Any, op: str, inputs: Iterable[str] = (), **types: int) -> Any:
     return node
 
 
+def become_constant(node: Any, value: Any, dtype: int) -> Any:
+    array = np.asarray(value).astype(NUMBERS[dtype])
+    tensor = become(node, "Const", dtype=dtype).attr["value"].tensor
+    tensor.dtype, tensor.tensor_content = dtype, array.tobytes()
+    set_shape(tensor.tensor_shape, list(array.shape))
+    return node
+
+
 def become_identity(node: Any, tensor: str, dtype: int = 0) -> None:
     controls = [name for name in node.input if name.startswith("^")]
     become(node, "Identity", [tensor, *controls], T=dtype or dtype_of(node))
@@ -105,7 +123,7 @@ def dtype_of(node: Any, position: int = 0) -> int:
     for key in ("output_types", "component_types", "Tout", "dtypes", "T"):
         if key in node.attr and position < len(node.attr[key].list.type):
             return node.attr[key].list.type[position]
-    for key in ("DstT", "out_type", "output_type", "Tout", "dtype", "Tparams", "T"):
+    for key in ("DstT", "out_type", "output_type", "Tout", "dtype", "Tparams", "T", "Tidx"):
         if key in node.attr and node.attr[key].type:
             second = position == 1 and node.op.startswith(("TopK", "Unique"))
             return INT32 if second else node.attr[key].type

@@ -85,12 +85,15 @@ def drop_dead_branches(nodes: Nodes, journal: Journal) -> None:
     journal.applied("resolved branches whose condition is a constant")
 
 
-def drop_guards(nodes: Nodes, journal: Journal) -> None:
+def drop_guards(nodes: Nodes, journal: Journal) -> Dict[str, str]:
+    """Return the operator that each had."""
     guards = [node for node in nodes.values() if node.op in _GUARDS and node.input]
+    ops = {node.name: node.op for node in guards}
     for node in guards:
         become_identity(node, node.input[0])
     if guards:
         journal.applied("passed over nodes that only check, print or stop gradients")
+    return ops
 
 
 def truth(nodes: Nodes, tensor: str) -> Optional[bool]:

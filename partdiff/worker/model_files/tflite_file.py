@@ -1,10 +1,10 @@
-"""Reads a TFLite file into a flatbuffer that is sorted, cut and shaped."""
+"""Reads a TFLite file into a graph that is sorted, cut and shaped."""
 
 from __future__ import annotations
 
 import struct
 from pathlib import Path
-from typing import Any, Container, Dict, List, Optional
+from typing import Any, Dict, List, Set
 
 import tflite
 
@@ -12,155 +12,106 @@ from partdiff.catalog.requests import ModelRequest
 from partdiff.errors import PartdiffError
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files import ceilings, input_shapes
-from partdiff.worker.model_files import tflite_edit as edit
-from partdiff.worker.model_files.dataflow import Step, needed, require_operators
-from partdiff.worker.model_files.names import as_text, listed, unused
-from partdiff.worker.model_files.source import Shape, Source
+from partdiff.worker.model_files.dataflow import Step, needed
+from partdiff.worker.model_files.names import as_text, listed
+from partdiff.worker.model_files.source import Source
+from partdiff.worker.model_files.tflite_graph import Operator, Tensor, parse
 
-_BUILTIN = {code: name for name, code in vars(tflite.BuiltinOperator).items() if name.isupper()}
-_FLOATS = (tflite.TensorType.FLOAT32, tflite.TensorType.FLOAT16)
-
-
-def read_tflite(
-    request: ModelRequest, journal: Journal, supported: Optional[Container[str]] = None
-) -> Source:
-    """A node goes by the name of its first result. Only the first subgraph is kept."""
-    journal.version("tflite", str(tflite.__version__))
-    try:
-        return _File(request, journal).read(supported)
-    except (struct.error, IndexError, TypeError):  # what flatbuffers makes of a bad offset
-        raise ceilings.damaged(request.path, "it refers to data that it does not hold") from None
+_STATEFUL = ("VAR_HANDLE", "HASHTABLE")
 
 
-def declared_shape(tensor: Any, batch: Optional[int] = None) -> Shape:
-    """The signature, where there is one: the stored shape has 1 for each unknown size."""
-    field = "ShapeSignature" if tensor.ShapeSignatureLength() else "Shape"
-    sizes = map(getattr(tensor, field), range(getattr(tensor, f"{field}Length")()))
-    return [size if size > 0 else None if axis else batch for axis, size in enumerate(sizes)]
+class File:
+    """A node goes by the name of its first result."""
 
-
-class _File:
     def __init__(self, request: ModelRequest, journal: Journal) -> None:
-        self._request, self._journal, self._path = request, journal, request.path
-        self._buffer = bytearray(Path(request.path).read_bytes())
-        self._model = tflite.Model.GetRootAsModel(self._buffer, 0)
-        if not self._model.SubgraphsLength():
-            raise ceilings.damaged(self._path, "it holds no graph")
-        self._graph = self._model.Subgraphs(0)
-        ceilings.require(self._path, self._graph.OperatorsLength(), ceilings.NODES, "nodes")
-        ceilings.require(self._path, self._graph.TensorsLength(), 4 * ceilings.NODES, "tensors")
-        self._tensors: Dict[str, Any] = {}
-        for index in range(self._graph.TensorsLength()):
-            tensor = self._graph.Tensors(index)
-            name = unused(as_text(tensor.Name() or f"tvmgen_tensor_{index}"), self._tensors)
-            if name.encode() != tensor.Name():  # importers tell tensors apart by name
-                edit.set_text(self._buffer, tensor, edit.TENSOR_NAME, name)
-            self._tensors[name] = tensor
-        self._names = list(self._tensors)
+        journal.version("tflite", str(tflite.__version__))
+        self.request, self._journal, self.path = request, journal, request.path
+        self.content = Path(request.path).read_bytes()
+        self.taken: Set[str] = set()
+        try:
+            self._read(tflite.Model.GetRootAsModel(self.content, 0))
+        except (struct.error, IndexError, TypeError, ValueError):  # a bad offset, to flatbuffers
+            raise ceilings.damaged(self.path, "it refers to data that it does not hold") from None
 
-    def read(self, supported: Optional[Container[str]]) -> Source:
-        graph, request = self._graph, self._request
-        every = [self._step(graph.Operators(index)) for index in range(graph.OperatorsLength())]
-        fed = self._named(graph, "Inputs")
-        computed = [name for step in every for name in step.writes]
-        tables = [{name: name for name in fed + computed}, self._signature()]
-        given = input_shapes.given_shapes(request, tables)
-        outputs = input_shapes.chosen_outputs(request, tables) or self._named(graph, "Outputs")
-        if not outputs:
-            raise PartdiffError(
-                f"{self._path}: this model has no outputs. Pass --output-node NAME."
-            )
-        order = needed(
-            self._path, every, outputs, set(self._names).difference(computed).union(given)
-        )
-        steps = [every[index] for index in order]
-        if supported is not None:
-            lacking = {i: [step] for i, step in enumerate(steps) if step.op not in supported}
-            require_operators(self._path, "TFLite", steps, lacking)
-            self._refuse_dynamic_range(steps)
-        used = {name for step in steps for name in step.reads}.union(outputs)
-        declared = {name: self._declared(name) for name in (*fed, *given) if name in used}
-        inputs = input_shapes.settle(declared, given, request, self._journal)
-        resized = any(given[name] != self._shape(name) for name in inputs if name in given)
-        shapes = {} if resized else {n: self._declared(n) for n in computed if self._shape(n)}
-        from_subgraphs = {name for s in steps if s.op in ("IF", "WHILE") for name in s.writes}
-        for name in computed:
-            stale = resized or None in self._declared(name)[1:]
-            if stale and name not in from_subgraphs:  # importers infer an empty shape
-                edit.set_integers(self._buffer, self._tensors[name], edit.TENSOR_SHAPE, [])
-        self._rewrite(inputs, outputs, sorted(order) if _is_sorted(every) else order)
-        return Source(
-            bytes(self._buffer),
-            inputs,
-            outputs,
-            {step.name: step.op for step in steps},
-            {step.name: shapes[step.name] for step in steps if step.name in shapes},
-            [shapes.get(name) for name in outputs],
-            {", ".join(step.writes): step.name for step in steps if len(step.writes) > 1},
-        )
-
-    def _rewrite(self, inputs: Dict[str, Shape], outputs: List[str], order: List[int]) -> None:
-        for name, shape in inputs.items():
-            sizes = [size or 1 for size in shape]
-            edit.set_integers(self._buffer, self._tensors[name], edit.TENSOR_SHAPE, sizes)
-        for field, names in ((edit.SUBGRAPH_INPUTS, inputs), (edit.SUBGRAPH_OUTPUTS, outputs)):
-            edit.set_integers(self._buffer, self._graph, field, list(map(self._names.index, names)))
-        edit.keep_tables(self._buffer, self._graph, edit.SUBGRAPH_OPERATORS, order)
-        edit.keep_tables(self._buffer, self._model, edit.MODEL_SUBGRAPHS, [0])
-        if self._model.SignatureDefsLength() > 1:
-            self._journal.caveat("The file has several signatures; the first was imported.")
-
-    def _signature(self) -> Dict[str, str]:
-        """The converter's tensor names are its own; the signature has the user's."""
+    def _read(self, model: Any) -> None:
+        tables = list(map(model.Subgraphs, range(model.SubgraphsLength())))
+        if not tables:
+            raise ceilings.damaged(self.path, "it holds no graph")
+        nodes = sum(table.OperatorsLength() for table in tables)
+        ceilings.require(self.path, nodes, ceilings.NODES, "nodes")
+        count = sum(table.TensorsLength() for table in tables)
+        ceilings.require(self.path, count, 4 * ceilings.NODES, "tensors")
+        signature = self._signature(model)
+        first = signature.SubgraphIndex() if signature else 0
+        self.main, tensors = parse(model, first, self.taken)
+        # Operators name subgraphs by number, and importers start at the first.
+        self.graphs = [
+            self.main if index in (0, first) else parse(model, index, self.taken)[0]
+            for index in range(len(tables))
+        ]
         keys = {}
-        for signature in map(self._model.SignatureDefs, range(self._model.SignatureDefsLength())):
+        if signature:  # the converter's tensor names are its own; the signature has the user's
             entries = [*map(signature.Outputs, range(signature.OutputsLength()))]
             entries += map(signature.Inputs, range(signature.InputsLength()))
-            for entry in entries if signature.SubgraphIndex() == 0 else ():
-                keys[as_text(entry.Name() or "")] = self._names[entry.TensorIndex()]
-        return keys
+            keys = {as_text(e.Name() or ""): tensors[e.TensorIndex()].name for e in entries}
+        self.source = self._cut({tensor.name: tensor for tensor in tensors}, keys)
 
-    def _named(self, table: Any, field: str) -> List[str]:
-        indices = map(getattr(table, field), range(getattr(table, f"{field}Length")()))
-        return [self._names[index] for index in indices if index >= 0]
+    def _signature(self, model: Any) -> Any:
+        every = map(model.SignatureDefs, range(model.SignatureDefsLength()))
+        keyed = {as_text(signature.SignatureKey() or ""): signature for signature in every}
+        first = min(keyed, key=lambda key: keyed[key].SubgraphIndex(), default="")
+        key = "serving_default" if "serving_default" in keyed else first
+        self.signatures = len(keyed)
+        if len(keyed) > 1:
+            self._journal.caveat(f"Of the signatures {listed(keyed)}, '{key}' was imported.")
+        return keyed.get(key)
 
-    def _step(self, operator: Any) -> Step:
-        code = self._model.OperatorCodes(operator.OpcodeIndex())
-        number = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())
-        op = _BUILTIN.get(number, f"builtin operator {number}")
-        if op == "CUSTOM":
-            op = as_text(code.CustomCode() or op)
-        writes = self._named(operator, "Outputs")
-        return Step(writes[0] if writes else op, op, self._named(operator, "Inputs"), writes)
+    def _cut(self, tensors: Dict[str, Tensor], keys: Dict[str, str]) -> Source:
+        graph, request = self.main, self.request
+        every = steps(graph.operators)
+        fed = [tensor.name for tensor in graph.inputs]
+        computed = [name for step in every for name in step.writes]
+        tables = [{name: name for name in fed + computed}, keys]
+        self._given = input_shapes.given_shapes(request, tables)
+        outputs = input_shapes.chosen_outputs(request, tables) or [t.name for t in graph.outputs]
+        if not outputs:
+            raise PartdiffError(f"{self.path}: this model has no outputs. Pass --output-node NAME.")
+        available = set(tensors).difference(computed).union(self._given)
+        order = needed(self.path, every, outputs, available)
+        if any(every[index].op in _STATEFUL for index in order):  # these are set without a result
+            setters = [index for index, step in enumerate(every) if not step.writes]
+            reads = [name for index in setters for name in every[index].reads]
+            order = needed(self.path, every, outputs + reads, available) + setters
+        order = sorted(order) if _is_sorted(every) else order
+        graph.operators = [graph.operators[index] for index in order]
+        used = {name for index in order for name in every[index].reads}.union(outputs)
+        graph.inputs = [tensors[n] for n in dict.fromkeys([*fed, *self._given]) if n in used]
+        graph.outputs = [tensors[name] for name in outputs]
+        ops = {each.node: each.op for part in self.graphs for each in part.operators}
+        return Source(self.content, {}, outputs, ops)
 
-    def _shape(self, name: str) -> Shape:
-        tensor = self._tensors[name]
-        return [tensor.Shape(axis) for axis in range(tensor.ShapeLength())]
+    def settle_inputs(self) -> None:
+        graph, source, given = self.main, self.source, self._given
+        declared = {tensor.name: tensor.shape for tensor in graph.inputs}
+        source.inputs = input_shapes.settle(declared, given, self.request, self._journal)
+        self.resized = any(
+            given.get(t.name, t.stored_shape) != t.stored_shape for t in graph.inputs
+        )
+        for operator in graph.operators:
+            for tensor in operator.outputs if self.resized else ():
+                tensor.shape, tensor.settled = [None] * len(tensor.stored_shape), False
+            if not self.resized and operator.outputs and operator.outputs[0].shape:
+                source.shapes[operator.node] = operator.outputs[0].shape
+        source.output_shapes = [None if self.resized else t.shape or None for t in graph.outputs]
+        for tensor in graph.inputs:
+            tensor.shape, tensor.settled = source.inputs[tensor.name], True
 
-    def _declared(self, name: str) -> Shape:
-        return declared_shape(self._tensors[name])
 
-    def _refuse_dynamic_range(self, steps: List[Step]) -> None:
-        def is_float(name: str) -> bool:
-            return self._tensors[name].Type() in _FLOATS
-
-        def is_quantised(name: str) -> bool:
-            quantisation = self._tensors[name].Quantization()
-            return not is_float(name) and quantisation and quantisation.ScaleLength() > 0
-
-        mixed = [
-            step.name
-            for step in steps
-            if any(map(is_quantised, step.reads[1:]))
-            and is_float(step.reads[0])
-            and all(map(is_float, step.writes))
-        ]
-        if mixed:
-            raise PartdiffError(
-                f"{self._path}: TVM's TFLite importer lacks dynamic range quantisation (integer "
-                f"weights with float activations), which is used at {listed(mixed)}. Convert the "
-                "model as float, or with a representative dataset for full integer quantisation."
-            )
+def steps(operators: List[Operator]) -> List[Step]:
+    return [
+        Step(each.node, each.op, [t.name for t in each.operands], [t.name for t in each.outputs])
+        for each in operators
+    ]
 
 
 def _is_sorted(steps: List[Step]) -> bool:

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import sys
-from typing import Any, Dict, Tuple
+from typing import Any, Dict, List, Tuple
 
 from partdiff.catalog.events import Converted, Raised, Read, Refused
 from partdiff.catalog.requests import ModelRequest
@@ -15,6 +15,7 @@ from partdiff.snapshot.codec import decode
 from partdiff.worker.failures import describe
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files import tensorflow_modules
+from partdiff.worker.model_files.names import listed
 from partdiff.worker.model_files.source import Source
 from partdiff.worker.model_files.tf_file import read_graph
 
@@ -27,7 +28,7 @@ def main() -> None:
         source = read_graph(request, journal)
         nodes = _nodes(source)
         with os.fdopen(output, "wb") as file:
-            file.write(_convert(source, request.path))
+            file.write(_convert(source, request))
         journal.send(Read([tensorflow_modules.full().__file__]))  # for the cache
         journal.send(Converted(nodes))
     except PartdiffError as error:
@@ -59,7 +60,7 @@ def _node(tensor: str) -> str:
     return tensor.partition(":")[0]
 
 
-def _convert(source: Source, path: str) -> bytes:
+def _convert(source: Source, request: ModelRequest) -> bytes:
     tf = tensorflow_modules.full()
 
     def tensors(names: Any) -> Any:
@@ -69,12 +70,22 @@ def _convert(source: Source, path: str) -> bytes:
         with tf.Graph().as_default() as graph:
             tf.import_graph_def(source.model, name="")
         inputs, outputs = tensors(source.inputs), tensors(source.outputs)
-        return tf.compat.v1.lite.TFLiteConverter(source.model, inputs, outputs).convert()
+        converter = tf.compat.v1.lite.TFLiteConverter(source.model, inputs, outputs)
+        converter.allow_custom_ops = request.stand_in
+        return converter.convert()
     except Exception as error:
         lacking = re.search(r"^(?:TF Select|Custom) ops: (.+)", str(error), re.MULTILINE)
         first = (str(error).strip().splitlines() or [type(error).__name__])[0][:300]
-        cause = f"TFLite has no {lacking[1]}" if lacking else first.rstrip(".")
+        cause = _lacks(source, lacking[1].split(", ")) if lacking else first.rstrip(".")
+        first_way = "Pass --stand-in, cut" if lacking else "Cut"
         raise PartdiffError(
-            f"{path}: Relax reads TensorFlow graphs through the TFLite converter, which failed: "
-            f"{cause}. Cut the graph with --output-node, export it as ONNX, or use --engine relay."
+            f"{request.path}: Relax reads TensorFlow graphs through the TFLite converter, which "
+            f"failed: {cause}. {first_way} the graph with --output-node, export it as ONNX, or "
+            "use --engine relay."
         ) from None
+
+
+def _lacks(source: Source, ops: List[str]) -> str:
+    places = {op: [n.name for n in source.model.node if n.op == op] for op in ops}
+    named = {op: listed(source.renamed.get(name, name) for name in places[op]) for op in ops}
+    return "TFLite has no " + "; ".join(f"{op} (at {named[op]})" if named[op] else op for op in ops)

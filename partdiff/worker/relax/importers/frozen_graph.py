@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import importlib.util
 import json
 import os
@@ -9,13 +11,14 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import IO, Any, Dict, List
+from typing import IO, Any, Dict, Iterator, List, Tuple
 
 from partdiff.catalog.events import Converted, Event, Raised, Refused
 from partdiff.catalog.requests import ModelRequest
 from partdiff.errors import PartdiffError
 from partdiff.snapshot.codec import encode
 from partdiff.worker.journal import Journal
+from partdiff.worker.model_files.tflite_import import Handover
 from partdiff.worker.relax.importers import tflite_model
 from partdiff.worker.relax.importers.imported import Imported, Source
 
@@ -27,6 +30,25 @@ _START = (
 
 
 def load(request: ModelRequest, journal: Journal) -> Imported:
+    with _as_tflite(request, journal) as (importer, nodes):
+
+        def own_name(tensor: str) -> str:
+            return nodes.get(tensor.partition(";")[0], [tensor])[0]
+
+        imported = tflite_model.converted(importer, own_name)
+    imported.fused = _fused([source.name for source, _ in imported.results], nodes)
+    return imported
+
+
+def handover(request: ModelRequest, journal: Journal) -> Handover:
+    with _as_tflite(request, journal) as (importer, _):
+        return importer.handover
+
+
+@contextlib.contextmanager
+def _as_tflite(
+    request: ModelRequest, journal: Journal
+) -> Iterator[Tuple[tflite_model.RelaxImport, Dict[str, Any]]]:
     # The files have no names, so nothing is left behind when the worker is killed.
     with tempfile.TemporaryFile() as model:
         nodes = _convert(request, journal, model)
@@ -37,13 +59,11 @@ def load(request: ModelRequest, journal: Journal) -> Imported:
         )
         model.seek(0)
         path = f"/dev/fd/{model.fileno()}"
-        converted = ModelRequest(path, "tflite", symbolic_batch=request.symbolic_batch)
+        converted = dataclasses.replace(request, path=path, format="tflite", shapes={}, outputs=[])
         try:
-            imported = tflite_model.load(converted, journal)
+            yield tflite_model.RelaxImport(converted, journal), nodes
         except PartdiffError as error:
             raise PartdiffError(str(error).replace(path, f"{request.path} (as TFLite)")) from None
-    imported.fused = _fused([source.name for source, _ in imported.results], nodes)
-    return imported
 
 
 def _convert(request: ModelRequest, journal: Journal, model: IO[bytes]) -> Dict[str, Any]:

@@ -2,41 +2,61 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import Any, List
+from typing import Any, Callable, Dict, List, Optional, Tuple
 
-import tflite
 import tvm
+from tvm import relax
 from tvm.relax.frontend.tflite.tflite_frontend import OperatorConverter, from_tflite
 
 from partdiff.catalog.requests import ModelRequest
 from partdiff.worker.journal import Journal
-from partdiff.worker.model_files.tflite_file import read_tflite
+from partdiff.worker.model_files.source import Shape
+from partdiff.worker.model_files.tflite_import import Handover, TfliteImport
+from partdiff.worker.relax.importers import opaque
 from partdiff.worker.relax.importers.imported import Imported, Source
+from partdiff.worker.relax.values import tensor_type
+
+
+class RelaxImport(TfliteImport):
+    engine = "relax"
+    operators = frozenset(
+        [*OperatorConverter(None, None, None, None).convert_map, "TFLite_Detection_PostProcess"]
+    )
+    quantised = OperatorConverter._SUPPORTED_QUANTIZED_OPS | {"TFLite_Detection_PostProcess"}
+
+    def convert(self, model: Any, shapes: Dict[str, Shape], prepare: Callable[[Any], Any]) -> Any:
+        batch = tvm.ir.Var("batch", "int64")
+
+        def converter(model: Any, subgraph: Any, table: Any, builder: Any) -> Any:
+            self.expressions, self._builder = table.exprs, builder
+            return prepare(OperatorConverter(model, subgraph, table, builder))
+
+        sized = {name: tuple(batch if n is None else n for n in shapes[name]) for name in shapes}
+        return from_tflite(model, sized, op_converter=converter)
+
+    def output_shapes(self, converted: Any) -> List[Optional[Shape]]:
+        kind = converted["main"].ret_ty
+        kinds = kind.fields if isinstance(kind, relax.TupleType) else [kind]
+        return [list(tensor_type(each).shape) for each in kinds]
+
+    def typed(self, converter: Any, result: Any) -> Any:
+        return converter.bb.normalize(result)
+
+    def stand_in(self, kind: str, inputs: List[Any], types: List[Tuple[Shape, str]]) -> Any:
+        return opaque.stand_in(self._builder, inputs, types)
+
+
+def handover(request: ModelRequest, journal: Journal) -> Handover:
+    return RelaxImport(request, journal).handover
 
 
 def load(request: ModelRequest, journal: Journal) -> Imported:
-    source = read_tflite(request, journal, OperatorConverter(None, None, None, None).convert_map)
-    model = tflite.Model.GetRootAsModel(source.model, 0)
-    if {"IF", "WHILE", "CALL", "CALL_ONCE"} & set(source.ops.values()) and not (
-        request.shapes or request.outputs
-    ):  # their bodies are the subgraphs that reading drops
-        model = tflite.Model.GetRootAsModel(Path(request.path).read_bytes(), 0)
-    batch = tvm.ir.Var("batch", "int64")
-    shapes = {
-        name: tuple(batch if size is None else size for size in shape)
-        for name, shape in source.inputs.items()
-    }
-    tables: List[Any] = []
+    return converted(RelaxImport(request, journal))
 
-    def converter(model: Any, subgraph: Any, table: Any, builder: Any) -> Any:
-        tables.append(table)
-        return OperatorConverter(model, subgraph, table, builder)
 
-    module = from_tflite(model, shapes, op_converter=converter)
-    results = [
-        (Source(name, "" if name in shapes else source.ops[name]), expr)
-        for name, expr in tables[0].exprs.items()
-        if name in shapes or name in source.ops
-    ]
+def converted(importer: RelaxImport, own_name: Callable[[str], str] = str) -> Imported:
+    module, source = importer.run(own_name), importer.file.source
+    sources = {name: Source(node, source.ops[node]) for name, node in importer.nodes().items()}
+    sources.update((name, Source(name, "")) for name in source.inputs)
+    results = [(sources[n], expr) for n, expr in importer.expressions.items() if n in sources]
     return Imported(module, results)

@@ -1,29 +1,49 @@
-"""Replaces TensorFlow control flow that TVM cannot import by opaque nodes of the right types."""
+"""The types of opaque nodes, and those that replace control flow which TVM cannot import."""
 
 from __future__ import annotations
 
-import contextlib
-from typing import Any, Dict, Iterator, List, Set, Tuple
+from typing import Dict, List, Set, Tuple
 
+from partdiff.catalog.requests import ModelRequest
 from partdiff.errors import PartdiffError
 from partdiff.worker.model_files import tf_control_flow as flow
 from partdiff.worker.model_files import tf_graphs as tools
 from partdiff.worker.model_files.source import Shape, Source
-from partdiff.worker.patches import Patch
-from partdiff.worker.relay.importers.opaque import stand_in
+from partdiff.worker.model_files.tf_faults import countable
+from partdiff.worker.model_files.tf_types import Types
 
 _OP = "PartdiffStandIn"
-_CONVERTERS = Patch(
-    "tvm.relay.frontend.tensorflow:_convert_map", "import opaque nodes in a TensorFlow graph"
-)
+_UINT8, _STRING = 4, 7
 
 
-@contextlib.contextmanager
-def standing_in(source: Source, path: str) -> Iterator[List[str]]:
-    """Edit the graph, and have TVM's importer know the new nodes. Yield their names."""
+def type_of(tensor: str, types: Types, path: str) -> Tuple[Shape, str]:
+    shape, dtype = types.of(tensor)
+    if shape is None:
+        raise PartdiffError(
+            f"{path}: TVM cannot import '{tools.split(tensor)[0]}', and no node can stand in for "
+            f"it, as the rank of its result is unknown. Start the graph after it with --shape "
+            f"{tensor}=D0,D1,... (that tensor's sizes)."
+        )
+    return shape, countable(dtype)
+
+
+def retype_inputs(source: Source, request: ModelRequest) -> None:
+    for node in source.model.node:
+        if node.op == "Placeholder" and node.attr["dtype"].type == _STRING:
+            if not request.stand_in:
+                raise PartdiffError(
+                    f"{request.path}: the input '{node.name}' is text, for which TVM has no type. "
+                    "Start the graph after it with --shape, or pass --stand-in."
+                )
+            node.attr["dtype"].type = _UINT8
+
+
+def replace_control_flow(
+    source: Source, types: Types, path: str
+) -> Dict[str, Tuple[str, List[Tuple[Shape, str]]]]:
+    """Edit the graph. Return the kind and the result types of each new node."""
     graph, nodes = source.model, tools.by_name(source.model)
-    type_of = flow.result_types(source)
-    made: Dict[str, Tuple[str, List[Tuple[Shape, str]]]] = {}
+    made = {}
     moved: Dict[str, str] = {}
     plans = []
     gone: Set[str] = set()
@@ -39,18 +59,8 @@ def standing_in(source: Source, path: str) -> Iterator[List[str]]:
         reads = [t for node in inner for t in node.input if tools.split(t)[0] not in members]
         is_loop = any(node.op in flow.LOOPS for node in inner)
         head = next((n for n in reversed(inner) if n.op in flow.HEADS), inner[-1])
-        types = []
-        for position, tensor in enumerate(results):
-            shape, dtype = type_of(tensor)
-            if shape is None:
-                raise PartdiffError(
-                    f"{path}: TVM cannot import the control flow at '{head.name}', and the rank "
-                    f"of its result is unknown. Start the graph after it with --shape {tensor}="
-                    "D0,D1,... (that tensor's sizes)."
-                )
-            types.append((shape, dtype))
-            moved[tensor] = tools.join(head.name, position)
-        made[head.name] = "loop" if is_loop else "if", types
+        moved.update((tensor, tools.join(head.name, at)) for at, tensor in enumerate(results))
+        made[head.name] = "loop" if is_loop else "if", [type_of(t, types, path) for t in results]
         data = [t for t in dict.fromkeys(reads) if tools.origin(nodes, t)[0].op != "Const"]
         plans.append((head, data))
     for head, data in plans:
@@ -59,10 +69,4 @@ def standing_in(source: Source, path: str) -> Iterator[List[str]]:
     tools.rewire(graph.node, moved)
     source.outputs = [moved.get(tensor, tensor) for tensor in source.outputs]
     tools.keep_nodes(graph, set(nodes).difference(gone).union(made))
-
-    def convert(inputs: List[Any], attrs: Dict[str, Any], *_: Any) -> Any:
-        kind, types = made[attrs["_node_name"]]
-        return stand_in(kind, inputs, types)
-
-    with _CONVERTERS.applied({**_CONVERTERS.current(), _OP: convert}):
-        yield list(made)
+    return made

@@ -2,50 +2,58 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Callable, Dict, List, Optional, Tuple
 
-import tflite
 import tvm
 from tvm import relay
+from tvm.relay.frontend import common
 from tvm.relay.frontend import tflite as frontend
 
 from partdiff.catalog.requests import ModelRequest
 from partdiff.worker.journal import Journal
-from partdiff.worker.model_files.tflite_file import declared_shape, read_tflite
+from partdiff.worker.model_files.source import Shape
+from partdiff.worker.model_files.tflite_import import Handover, TfliteImport
 from partdiff.worker.relay.importers import opaque
-from partdiff.worker.relay.importers.checked import checked, relay_shapes, users_names
+from partdiff.worker.relay.importers.checked import checked, users_names
 from partdiff.worker.relay.importers.imported import Imported
+from partdiff.worker.relay.values import tensors
 
-_CONTROL_FLOW = {"IF": "if", "WHILE": "loop"}
 
+class RelayImport(TfliteImport):
+    engine = "relay"
+    operators = frozenset(
+        [*frontend.OperatorConverter(None, None, None).convert_map, "TFLite_Detection_PostProcess"]
+    )
 
-class _Converter(frontend.OperatorConverter):
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self.convert_map.update(dict.fromkeys(_CONTROL_FLOW, self._stand_in))
+    def convert(self, model: Any, shapes: Dict[str, Shape], prepare: Callable[[Any], Any]) -> Any:
+        module, params = frontend.from_tflite(
+            model,
+            {name: [relay.Any() if n is None else n for n in shapes[name]] for name in shapes},
+            op_converter=lambda *parts: prepare(frontend.OperatorConverter(*parts)),
+        )
+        main = relay.Function(module["main"].params, module["main"].body)
+        return relay.transform.InferType()(tvm.IRModule.from_expr(main)), params
 
-    def _stand_in(self, operator: Any) -> Any:
-        inputs = [t for t in self.get_input_tensors(operator) if self.has_expr(t.tensor_idx)]
-        types = [
-            (declared_shape(result.tensor, batch=1), self.get_tensor_type_str(result.tensor.Type()))
-            for result in self.get_output_tensors(operator)
-        ]
-        kind = _CONTROL_FLOW[self.get_op_code_str(operator)]
-        results = opaque.stand_in(kind, [self.get_expr(t.tensor_idx) for t in inputs], types)
+    def output_shapes(self, converted: Any) -> List[Optional[Shape]]:
+        return [list(tensor.shape) for tensor in tensors(converted[0]["main"].ret_type)]
+
+    def typed(self, converter: Any, result: Any) -> Any:
+        common.infer_type(result.astuple() if isinstance(result, relay.TupleWrapper) else result)
+        return result
+
+    def stand_in(self, kind: str, inputs: List[Any], types: List[Tuple[Shape, str]]) -> Any:
+        results = opaque.stand_in(kind, inputs, types)
         return results if len(results) > 1 else results[0]
 
 
+def handover(request: ModelRequest, journal: Journal) -> Handover:
+    return RelayImport(request, journal).handover
+
+
 def load(request: ModelRequest, journal: Journal) -> Imported:
-    supported = {*_Converter(None, None, None).convert_map, "TFLite_Detection_PostProcess"}
-    source = read_tflite(request, journal, supported)
-    model = tflite.Model.GetRootAsModel(source.model, 0)
-    with users_names(frontend, source.renamed):
-        module, params = frontend.from_tflite(
-            model, shape_dict=relay_shapes(source), op_converter=_Converter
-        )
-    flow = [name for name, op in source.ops.items() if op in _CONTROL_FLOW]
-    opaque.mention(flow, journal, imported=False)
-    main = module["main"]
+    importer = RelayImport(request, journal)
+    with users_names(frontend, importer.nodes()):
+        module, params = importer.run()
+    opaque.mention(importer.control_flow(), journal, imported=False)
     journal.applied("dropped the attributes of main, which partition_for_tensorrt cannot read")
-    module = tvm.IRModule.from_expr(relay.Function(main.params, main.body))
-    return checked(module, params, source, journal)
+    return checked(module, params, importer.file.source, journal)
