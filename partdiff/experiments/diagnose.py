@@ -26,9 +26,9 @@ def investigate(report: R, models: Sequence[OpenedModel], config: Config, only: 
     """A new report, with what experiments on these models' sides showed. `only` names a side."""
     if not config.fixes:
         return report
-    report = with_culprits(report, models, config.fix_budget)
     investigation = Investigation(report, models, config, only)
-    return investigation.with_fixes(investigation.with_tested_causes(report))
+    tested = with_culprits(investigation.with_tested_causes(report), models, config.fix_budget)
+    return investigation.with_fixes(tested)
 
 
 class Investigation:
