@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, List, Optional
 
-from partdiff.catalog.requests import SecondModel, Task
+from partdiff.catalog.requests import ModelRequest, SecondModel, Task
+from partdiff.snapshot import Graph, Numerics
 from partdiff.snapshot.fragments import Fragment, FragmentPair, Landmarks
+from partdiff.snapshot.verification import Verification
 
 
 @dataclass
@@ -37,3 +39,58 @@ class Transplant(Task[List[str]]):
 
     def run(self, model: Any) -> List[str]:
         return model.transplant(self)
+
+
+@dataclass
+class RealInput:
+    """One `--input`. Its content is thereby part of a task's key."""
+
+    name: str
+    path: str
+    sha256: str
+
+
+@dataclass
+class ReadGraphs(Task[List[Graph]]):
+    steps: List[List[str]]
+    """The `--before` steps of each graph."""
+
+    def run(self, model: Any) -> List[Graph]:
+        return [model.program(each).graph for each in self.steps]
+
+
+@dataclass
+class CheckSteps(Task[Numerics]):
+    original: List[str]
+    rewritten: List[str]
+    landmarks: Landmarks
+    inputs: List[RealInput]
+
+    def run(self, model: Any) -> Numerics:
+        return model.check_steps(self)
+
+
+@dataclass
+class VerifyPair(Task[Verification]):
+    right: SecondModel
+    steps: List[List[str]]
+    landmarks: Landmarks
+    inputs: List[List[RealInput]]
+    """Like `steps`, for the left side and for the right."""
+
+    def run(self, model: Any) -> Verification:
+        return model.verify_pair(self)
+
+
+@dataclass
+class VerifyImport(Task[Verification]):
+    model: ModelRequest
+    steps: List[str]
+    inputs: List[RealInput]
+    python: str
+    """One that has the format's own runtime."""
+    by_name: bool
+    """Whether an operator of the import still holds the result of the one that it is named for."""
+
+    def run(self, model: Any) -> Verification:
+        return model.verify_import(self)

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from typing import Any, Dict, Generic, List, Protocol, Sequence, Type, TypeVar
 
 from partdiff.catalog.events import Message
-from partdiff.snapshot import Numerics, Settings
+from partdiff.snapshot import Settings
 
 R = TypeVar("R")
 
@@ -91,9 +91,6 @@ class TaskModel(Protocol):
     def cutter(self) -> Any:
         """One of those in `worker.pieces`."""
 
-    def compare(self, original: List[str], rewritten: List[str]) -> Numerics:
-        """Run the model after each of two lists of `--before` steps, on one seeded input."""
-
 
 class Task(Request, Generic[R], abc.ABC):
     """A question for `Session.ask`. Its fields are the cache's key, and R is what `codec` takes."""
@@ -105,12 +102,3 @@ class Task(Request, Generic[R], abc.ABC):
     @property
     def result_type(self) -> Type[R]:
         return typing.get_args(self.__orig_bases__[0])[0]  # type: ignore[attr-defined]
-
-
-@dataclass
-class CompareSteps(Task[Numerics]):
-    original: List[str]
-    rewritten: List[str]
-
-    def run(self, model: TaskModel) -> Numerics:
-        return model.compare(self.original, self.rewritten)

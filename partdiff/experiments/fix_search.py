@@ -18,6 +18,7 @@ from partdiff.analysis.proposals import last_resorts, proposals, undoes
 from partdiff.analysis.results import Finding, Fix, FixStatus
 from partdiff.catalog.replacement import step
 from partdiff.catalog.shared_rewrites import BIND_PARAMS
+from partdiff.experiments.numerics import check_steps
 from partdiff.experiments.trials import NOTHING, OutOfTimeError, Trials
 from partdiff.snapshot import Numerics, Remedy, SetOption, Step
 
@@ -154,8 +155,8 @@ class FixSearch:
     def _numerics(self, change: Change) -> Numerics:
         steps = tuple(self._changes.settings(change).before)
         if steps not in self._checked:
-            self._checked[steps] = self._trials.model.session.compare(
-                self._changes.base.before, [*steps]
+            self._checked[steps] = check_steps(
+                self._trials.model, self._changes.base.before, [*steps]
             )
         return self._checked[steps]
 

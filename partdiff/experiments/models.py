@@ -8,11 +8,12 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from partdiff.analysis.provenance import link
+from partdiff.catalog.fragments import RealInput
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.catalog.writing import SLIM
 from partdiff.config import SIDES, Config
@@ -34,6 +35,7 @@ _LIVE = "module"
 class Runnable:
     session: Session
     pipeline: PipelineRequest
+    inputs: list[RealInput] = field(default_factory=list)
 
 
 @dataclass
@@ -75,6 +77,9 @@ def open_models(
                     )
                 content = Runnable(_session(*each, side, pipeline, config.on_side(side)), pipeline)
                 stack.callback(content.session.close)
+                given = config.on_side(side).inputs
+                note_read(given.values())
+                content.inputs = [RealInput(n, f, digest(Path(f))) for n, f in given.items()]
             opened.append(OpenedModel(side, content, os.fspath(source) if _is_path(source) else ""))
         notes = list(config.notes)
         if unused := config.unused_by([m.side for m in opened if isinstance(m.content, Runnable)]):

@@ -15,6 +15,7 @@ from partdiff.analysis.results import Fix, Report
 from partdiff.catalog.writing import SLIM
 from partdiff.experiments.drafts import Drafts, ModelDraft
 from partdiff.experiments.models import Runnable
+from partdiff.experiments.numerics import check_steps
 from partdiff.snapshot import Numerics, Settings
 
 
@@ -117,7 +118,7 @@ def _given_steps(report: Report, model: Runnable) -> list[Fix]:
     bare = model.session.snapshot(replace(model.pipeline, settings=replace(settings, before=[])))
     if does_harm(side.figures, PlacedGraph(side.name, bare).figures):
         return []
-    numerics = None if settings.before == [SLIM] else model.session.compare([], settings.before)
+    numerics = None if settings.before == [SLIM] else check_steps(model, [], settings.before)
     if numerics and numerics.status != "equal":
         return []
     summary = f"apply {listing(settings.before, len(settings.before))}"

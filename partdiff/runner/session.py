@@ -27,7 +27,6 @@ from partdiff.catalog.events import (
 )
 from partdiff.catalog.requests import (
     Close,
-    CompareSteps,
     ModelRequest,
     Open,
     PipelineRequest,
@@ -44,7 +43,7 @@ from partdiff.runner.interpreter import Interpreter
 from partdiff.runner.overwrites import note_read
 from partdiff.runner.process import Worker
 from partdiff.runner.transcript import Transcript
-from partdiff.snapshot import Failure, Graph, ModelInfo, Numerics, Snapshot
+from partdiff.snapshot import Failure, Graph, ModelInfo, Snapshot
 from partdiff.snapshot.codec import decode
 from partdiff.version import __version__
 
@@ -137,11 +136,6 @@ class Session:
         return SecondModel(
             dataclasses.replace(self._request, stored_import=kept), self.model.sha256
         )
-
-    def compare(self, original: list[str], rewritten: list[str]) -> Numerics:
-        task = CompareSteps(original, rewritten)
-        answer = self.ask(task, "running the rewrite against the original")
-        return Numerics("not-run", reason=answer.cause) if isinstance(answer, Failure) else answer
 
     def abort(self) -> None:
         """Stop the work from another thread. `close` must still be called."""

@@ -40,6 +40,8 @@ class FragmentPair:
     """The left tensor, transposed by these axes if there are any and reshaped, is the right one."""
     own_weights: bool = True
     """False if the weights differ, as after retraining, and both were run with the left's."""
+    gap: Optional[float] = None
+    """The largest absolute difference: on inputs of scale 1, or on those that told them apart."""
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 from collections import Counter
 from typing import Any, Callable, Dict, Hashable, Iterator, List, Mapping, Protocol, Sequence, Tuple
 
 import numpy as np
 
-from partdiff.snapshot import INPUT, Graph, Node, Tensor
+from partdiff.snapshot import INPUT, Graph, Node, Tensor, ops
 from partdiff.snapshot.fragments import Port
 from partdiff.worker import numpy_kernels
 
@@ -62,6 +63,10 @@ class Program:
     @property
     def inputs(self) -> List[Node]:
         return [node for node in self.graph.nodes if node.op == INPUT]
+
+    @functools.cached_property
+    def is_quantised(self) -> bool:
+        return any(map(ops.is_quantized, self.graph.nodes))
 
     def constant(self, node: int, position: int) -> Any:
         """The value of a node's operand, which must not be changed. None if an input affects it."""

@@ -9,7 +9,8 @@ from tvm import relay
 import partdiff
 from partdiff.config import Config
 from partdiff.experiments.models import open_models
-from partdiff.worker.numerics import judge
+from partdiff.experiments.numerics import check_steps
+from partdiff.worker.fragments.agreement import judge
 
 relu = relay.nn.relu
 
@@ -87,10 +88,13 @@ def test_a_users_skipped_pass_is_blamed_once_a_rerun_shows_it():
 
 
 def test_a_rewrite_that_cannot_be_run_is_not_confirmed():
-    model = build(lambda n, x: relay.log(n.conv(relay.annotation.stop_fusion(n.conv(x)))))
-    (fix,) = partdiff.show(model, backend="tensorrt").fixes
+    def branching(net, x):
+        y = net.conv(relay.annotation.stop_fusion(net.conv(x)))
+        return relay.If(relay.greater(relay.sum(y), relay.const(0.0)), y, relay.negative(y))
+
+    fix = partdiff.show(build(branching), backend="tensorrt").fixes[0]
     assert (fix.status, fix.numerics.status) == ("untested", "not-run")
-    assert "NaN" in fix.numerics.reason
+    assert "control_flow" in fix.numerics.reason
 
 
 def test_a_rewrite_that_changes_the_numbers_is_never_confirmed():
@@ -155,7 +159,7 @@ def test_rewrites_fire_and_keep_the_numbers(steps, gone, new):
     config = Config(before=steps.split())
     with open_models([build(everything)], config) as (subject,):
         present = {node.op for node in subject.snapshot().partitioned.nodes}
-        numerics = subject.content.session.compare([], steps.split())
+        numerics = check_steps(subject.content, [], steps.split())
     assert not present & set(gone.split())
     assert present >= set(new.split())
     assert numerics.status == "equal"

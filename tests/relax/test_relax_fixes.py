@@ -7,6 +7,8 @@ from relax.kit import Net, run_stock, snapshot
 
 import partdiff
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
+from partdiff.experiments.models import Runnable
+from partdiff.experiments.numerics import check_steps
 from partdiff.runner.interpreter import find_interpreter
 from partdiff.runner.session import Listener, Session
 from partdiff.snapshot import ModelInfo, Settings
@@ -18,10 +20,11 @@ def rewrite(model, *steps):
     interpreter = find_interpreter("relax", None)
     session = Session(ModelInfo(model.name, ""), request, interpreter, 120, Listener())
     with contextlib.closing(session):
-        taken = session.snapshot(PipelineRequest(Settings("hipblas", {}, 2, list(steps), "relax")))
+        pipeline = PipelineRequest(Settings("hipblas", {}, 2, list(steps), "relax"))
+        taken = session.snapshot(pipeline)
         assert taken.status == "ok", taken.failure
         ops = [node.op.rpartition(".")[2] for node in taken.partitioned.nodes[1:]]
-        return " ".join(ops), session.compare([], list(steps))
+        return " ".join(ops), check_steps(Runnable(session, pipeline), [], list(steps))
 
 
 def test_clip_masks_pad_and_the_fix_needs_both(mobile, tmp_path):

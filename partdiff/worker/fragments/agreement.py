@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Optional
+from typing import Any, NamedTuple, Optional, Sequence
 
 import numpy as np
 
+from partdiff.snapshot import Numerics
+
 # Of the largest magnitude. GELU by tanh is 1e-4 from GELU by erf.
 TOLERANCE = {"float16": 1e-2, "float32": 2e-5, "float64": 1e-9}
-# Exporters round what they fold, and TensorFlow raises a batch norm's epsilon to 1.001e-5.
-_WITH_WEIGHTS = 1e-4
-# Rounding is as often up as down, and rarely matters. A wrong zero point moves every element.
-_MOST_ROUNDED = 0.25
 
 
 class Leeway(NamedTuple):
@@ -25,7 +23,14 @@ class Leeway(NamedTuple):
     """An exponential left the type's range, so only finite elements count."""
     steps: int = 0
     """By how much integers may differ."""
-    weights: bool = False
+    most_rounded: float = 0.25
+    """The share of them that may. A wrong zero point moves them all."""
+    tolerance: float = 0.0
+    """If that is more than the type's own."""
+
+
+WHOLE = Leeway(tolerance=1e-3)
+"""For a run from end to end, in which errors add up."""
 
 
 class Agreement(NamedTuple):
@@ -34,6 +39,7 @@ class Agreement(NamedTuple):
     """The largest difference over the largest magnitude. None if only one side is finite."""
     allowed: float = 0.0
     """The largest difference that would have passed."""
+    gap: float = 0.0
 
 
 def magnitude(array: Any) -> float:
@@ -60,11 +66,27 @@ def agreement(ours: Any, theirs: Any, leeway: Leeway) -> Agreement:
         gap = float(np.abs(ours.astype(np.float64) - theirs).max(initial=0))
     largest = max(magnitude(ours), magnitude(theirs), 1e-30)
     if exact:
-        few = np.count_nonzero(gaps) <= max(_MOST_ROUNDED * gaps.size, 2)
-        return Agreement(gap <= leeway.steps and bool(few), gap / largest, leeway.steps)
-    tolerance = max(tolerance, _WITH_WEIGHTS * leeway.weights)
+        few = np.count_nonzero(gaps) <= max(leeway.most_rounded * gaps.size, 2)
+        return Agreement(gap <= leeway.steps and bool(few), gap / largest, leeway.steps, gap)
+    tolerance = max(tolerance, leeway.tolerance)
     allowed = max(tolerance * largest, min(leeway.noise, leeway.most_noise * largest))
-    return Agreement(gap <= allowed, gap / largest, allowed)
+    return Agreement(gap <= allowed, gap / largest, allowed, gap)
+
+
+def judge(expected: Sequence[Any], actual: Sequence[Any]) -> Numerics:
+    """For two lists of outputs from another runtime, which shows nothing else of a model."""
+    if [(e.shape, e.dtype) for e in expected] != [(a.shape, a.dtype) for a in actual]:
+        return Numerics("different", reason="the outputs' shapes or types changed")
+    if not all(np.isfinite(output).all() for output in expected):
+        return Numerics("not-run", reason="the original gives NaN or infinity on random input")
+    found = [agreement(*both, Leeway(tolerance=1e-4)) for both in zip(expected, actual)]
+    if any(each.error is None for each in found):
+        return Numerics("different", reason="the rewrite gives NaN or infinity")
+    equal = all(each.holds for each in found)
+    if equal and not any(output.any() for output in expected):
+        return Numerics("not-run", reason="the original gives only zeros on random input")
+    gap, error = max(each.gap for each in found), max(each.error or 0.0 for each in found)
+    return Numerics("equal" if equal else "different", gap, error)
 
 
 def varies(first: Any, second: Any, allowed: float) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import replace
-from typing import Any, Dict, Hashable, List, NamedTuple, Optional, Tuple
+from typing import Any, Dict, Hashable, List, NamedTuple, Tuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ _EXPONENTIAL = ("exp", "softmax", "sigmoid", "power")
 _ELEMENTS_FOR_A_SCALE = 256
 _MOST_REPEATS = 32
 _SAMPLE = 64
+_WITH_WEIGHTS = 1e-4
 
 
 class Run(NamedTuple):
@@ -74,7 +75,7 @@ class Bench:
         return found
 
     def _verdict(self, pair: FragmentPair) -> Dict[str, Any]:
-        first, telling, worst = None, False, 0.0
+        first, telling, worst, typical = None, False, 0.0, 0.0
         has_sum = any(ops.meaning(node) == "sum" for node in self.nodes(pair))
         for draw in self._draws(pair):
             run = self._run(pair, draw)
@@ -85,19 +86,19 @@ class Bench:
                 kinds = self.left.type(pair.left.output), self.right.type(pair.right.output)
                 return {"status": "different", "reason": "the results are {} and {}".format(*kinds)}
             ours = layouts.to_right(ours, pair.output_axes, theirs.shape)
-            holds, error, allowed = agreement(ours, theirs, run.leeway)
+            holds, error, allowed, gap = agreement(ours, theirs, run.leeway)
             if not holds and run.leeway.overflow and has_sum:
                 continue  # one overflow spoils a whole row of a softmax that is spelled out
             if not holds:
                 self.telling = draw
                 reason = "only one of them gives NaN or infinity" if error is None else ""
-                return {"status": "different", "error": error, "reason": reason}
+                return {"status": "different", "error": error, "gap": gap, "reason": reason}
             first = ours if first is None or not np.isfinite(first).any() else first
             telling = telling or varies(first, ours, allowed)
-            worst = max(worst, error or 0.0)
+            worst, typical = max(worst, error or 0.0), max(typical, gap * (draw.scale == 1))
         if not telling:
             return {"status": "not-run", "reason": "the result hardly depends on the input"}
-        return {"status": "equal", "error": worst, "reason": ""}
+        return {"status": "equal", "error": worst, "gap": typical, "reason": ""}
 
     def _draws(self, pair: FragmentPair) -> List[Draw]:
         sides = [
@@ -134,7 +135,20 @@ class Bench:
         for side in (self.left, pair.left, left), (self.right, pair.right, right):
             with contextlib.suppress(*[NotRunnableError] * as_far_as_possible):
                 _fill(*side, made)
-        return Run(left, right, leeway_of(made, draw))
+        sides = (self.left, pair.left), (self.right, pair.right)
+        folding = [
+            _folding_error(p, node) for p, part in sides for node in spelling.nodes_of(p, part)
+        ]
+        return Run(left, right, leeway_of(made, draw)._replace(tolerance=max(folding, default=0.0)))
+
+
+def _folding_error(program: Program, node: Node) -> float:
+    """Exporters round the weights that they fold, and TensorFlow raises an epsilon to 1.001e-5."""
+    if ops.family(node) != "batch_norm":
+        return _WITH_WEIGHTS * ops.is_layer(node)
+    variance, epsilon = program.constant(node.id, 4), node.attrs.get("epsilon")
+    raised = variance is not None and epsilon in (1e-5, 1.001e-5)
+    return _WITH_WEIGHTS + (0.5e-8 / (max(float(variance.min()), 0) + 1e-5) if raised else 0)
 
 
 def _fill(program: Program, fragment: Fragment, values: Dict[Port, Any], made: List[Any]) -> None:
@@ -145,14 +159,13 @@ def _fill(program: Program, fragment: Fragment, values: Dict[Port, Any], made: L
                 values[Port(node.id, index)] = result
 
 
-def leeway_of(made: List[Tuple[Node, Any]], draw: Optional[Draw] = None) -> Leeway:
+def leeway_of(made: List[Tuple[Node, Any]], draw: Draw) -> Leeway:
     peak = max((magnitude(array) for _, array in made if array.dtype == np.float32), default=0.0)
     powers = [array for node, array in made if ops.meaning(node) in _EXPONENTIAL]
-    scale = draw.scale if draw else 1.0
+    scale = draw.scale
     return Leeway(
         noise=4 * float(np.finfo(np.float32).eps) * peak,
         most_noise=min(max(0.01, scale * 1e-6), 0.25),
         overflow=scale > 1 and any(np.isinf(each).any() or not each.all() for each in powers),
-        weights=any(ops.is_layer(n) or ops.family(n) == "batch_norm" for n, _ in made),
         steps=int(any(ops.is_quantized(node) for node, _ in made)),
     )

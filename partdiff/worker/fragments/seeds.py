@@ -62,6 +62,12 @@ def seeded(kind: Tensor, draw: Draw, position: int, readers: Sequence[Node]) -> 
         return (values > 0 if dtype.kind == "b" else values).astype(dtype).reshape(shape)
 
 
+def blind(kind: Tensor, position: int) -> Any:
+    """For a model whose operators are not known. Its wide integers may be indices."""
+    values = seeded(kind, Draw(4 if kind.dtype.endswith("int8") else 1), position, ())
+    return values % 2 if values.dtype.kind in "iu" and values.itemsize > 1 else values
+
+
 def _integers(values: Any, dtype: Any, readers: Sequence[Node], random: Any) -> Any:
     indexing = [node for node in readers if ops.meaning(node) in _INDEXING]
     if indexing and dtype.itemsize > 1:

@@ -147,7 +147,8 @@ class Sweep:
             final = last and (ours, theirs) == (whole.left.output, whole.right.output)
             # Whether such moves belong to a layer shows only once that layer is in view.
             waits = moves and not final and not (plain and (steady or last or has_layer))
-            if (ours, theirs) not in self.points.known and not waits:
+            is_news = bool(nodes) or (ours, theirs) == (whole.left.output, whole.right.output)
+            if (ours, theirs) not in self.points.known and is_news and not (waits and nodes):
                 sizes = len(pair.left.nodes), len(pair.right.nodes)
                 size = (-len(nodes), 0) if moves else (max(sizes), -min(sizes))
                 ranked.append(((not plain, not (steady or relaid), size), pair))

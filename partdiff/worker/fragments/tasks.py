@@ -4,10 +4,22 @@ from __future__ import annotations
 
 from typing import List
 
-from partdiff.catalog.fragments import CompareFragments, FindIdentities, Transplant
+from partdiff.catalog.fragments import (
+    CheckSteps,
+    CompareFragments,
+    FindIdentities,
+    Transplant,
+    VerifyImport,
+    VerifyPair,
+)
 from partdiff.catalog.requests import TaskModel
+from partdiff.errors import PartdiffError
+from partdiff.snapshot import Numerics
 from partdiff.snapshot.fragments import Fragment, FragmentPair
-from partdiff.worker.fragments import identities
+from partdiff.snapshot.verification import Place, Verification
+from partdiff.worker.fragments import against_runtime, identities
+from partdiff.worker.fragments.conclusion import Conclusion, unlike_outputs
+from partdiff.worker.fragments.feeds import real_feeds
 from partdiff.worker.fragments.sweep import Sweep
 from partdiff.worker.transplant import transplants
 
@@ -24,3 +36,39 @@ class NumericTasks(TaskModel):
         own = self.program()
         better = self.other_program(task.better.request) if task.better else own
         return transplants(own, better, task.pairs, task.is_left)
+
+    def check_steps(self, task: CheckSteps) -> Numerics:
+        before, after = self.program(task.original), self.program(task.rewritten)
+        inputs = [{node.label: node.type for node in each.inputs} for each in (before, after)]
+        if not inputs[1].items() <= inputs[0].items():
+            return Numerics("different", reason="the model's inputs changed")
+        if [o.type for o in before.graph.outputs] != [o.type for o in after.graph.outputs]:
+            return Numerics("different", reason="the outputs' number, shapes or types changed")
+        if reason := unlike_outputs(before, after):
+            return Numerics("different", reason=reason)
+        real = real_feeds([before, after], [task.inputs, []])
+        sweep = Sweep(before, after, task.landmarks, exact=True, same_interface=True)
+        return Conclusion(sweep.run(), real).numerics()
+
+    def verify_pair(self, task: VerifyPair) -> Verification:
+        left = self.program(task.steps[0])
+        right = self.other_program(task.right.request, task.steps[1])
+        for ends in task.landmarks.inputs:
+            ours, theirs = left.graph.nodes[ends.left.node], right.graph.nodes[ends.right.node]
+            if ours.type.elements != theirs.type.elements:
+                raise PartdiffError(
+                    f"{task.right.request.path}: its input '{theirs.label}' is {theirs.type}, and "
+                    f"the other model's '{ours.label}' is {ours.type}. "
+                    "Give them one size with --shape."
+                )
+        real = real_feeds([left, right], task.inputs)
+        result = Conclusion(
+            Sweep(left, right, task.landmarks, exact=True).run(), real
+        ).verification()
+        if reason := unlike_outputs(left, right):
+            result.same_outputs = False
+            result.differences.append(Place([], [], reason=reason))
+        return result
+
+    def verify_import(self, task: VerifyImport) -> Verification:
+        return against_runtime.verify(self.program(task.steps), task)

@@ -8,11 +8,12 @@ from typing import Any, Dict, Iterator, List, Mapping, Sequence, Tuple
 import numpy as np
 import onnx
 
-from partdiff.snapshot import Numerics
+from partdiff.snapshot import Numerics, Tensor
+from partdiff.worker.fragments import seeds
+from partdiff.worker.fragments.agreement import judge
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files.onnx_graphs import graphs, shape_of
 from partdiff.worker.model_files.onnx_weights import load_weights
-from partdiff.worker.numerics import judge, seeded_input
 
 Sizes = Mapping[str, Sequence[int]]
 _SCALES = (1, 0.05, 20)
@@ -78,7 +79,9 @@ def _named(table: Mapping[str, Any], name: str) -> Any:
 def _feeds(model: Any, sizes: Sizes, files: Mapping[str, str]) -> Iterator[Dict[str, Any]]:
     types = {value.name: value.type.tensor_type.elem_type for value in model.graph.input}
     dtypes = {name: onnx.helper.tensor_dtype_to_np_dtype(types[name]) for name in sizes}
-    seeded = {n: seeded_input(sizes[n], dtypes[n], place) for place, n in enumerate(sizes)}
+    seeded = {
+        n: seeds.blind(Tensor(tuple(sizes[n]), str(dtypes[n])), at) for at, n in enumerate(sizes)
+    }
 
     def varied(change: Any) -> Dict[str, Any]:
         floats = {

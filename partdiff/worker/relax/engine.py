@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib.util
 import re
 from dataclasses import replace
-from typing import Any, Dict, List, Sequence, Set, Tuple
+from typing import Any, Dict, Sequence, Set, Tuple
 
 import tvm
 
@@ -22,7 +22,6 @@ from partdiff.catalog.events import Judged
 from partdiff.catalog.pieces import PiecePipeline
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.catalog.writing import SLIM
-from partdiff.snapshot import Numerics
 from partdiff.worker import user_code
 from partdiff.worker.fragments.tasks import NumericTasks
 from partdiff.worker.journal import Journal
@@ -31,7 +30,7 @@ from partdiff.worker.pieces import as_request, onnx_cutter
 from partdiff.worker.pipeline_run import Run, suggest_remedies
 from partdiff.worker.prepare import prepared, prepared_on_record
 from partdiff.worker.program import Program
-from partdiff.worker.relax import backends, execute
+from partdiff.worker.relax import backends
 from partdiff.worker.relax.importers import import_model
 from partdiff.worker.relax.observer import Observer
 from partdiff.worker.relax.program import program_of
@@ -123,13 +122,6 @@ class RelaxModel(NumericTasks):
             module = prepared("relax", [*steps, "pin-batch"], module, {})
         reading = reader.read(module) if steps else reader.imported
         return program_of(module, reader, reading, self._stock)
-
-    def compare(self, original: List[str], rewritten: List[str]) -> Numerics:
-        before, after = (
-            prepared("relax", [*steps, "pin-batch"], self._module, {})
-            for steps in (original, rewritten)
-        )
-        return execute.compare(before, after)
 
 
 def _same(left: Any, right: Any) -> bool:

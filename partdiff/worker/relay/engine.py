@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from typing import Any, Dict, List, Sequence
+from typing import Any, Dict, Sequence
 
 import tvm
 
@@ -22,7 +22,6 @@ from partdiff.catalog.events import Judged
 from partdiff.catalog.pieces import PiecePipeline
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.catalog.writing import SLIM
-from partdiff.snapshot import Numerics
 from partdiff.worker import user_code
 from partdiff.worker.fragments.tasks import NumericTasks
 from partdiff.worker.journal import Journal
@@ -32,7 +31,7 @@ from partdiff.worker.pieces.relay_piece import RelayCutter
 from partdiff.worker.pipeline_run import Run, suggest_remedies
 from partdiff.worker.prepare import prepared, prepared_on_record
 from partdiff.worker.program import Program
-from partdiff.worker.relay import backends, execute, speedups
+from partdiff.worker.relay import backends, speedups
 from partdiff.worker.relay.importers import import_model
 from partdiff.worker.relay.importers.imported import Imported
 from partdiff.worker.relay.observer import Observer
@@ -126,15 +125,6 @@ class RelayModel(NumericTasks):
             pin = ["pin-batch"] * any(None in kind.shape for kind in kinds)
             module = prepared("relay", [*steps, *pin], shallow_copy(module), params)
         return program_of(module, params, reader, self._stock)
-
-    def compare(self, original: List[str], rewritten: List[str]) -> Numerics:
-        inputs = [tensors(p.checked_type)[0] for p in _typed(self._module)["main"].params]
-        last = "pin-batch" if any(None in kind.shape for kind in inputs) else "bind-params"
-        before, after = (
-            prepared("relay", [*steps, last], shallow_copy(self._module), self._params)
-            for steps in (original, rewritten)
-        )
-        return execute.compare(before, after)
 
     def _describe(self, module: Any, run: Run) -> None:
         final = self._observer.read(module)

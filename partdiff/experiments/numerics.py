@@ -1,0 +1,23 @@
+"""The numeric check of `--before` steps."""
+
+from __future__ import annotations
+
+from partdiff.analysis.fragments import landmarks
+from partdiff.catalog.fragments import CheckSteps, ReadGraphs
+from partdiff.catalog.shared_rewrites import BIND_PARAMS
+from partdiff.experiments.models import Runnable
+from partdiff.snapshot import Failure, Numerics
+
+_DOING = "running the rewrite against the original"
+
+
+def check_steps(model: Runnable, original: list[str], rewritten: list[str]) -> Numerics:
+    """Whether the model computes the same after either list, checked where the steps acted."""
+    # With any step at all, a symbolic batch is pinned.
+    steps = [each or [BIND_PARAMS.name] for each in (original, rewritten)]
+    graphs = model.session.ask(ReadGraphs(steps), _DOING)
+    if isinstance(graphs, Failure):
+        return Numerics("not-run", reason=graphs.cause)
+    marks = landmarks(graphs[0], graphs[1], same_interface=True)
+    answer = model.session.ask(CheckSteps(steps[0], steps[1], marks, model.inputs), _DOING)
+    return Numerics("not-run", reason=answer.cause) if isinstance(answer, Failure) else answer

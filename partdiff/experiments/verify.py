@@ -1,0 +1,85 @@
+"""Whether two files compute the same, or TVM's import of one computes what its runtime does."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+
+from partdiff.analysis.fragments import landmarks
+from partdiff.catalog.fragments import ReadGraphs, VerifyImport, VerifyPair
+from partdiff.errors import PartdiffError
+from partdiff.experiments.models import OpenedModel, Runnable, at_once
+from partdiff.snapshot import Failure, Graph, Snapshot
+from partdiff.snapshot.verification import Verification
+
+_TENSORFLOW = ("graphdef", "pbtxt", "saved_model")
+
+
+def verify_models(opened: Sequence[OpenedModel], labels: Sequence[str]) -> Verification:
+    models = list(map(_runnable, opened))
+    snapshots = at_once(opened, OpenedModel.snapshot)
+    for label, snapshot in zip(labels, snapshots, strict=True):
+        if snapshot.failure:
+            raise PartdiffError(
+                f"{label}: {snapshot.failure.stage} failed: {snapshot.failure.cause.rstrip('.')}. "
+                "`partdiff show` says more."
+            )
+    answer = _pair(models, snapshots) if models[1:] else _alone(models[0])
+    if isinstance(answer, Failure):
+        raise PartdiffError(
+            f"{' and '.join(labels)}: the run failed: {answer.cause.rstrip('.')}. "
+            "Run it again with --verbose, or cut the model with --output-node."
+        )
+    notes = [
+        f"{label}: {note}" if models[1:] else note
+        for label, snapshot in zip(labels, snapshots, strict=True)
+        for note in _import_notes(snapshot)
+    ]
+    right = labels[1] if models[1:] else answer.right
+    return replace(answer, left=labels[0], right=right, notes=answer.notes + notes)
+
+
+def _runnable(opened: OpenedModel) -> Runnable:
+    if isinstance(opened.content, Snapshot):
+        raise PartdiffError(
+            f"{opened.path or opened.content.model.name}: a snapshot or dump has no weights, so it "
+            "cannot be run. Give verify the model's own file."
+        )
+    return opened.content
+
+
+def _import_notes(snapshot: Snapshot) -> list[str]:
+    return snapshot.caveats + [
+        f"The result rests on a workaround of partdiff's. At {fault.operator} "
+        f"`{', '.join(fault.names[:1])}`, TVM's own importer {fault.stock}."
+        for fault in snapshot.importer_faults
+    ]
+
+
+def _pair(models: list[Runnable], snapshots: list[Snapshot]) -> Verification | Failure:
+    steps = [model.pipeline.settings.before for model in models]
+    graphs: list[Graph] = []
+    for model, snapshot, before in zip(models, snapshots, steps, strict=True):
+        read = model.session.ask(ReadGraphs([before])) if before else [snapshot.imported or Graph()]
+        if isinstance(read, Failure):
+            return read
+        graphs += read
+    inputs = [model.inputs for model in models]
+    task = VerifyPair(models[1].session.as_second(), steps, landmarks(*graphs), inputs)
+    return models[0].session.ask(task, "running both models")
+
+
+def _alone(model: Runnable) -> Verification | Failure:
+    request, settings = model.session.as_second().request, model.pipeline.settings
+    if request.format == "module":
+        raise PartdiffError("a Relay module has no runtime but TVM. Give verify a second model.")
+    converted = settings.engine == "relax" and request.format in _TENSORFLOW
+    task = VerifyImport(
+        replace(request, stored_import=""),
+        settings.before,
+        model.inputs,
+        sys.executable,
+        by_name=not converted and not settings.before,
+    )
+    return model.session.ask(task, "running the import against the format's own runtime")

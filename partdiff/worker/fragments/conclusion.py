@@ -1,0 +1,179 @@
+"""What the fragments and the whole runs of two models prove together."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import replace
+from typing import List, Optional, Sequence
+
+import numpy as np
+
+from partdiff.snapshot import Numerics, ops
+from partdiff.snapshot.fragments import Fragment, FragmentPair, Port
+from partdiff.snapshot.verification import Place, Verification
+from partdiff.worker.fragments import feeds, spelling, whole
+from partdiff.worker.fragments.points import Point
+from partdiff.worker.fragments.sweep import Sweep
+from partdiff.worker.program import OUTPUTS, Program
+
+_PLAIN_TO_SEE = 0.01
+_GONE = 1e-5
+
+
+class Conclusion:
+    def __init__(self, sweep: Sweep, real: Sequence[feeds.Feed]) -> None:
+        self._sweep, self._known = sweep, sweep.points.known
+        self._real = [whole.run_both(sweep, feeds.DRAWS[0], real)] if any(real) else []
+        self._outputs = [self._known[ends.left, ends.right] for ends in sweep.landmarks.outputs]
+
+    @functools.cached_property
+    def _runs(self) -> List[whole.Run]:
+        return self._real + [whole.run_both(self._sweep, draw) for draw in feeds.DRAWS[:3]]
+
+    def numerics(self) -> Numerics:
+        different = self._different()
+        if different and not self._cancel(different):
+            pair, place = different[0], self._place(different[0])
+            how = pair.reason or f"it differs by {pair.error:.2g} of its largest value"
+            return Numerics("different", pair.gap, pair.error, f"at `{place.left[-1]}` {how}")
+        if different:
+            return Numerics("not-run", reason="inner results differ, though the outputs agree")
+        for pair in self._sweep.pairs:
+            if pair.status == "not-run" and not whole.depends_on_input(self._runs, self._end(pair)):
+                return Numerics(
+                    "not-run", reason=f"at `{self._place(pair).left[-1]}` {pair.reason}"
+                )
+        gap = max((pair.gap or 0.0 for pair in self._sweep.pairs), default=0.0)
+        return Numerics("equal", gap, max((p.error or 0.0 for p in self._sweep.pairs), default=0.0))
+
+    def verification(self) -> Verification:
+        left, right = self._sweep.left, self._sweep.right
+        different, run = self._different(), self._runs[0]
+        untested = [p for p in self._sweep.pairs if p.status == "not-run"]
+        rows = {
+            _name(left, p.left): self._row(p) for p in run if left.graph.nodes[p.left.node].inputs
+        }
+        result = Verification(
+            differences=list(map(self._place, different)),
+            untested=[] if different else list(map(self._place, untested)),
+            layers=list(rows.values()),
+            outputs=[self._row(point) for point in self._outputs if point in run],
+            notes=self._interface_notes(),
+            quantised=left.is_quantised != right.is_quantised,
+            real_input=bool(self._real),
+        )
+        if different and self._cancel(different):
+            result.notes.append(
+                "Inner results differ, and yet the outputs agree on every input that was tried. "
+                "The differences may cancel, as when channels are reordered."
+            )
+        elif different:
+            result.same_outputs = False
+            if self._worst(self._outputs) < _GONE:
+                result.notes.append(
+                    "The whole runs' outputs do not show it, so other tests may not."
+                )
+        elif self._worst(self._outputs) > _PLAIN_TO_SEE and not untested:
+            result.notes.append(
+                "Each fragment is equal, but rounding errors grow until outputs differ."
+            )
+        elif not untested:
+            result.same_outputs = True
+        return result
+
+    def _different(self) -> List[FragmentPair]:
+        """Whole runs speak where a fragment could not be run alone, and on the user's data."""
+        found = []
+        for pair in self._sweep.pairs:
+            runs = self._runs if pair.status == "not-run" else self._real
+            end, starts = self._end(pair), self._sweep.points.above(pair)
+            for run in runs if pair.status != "different" else ():
+                began_equal = all(run[point].agreement.holds for point in starts if point in run)
+                if end in run and began_equal and not run[end].agreement.holds:
+                    _, error, _, gap = run[end].agreement
+                    reason = "only one of them gives NaN or infinity" if error is None else ""
+                    pair = replace(pair, status="different", error=error, gap=gap, reason=reason)
+                    break
+            found += [pair] * (pair.status == "different")
+        return found
+
+    def _cancel(self, different: List[FragmentPair]) -> bool:
+        """Whether plain differences leave no trace in outputs that would have shown them."""
+        return (
+            len(different) > 1
+            and all(self._worst([self._end(pair)]) > _PLAIN_TO_SEE for pair in different[:1])
+            and self._worst([self._end(different[-1]), *self._outputs]) < _GONE
+            and all(whole.depends_on_input(self._runs, point) for point in self._outputs)
+        )
+
+    def _worst(self, points: List[Point]) -> float:
+        errors = [
+            run[point].agreement.error for run in self._runs for point in points if point in run
+        ]
+        return max((np.inf if each is None else each for each in errors), default=_PLAIN_TO_SEE)
+
+    def _end(self, pair: FragmentPair) -> Point:
+        return self._known[pair.left.output, pair.right.output]
+
+    def _row(self, point: Point) -> Place:
+        left, right = self._sweep.left, self._sweep.right
+        error = self._runs[0][point].agreement.error
+        return Place([_name(left, point.left)], [_name(right, point.right)], error)
+
+    def _place(self, pair: FragmentPair) -> Place:
+        sides = (self._sweep.left, pair.left), (self._sweep.right, pair.right)
+        (ours, our_ops), (theirs, their_ops) = (_described(*side) for side in sides)
+        return Place(ours, theirs, pair.error, pair.reason, our_ops, their_ops)
+
+    def _interface_notes(self) -> List[str]:
+        left, right, marks = self._sweep.left, self._sweep.right, self._sweep.landmarks
+        notes = []
+        for kind, each in (("input", marks.inputs), ("output", marks.outputs)):
+            for ends in each:
+                ours, theirs = left.type(ends.left), right.type(ends.right)
+                axes = self._known[ends.left, ends.right].axes
+                if axes or (axes is not None and ours != theirs):
+                    how = f", transposed by {list(axes)}" if axes else ""
+                    notes.append(
+                        f"The {kind} `{_name(left, ends.left)}`, {ours}{how}, was matched with "
+                        f"`{_name(right, ends.right)}`, {theirs}."
+                    )
+        if [ends.right for ends in marks.outputs] != _computed_outputs(right):
+            notes.append("The outputs come in another order, and were matched by what they follow.")
+        return notes
+
+
+def unlike_outputs(left: Program, right: Program) -> Optional[str]:
+    """What the fragments would not see."""
+    counts = [len(program.graph.outputs) for program in (left, right)]
+    if counts[0] != counts[1]:
+        return f"the numbers of outputs are {counts[0]} and {counts[1]}"
+    ours, theirs = (
+        [a for a in (p.constant(OUTPUTS, at) for at in range(counts[0])) if a is not None]
+        for p in (left, right)
+    )
+    same = len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
+    return None if same else "an output that is constant differs"
+
+
+def _computed_outputs(program: Program) -> List[Port]:
+    outputs = program.graph.outputs
+    return [
+        Port(o.node, o.index)
+        for o in outputs
+        if o.node is not None and o.node not in program.static
+    ]
+
+
+def _name(program: Program, port: Port) -> str:
+    """That of the nearest named operator, since an importer adds some of its own."""
+    node = program.graph.nodes[port.node]
+    return _name(program, program.reads(node)[0]) if node.inputs and not node.names else node.label
+
+
+def _described(program: Program, fragment: Fragment) -> Sequence[List[str]]:
+    nodes = spelling.nodes_of(program, fragment)
+    named = {node.names[0]: node.source_op or ops.meaning(node) for node in nodes if node.names}
+    return [*named] or [_name(program, fragment.output)], [*named.values()] or [
+        *map(ops.meaning, nodes)
+    ]
