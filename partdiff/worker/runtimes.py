@@ -9,7 +9,6 @@ from __future__ import annotations
 import os
 import pickle
 import sys
-from pathlib import Path
 from typing import Any, Callable, Dict, Iterator, List, Tuple, Union
 
 import numpy as np
@@ -137,13 +136,19 @@ def _tensorflow(request: ModelRequest, journal: Journal) -> Tuple[str, Any, Fetc
 
 def _tflite(request: ModelRequest, journal: Journal) -> Tuple[str, Any, Fetch]:
     import tensorflow as tf
+    import tflite
 
-    from partdiff.worker.model_files.tflite_file import read_tflite
+    from partdiff.worker.model_files.tflite_file import File
+    from partdiff.worker.model_files.tflite_write import write
 
-    source = read_tflite(request, journal)
-    is_cut = request.shapes or request.outputs
+    file = File(request, journal)
+    file.settle_inputs()
+    # The interpreter would also run an operator that no output needs, and that TVM never saw.
+    every = tflite.Model.GetRootAsModel(file.content, 0).Subgraphs(0).OperatorsLength()
+    is_whole = len(file.graphs) == 1 and len(file.main.operators) == every
+    as_it_is = is_whole and not request.shapes and not request.outputs
     interpreter = tf.lite.Interpreter(
-        model_content=source.model if is_cut else Path(request.path).read_bytes(),
+        model_content=file.content if as_it_is else write([file.main], file.content),
         experimental_preserve_all_tensors=True,
         experimental_op_resolver_type=tf.lite.experimental.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
     )
