@@ -31,8 +31,9 @@ class Reduction:
     shows: str = ""
     """The failure or finding, in the reduced model's own names."""
     nodes: list[str] = field(default_factory=list)
-    """The nodes that were kept, by their names in the user's file. No written file has these."""
+    """The nodes that show it, by their names in the user's file. No written file has these."""
     operators: list[str] = field(default_factory=list)
+    """Of the reduced model. It also has whatever works out those nodes' constants and sizes."""
     minimal: bool = False
     """No single node can go. False if the time ran out first."""
     notes: list[str] = field(default_factory=list)
@@ -87,7 +88,7 @@ def reduce_model(
         nodes = range(len(pieces.names)) if found is None else found
         piece = pieces.piece(nodes, anonymous=True)
         got, file = outcome(cuttable, piece), pieces.file(piece)
-        versions = _versions(got, whole) or _versions(outcome(cuttable, pieces.piece([])))
+        ran = outcome(cuttable, pieces.piece([])) if isinstance(got, str) else got
     if not (shows := (symptom.renamed or symptom).shown_by(got)):
         raise PartdiffError(
             f"{path}: {listing(map(repr, pieces.named(nodes)))} show it, but not with random "
@@ -106,7 +107,7 @@ def reduce_model(
         backend=Path(settings.backend).name,
         before=[Path(s).name if catalog.is_function(s) else s for s in settings.before],
     )
-    text = reproducer.text(file, public, versions, shows, stock)
+    text = reproducer.text(file, public, ran, shows, stock)
     files[reproducer.TEXT] = text.encode(errors="backslashreplace")
     notes = [stock]
     if own := reproducer.own_files(settings, config):
@@ -115,7 +116,7 @@ def reduce_model(
         notes.append("It happens without any of the model's nodes, so the model is not the cause.")
     if file.kept_constants:
         kept = count(file.kept_constants, "constant")
-        notes.append(f"The values of {kept} were kept: single numbers, sizes or axes.")
+        notes.append(f"Not made random: {kept} with a single number, sizes or axes.")
     if not finished:
         notes.append(f"The search was stopped after {seconds:g} s. Raise --budget to go on.")
     names = pieces.named(nodes)
@@ -134,10 +135,6 @@ def _symptom(whole: Outcome, code: str | None) -> Symptom | str:
     codes = ", ".join(dict.fromkeys(each.code for each in findings))
     offer = f"--finding can take {codes}." if codes else "It has no findings."
     return f"The model {f'does not show {code}' if code else 'does not fail'}. {offer}"
-
-
-def _versions(*outcomes: Outcome) -> dict[str, str]:
-    return next((each.versions for each in outcomes if isinstance(each, Snapshot)), {})
 
 
 def _verdict(ending: str, got: Outcome) -> str:

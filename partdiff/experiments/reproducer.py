@@ -13,6 +13,7 @@ from partdiff import catalog
 from partdiff.catalog.pieces import PieceFile
 from partdiff.catalog.pipeline_code import partition_source
 from partdiff.config import Config
+from partdiff.experiments.symptoms import Outcome
 from partdiff.runner.interpreter import find_interpreter
 from partdiff.snapshot import Settings
 
@@ -112,9 +113,8 @@ def on_stock_tvm(files: dict[str, bytes], settings: Settings, config: Config) ->
     return (errors[-1][:600] if errors else f"status {done.returncode}") if done.returncode else ""
 
 
-def text(
-    file: PieceFile, settings: Settings, versions: dict[str, str], shows: str, stock: str
-) -> str:
+def text(file: PieceFile, settings: Settings, ran: Outcome, shows: str, stock: str) -> str:
+    versions, faults = ({}, []) if isinstance(ran, str) else (ran.versions, ran.importer_faults)
     operators = ", ".join(f"{n} {op}" for op, n in Counter(file.operators).items())
     lines = [
         f"Model: {MODELS[file.format]} ({operators or 'no operator'}), with random weights",
@@ -122,6 +122,7 @@ def text(
         *(f"Option: {name}={value}" for name, value in settings.options.items()),
         *(f"Run first: {step}" for step in settings.before),
         f"Versions: {', '.join(f'{name} {number}' for name, number in sorted(versions.items()))}",
+        *(f"Worked around, but not in the script: at {f.operator}, TVM {f.stock}" for f in faults),
     ]
     sections = {
         "What happens, according to partdiff": [shows],

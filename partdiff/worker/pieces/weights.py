@@ -9,6 +9,7 @@ import numpy as np
 
 _TRAINED = re.compile("conv(?!ert)|dense|gemm|matmul|einsum|norm|bias|lstm|gru|rnn|prelu", re.I)
 _RESIZING = re.compile("resize|upsampl", re.I)
+_BIASED = re.compile(r"quantize|\badd\b", re.I)
 _MOST_SIZES = 16
 
 
@@ -39,5 +40,5 @@ def _is_setting(array: Any, readers: str) -> bool:
         return True
     if _TRAINED.search(readers) or array.size > _MOST_SIZES:
         return False
-    sizes = array.dtype in ("int32", "int64") and "quantize" not in readers.lower()
+    sizes = array.dtype in ("int32", "int64") and not (array.size > 1 and _BIASED.search(readers))
     return sizes or array.size == 1 or (array.ndim == 1 and bool(_RESIZING.search(readers)))
