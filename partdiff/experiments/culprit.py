@@ -18,8 +18,6 @@ from partdiff.snapshot import INPUT, Graph, Snapshot
 
 R = TypeVar("R", bound=Report)
 
-_MOST_SECONDS = 60
-
 
 def culprit(model: Runnable, failed: Snapshot, seconds: float) -> list[str]:
     """Nodes that fail alike by themselves, and no longer do without any one of them.
@@ -51,7 +49,7 @@ def with_culprits(report: R, models: Sequence[OpenedModel], seconds: float) -> R
         nameless = finding.code == pipeline_failed.CAUSE.code and not finding.nodes
         if not (nameless and isinstance(model, Runnable)):
             return finding
-        if not (names := culprit(model, failed, min(seconds, _MOST_SECONDS))):
+        if not (names := culprit(model, failed, seconds)):
             return finding
         return replace(finding, nodes=names, notes=[*finding.notes, _note(names, failed.imported)])
 

@@ -48,7 +48,7 @@ def weights(model):
 
 
 def test_show_names_the_residual_and_the_split_that_feeds_it(split_residual):
-    (finding,) = partdiff.show(split_residual, backend="cutlass").findings
+    (finding,) = partdiff.show(split_residual, backend="cutlass", fix_budget=600).findings
     assert finding.nodes == ["secret/Add_7", "secret/Relu_6", "secret/Conv_5"]
     assert "Split 'secret/Split_2'" in finding.notes[-1]
 
