@@ -16,7 +16,7 @@ from partdiff.catalog.events import Answered, Exited, Loaded, Opened, Raised, Re
 from partdiff.catalog.requests import Close, Open, PipelineRequest, Request, Task, TaskModel
 from partdiff.errors import PartdiffError
 from partdiff.snapshot.codec import encode
-from partdiff.worker import files_read
+from partdiff.worker import files_read, warming
 from partdiff.worker.failures import describe
 from partdiff.worker.journal import Journal
 
@@ -41,6 +41,8 @@ def serve(engine_name: str, requests: int, events: int) -> None:
         sys.setrecursionlimit(_RECURSION_LIMIT)  # only now, as importing Relay sets it to 10,000
         journal.send(Loaded(engine.versions(), files_read.news(), files_read.search_path()))
         for message in _messages(requests):
+            assert isinstance(message, Open)
+            warming.for_model(engine_name, message.model)
             _fork(journal, _hold_model, engine, message, requests, journal)
 
     _finish(journal, run)
@@ -64,6 +66,8 @@ def _hold_model(engine: Any, opening: Open, requests: int, journal: Journal) -> 
     for task in _messages(requests):
         if isinstance(task, Close):
             return
+        if isinstance(task, PipelineRequest):
+            warming.for_run(task.settings)
         _fork(journal, _run_task, model, task, journal)
 
 

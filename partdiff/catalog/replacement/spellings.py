@@ -125,7 +125,7 @@ def _is_usual(line: Replacement, spelling: Spelling) -> bool:
 
 
 @functools.lru_cache(maxsize=None)
-def _by_root(engine: str) -> Dict[str, List[Tuple[Spelling, str]]]:
+def by_root(engine: str) -> Dict[str, List[Tuple[Spelling, str]]]:
     forms: Dict[str, List[Tuple[Spelling, str]]] = {}
     for spelling in spellings(engine):
         for old in (*spelling.forms, *spelling.olds):
@@ -151,7 +151,7 @@ def _index(engine: str, graph: Graph) -> Dict[int, List[_Found]]:
             for outputs in on_graph.values(graph)
             for value in outputs
             if not value.constant
-            for spelling, old in _by_root(engine).get(value.op, ())
+            for spelling, old in by_root(engine).get(value.op, ())
         ]
         found = [each for each in matches if each]
         for each in sorted(found, key=lambda f: -len(f.spelled.fragment.nodes)):

@@ -115,7 +115,7 @@ def spans(node: ast.AST, line: int) -> bool:
 
 @functools.lru_cache(maxsize=None)
 def function_of(code: CodeType) -> Optional[Function]:
-    lines, definitions = _parse(code.co_filename)
+    lines, definitions = parse(code.co_filename)
     candidates = definitions.get((code.co_name, code.co_firstlineno), [])
     if len(candidates) != 1:  # two lambdas on one line cannot be told apart
         return None
@@ -131,7 +131,7 @@ def function_of(code: CodeType) -> Optional[Function]:
 
 
 @functools.lru_cache(maxsize=None)
-def _parse(filename: str) -> Tuple[List[str], Dict[Tuple[str, int], List[ast.AST]]]:
+def parse(filename: str) -> Tuple[List[str], Dict[Tuple[str, int], List[ast.AST]]]:
     lines = linecache.getlines(filename)
     definitions: Dict[Tuple[str, int], List[ast.AST]] = {}
     try:

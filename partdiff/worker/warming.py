@@ -1,0 +1,33 @@
+"""Work that every run would repeat in its own fork, done once before forking.
+
+Nothing here changes a result, or runs a user's code. What fails is left for the run to report.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import sys
+
+from partdiff import catalog
+from partdiff.catalog.replacement import spellings
+from partdiff.catalog.requests import ModelRequest
+from partdiff.snapshot import Settings
+from partdiff.worker.checks import source
+from partdiff.worker.prepare import prepare_source
+
+
+def for_model(engine: str, request: ModelRequest) -> None:
+    with contextlib.suppress(Exception):
+        catalog.rewrites(engine)
+        spellings.by_root(engine)
+        if request.format == "onnx":
+            importlib.import_module("onnx")
+
+
+def for_run(settings: Settings) -> None:
+    rewrites = catalog.rewrites(settings.engine)
+    ours = [step for step in settings.before if catalog.split_step(step)[0] in rewrites]
+    with contextlib.suppress(Exception):
+        prepare_source(settings.engine, ours)
+        source.parse(sys.modules[f"tvm.relay.op.contrib.{settings.backend}"].__file__)
