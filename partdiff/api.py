@@ -59,7 +59,7 @@ def fix(
     def examine(opened: Sequence[OpenedModel], config: Config) -> Report:
         first, *other = at_once(opened, OpenedModel.snapshot)
         report = conclude_diff(first, other[0], _labels(opened)) if other else conclude_show(first)
-        return investigate(report, opened, config)
+        return investigate(report, opened, config, only="left")
 
     paths = [Path(each) if each else None for each in (output, script)]
     return fix_model(model, reference, Config(**keywords), examine, *paths)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from partdiff.analysis.english import count, listing, operators
 from partdiff.analysis.results import Difference, DiffReport, Kind
+from partdiff.analysis.sizes import size
 from partdiff.snapshot import Node, ops
 
 
@@ -58,13 +59,19 @@ def figures(report: DiffReport, *, only_rises: bool = False) -> list[str]:
     """These follow from the losses and gains, or from the model's size, and decide nothing."""
     then, now = report.left.figures, report.right.figures
     return [
-        f"{what} {'rose' if after > before else 'fell'} from {before:,} to {after:,}"
+        f"{what} {'rose' if after > before else 'fell'} from {_from_to(before, after)}"
         for what, before, after in (
             ("regions", len(then.regions), len(now.regions)),
             ("boundary bytes", then.boundary_bytes, now.boundary_bytes),
         )
         if after > before or (after < before and not only_rises)
     ]
+
+
+def _from_to(*numbers: int) -> str:
+    """Rounded, unless that would hide the change."""
+    rounded = [size(number, "") for number in numbers]
+    return " to ".join(rounded if len(set(rounded)) > 1 else (f"{n:,}" for n in numbers))
 
 
 def _nodes(report: DiffReport, found: Iterable[Difference], kind: Kind) -> list[Node]:

@@ -60,11 +60,12 @@ def sparing_inputs(outputs: Iterable[Path | None], inputs: Iterable[Name]) -> It
 
 
 def named_files(config: Config) -> list[str]:
-    """The rules, Python files and interpreter that the options name."""
+    """The rules, Python files, data and interpreter that the options name."""
     steps = [for_side(step, "left") or for_side(step, "right") for step in config.before]
     values = map(str, [config.backend, *steps, *config.plugins])
     names = [name for value in values for name in (value, value.rpartition(":")[0])]
     files = [name for name in names if name.lower().endswith((".py", ".toml"))]
+    files += config.inputs.values()
     return [*files, os.fspath(config.python)] if config.python else files
 
 

@@ -77,5 +77,6 @@ def _graph_faults(graph: Graph, imported: int) -> Iterator[str]:
             and all(below(size, tried.stopped_at, *tried.covers) for tried in node.attempts)
         ):
             yield f"node {position} refers to a node or region that is not there"
-    if not below(size, *(operand.node for operand in graph.outputs)):
+    passed = [operand for region in graph.regions for operand in region.passes_through]
+    if not below(size, *(operand.node for operand in (*graph.outputs, *passed))):
         yield "an output refers to a node that is not there"

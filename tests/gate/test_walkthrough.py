@@ -98,7 +98,7 @@ def test_paths_are_relative_to_the_config_and_stay_out_of_the_baseline(project, 
         {
             "model": "my models\\réseau.onnx",
             "backend": "my models\\steps.py:same",
-            "before": ["right:beside:same", "left:nowhere.py:same"],
+            "before": ["right:beside:same"],
             "plugins": [str(project.folder / "beside.py")],
         }
     )

@@ -41,6 +41,7 @@ def record(snapshot: Snapshot, check: Check) -> Baseline:
         "outputs": sorted(check.outputs),
         "plugins": list(map(portable, check.plugins)),
         "shapes": check.shapes,
+        "stand_in": check.stand_in,
         "symbolic_batch": check.symbolic_batch,
     }
     return Baseline(
