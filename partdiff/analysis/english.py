@@ -36,8 +36,6 @@ def stay(nodes: list[Node]) -> str:
 
 def reason_for(attempt: RuleVerdict) -> str:
     """A clause that says why a rule did not take an operator."""
-    if attempt.outcome == "unmatched" and attempt.rule:
-        return f"the nearest pattern is {attempt.rule}, but {attempt.reason}"
     return attempt.reason.rstrip(".")
 
 

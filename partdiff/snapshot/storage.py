@@ -69,12 +69,13 @@ def _graph_faults(graph: Graph, imported: int) -> Iterator[str]:
 
     size = len(graph.nodes)
     for position, node in enumerate(graph.nodes):
+        verdicts = [*node.attempts, *node.further]
         if not (
             node.id == position
             and below(position, node.copy_of, *node.producers)
             and below(len(graph.regions), node.region)
             and below(imported, node.origin)
-            and all(below(size, tried.stopped_at, *tried.covers) for tried in node.attempts)
+            and all(below(size, tried.stopped_at, *tried.covers) for tried in verdicts)
         ):
             yield f"node {position} refers to a node or region that is not there"
     passed = [operand for region in graph.regions for operand in region.passes_through]

@@ -49,4 +49,6 @@ def suggest_remedies(graph: Graph, run: Run) -> None:
             found = [*verdict.remedies, *(backend.flips(verdict, settings) if backend else ())]
             if verdict.outcome != "accepted":
                 found += catalog.steps_against(settings.engine, graph, node, verdict)
+                for later in node.further:
+                    found += catalog.steps_against(settings.engine, graph, node, later)
             verdict.remedies = list(dict.fromkeys(found))

@@ -188,7 +188,7 @@ def test_a_spelling_is_not_blamed_for_a_pattern_that_would_miss_anyway():
 def test_a_pruned_region():
     cut = build(lambda n, x: relu(relay.nn.lrn(n.conv(x))))
     report = show(cut, "tensorrt", options={"remove_no_mac_subgraphs": True})
-    assert "is_compute_intensive is False" in only(report, "region-dropped").message
+    assert "no heavy compute" in only(report, "region-dropped").message
     assert only(report, "region-dropped").remedies == ["option:remove_no_mac_subgraphs=false"]
     assert "region-dropped" not in codes(show(cut, "tensorrt"))
 

@@ -7,6 +7,7 @@ import sys
 
 import onnx
 import pytest
+from deepdiff import DeepDiff
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import CASES, FIXTURES, MNIST_ONNX, MNIST_TF, pair
@@ -94,9 +95,12 @@ def test_snapshots_from_fresh_processes_are_byte_identical(tmp_path, model, back
     assert fresh.read_bytes() == ours.read_bytes()
 
 
-def test_a_snapshot_of_format_1_opens_whole():
-    path = FIXTURES / "formats" / "snapshot-1.json"
-    assert storage.dumps(partdiff.take_snapshot(path)) == path.read_text()
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_snapshot_of_each_format_opens_whole(version):
+    path = FIXTURES / "formats" / f"snapshot-{version}.json"
+    stored, again = json.loads(path.read_text()), storage.dumps(partdiff.take_snapshot(path))
+    changes = DeepDiff(stored, json.loads(again), exclude_paths="partdiff_snapshot")
+    assert set(changes) <= ({"dictionary_item_added"} if version == 1 else set())
     report = partdiff.diff(MNIST_TF, path)
     assert [finding.code for finding in report.root_causes] == ["batch-norm-folded"]
 
@@ -112,7 +116,7 @@ def test_a_snapshot_of_format_1_opens_whole():
     ],
 )
 def test_a_bad_snapshot_is_refused(tmp_path, old, new, complaint):
-    text = (FIXTURES / "formats" / "snapshot-1.json").read_text()
+    text = (FIXTURES / "formats" / "snapshot-2.json").read_text()
     assert old in text
     (tmp_path / "bad").write_text(text.replace(old, new))
     with pytest.raises(partdiff.PartdiffError, match=complaint):

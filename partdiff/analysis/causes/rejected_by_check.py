@@ -51,7 +51,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     seen = dict.fromkeys(blocker.refusals[0].observed for blocker in blockers)
     seen.pop(attempt.observed)
     notes = [f"elsewhere it is {listing(seen)}"] if seen else []
-    notes += [f"{other.rule} refuses too: {other.reason}" for other in first.refusals[1:3]]
+    notes += [f"also refused: {other.reason}" for other in first.refusals[1:3]]
     tested = first.neighbour or first.node
     introduced_by = refusal_maker(diagnosis.side, tested, attempt.subject, first.partners)
     if diagnosis.view:
