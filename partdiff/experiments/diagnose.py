@@ -17,6 +17,7 @@ from partdiff.experiments.computations import learn
 from partdiff.experiments.culprit import with_culprits
 from partdiff.experiments.fix_search import FixSearch
 from partdiff.experiments.models import OpenedModel, Runnable, at_once
+from partdiff.experiments.numerics import check_steps
 from partdiff.experiments.trials import Trials
 
 R = TypeVar("R", bound=Report)
@@ -60,7 +61,23 @@ class Investigation:
 
         results = zip(self._models, at_once(self._models, test), strict=True)
         tested = {model.side: result for model, result in results if result}
-        return revised(report, list(self._sides.values()), tested, self._known)
+        report = revised(report, list(self._sides.values()), tested, self._known)
+        notes = filter(None, at_once(self._models, self._about_the_users_steps))
+        return replace(report, notes=[*report.notes, *notes])
+
+    def _about_the_users_steps(self, model: OpenedModel) -> str:
+        side = self._sides[model.side]
+        steps = side.snapshot.settings.before
+        if not (steps and side.ok and isinstance(model.content, Runnable)):
+            return ""
+        numerics = check_steps(model.content, [], steps)
+        given = f"--before {', '.join(steps)}"
+        if numerics.status == "not-run":
+            return f"{side.label}: {given} could not be checked: {numerics.reason}."
+        if numerics.status == "equal":
+            return ""
+        by = numerics.reason or f"by up to {numerics.relative_error:.2g} of the largest value"
+        return f"{side.label}: {given} changes the model's results ({by})."
 
     def with_fixes(self, report: R) -> R:
         def search(model: OpenedModel) -> list[Fix]:
