@@ -13,13 +13,15 @@ from partdiff.worker.journal import Journal
 
 class Notes(Journal):
     def __init__(self):
-        self.caveats, self.cures, self.files = [], [], []
+        self.caveats, self.cures, self.files, self.faults, self.stand_ins = [], [], [], [], []
+        self.caveat, self.applied = self.caveats.append, self.cures.append
+        self.importer_fault, self.stood_in = self.faults.append, self.stand_ins.append
 
-    def send(self, event, field="", text="", path="", **_):
-        if event == "mention":
-            (self.caveats if field == "caveats" else self.cures).append(text)
-        elif event == "depends":
-            self.files.append(path)
+    def depends(self, path):
+        self.files.append(str(path))
+
+    def send(self, event):
+        pass
 
 
 @dataclass

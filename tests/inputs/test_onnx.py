@@ -167,7 +167,9 @@ def test_an_unknown_batch_is_one_unless_kept_or_given(tmp_path):
 
 def test_other_unknown_sizes_lead_to_the_option(tmp_path):
     assert "--shape x=1,3,D2,D3" in refusal(save(conv_net(["N", 3, "H", -1]), tmp_path))
-    assert "unknown rank. Pass --shape x=" in refusal(save(conv_net(None), tmp_path))
+    assert "--shape x=D0,D1,... with the sizes you deploy, or with none for a scalar" in refusal(
+        save(conv_net(None), tmp_path)
+    )
 
 
 def test_a_shape_that_overrides_the_file_is_mentioned_and_no_mismatch(tmp_path):

@@ -13,17 +13,22 @@ from typing import (
     List,
     Mapping,
     NamedTuple,
+    Optional,
     Sequence,
     Set,
+    Tuple,
     TypeVar,
 )
 
 from partdiff.errors import PartdiffError
 from partdiff.worker.model_files import ceilings
 from partdiff.worker.model_files.names import listed
+from partdiff.worker.model_files.source import Shape, spell_option
 
 Key = TypeVar("Key")
 _LAYER = re.compile("conv(?!ert)|matmul|gemm|fully_connected|einsum", re.IGNORECASE)
+_OPTIONS = 8
+"""The most that a suggested cut has of each kind."""
 
 
 class Step(NamedTuple):
@@ -92,45 +97,80 @@ def require_inlinable(path: str, nodes: Sequence[Key], bodies: Mapping[Key, Sequ
 
 
 def require_operators(
-    path: str, framework: str, steps: Sequence[Step], lacking: Mapping[int, Sequence[Step]]
+    path: str,
+    framework: str,
+    steps: Sequence[Step],
+    lacking: Mapping[int, Sequence[Step]],
+    shapes: Optional[Mapping[str, Optional[Shape]]] = None,
 ) -> None:
-    """`steps` has producers first. `lacking` gives, by position, the culprits in or at a step."""
+    """`steps` has producers first. `lacking` gives, by position, the culprits in or at a step.
+
+    The refusal suggests --stand-in. So with `ModelRequest.stand_in` a format does not call this.
+    It turns each such step into a node of the same result types, imports that with the engine's
+    `opaque.stand_in`, and tells `source.mention_stand_ins`.
+    """
+    culprits = [culprit for inner in lacking.values() for culprit in inner]
+    if culprits:
+        advice = way_round(steps, {index for index in lacking if lacking[index]}, shapes or {})
+        raise PartdiffError(f"{path}: {lacks(framework, culprits)} {advice}")
+
+
+def lacks(framework: str, culprits: Sequence[Step]) -> str:
     nodes: Dict[str, List[str]] = {}
-    for culprits in lacking.values():
-        for culprit in culprits:
-            nodes.setdefault(culprit.op, []).append(culprit.name)
-    if nodes:
-        found = "; ".join(f"{op} (at {listed(nodes[op], most=20)})" for op in sorted(nodes))
-        advice = _way_round(steps, {index for index in lacking if lacking[index]})
-        raise PartdiffError(
-            f"{path}: TVM's {framework} importer lacks these operators: {found}. {advice}"
-        )
+    for culprit in culprits:
+        nodes.setdefault(culprit.op, []).append(culprit.name)
+    found = "; ".join(f"{op} (at {listed(nodes[op], most=20)})" for op in sorted(nodes))
+    return f"TVM's {framework} importer lacks these operators: {found}."
 
 
-def _way_round(steps: Sequence[Step], lacking: Set[int]) -> str:
-    """Operators before the first layer are cut off at the front, and the others at the back."""
+def way_round(
+    steps: Sequence[Step],
+    lacking: Set[int],
+    shapes: Mapping[str, Optional[Shape]],
+    *,
+    stand_in: bool = True,
+) -> str:
+    """The advice for steps that cannot be imported. `shapes` has what is known of the tensors."""
+    starts, ends = _cut(steps, lacking)
+    ways = []
+    if starts:
+        options = " ".join(spell_option(name, shapes.get(name)) for name in starts)
+        unknown = any(shapes.get(name) is None for name in starts)
+        hint = " (that tensor's sizes, or none for a scalar)" if unknown else ""
+        ways.append(f"start the graph after them with {options}{hint}")
+    if ends:
+        options = " ".join(f"--output-node {shlex.quote(name)}" for name in ends)
+        ways.append(f"end the graph before them with {options}")
+    first = "Pass --stand-in to go on with opaque nodes in their place, or export"
+    cut = f", or {' and '.join(ways)}" if ways else ""
+    return f"{first if stand_in else 'Export'} the model without them{cut}."
+
+
+def _cut(steps: Sequence[Step], lacking: Set[int]) -> Tuple[List[str], List[str]]:
+    """Steps before the first layer are cut off at the front, and the others at the back.
+
+    There is no cut unless what remains has a layer, and none of those steps.
+    """
     after_layer: Set[str] = set()
     after_lacking: Set[str] = set()
-    early, ends = [], []
+    early: Set[str] = set()
+    ends: Set[str] = set()
     for index, step in enumerate(steps):
         late = [tensor for tensor in step.reads if tensor in after_layer]
         if index in lacking and not late:
-            early.append(step)
+            early.update(step.writes)
         elif index in lacking or after_lacking.intersection(late):
-            ends += [tensor for tensor in late if tensor not in after_lacking]
+            ends.update(tensor for tensor in late if tensor not in after_lacking)
             after_lacking.update(step.writes)
         if late or (is_layer(step.op) and index not in lacking):
             after_layer.update(step.writes)
-    skipped = {tensor for step in early for tensor in step.reads}
-    for step in reversed(steps):
-        if skipped.intersection(step.writes):
-            skipped.update(step.reads)
-    starts = [step.writes[0] for step in early if step.writes and step.writes[0] not in skipped]
-    ways = []
-    if starts:
-        options = " ".join(f"--shape {shlex.quote(name)}=D0,D1,..." for name in sorted(starts)[:8])
-        ways.append(f"start the graph after them with {options} (that tensor's sizes)")
-    if ends:
-        options = " ".join(f"--output-node {shlex.quote(name)}" for name in sorted(set(ends))[:8])
-        ways.append(f"end the graph before them with {options}")
-    return f"Export the model without them, or {' and '.join(ways) or 'cut the graph'}."
+    goals, read = sorted(ends)[:_OPTIONS], {tensor for step in steps for tensor in step.reads}
+    last = (step.writes for step in steps if read.isdisjoint(step.writes))
+    wanted, remaining = set(goals or (tensor for writes in last for tensor in writes)), set()
+    for index in reversed(range(len(steps))):
+        if wanted.intersection(steps[index].writes) - early:
+            wanted.update(steps[index].reads)
+            remaining.add(index)
+    starts = sorted(wanted & early)
+    works = remaining.isdisjoint(lacking) and any(is_layer(steps[i].op) for i in remaining)
+    return (starts, goals) if works and len(starts) <= _OPTIONS else ([], [])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import shlex
 from typing import Dict, List, Mapping, Optional, Sequence
 
 from partdiff.catalog.requests import ModelRequest
@@ -11,7 +10,7 @@ from partdiff.errors import PartdiffError
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files import ceilings
 from partdiff.worker.model_files.names import find, listed
-from partdiff.worker.model_files.source import Shape, agree, spell
+from partdiff.worker.model_files.source import Shape, agree, spell, spell_option
 
 Declared = Mapping[str, Optional[Shape]]
 """The shape that the file gives each input; None when even the rank is unknown."""
@@ -73,14 +72,15 @@ def _require_known(declared: Declared, path: str) -> None:
     for name, shape in sorted(declared.items()):
         if shape is None:
             faults.append(f"input '{name}' has an unknown rank")
-            options.append(f"--shape {shlex.quote(name)}=1,H,W,C")
+            options.append(spell_option(name, None))
         elif None in shape[1:]:
             faults.append(f"input '{name}' has unknown dimensions ({spell(shape)})")
-            sizes = (str(size or f"D{axis}") for axis, size in enumerate(_batch_of_one(shape)))
-            options.append(f"--shape {shlex.quote(name)}={','.join(sizes)}")
+            options.append(spell_option(name, _batch_of_one(shape)))
     if faults:
+        scalar = ", or with none for a scalar" if None in declared.values() else ""
         raise PartdiffError(
-            f"{path}: {'; '.join(faults)}. Pass {' '.join(options)} with the sizes you deploy."
+            f"{path}: {'; '.join(faults)}. "
+            f"Pass {' '.join(options)} with the sizes you deploy{scalar}."
         )
 
 

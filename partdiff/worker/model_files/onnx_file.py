@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 from collections import Counter
 from pathlib import Path
-from typing import Any, Callable, Dict, List, Mapping, Optional
+from typing import Any, Dict, List, Mapping, Optional
 
 import onnx
 from google.protobuf.message import DecodeError
@@ -13,35 +14,23 @@ from partdiff.catalog.requests import ModelRequest
 from partdiff.errors import PartdiffError
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files import ceilings, input_shapes
-from partdiff.worker.model_files.dataflow import Step, keep, needed, require_operators
+from partdiff.worker.model_files.dataflow import Step, keep, needed
 from partdiff.worker.model_files.names import as_text, unused
-from partdiff.worker.model_files.onnx_functions import inline_functions
-from partdiff.worker.model_files.onnx_graphs import (
-    STANDARD,
-    graphs,
-    infer_types,
-    nodes_within,
-    opset_of,
-    reads,
-    shape_of,
-)
-from partdiff.worker.model_files.onnx_weights import densify, load_weights
+from partdiff.worker.model_files.onnx_graphs import graphs, infer_types, shape_of, step_of
+from partdiff.worker.model_files.onnx_mends.structure import straighten
+from partdiff.worker.model_files.onnx_weights import load_weights
 from partdiff.worker.model_files.source import Shape, Source
 
-Supports = Callable[[Any, int], bool]
-"""Whether an importer takes this NodeProto at this opset."""
 
-
-def read_onnx(
-    request: ModelRequest, journal: Journal, supports: Optional[Supports] = None
-) -> Source:
+def read_onnx(request: ModelRequest, journal: Journal, engine: str = "relay") -> Source:
     """In the model that is returned, each node has a name of its own."""
     journal.version("onnx", onnx.__version__)
     model = _parse(request.path)
     _clean_names(model.graph)
-    inline_functions(model, request.path, journal)
-    densify(model, request.path)
     graph = model.graph
+    cuts = request.outputs or set(request.shapes).difference(value.name for value in graph.input)
+    for fault in straighten(model, engine, request.path, whole=bool(graph.output and not cuts)):
+        journal.importer_fault(fault)
     ops = _name_nodes(graph)
     weights = {tensor.name for tensor in graph.initializer}
     keep(graph.input, lambda value: value.name not in weights)
@@ -54,13 +43,7 @@ def read_onnx(
     if not outputs:
         raise PartdiffError(f"{request.path}: this model has no outputs. Pass --output-node NAME.")
     recorded = {v.name: v.type for v in (*graph.value_info, *graph.output, *graph.input)}
-    steps = _cut(model, request.path, given, outputs, recorded)
-    if supports:
-        lacking = {
-            index: [_step(n) for n in nodes_within(node) if not supports(n, opset_of(model))]
-            for index, node in enumerate(graph.node)
-        }
-        require_operators(request.path, "ONNX", steps, lacking)
+    _cut(model, request.path, given, outputs, recorded)
     load_weights(model, request.path, journal)
 
     declared = {value.name: _declared(value, request.path) for value in graph.input}
@@ -109,17 +92,12 @@ def _name_nodes(outermost: Any) -> Dict[str, str]:
     return ops
 
 
-def _step(node: Any) -> Step:
-    op = as_text(node.op_type) if node.domain in STANDARD else f"{node.domain}.{node.op_type}"
-    return Step(node.name, op, reads(node), [name for name in node.output if name])
-
-
 def _cut(
     model: Any, path: str, given: Mapping[str, Shape], outputs: List[str], recorded: Dict[str, Any]
-) -> List[Step]:
+) -> None:
     """Keep what leads from the inputs and the `given` tensors to `outputs`, producers first."""
     graph = model.graph
-    steps = [_step(node) for node in graph.node]
+    steps = [step_of(node, node.name) for node in graph.node]
     available = {value.name for value in (*graph.input, *graph.initializer)}
     inner = [name for name in given if name not in available]
     order = needed(path, steps, outputs, available.union(inner))
@@ -138,7 +116,6 @@ def _cut(
     used = {name for step in steps for name in step.reads}.union(outputs)
     keep(graph.input, lambda value: value.name in used)
     keep(graph.initializer, lambda tensor: tensor.name in used)
-    return steps
 
 
 def _sort(graph: Any, steps: List[Step]) -> None:
@@ -167,11 +144,12 @@ def _record_types(model: Any, outputs: List[str], recorded: Dict[str, Any]) -> D
         shape = written or inferred  # exporters write rank 0 for "unknown"
         if shape is not None:
             shapes[name] = shape
+    for name, kind in recorded.items():  # all that is known of what ONNX has no rule for
+        inferred = shape_of(types.get(name))
+        if inferred is None or (None in inferred and shape_of(kind) == shapes[name]):
+            types[name] = copy.deepcopy(kind if shape_of(kind) else types.get(name, kind))
     inner = [name for node in graph.node for name in node.output if name not in outputs]
     described = [onnx.ValueInfoProto(name=name, type=types.get(name)) for name in outputs]
-    for value in described:
-        if value.name in recorded and shape_of(value.type) is None:
-            value.type.CopyFrom(recorded[value.name])
     del graph.output[:], graph.value_info[:]
     graph.output.extend(described)
     graph.value_info.extend(onnx.ValueInfoProto(name=n, type=types[n]) for n in inner if n in types)

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any, Dict, Iterable, List, Set, Tuple
 
 import onnx
 
-from partdiff.worker.journal import Journal
 from partdiff.worker.model_files.dataflow import require_inlinable
 from partdiff.worker.model_files.names import unused
-from partdiff.worker.model_files.onnx_graphs import branches, graphs
+from partdiff.worker.model_files.onnx_graphs import (
+    branches,
+    graphs,
+    labels,
+    replace_nodes,
+    tensor_names,
+)
 
 
-def inline_functions(model: Any, path: str, journal: Journal) -> None:
+def inline_functions(model: Any, path: str) -> Dict[str, List[str]]:
+    """Return the nodes that called each function."""
     if not model.functions:
-        return
+        return {}
     functions = {_key(function, function.name): function for function in model.functions}
 
     def callees(body: Any) -> List[Tuple[str, ...]]:
@@ -22,6 +29,11 @@ def inline_functions(model: Any, path: str, journal: Journal) -> None:
 
     require_inlinable(path, callees(model.graph), {k: callees(f) for k, f in functions.items()})
     taken = tensor_names(model.graph)
+    calls: Dict[str, List[str]] = {}
+    for graph in graphs(model.graph):
+        for node, name in zip(graph.node, labels(graph)):
+            if _key(node, node.op_type) in functions:
+                calls.setdefault(node.op_type, []).append(name)
 
     def flatten(nodes: Iterable[Any]) -> List[Any]:
         flat = []
@@ -42,21 +54,11 @@ def inline_functions(model: Any, path: str, journal: Journal) -> None:
             domains.add(entry.domain)
             model.opset_import.append(entry)
     del model.functions[:]
-    journal.applied("inlined the model's functions")
-
-
-def tensor_names(outermost: Any) -> Set[str]:
-    names: Set[str] = set()
-    for graph in graphs(outermost):
-        names.update(value.name for value in (*graph.input, *graph.initializer))
-        names.update(name for node in graph.node for name in node.output)
-    return names
-
-
-def replace_nodes(graph: Any, nodes: List[Any]) -> None:
-    old = len(graph.node)
-    graph.node.extend(nodes)
-    del graph.node[:old]
+    uses = Counter(node.name for node in model.graph.node)
+    for node in model.graph.node:
+        if uses[node.name] > 1:  # from two calls of one function
+            node.ClearField("name")
+    return calls
 
 
 def instantiate(function: Any, call: Any, taken: Set[str]) -> List[Any]:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any, Dict, Iterator, List, Optional, Set
 
 import onnx
 
+from partdiff.worker.model_files.dataflow import Step
+from partdiff.worker.model_files.names import as_text
 from partdiff.worker.model_files.source import Shape
 
 STANDARD = ("", "ai.onnx")
-_SMALL = 1024
+SMALL = 1024
 """Tensors that hold shapes, axes or scales have no more elements than this."""
 
 
@@ -45,6 +48,38 @@ def reads(node: Any) -> List[str]:
     return names
 
 
+def operator(node: Any) -> str:
+    op = as_text(node.op_type)
+    return op if node.domain in STANDARD else f"{node.domain}.{op}"
+
+
+def labels(graph: Any) -> List[str]:
+    """A node that has no name, or shares it, goes by its first result."""
+    uses = Counter(node.name for node in graph.node)
+    return [
+        node.name if node.name and uses[node.name] == 1 else next(filter(None, node.output), "")
+        for node in graph.node
+    ]
+
+
+def step_of(node: Any, name: str) -> Step:
+    return Step(name, operator(node), reads(node), list(filter(None, node.output)))
+
+
+def tensor_names(outermost: Any) -> Set[str]:
+    names: Set[str] = set()
+    for graph in graphs(outermost):
+        names.update(value.name for value in (*graph.input, *graph.initializer))
+        names.update(name for node in graph.node for name in node.output)
+    return names
+
+
+def replace_nodes(graph: Any, nodes: List[Any]) -> None:
+    old = len(graph.node)
+    graph.node.extend(nodes)
+    del graph.node[:old]
+
+
 def shape_of(kind: Any) -> Optional[Shape]:
     """The shape in a TypeProto."""
     if kind is None or not kind.tensor_type.HasField("shape"):
@@ -62,7 +97,7 @@ def infer_types(model: Any) -> Dict[str, Any]:
         elements = 1
         for size in tensor.dims:
             elements *= size
-        if elements <= _SMALL:
+        if elements <= SMALL:
             return False
         graph.input.append(onnx.helper.make_tensor_value_info(name, tensor.data_type, tensor.dims))
         return True

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Iterator, List
 
 import numpy as np
 import onnx
@@ -31,15 +31,18 @@ def load_weights(model: Any, path: str, journal: Journal) -> None:
             tensor.ClearField("external_data")
 
 
-def densify(model: Any, path: str) -> None:
-    """Turn sparse initialisers, which importers overlook, into plain ones."""
+def densify(model: Any, path: str) -> List[str]:
+    """Turn sparse initialisers, which importers overlook, into plain ones. Return their names."""
+    names = []
     for graph in graphs(model.graph):
         for sparse in graph.sparse_initializer:
             ceilings.require(
                 path, math.prod(sparse.dims), ceilings.TENSOR_BYTES // 8, "sparse weights"
             )
             graph.initializer.append(dense(sparse))
+            names.append(sparse.values.name)
         graph.ClearField("sparse_initializer")
+    return names
 
 
 def dense(sparse: Any) -> Any:

@@ -1,12 +1,17 @@
-"""What each reader of a model file returns."""
+"""What each reader of a model file returns, and the caveats that all formats share."""
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import dataclass, field
-from typing import Any, Dict, List, Optional
+from typing import Any, Dict, List, Optional, Sequence, Tuple
+
+from partdiff.worker.journal import Journal
+from partdiff.worker.model_files.names import listed
 
 Shape = List[Optional[int]]
 """None is a dimension that is unknown, or a batch that was left symbolic."""
+_SHOWN = 3
 
 
 @dataclass
@@ -29,8 +34,44 @@ def spell(shape: Shape) -> str:
     return ",".join("?" if size is None else str(size) for size in shape)
 
 
+def spell_option(name: str, shape: Optional[Shape]) -> str:
+    """The --shape for a tensor, with a letter for each size that the user has to fill in."""
+    sizes = (str(size or f"D{axis}") for axis, size in enumerate(shape or ()))
+    return f"--shape {shlex.quote(name)}={'D0,D1,...' if shape is None else ','.join(sizes)}"
+
+
 def agree(left: Shape, right: Shape) -> bool:
     """Whether both could be the shape of one tensor."""
     return len(left) == len(right) and all(
         a is None or b is None or a == b for a, b in zip(left, right)
     )
+
+
+def mention_mismatches(found: Sequence[Tuple[str, Shape, Shape]], journal: Journal) -> None:
+    """Each is a name, its shape in TVM, and its shape in the model."""
+    said = [f"'{n}' is [{spell(a)}] in TVM but [{spell(b)}] in the model" for n, a, b in found]
+    if said:
+        rest = f", and {len(said) - _SHOWN} more differ" if len(said) > _SHOWN else ""
+        journal.caveat(
+            "The imported graph does not have the model's own shapes, so this report may "
+            f"not describe the model: {'; '.join(said[:_SHOWN])}{rest}."
+        )
+
+
+def mention_unknown_sizes(names: Sequence[str], journal: Journal) -> None:
+    if names:
+        journal.caveat(
+            f"TVM does not know the size of the results of {listed(names)}. Each unknown dimension "
+            "counts as 1, so the bytes and MACs in this report may be far too low."
+        )
+
+
+def mention_stand_ins(names: Sequence[str], journal: Journal) -> None:
+    """For the nodes that --stand-in made opaque."""
+    for name in names:
+        journal.stood_in(name)
+    if names:
+        journal.caveat(
+            f"TVM cannot compile this model: its importer fails on {listed(names)}. An opaque "
+            "node on the host stands in for each, and computes nothing."
+        )

@@ -8,6 +8,7 @@ from partdiff.catalog.requests import ModelRequest
 from partdiff.errors import PartdiffError
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files import slimming
+from partdiff.worker.model_files.source import mention_unknown_sizes
 from partdiff.worker.relax.importers.imported import Imported
 
 _MODULES = {
@@ -32,4 +33,6 @@ def import_model(request: ModelRequest, journal: Journal) -> Imported:
             f"{request.path}: reading it needs the package '{error.name}', which the worker's "
             "Python does not have. Install it there, or leave out --python."
         ) from None
-    return slimming.imported(importer.load, request, journal)
+    imported = slimming.imported(importer.load, request, journal)
+    mention_unknown_sizes(imported.of_unknown_size(), journal)
+    return imported

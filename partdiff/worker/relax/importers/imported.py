@@ -8,7 +8,7 @@ from typing import Any, Dict, List, NamedTuple, Tuple
 from tvm import relax
 
 from partdiff.snapshot import ops
-from partdiff.worker.relax.values import address
+from partdiff.worker.relax.values import address, tensor_type
 
 
 class Source(NamedTuple):
@@ -42,6 +42,17 @@ class Imported:
                     owners[address(expr)] = self._original(source, expr)
                     pending += [definitions.get(address(expr)), *_parts(expr)]
         return owners
+
+    def of_unknown_size(self) -> List[str]:
+        """The nodes with a result of which more is unknown than a batch that was left symbolic."""
+        symbolic = any(None in tensor_type(p.ty).shape for p in self.module["main"].params)
+        kinds = [(source, getattr(result, "ty", None)) for source, result in self.results]
+        return [
+            self._original(source, None).name or source.name
+            for source, kind in kinds
+            if isinstance(kind, relax.TensorType)
+            if kind.ndim < 0 or tensor_type(kind).shape.count(None) > symbolic
+        ]
 
     def _original(self, source: Source, expr: Any) -> Source:
         """Of nodes that were fused, the one whose operator is named like this call's."""

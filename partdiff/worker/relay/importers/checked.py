@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, ContextManager, Dict, List, Mapping
+from typing import Any, ContextManager, Dict, List, Mapping, Tuple
 
 import tvm
 from tvm import relay
 
 from partdiff.worker.journal import Journal
-from partdiff.worker.model_files.source import Shape, Source, agree, spell
+from partdiff.worker.model_files.source import (
+    Shape,
+    Source,
+    agree,
+    mention_mismatches,
+    mention_unknown_sizes,
+)
 from partdiff.worker.patches import Patch
 from partdiff.worker.relay.importers.imported import Imported
 from partdiff.worker.relay.values import span_names, tensors
 
-_SHOWN = 3
 _SET_SPAN = {
     module: Patch(f"{module}:set_span", "keep the user's names for nodes that it had to rename")
     for module in ("tvm.relay.frontend.tensorflow", "tvm.relay.frontend.tflite")
@@ -38,44 +43,47 @@ def users_names(frontend: Any, renamed: Mapping[str, str]) -> ContextManager[Non
 
 
 def checked(module: Any, params: Dict[str, Any], source: Source, journal: Journal) -> Imported:
-    """Tell the user of each shape that is not the source's own."""
-    expected = source.shapes or any(source.output_shapes)
-    if expected:
-        typed = module
-        if module["main"]._checked_type_ is None:
-            copy = tvm.IRModule(dict(module.functions.items()), module.type_definitions)
-            typed = relay.transform.InferType()(copy)
-        faults = _mismatches(typed["main"], source)
-        if faults:
-            rest = f", and {len(faults) - _SHOWN} more differ" if len(faults) > _SHOWN else ""
-            journal.caveat(
-                "The imported graph does not have the model's own shapes, so this report may "
-                f"not describe the model: {'; '.join(faults[:_SHOWN])}{rest}."
-            )
+    """Tell the user of each shape that is not the source's own, or is unknown."""
+    typed = module
+    if module["main"]._checked_type_ is None:
+        copy = tvm.IRModule(dict(module.functions.items()), module.type_definitions)
+        typed = relay.transform.InferType()(copy)
+    found = _shapes(typed["main"], source)
+    mention_mismatches(_mismatches(found, typed["main"], source), journal)
+    symbolic = any(None in shape for shape in source.inputs.values())
+    unknown = [name for name in found if any(s.count(None) > symbolic for s in found[name][-1:])]
+    mention_unknown_sizes(unknown, journal)
     return Imported(module, params, source.ops)
 
 
-def _mismatches(main: Any, source: Source) -> List[str]:
+def _shapes(main: Any, source: Source) -> Dict[str, List[Shape]]:
+    """Of the calls that each of the user's nodes became."""
     found: Dict[str, List[Shape]] = {}
 
     def visit(expr: Any) -> None:
         if isinstance(expr, relay.Call):
             for name in span_names(expr.span):
-                if name in source.shapes:
+                if name in source.ops or name in source.shapes:
                     shapes = [list(t.shape) for t in tensors(expr._checked_type_) if t.dtype]
                     found.setdefault(name, []).extend(shapes)
 
     relay.analysis.post_order_visit(main.body, visit)
+    return found
+
+
+def _mismatches(
+    found: Dict[str, List[Shape]], main: Any, source: Source
+) -> List[Tuple[str, Shape, Shape]]:
     # One node becomes several calls, and it is enough that one of them has its shape.
-    pairs = [(name, shapes, source.shapes[name]) for name, shapes in found.items() if shapes]
-    faults = [_fault(*pair) for pair in pairs if not any(agree(s, pair[2]) for s in pair[1])]
+    faults = [
+        (name, shapes[-1], source.shapes[name])
+        for name, shapes in found.items()
+        if shapes and name in source.shapes
+        if not any(agree(shape, source.shapes[name]) for shape in shapes)
+    ]
     results = tensors(main.ret_type)
     if not faults and len(results) == len(source.output_shapes):
         for name, result, shape in zip(source.outputs, results, source.output_shapes):
             if shape is not None and result.dtype and not agree(list(result.shape), shape):
-                faults.append(_fault(name, [list(result.shape)], shape))
+                faults.append((name, list(result.shape), shape))
     return faults
-
-
-def _fault(name: str, imported: List[Shape], own: Shape) -> str:
-    return f"'{name}' is [{spell(imported[-1])}] in TVM but [{spell(own)}] in the model"

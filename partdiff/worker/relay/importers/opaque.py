@@ -1,4 +1,4 @@
-"""Control flow: the caveat for it, and a stand-in where TVM cannot import it."""
+"""A stand-in for what TVM cannot import, and the caveat for control flow."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ from partdiff.worker.relay.control_flow import STAND_IN
 
 
 def stand_in(kind: str, inputs: Sequence[Any], results: Sequence[Tuple[Shape, str]]) -> Any:
-    """A call that no backend takes and no pass opens. It has the types, but computes nothing."""
+    """A call that no backend takes and no pass opens. It has the types, but computes nothing.
+
+    `kind` is "if", "loop", or the operator that --stand-in replaces.
+    """
     parameters = [
         relay.var(f"operand_{position}", common.infer_type(operand).checked_type)
         for position, operand in enumerate(inputs)
