@@ -26,6 +26,7 @@ if TYPE_CHECKING:
         save_snapshot,
         show,
         take_snapshot,
+        verify,
     )
     from partdiff.catalog import register_rewrite
     from partdiff.experiments.reduction import Reduction
@@ -35,12 +36,13 @@ if TYPE_CHECKING:
     from partdiff.report import render
     from partdiff.runner.doctor import examine as doctor
     from partdiff.snapshot import Graph, Node, Snapshot
+    from partdiff.snapshot.verification import Verification
     from partdiff.testing import assert_same_placement
 
 _HOMES = {
     "analysis.results": "DiffReport Finding Fix Report",
     "api": "backends compare_backends demo diff explain fix load_graph save_snapshot show "
-    "take_snapshot reduce",
+    "take_snapshot reduce verify",
     "catalog": "register_rewrite",
     "experiments.repair": "Repair",
     "experiments.reduction": "Reduction",
@@ -49,6 +51,7 @@ _HOMES = {
     "report": "render",
     "runner.doctor": "doctor",
     "snapshot": "Graph Node Snapshot",
+    "snapshot.verification": "Verification",
     "testing": "assert_same_placement",
 }
 
@@ -65,6 +68,7 @@ __all__ = [
     "Report",
     "Snapshot",
     "SuiteResult",
+    "Verification",
     "__version__",
     "assert_same_placement",
     "backends",
@@ -85,6 +89,7 @@ __all__ = [
     "take_snapshot",
     "to_dot",
     "to_networkx",
+    "verify",
 ]
 
 if not TYPE_CHECKING:

@@ -22,10 +22,12 @@ from partdiff.experiments.models import OpenedModel, Runnable, at_once, open_mod
 from partdiff.experiments.reduction import Reduction, reduce_model, require_room
 from partdiff.experiments.repair import Repair
 from partdiff.experiments.repair_run import fix_model
+from partdiff.experiments.verify import verify_models
 from partdiff.files import write_atomically
 from partdiff.runner.overwrites import require_unread
 from partdiff.runner.pipeline import pipeline_for
 from partdiff.snapshot import Graph, Snapshot, storage
+from partdiff.snapshot.verification import Verification
 
 Source = str | os.PathLike[str] | Snapshot | Any
 """A model, snapshot or dump file; a Snapshot; a Relay IRModule, alone or as (module, params)."""
@@ -85,6 +87,17 @@ def reduce(
     require_room(Path(output))
     with open_models([model], config) as opened:
         return reduce_model(opened[0], Path(output), finding, budget, config)
+
+
+def verify(
+    model: Source, other: Source | None = None, **keywords: Unpack[Keywords]
+) -> Verification:
+    """Whether two models compute the same; of one, whether TVM's import and its runtime do."""
+    config = dataclasses.replace(Config(**keywords), backend=None, options={})
+    with open_models(
+        [model] if other is None else [model, other], config, needs_backend=False
+    ) as opened:
+        return verify_models(opened, _labels(opened) if opened[1:] else None)
 
 
 def compare_backends(*models: Source, **keywords: Unpack[Keywords]) -> dict[str, Report]:

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import click
 
-from partdiff.cli import cache, check, doctor, fix, models, reduce, reference
+from partdiff.cli import cache, check, doctor, fix, models, reduce, reference, verify
 from partdiff.errors import PartdiffError
 from partdiff.files import working_folder
 from partdiff.version import __version__
@@ -32,6 +32,7 @@ for _command in (
     models.diff,
     models.show,
     fix.fix,
+    verify.verify,
     models.snapshot,
     reduce.reduce,
     check.check,

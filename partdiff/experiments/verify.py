@@ -16,8 +16,9 @@ from partdiff.snapshot.verification import Verification
 _TENSORFLOW = ("graphdef", "pbtxt", "saved_model")
 
 
-def verify_models(opened: Sequence[OpenedModel], labels: Sequence[str]) -> Verification:
+def verify_models(opened: Sequence[OpenedModel], labels: Sequence[str] | None) -> Verification:
     models = list(map(_runnable, opened))
+    labels = labels or [model.session.model.name for model in models]
     snapshots = at_once(opened, OpenedModel.snapshot)
     for label, snapshot in zip(labels, snapshots, strict=True):
         if snapshot.failure:
@@ -66,8 +67,21 @@ def _pair(models: list[Runnable], snapshots: list[Snapshot]) -> Verification | F
             return read
         graphs += read
     inputs = [model.inputs for model in models]
-    task = VerifyPair(models[1].session.as_second(), steps, landmarks(*graphs), inputs)
-    return models[0].session.ask(task, "running both models")
+    marks = landmarks(*graphs)
+    task = VerifyPair(models[1].session.as_second(), steps, marks, inputs)
+    answer = models[0].session.ask(task, "running both models")
+    # TensorFlow's outputs have no order. Elsewhere it may be all that tells them apart.
+    ordered = not any(model.session.model.format in _TENSORFLOW for model in models)
+    ours, theirs = ([output.type for output in graph.outputs] for graph in graphs)
+    if isinstance(answer, Verification) and answer.same_outputs and ordered and ours == theirs:
+        in_order = landmarks(graphs[0], graphs[1], same_interface=True).outputs == marks.outputs
+        advice = "If that is intended, give --output-node for each side's outputs in one order."
+        return (
+            answer
+            if in_order
+            else replace(answer, same_outputs=None, notes=[*answer.notes, advice])
+        )
+    return answer
 
 
 def _alone(model: Runnable) -> Verification | Failure:

@@ -17,8 +17,9 @@ from partdiff.analysis import english
 from partdiff.analysis.results import DiffReport, Report
 from partdiff.report import escaping
 from partdiff.report.html.data import graph_data
-from partdiff.report.view import entries, suite, summary
+from partdiff.report.view import entries, suite, summary, verification
 from partdiff.report.view.passes import timeline
+from partdiff.snapshot.verification import Verification
 from partdiff.version import __version__
 
 _WORD = re.compile(r".{1,14}?(?:(?<=[_/ -])|(?=\.\D)|(?<=[a-z])(?=[A-Z])|$)|.{14}")
@@ -37,6 +38,10 @@ def render_suite(
     """An overview, the worst first, and then the whole report of each check that has one."""
     checks = suite.worst_first(entries)
     return _fill("suite.html", title=title, checks=checks, notes=notes, exit_code=exit_code)
+
+
+def render_verification(result: Verification) -> str:
+    return _fill("verification.html", result=result, view=verification)
 
 
 def _fill(template: str, **values: Any) -> str:

@@ -136,18 +136,12 @@ class _Checks:
                 if port in values:
                     values[port] = ours
                 if port in ports:
-                    kept[port] = ours, results[index]
+                    kept[port] = results[index]
         outputs: List[Place] = []
         for at, port in enumerate(ports):
             theirs = list(map(runtimes.unpacked, next(answers)))
             node = program.graph.nodes[port.node]
-            ours = (
-                kept[port]
-                if port in feed
-                else kept[port][1]
-                if port in kept
-                else program.constant(OUTPUTS, at)
-            )
+            ours = kept[port] if port in kept else program.constant(OUTPUTS, at)
             place, _ = self._compare(node, ours, theirs, leeway, _FROM_END_TO_END, output=True)
             outputs += filter(None, [place])
         return [layers, outputs]

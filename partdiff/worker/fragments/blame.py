@@ -12,39 +12,27 @@ from partdiff.snapshot.fragments import Fragment, FragmentPair, Port
 from partdiff.worker.fragments import layouts, spelling
 from partdiff.worker.fragments.bench import Bench
 from partdiff.worker.fragments.points import Points
-from partdiff.worker.fragments.weights import Loan, weights_of
+from partdiff.worker.fragments.weights import Loan
 from partdiff.worker.program import Program
 
 _SCALING = ("multiply", "divide", "batch_norm")
 
 
 def narrowed(points: Points, pair: FragmentPair, exact: bool) -> FragmentPair:
-    """Without what both do alike at their ends."""
-    left, right = points.left, points.right
-    ends = [*([] if exact else _after_weights(points, pair)), *_one_step_back(points, pair)]
-    for ours, theirs in ends:
-        inner = points.cut(ours, theirs)
-        fits = _fits(left, ours, right, theirs) or not _fits(
-            left, pair.left.output, right, pair.right.output
-        )
-        smaller = 0 < _size(inner) < _size(pair) and (ours, theirs) not in points.known
-        padding = all(
-            ops.family(node) == "pad" or ops.only_moves_data(node)
-            for node in spelling.nodes_of(left, inner.left) + spelling.nodes_of(right, inner.right)
-        )
-        if (
-            smaller
-            and fits
-            and not only_reshapes(points, inner)
-            and not (padding and not _fits(left, ours, right, theirs))
-        ):
+    """Up to the first layer or weight that differs, and without what both do alike at the end."""
+    for ends in (*_after_weights(points, pair, exact), *_one_step_back(points, pair)):
+        inner = points.cut(*ends)
+        smaller = 0 < len(_nodes(points, inner)) < len(_nodes(points, pair))
+        pads = all(ops.family(n) == "pad" or ops.only_moves_data(n) for n in _nodes(points, inner))
+        fits = _fits(points, inner) or not (pads or _fits(points, pair))
+        if smaller and fits and ends not in points.known and not only_reshapes(points, inner):
             return narrowed(points, inner, exact)
     return pair
 
 
 def only_reshapes(points: Points, pair: FragmentPair) -> bool:
     """Whether it merely brings a tensor into the form in which the next operator wants it."""
-    nodes = spelling.nodes_of(points.left, pair.left) + spelling.nodes_of(points.right, pair.right)
+    nodes = _nodes(points, pair)
     ours, theirs = points.left.type(pair.left.output), points.right.type(pair.right.output)
     shapes = layouts.shape_of(ours), layouts.shape_of(theirs)
     plain = any(layouts.is_plain(shapes[0], axes, shapes[1]) for axes in layouts.possible(*shapes))
@@ -78,24 +66,27 @@ def judged(bench: Bench, points: Points, pair: FragmentPair) -> FragmentPair:
     return unknown if doubtful and tested.status == "different" else tested
 
 
-def _size(pair: FragmentPair) -> int:
-    return len(pair.left.nodes) + len(pair.right.nodes)
+def _nodes(points: Points, pair: FragmentPair) -> List[Node]:
+    return spelling.nodes_of(points.left, pair.left) + spelling.nodes_of(points.right, pair.right)
 
 
-def _fits(left: Program, ours: Port, right: Program, theirs: Port) -> bool:
-    return left.type(ours).elements == right.type(theirs).elements
+def _fits(points: Points, pair: FragmentPair) -> bool:
+    ours, theirs = points.left.type(pair.left.output), points.right.type(pair.right.output)
+    return ours.elements == theirs.elements
 
 
-def _after_weights(points: Points, pair: FragmentPair) -> Iterator[Tuple[Port, Port]]:
+def _after_weights(points: Points, pair: FragmentPair, exact: bool) -> Iterator[Tuple[Port, Port]]:
     """The results of the layers, and then of the last operators that have weights."""
-    loan = Loan(points.left, points.right, pair)
-    if loan.is_needless or any(ops.is_quantized(w.node) for w in loan.ours + loan.theirs):
+    nodes, loan = _nodes(points, pair), Loan(points.left, points.right, pair)
+    if any(map(ops.is_quantized, nodes)):
         return
-    ours, theirs = weights_of(points.left, pair.left), weights_of(points.right, pair.right)
-    kernels = [[Port(w.node.id) for w in side if w.is_kernel] for side in (ours, theirs)]
-    if len(kernels[0]) == len(kernels[1]):
+    kernels = [[Port(w.node.id) for w in side if w.is_kernel] for side in (loan.ours, loan.theirs)]
+    scaled = any(ops.family(node) in _SCALING for node in nodes)
+    lent = not exact and not loan.is_needless
+    if len(kernels[0]) == len(kernels[1]) and (lent or not scaled):
         yield from zip(*kernels)
-    yield Port(ours[-1].node.id), Port(theirs[-1].node.id)
+    if not loan.is_needless:
+        yield Port(loan.ours[-1].node.id), Port(loan.theirs[-1].node.id)
 
 
 def _one_step_back(points: Points, pair: FragmentPair) -> Iterator[Tuple[Port, Port]]:
