@@ -11,8 +11,8 @@ from partdiff.snapshot.fragments import Fragment, Port
 _TELLING = ("a_min", "a_max", "alpha", "axes", "axis", "dtype", "newshape", "pad_width", "method")
 
 
-def formula(snapshot: Snapshot, fragment: Fragment) -> str:
-    """Such as "1 / (1 + exp(-x))", or "SiLU, x * sigmoid(x)" for a well-known composite."""
+def formula(snapshot: Snapshot, fragment: Fragment, *, named: bool = False) -> str:
+    """Such as "1 / (1 + exp(-x))". If `named`, a well-known one is "SiLU (x * sigmoid(x))"."""
     graph = snapshot.imported or Graph()
     if not fragment.nodes:
         return "nothing"
@@ -24,7 +24,9 @@ def formula(snapshot: Snapshot, fragment: Fragment) -> str:
     written = words.formula(f"{text}; t{fragment.output.node}")
     known = spelling_at(snapshot.settings.engine, graph, nodes[-1])
     whole = known is not None and set(known.fragment.nodes) == set(fragment.nodes)
-    return f"{known.name}, {written}" if known and whole else written
+    if written == ops.meaning(nodes[0]):
+        return f"{len(nodes)} {written} in a row"
+    return f"{known.name} ({written})" if named and known and whole else written
 
 
 def lines(snapshot: Snapshot, fragment: Fragment) -> list[str]:

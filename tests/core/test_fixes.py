@@ -97,20 +97,23 @@ def test_a_rewrite_that_cannot_be_run_is_not_confirmed():
     assert "control_flow" in fix.numerics.reason
 
 
-def test_a_rewrite_that_changes_the_numbers_is_never_confirmed():
-    def shifted(net, x):
-        resized = relay.image.resize2d(
-            net.conv(x),
-            (20, 20),
-            method="nearest_neighbor",
-            coordinate_transformation_mode="asymmetric",
-            rounding_method="round",
-        )
-        return net.conv(resized)
-
-    report = partdiff.show(build(shifted), backend="vitis_ai")
+def test_a_rewrite_that_changes_the_numbers_is_never_confirmed(tmp_path):
+    (tmp_path / "rash.py").write_text(
+        "import partdiff\nfrom tvm import relay\n"
+        "def without_bound(mod):\n"
+        "    class Rewriter(relay.ExprMutator):\n"
+        "        def visit_call(self, call):\n"
+        "            new = super().visit_call(call)\n"
+        "            return relay.nn.relu(new.args[0]) if call.op.name == 'clip' else new\n"
+        "    mod['main'] = Rewriter().visit(mod['main'])\n"
+        "    return mod\n"
+        "partdiff.register_rewrite(without_bound, summary='forget the bound', operators=['clip'])\n"
+    )
+    model = build(lambda n, x: n.conv(relay.clip(n.conv(x), 0, 50)))
+    report = partdiff.show(model, backend="vitis_ai", plugins=[tmp_path / "rash.py"])
     assert not confirmed(report)
-    assert (report.fixes[0].status, report.fixes[0].numerics.status) == ("worse", "different")
+    (rash,) = [fix for fix in report.fixes if fix.numerics]
+    assert (rash.status, rash.numerics.status) == ("worse", "different")
 
 
 def test_a_stored_result_gets_untested_fixes():

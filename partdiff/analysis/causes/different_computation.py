@@ -26,8 +26,8 @@ def _rival(blocker: Blocker) -> Rival | None:
 
 def _contrast(diagnosis: Diagnosis, rival: Rival) -> str:
     assert diagnosis.view is not None
-    ours = formula(diagnosis.side.snapshot, rival.ours)
-    theirs = formula(diagnosis.view.other.snapshot, rival.theirs)
+    ours = formula(diagnosis.side.snapshot, rival.ours, named=True)
+    theirs = formula(diagnosis.view.other.snapshot, rival.theirs, named=True)
     if ours == theirs:
         return f"The {ours} here is not the one in {diagnosis.other_label}"
     return f"This side computes {ours} where {diagnosis.other_label} computes {theirs}"

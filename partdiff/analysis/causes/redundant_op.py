@@ -40,15 +40,14 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     first = fragments[0]
     kind = (side.snapshot.imported or Graph()).nodes[first.output.node].outputs[first.output.index]
     written = formula(side.snapshot, first)
-    verb = "change" if " and " in written else "changes"
     places = f", in {len(fragments)} places" if fragments[1:] else ""
     attempt = next((blocker.attempt for blocker in blockers if blocker.attempt), None)
-    why = f", but {reason_for(attempt)}" if attempt else ", but it cuts a region"
+    why = f"it stays on the host: {reason_for(attempt)}" if attempt else "it cuts a region"
     return diagnosis.finding(
         CAUSE.code,
         own + nodes_of(blockers),
         maker(side, own[0], []) if own else "unknown",
-        sentence(f"the {written} here {verb} nothing ({kind} in and out{places}){why}"),
+        sentence(f"this changes nothing: {written} ({kind} in and out{places}). {sentence(why)}"),
         check=attempt,
         help="remove it from the model, or let `partdiff fix` do so",
         remedies=[*(diagnosis.known.identities[f] for f in fragments), *remedies_for(blockers)],
