@@ -134,7 +134,8 @@ def _symptom(whole: Outcome, code: str | None) -> Symptom | str:
         return symptoms.finding(wanted, whole)
     codes = ", ".join(dict.fromkeys(each.code for each in findings))
     offer = f"--finding can take {codes}." if codes else "It has no findings."
-    return f"The model {f'does not show {code}' if code else 'does not fail'}. {offer}"
+    absent = f"`show --no-fixes` does not find {code}" if code else "The model does not fail"
+    return f"{absent}. {offer}"
 
 
 def _verdict(ending: str, got: Outcome) -> str:
