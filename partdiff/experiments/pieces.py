@@ -44,9 +44,11 @@ def unimported(model: Runnable) -> Iterator[Runnable]:
 
 def outcome(model: Runnable, piece: Piece, seconds: float | None = None) -> Outcome:
     try:
-        return model.session.snapshot(PiecePipeline(**vars(model.pipeline), piece=piece), seconds)
+        got = model.session.snapshot(PiecePipeline(**vars(model.pipeline), piece=piece), seconds)
     except PartdiffError as error:
         return str(error).partition(": ")[2] if str(error).startswith("/dev/fd/") else str(error)
+    # A Relay module meets no importer. These would be the whole model's, with its names.
+    return got if got.model.format == "onnx" else replace(got, importer_faults=[])
 
 
 class Pieces:

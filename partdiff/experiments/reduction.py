@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from partdiff import catalog
-from partdiff.analysis.causes import pipeline_failed
+from partdiff.analysis.causes import importer_fault, pipeline_failed
 from partdiff.analysis.conclude import conclude_show
 from partdiff.analysis.english import count, listing
 from partdiff.config import Config
@@ -72,9 +72,9 @@ def reduce_model(
     if isinstance(symptom, str):
         return Reduction(notes=[symptom])
     imported = None if isinstance(whole, str) else whole.imported
-    if not (is_onnx or imported):
+    if not is_onnx and (imported is None or code == importer_fault.CAUSE.code):
         raise PartdiffError(
-            f"{path}: its import fails, and only ONNX can be cut before it is imported. "
+            f"{path}: the problem lies in its import, and only ONNX can be cut before that. "
             "Narrow it down with --shape and --output-node."
         )
     with unimported(model) if is_onnx else contextlib.nullcontext(model) as cuttable:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from partdiff.analysis.causes import pipeline_failed
 from partdiff.analysis.conclude import conclude_show
 from partdiff.analysis.results import Finding
 from partdiff.snapshot import Snapshot
@@ -41,9 +42,8 @@ def failure(failed: Snapshot) -> Symptom:
             return ""
         places = {(f.stage, f.pass_name, f.location) for f in (got.failure, failed.failure)}
         alike = len(places) == 1 and same_error(failed.failure.cause, got.failure.cause)
-        return (
-            conclude_show(got).findings[0].message if alike and got.status == failed.status else ""
-        )
+        findings = conclude_show(got).findings if alike and got.status == failed.status else []
+        return next((f.message for f in findings if f.code == pipeline_failed.CAUSE.code), "")
 
     return Symptom(shown_by)
 
