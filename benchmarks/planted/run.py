@@ -45,8 +45,9 @@ def _record(case: Case, planted: list[list[str]], folder: Path) -> Record:
         if len(case.faults) > 1:
             alone = (_diff(each, folder, fixes=False) for each in case.alone())
             record["worse_alone"] = [bool(each.differences.losses) for each in alone]
-        elif changes and (verify := getattr(partdiff, "verify", None)):
-            verdict = verify(*(folder / name for name in case.files))
+        elif changes:
+            left, right = (folder / name for name in case.files)
+            verdict = partdiff.verify(left, right, engine=BACKENDS[case.backend].get("engine"))
             where = verdict.first_difference.right if verdict.first_difference else []
             record["verify"] = {"same_outputs": verdict.same_outputs, "nodes": list(where)}
     except Exception:  # a crash is a result, and the other cases still run

@@ -61,6 +61,8 @@ def reduce_model(
         raise PartdiffError(f"{path}: is already partitioned. Give reduce the model itself.")
     progress = functools.partial(config.on_progress, opened.side)
     is_onnx = model.session.model.format == "onnx"
+    if not is_onnx and code == importer_fault.CAUSE.code:
+        raise _needs_onnx(path)
     whole: Outcome
     try:
         whole = opened.snapshot()
@@ -72,11 +74,8 @@ def reduce_model(
     if isinstance(symptom, str):
         return Reduction(notes=[symptom])
     imported = None if isinstance(whole, str) else whole.imported
-    if not is_onnx and (imported is None or code == importer_fault.CAUSE.code):
-        raise PartdiffError(
-            f"{path}: the problem lies in its import, and only ONNX can be cut before that. "
-            "Narrow it down with --shape and --output-node."
-        )
+    if not (is_onnx or imported):
+        raise _needs_onnx(path)
     with unimported(model) if is_onnx else contextlib.nullcontext(model) as cuttable:
         pieces = Pieces(cuttable, imported)
         found, finished = pieces.smallest(symptom, seconds, progress)
@@ -121,6 +120,13 @@ def reduce_model(
         notes.append(f"The search was stopped after {seconds:g} s. Raise --budget to go on.")
     names = pieces.named(nodes)
     return Reduction(_write(folder, files), shows, names, file.operators, finished, notes)
+
+
+def _needs_onnx(path: str) -> PartdiffError:
+    return PartdiffError(
+        f"{path}: the problem lies in its import, and only ONNX can be cut before that. "
+        "Narrow it down with --shape and --output-node."
+    )
 
 
 def _symptom(whole: Outcome, code: str | None) -> Symptom | str:

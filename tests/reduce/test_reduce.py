@@ -140,11 +140,5 @@ def test_no_file_is_replaced(split_residual, name):
 
 
 def test_a_relay_module_cannot_stand_for_a_fault_of_the_importer(tmp_path):
-    import tensorflow as tf
-
-    with tf.Graph().as_default() as graph:
-        x = tf.compat.v1.placeholder("float32", [1, 8, 8, 4])
-        tf.nn.conv2d(x, np.ones((3, 3, 2, 4), "float32"), 1, "SAME")  # in two groups
-    (tmp_path / "m.pb").write_bytes(graph.as_graph_def().SerializeToString())
     with pytest.raises(partdiff.PartdiffError, match="only ONNX can be cut"):
-        partdiff.reduce(tmp_path / "m.pb", tmp_path, backend=toy(), finding="importer-fault")
+        partdiff.reduce(MNIST_TF, tmp_path, backend=toy(), finding="importer-fault")
