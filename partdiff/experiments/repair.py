@@ -60,6 +60,8 @@ def repair(report: Report, drafts: Drafts, output: Path | None, script: Path | N
     if output and (draft := _best_model(choices, drafts, output, result)):
         drafts.accept(draft.path, output)
         result.output = str(output)
+    elif output and script:
+        result.notes.append(f"{output} was not written. Use the script.")
     if script:
         result.stand_ins, result.script = drafts.script(result.fix, script), str(script)
     others = [fix for fix in report.fixes if fix in fixes and fix is not result.fix]

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import abc
-from typing import Any, Dict, List
+from typing import Any, Callable, Dict, List
 
 import numpy as np
 import onnx
 import onnx_ir as ir
 
 from partdiff.worker.writing import UnwritableError
-from partdiff.worker.writing.values import Value
+from partdiff.worker.writing.values import CONSTANT, Value
 
 
 class Builder(abc.ABC):
@@ -49,3 +49,30 @@ class Builder(abc.ABC):
             raise UnwritableError(f"{op} has no {lacking[0]} in ONNX opset {self.opset}")
         self.nodes.append(ir.node(op, inputs, attributes, num_outputs=results))
         return self.nodes[-1].outputs[0]
+
+
+Spelling = Callable[..., Any]
+SPELLINGS: Dict[str, Spelling] = {}
+
+
+def spells(*names: str) -> Callable[[Spelling], Spelling]:
+    def register(spelling: Spelling) -> Spelling:
+        SPELLINGS.update(dict.fromkeys(names, spelling))
+        return spelling
+
+    return register
+
+
+def ints(numbers: Any) -> Any:
+    return np.array(numbers, np.int64).reshape(-1)
+
+
+def known(value: Value) -> Any:
+    if value.op != CONSTANT or value.array.dtype.kind == "U":
+        raise UnwritableError("an operand is computed, where partdiff can write only a constant")
+    return value.array
+
+
+def setting(value: Value, name: str, position: int) -> Any:
+    """Relax has operands where Relay has attributes."""
+    return value.attrs[name] if name in value.attrs else known(value.operands[position]).tolist()

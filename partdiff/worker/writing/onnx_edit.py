@@ -6,12 +6,11 @@ node stays, and only its inputs are rewired. All other calls are written as new 
 
 from __future__ import annotations
 
-from typing import Any, Dict, Iterable, List, Optional, Sequence, Set, Tuple
+from typing import Any, Callable, Dict, Iterable, List, Optional, Sequence, Set, Tuple
 
 import onnx_ir as ir
 
 from partdiff.worker.model_files.names import unused
-from partdiff.worker.writing import UnwritableError
 from partdiff.worker.writing.onnx_builder import Builder
 from partdiff.worker.writing.onnx_operators import spell
 from partdiff.worker.writing.values import CONSTANT, Value, upstream
@@ -43,9 +42,11 @@ class Edit(Builder):
     def replace(self, names: Sequence[str], values: Sequence[Value]) -> None:
         """Have the tensors of these names hold these values."""
         unchanged = [self._same[key] for key in upstream(values) if key in self._same]
-        self._kept = _producers(t for t in unchanged if self._value(t).op != CONSTANT)
+        self._kept = _producers(unchanged, self._is_folded)
         results = [self.tensor(value) for value in values]
-        for node in self._rewired:
+        for node in sorted(
+            {*self._rewired, *self._kept} & set(self._order), key=self._order.__getitem__
+        ):
             self._bake_stale_sizes(node)
         for name, value, result in zip(names, values, results):
             if value.key != self._imported[name].key:
@@ -69,6 +70,9 @@ class Edit(Builder):
 
     def _value(self, tensor: Any) -> Value:
         return self._imported[tensor.name]
+
+    def _is_folded(self, tensor: Any) -> bool:
+        return tensor.name in self._imported and self._value(tensor).op == CONSTANT
 
     def _ends(self, node: Any) -> Set[str]:
         known = (self._imported.get(tensor.name) for tensor in self._read[node] if tensor)
@@ -136,18 +140,14 @@ class Edit(Builder):
     def _bake_stale_sizes(self, node: Any) -> None:
         """TVM folded the shape of a tensor that is now gone, and must not be kept for that."""
         for position, tensor in enumerate(node.inputs):
-            known = self._imported.get(tensor.name) if tensor else None
-            if known and known.op == CONSTANT and self._is_stale(tensor):
-                if known.array.dtype.kind == "U":
-                    raise UnwritableError(f"'{node.name}' takes its sizes from a node that is gone")
-                node.replace_input_with(position, self.constant(known.array))
+            if tensor and self._is_folded(tensor) and self._is_stale(tensor):
+                node.replace_input_with(position, self.constant(self._value(tensor).array))
 
     def _is_stale(self, tensor: Any) -> bool:
         node = tensor.producer()
         if node is None or node in self._kept or node in self._rewired:
             return False
-        known = self._imported.get(tensor.name)
-        computed = known is not None and known.op != CONSTANT
+        computed = tensor.name in self._imported and not self._is_folded(tensor)
         return computed or any(self._is_stale(each) for each in node.inputs if each)
 
     def _take_over(self, old: Any, new: Any) -> None:
@@ -217,12 +217,12 @@ def _match(old: Value, new: Value, ends: Set[str], binding: Binding) -> bool:
     return fits
 
 
-def _producers(tensors: Iterable[Any]) -> Set[Any]:
+def _producers(tensors: Iterable[Any], stop: Callable[[Any], bool] = lambda _: False) -> Set[Any]:
     found: Set[Any] = set()
     pending = list(tensors)
     while pending:
         tensor = pending.pop()
-        node = tensor and tensor.producer()
+        node = None if tensor is None or stop(tensor) else tensor.producer()
         if node is not None and node not in found:
             found.add(node)
             pending += node.inputs
