@@ -34,7 +34,7 @@ _CALL = '''\
 import inspect
 
 
-def call(function, mod, params, options):
+def call_pipeline(function, mod, params, options):
     """Hands over the weights if the function takes them."""
     for position, each in enumerate(inspect.signature(function).parameters.values()):
         if each.name == "params" and each.kind != each.POSITIONAL_ONLY:
@@ -117,7 +117,8 @@ def pipeline(settings: Settings) -> Code:
             found = f"getattr(importlib.import_module({source!r}), {function!r})"
             above = f"import importlib\n{_CALL}"
         return Code(
-            f"function = {found}\nreturn call(function, mod, params, {settings.options!r})", above
+            f"function = {found}\nreturn call_pipeline(function, mod, params, {settings.options!r})",
+            above,
         )
     backend = catalog.backends(settings.engine).get(name)
     if backend is None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Dict, List, Optional
 
 from partdiff.catalog.requests import PipelineRequest, Task, TaskModel
-from partdiff.snapshot import Graph, Numerics
+from partdiff.snapshot import Graph, ImporterFault, Numerics
 
 SLIM = "onnxslim"
 """The step that has an ONNX file slimmed before it is imported."""
@@ -44,6 +44,7 @@ class WriteScript(Task[Draft]):
     pipeline: PipelineRequest
     promised: Graph
     heading: List[str]
+    faults: List[ImporterFault]
 
     def run(self, model: TaskModel) -> Draft:
         return model.writer().script(self)

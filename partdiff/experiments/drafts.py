@@ -93,7 +93,8 @@ class Drafts:
         ]
         path = self._path("script.py")
         pipeline = replace(self.original.pipeline, settings=promised.snapshot.settings)
-        task = WriteScript(str(path), str(destination), pipeline, promised.graph, heading)
+        faults = promised.snapshot.importer_faults
+        task = WriteScript(str(path), str(destination), pipeline, promised.graph, heading, faults)
         draft = self._ask(task, "writing the script, and running it without partdiff")
         if not draft.problem:
             got = PlacedGraph("left", replace(promised.snapshot, partitioned=draft.partitioned))

@@ -40,7 +40,7 @@ def test_the_motivating_case_gets_identity_batch_norms_and_the_reference_placeme
 
 
 def test_names_metadata_an_open_batch_and_external_data_stay(tmp_path):
-    external = {"save_as_external_data": True, "location": "m.data", "size_threshold": 0}
+    external = {"save_as_external_data": True, "location": "m.data", "size_threshold": 200}
     model = kit.padded(tmp_path / "m.onnx", shape=("N", 4, 8, 8), **external)
     weights = (tmp_path / "m.data").read_bytes()
     (tmp_path / "out").mkdir()

@@ -51,7 +51,7 @@ def edit_onnx(graph: Any, inputs: Any, outputs: Any, nodes: Any = (), weights: A
     return onnx.helper.make_graph(kept, graph.name, inputs, results, list(stored.values()))
 
 
-def node(name: str, op: str, inputs: Any, attributes: Any) -> Any:
+def node_def(name: str, op: str, inputs: Any, attributes: Any) -> Any:
     """Each attribute is an array, or else in protobuf's text format."""
     made = tf.compat.v1.NodeDef(name=name, op=op, input=inputs)
     for key, value in attributes.items():

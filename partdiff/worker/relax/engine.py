@@ -103,7 +103,7 @@ class RelaxModel(NumericTasks):
         )
 
     def writer(self) -> Writer:
-        return Writer("relax", self._request, import_model)
+        return Writer("relax", self._request, self._module, {}, import_model)
 
     def cutter(self) -> Any:
         return onnx_cutter(self._request, self._journal)

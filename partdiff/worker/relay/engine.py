@@ -103,7 +103,7 @@ class RelayModel(NumericTasks):
         self._describe(relay.transform.InferType()(shallow_copy(module)), run)
 
     def writer(self) -> Writer:
-        return Writer("relay", self._request, _import)
+        return Writer("relay", self._request, self._module, self._params, _import)
 
     def cutter(self) -> Any:
         if self._request.format == "onnx":

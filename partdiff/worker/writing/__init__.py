@@ -26,8 +26,8 @@ class Import(NamedTuple):
     module: Any
     params: Dict[str, Any]
     faults: List[ImporterFault]
-    handed: Tuple[Any, ...]
-    """What TVM's own importer was given. Each engine's `handing` says what that is."""
+    handed: Any
+    """What TVM's own importer was given: an ONNX graph, or an importer's `Handover`."""
 
 
 class _Faults(Journal):
@@ -43,6 +43,8 @@ class _Faults(Journal):
 class Writer:
     engine: str
     request: ModelRequest
+    module: Any
+    params: Dict[str, Any]
     importer: Callable[[ModelRequest, Journal], Any]
 
     def onnx(self, task: WriteOnnx) -> Draft:
@@ -51,13 +53,25 @@ class Writer:
     def script(self, task: WriteScript) -> Draft:
         return self._write("script", task)
 
-    def load(self, **changes: Any) -> Import:
+    def import_onnx(self, **changes: Any) -> Import:
         """Import the model again, with these changes to the request."""
-        request, journal = replace(self.request, stored_import="", **changes), _Faults()
-        with engine_part(self.engine).handing(request.format) as calls:
-            imported = self.importer(request, journal)
-        handed = calls[-1] if calls else ()
-        return Import(imported.module, getattr(imported, "params", {}), journal.found, handed)
+        patch, journal, graphs = engine_part(self.engine).FROM_ONNX, _Faults(), []
+        stock = patch.current()
+
+        def from_onnx(importer: Any, graph: Any, *rest: Any, **named: Any) -> Any:
+            result = stock(importer, graph, *rest, **named)
+            graphs.append(graph)  # only now, so that it comes after the graphs within it
+            return result
+
+        with patch.applied(from_onnx):
+            imported = self.importer(replace(self.request, stored_import="", **changes), journal)
+        return Import(imported.module, getattr(imported, "params", {}), journal.found, graphs[-1])
+
+    def handover(self) -> Any:
+        """For the other formats."""
+        kind = "tflite_model" if self.request.format == "tflite" else "frozen_graph"
+        importer = importlib.import_module(f"partdiff.worker.{self.engine}.importers.{kind}")
+        return importer.handover(self.request, _Faults())
 
     def _write(self, module: str, task: Any) -> Draft:
         try:

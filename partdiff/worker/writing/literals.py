@@ -55,8 +55,8 @@ def comment(text: str) -> List[str]:
     return [f"# {line}" for line in textwrap.wrap(shown, 92, break_on_hyphens=False)]
 
 
-def relay_shapes(shapes: Any) -> str:
+def shapes_source(shapes: Any, symbol: str = "relay.Any()") -> str:
     def sizes(shape: Any) -> str:
-        return ", ".join(str(size) if isinstance(size, int) else "relay.Any()" for size in shape)
+        return ", ".join(str(size) if isinstance(size, int) else symbol for size in shape)
 
     return "{" + ", ".join(f"{name!r}: [{sizes(shape)}]" for name, shape in shapes.items()) + "}"

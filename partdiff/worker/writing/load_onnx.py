@@ -13,14 +13,14 @@ from partdiff.worker.model_files import onnx_runs
 from partdiff.worker.model_files.onnx_graphs import shape_of
 from partdiff.worker.model_files.slimming import slim
 from partdiff.worker.writing import Import, Writer
-from partdiff.worker.writing.literals import Needs, listing, relay_shapes
+from partdiff.worker.writing.literals import Needs, listing, shapes_source
 
 _PLAIN = ("INT", "INTS", "FLOAT", "FLOATS", "STRING", "STRINGS")
 _TAKEN = ("op_type", "inputs", "outputs", "name", "doc_string", "domain", "overload")
 
 
 def body(writer: Writer, imported: Import, needs: Needs) -> List[str]:
-    (handed,) = imported.handed
+    handed = imported.handed
     model, _ = onnx_runs.read_whole(writer.request.path)
     needs.imports.append("import onnx")
     lines = ['model = onnx.load(str(MODEL), format="protobuf")']
@@ -35,7 +35,7 @@ def body(writer: Writer, imported: Import, needs: Needs) -> List[str]:
         static = {name: shape for name, shape in shapes.items() if None not in shape}
         return [*lines, f"return from_onnx(model, {static!r}), {{}}"]
     restore = f"{needs.call(stand_ins.restore_onnx_mapping)}()"
-    return [restore, *lines, f"return relay.frontend.from_onnx(model, {relay_shapes(shapes)})"]
+    return [restore, *lines, f"return relay.frontend.from_onnx(model, {shapes_source(shapes)})"]
 
 
 def _edit(own: Any, handed: Any, needs: Needs) -> Iterator[str]:

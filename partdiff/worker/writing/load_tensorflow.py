@@ -10,8 +10,9 @@ from google.protobuf import text_format
 from partdiff.catalog.script_parts import graph_edits
 from partdiff.worker.model_files import tensorflow_modules
 from partdiff.worker.model_files.tf_parse import parse
+from partdiff.worker.relay.importers.tf_patches import patched
 from partdiff.worker.writing import Import, Writer
-from partdiff.worker.writing.literals import Needs, listing, relay_shapes
+from partdiff.worker.writing.literals import Needs, listing, shapes_source
 
 _SHOWN_BYTES = 256
 _OPENINGS = {
@@ -25,7 +26,7 @@ _OPENINGS = {
 
 
 def body(writer: Writer, imported: Import, needs: Needs) -> List[str]:
-    handed, shapes, outputs = imported.handed
+    handed, shapes, outputs, patches = imported.handed
     path, format = Path(writer.request.path), writer.request.format
     needs.imports += ["import tensorflow as tf", "from google.protobuf import text_format"]
     lines, own = list(_OPENINGS[format]), tensorflow_modules.protos().graph_pb2.GraphDef()
@@ -38,7 +39,12 @@ def body(writer: Writer, imported: Import, needs: Needs) -> List[str]:
     nodes = [_node(n, variables, needs) for n in handed.node if not _same(old.get(n.name), n)]
     lines += [f"outputs = {list(outputs)!r}", listing("nodes = [", nodes, "]")]
     lines.append(f"graph = {needs.call(graph_edits.edit_graph_def)}(graph, outputs, nodes)")
-    lines.append(f"shapes = {relay_shapes(shapes)}")
+    if patches:
+        needs.imports.append("from tvm.relay.frontend.tensorflow import _convert_map as converters")
+    for op, patch in ((op, patch) for op, each in sorted(patches.items()) for patch in each):
+        wrapped = f"{needs.call(patched)}(converters.get({op!r}), {needs.call(patch)})"
+        lines.append(f"converters[{op!r}] = {wrapped}")
+    lines.append(f"shapes = {shapes_source(shapes)}")
     lines.append(
         "mod, params = relay.frontend.from_tensorflow(graph, shape=shapes, outputs=outputs)"
     )
@@ -96,4 +102,4 @@ def _node(node: Any, variables: Dict[Any, str], needs: Needs) -> str:
         )
         attributes.append(f"{key!r}: {text}")
     head = ", ".join(map(repr, [node.name, node.op, list(node.input)]))
-    return f"{needs.call(graph_edits.node)}({head}, {{{', '.join(attributes)}}})"
+    return f"{needs.call(graph_edits.node_def)}({head}, {{{', '.join(attributes)}}})"

@@ -12,69 +12,75 @@ import onnx_ir as ir
 from partdiff.catalog.writing import SLIM, Draft, WriteOnnx, data_name
 from partdiff.worker.model_files import onnx_runs
 from partdiff.worker.model_files.onnx_graphs import shape_of
+from partdiff.worker.model_files.onnx_mends import mend
+from partdiff.worker.model_files.onnx_mends.walk import FOLD_SHAPES
 from partdiff.worker.model_files.slimming import slim
 from partdiff.worker.writing import Import, UnwritableError, Writer
 from partdiff.worker.writing.onnx_edit import Edit
 from partdiff.worker.writing.values import Value, constant, outputs_of
-
-_UNCHANGED = "the file would be the same as the original"
 
 
 def write(task: WriteOnnx, writer: Writer) -> Draft:
     """Open sizes stay open, unless the repair holds only for the sizes that TVM was given."""
     original, is_external = onnx_runs.read_whole(writer.request.path)
     sizes = onnx_runs.input_sizes(original, writer.request.shapes)
-    is_open = [
-        v.name for v in original.graph.input if v.name in sizes and None in (shape_of(v.type) or [])
-    ]
-    for pinned in (False, True):
-        model = slim(original) if SLIM in task.steps else copy.deepcopy(original)
-        if pinned:
-            _pin(model, sizes)
-        model, faulty = _mended(model, writer, task.path)
-        model = _rewritten(model, writer, task, open_batch=bool(is_open) and not pinned)
-        if model.graph == original.graph:
-            raise UnwritableError(_UNCHANGED)
-        numerics = onnx_runs.compare(original, model, sizes, task.inputs)
-        if numerics.status != "equal":
-            how = "differs from" if numerics.status == "different" else "cannot be checked against"
-            detail = numerics.reason or f"by up to {numerics.max_error:.2g}"
-            raise UnwritableError(f"in onnxruntime, the file {how} the original ({detail})")
-        if pinned or not is_open:
-            break
-        if not faulty and onnx_runs.holds_at_other_sizes(original, model, sizes):
-            break
-    _save(model, task.path, is_external)
+    declared = {value.name: shape_of(value.type) or [] for value in original.graph.input}
+    is_open = [name for name in sizes if None in declared[name]]
+    start = slim(original) if SLIM in task.steps else original
+    model, whole = _mended(start, writer, task.path)
+    pins = False
+    if is_open and whole.faults:
+        pinned, pinned_whole = _mended(_pinned(start, sizes), writer, task.path)
+        if pins := len(pinned_whole.faults) < len(whole.faults):
+            model, whole = pinned, pinned_whole
+    model = _rewritten(model, whole, writer, task, open_batch=bool(is_open) and not pins)
+    if model.graph == original.graph:
+        raise UnwritableError("the file would be the same as the original")
+    if is_open and not pins and not onnx_runs.holds_at_other_sizes(original, model, sizes):
+        model, whole = _mended(_pinned(start, sizes), writer, task.path)
+        model, pins = _rewritten(model, whole, writer, task, open_batch=False), True
+    numerics = onnx_runs.compare(original, model, sizes, task.inputs)
+    if numerics.status != "equal":
+        how = "differs from" if numerics.status == "different" else "cannot be checked against"
+        detail = numerics.reason or f"by up to {numerics.max_error:.2g}"
+        raise UnwritableError(f"in onnxruntime, the file {how} the original ({detail})")
+    data = data_name(Path(task.path).name) if is_external else None
+    ir.save(ir.from_proto(model), task.path, format="protobuf", external_data=data)
     notes = [
         f"The repair holds only for the shape {'x'.join(map(str, sizes[name]))} of the input "
         f"'{name}', so the new file declares that shape. Use --shape for another."
-        for name in is_open * pinned
+        for name in is_open * pins
     ]
     return Draft(notes=notes, numerics=numerics)
 
 
-def _pin(model: Any, sizes: Dict[str, List[int]]) -> None:
+def _pinned(model: Any, sizes: Dict[str, List[int]]) -> Any:
+    model = copy.deepcopy(model)
     for value in model.graph.input:
         for dimension, size in zip(value.type.tensor_type.shape.dim, sizes.get(value.name, ())):
             dimension.dim_value = size
+    return model
 
 
 def _imported(model: Any, writer: Writer, path: str, **changes: Any) -> Import:
     onnx.save(model, path, format="protobuf")
-    return writer.load(path=path, slim=False, **changes)
+    return writer.import_onnx(path=path, slim=False, **changes)
 
 
-def _mended(model: Any, writer: Writer, path: str) -> Tuple[Any, bool]:
-    """Also whether TVM's importer still needs help."""
-    return model, False  # MEND
+def _mended(model: Any, writer: Writer, path: str) -> Tuple[Any, Import]:
+    """Also its import, which has the faults that are left."""
+    whole = _imported(model, writer, path)
+    if not whole.faults:
+        return model, whole
+    folds = any(fault.workaround == FOLD_SHAPES for fault in whole.faults)
+    model, _ = mend(model, writer.engine, fold_shapes=folds)
+    return model, _imported(model, writer, path)
 
 
-def _rewritten(model: Any, writer: Writer, task: WriteOnnx, open_batch: bool) -> Any:
-    steps = [step for step in task.steps if step != SLIM]
+def _rewritten(model: Any, whole: Import, writer: Writer, task: WriteOnnx, open_batch: bool) -> Any:
+    steps, graph = [step for step in task.steps if step != SLIM], whole.handed
     if not steps:
         return model
-    whole = _imported(model, writer, task.path)
-    (graph,) = whole.handed
     outputs = [value.name for value in graph.output]
     rewritten = outputs_of(writer.engine, whole.module, whole.params, steps)
     edited = ir.from_proto(model)
@@ -100,8 +106,3 @@ def _tensors(model: Any, handed: Any, writer: Writer, path: str) -> Dict[str, Va
         raise UnwritableError("partdiff cannot edit a graph that holds sequences")
     stored = {name: constant(onnx.numpy_helper.to_array(each)) for name, each in weights.items()}
     return {**stored, **dict(zip(names, values))}
-
-
-def _save(model: Any, path: str, is_external: bool) -> None:
-    data = data_name(Path(path).name) if is_external else None
-    ir.save(ir.from_proto(model), path, format="protobuf", external_data=data)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ContextManager, List
+from typing import Any, List
 
 import numpy as np
 
@@ -11,16 +11,11 @@ from partdiff.worker.patches import Patch
 from partdiff.worker.relax.call_sites import Keys, Output, Site, Walk
 from partdiff.worker.relax.reader import Reader
 from partdiff.worker.relax.values import plain, tensor_of
-from partdiff.worker.writing.overhearing import REASON, TFLITE, overhearing
 
-_ONNX = Patch("tvm.relax.frontend.onnx.onnx_frontend:ONNXGraphImporter.from_onnx", REASON)
-
-
-def handing(format: str) -> ContextManager[List[Any]]:
-    """Collects an ONNX graph, or the bytes of a TFLite model, as which TensorFlow's come too."""
-    if format == "onnx":
-        return overhearing(_ONNX, lambda _, graph, opset: (graph,))
-    return overhearing(TFLITE, lambda buffer, _: (bytes(buffer),))
+FROM_ONNX = Patch(
+    "tvm.relax.frontend.onnx.onnx_frontend:ONNXGraphImporter.from_onnx",
+    "see the graph that it is given, for `partdiff fix`",
+)
 
 
 def outputs(module: Any) -> List[Output]:

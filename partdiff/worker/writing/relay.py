@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ContextManager, List
+from typing import Any, List
 
 from tvm import relay
 
@@ -11,19 +11,11 @@ from partdiff.worker.patches import Patch
 from partdiff.worker.relay.call_sites import Keys, Output, Site, Walk, leaves
 from partdiff.worker.relay.reader import Reader
 from partdiff.worker.relay.values import span_names, tensors
-from partdiff.worker.writing.overhearing import REASON, TFLITE, overhearing
 
-_ONNX = Patch("tvm.relay.frontend.onnx:GraphProto.from_onnx", REASON)
-_TENSORFLOW = Patch("tvm.relay.frontend.tensorflow:from_tensorflow", REASON)
-
-
-def handing(format: str) -> ContextManager[List[Any]]:
-    """Collects an ONNX graph, or a GraphDef with the shapes of its inputs and its outputs."""
-    if format == "onnx":
-        return overhearing(_ONNX, lambda _, graph, *rest, **named: (graph,))
-    if format == "tflite":
-        return overhearing(TFLITE, lambda buffer, _: (bytes(buffer),))
-    return overhearing(_TENSORFLOW, lambda graph, shape, outputs: (graph, shape, outputs))
+FROM_ONNX = Patch(
+    "tvm.relay.frontend.onnx:GraphProto.from_onnx",
+    "see the graph that it is given, for `partdiff fix`",
+)
 
 
 def outputs(module: Any) -> List[Output]:

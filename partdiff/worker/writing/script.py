@@ -34,7 +34,11 @@ from partdiff.worker.writing.values import keys_of
 def write(task: WriteScript, writer: Writer) -> Draft:
     slims = writer.request.slim or SLIM in task.pipeline.settings.before
     writer = replace(writer, request=replace(writer.request, slim=slims))
-    imported, needs = writer.load(), Needs([f"from tvm import {writer.engine}"])
+    if writer.request.format == "onnx":
+        imported = writer.import_onnx()
+    else:
+        imported = Import(writer.module, writer.params, task.faults, writer.handover())
+    needs = Needs([f"from tvm import {writer.engine}"])
     settings = _anchored(task.pipeline.settings)
     code, stand_ins = _pipeline(task, settings, imported, needs)
     if catalog.is_rules(settings.backend):
