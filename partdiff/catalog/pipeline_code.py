@@ -116,10 +116,8 @@ def pipeline(settings: Settings) -> Code:
         if not source.endswith(".py"):
             found = f"getattr(importlib.import_module({source!r}), {function!r})"
             above = f"import importlib\n{_CALL}"
-        return Code(
-            f"function = {found}\nreturn call_pipeline(function, mod, params, {settings.options!r})",
-            above,
-        )
+        call = f"return call_pipeline(function, mod, params, {settings.options!r})"
+        return Code(f"function = {found}\n{call}", above)
     backend = catalog.backends(settings.engine).get(name)
     if backend is None:
         return Code("return mod  # Partition it here, with your own backend's passes.")

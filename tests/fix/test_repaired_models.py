@@ -3,12 +3,14 @@
 import json
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import onnx
 import pytest
 import relax.kit  # noqa: F401  (finds the Relax environment)
 from fix import kit
 from onnx import helper
+from stock_driver import placement, run_on_stock_tvm
 from support import CASES, FIXTURES, MNIST_ONNX, MNIST_TF
 
 import partdiff
@@ -16,6 +18,7 @@ from partdiff.catalog.writing import WriteOnnx
 from partdiff.cli import run
 from partdiff.config import Config
 from partdiff.experiments.models import open_models
+from partdiff.experiments.numerics import check_steps
 
 NEGATE = f"{FIXTURES / 'plugins' / 'negate_twice.py'}:step"
 
@@ -140,7 +143,7 @@ def test_onnxslim_is_a_step_that_an_open_model_can_try(tmp_path, engine):
         slim = replace(pipeline, settings=replace(pipeline.settings, before=["onnxslim"]))
         graphs = [session.snapshot(each).imported for each in (pipeline, slim)]
         assert len(graphs[1].nodes) == len(graphs[0].nodes) - 1
-        assert session.compare([], ["onnxslim"]).status == "equal"
+        assert check_steps(opened.content, [], ["onnxslim"]).status == "equal"
     out = tmp_path / "o.onnx"
     partdiff.fix(model, backend="tensorrt", engine=engine, before=["onnxslim"], output=out)
     assert [node.op_type for node in onnx.load(out).graph.node] == ["Conv", "Relu", "Conv"]
@@ -150,3 +153,18 @@ def test_onnxslim_takes_only_onnx():
     assert "onnxslim" not in partdiff.take_snapshot(MNIST_TF, backend="tensorrt").added_rewrites
     with pytest.raises(partdiff.PartdiffError, match="takes only ONNX files"):
         partdiff.show(MNIST_TF, backend="tensorrt", before=["onnxslim"])
+
+
+def test_a_workaround_is_written_even_if_the_placement_needs_no_repair(tmp_path):
+    """Stock TVM cannot import this form of Conv."""
+    conv = helper.make_node("Conv", ["x", "w"], ["y"], kit.HOSTILE, auto_pad="SAME_UPPER")
+    model = kit.save(tmp_path / "m.onnx", [conv], {"w": (4, 4, 3, 3)})
+    out, script = tmp_path / "o.onnx", tmp_path / "build.py"
+    repair = partdiff.fix(model, backend="tensorrt", output=out, script=script)
+    assert (repair.exit_code, repair.fix) == (0, None)
+    assert repair.report.sides[0].snapshot.importer_faults
+    kit.assert_same_outputs(model, out, (1, 4, 8, 8))
+    jobs = [{"model": str(out), "backend": "tensorrt"}]
+    assert run_on_stock_tvm(jobs) == [placement(repair.after)]
+    assert "pads=[1, 1, 1, 1]" in script.read_text()
+    assert not Path("escaped").exists()

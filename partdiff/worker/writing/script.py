@@ -44,11 +44,8 @@ def write(task: WriteScript, writer: Writer) -> Draft:
     if catalog.is_rules(settings.backend):
         steps = [step["step"] for step in task.pipeline.rules["steps"]]
         settings.before = [*settings.before, *steps] or ["bind-params"]
-    parts = [
-        *([prepare_source(writer.engine, settings.before)] if settings.before else []),
-        partition_source(settings, code),
-    ]
-    parts.insert(0, _load_source(writer, imported, needs))
+    parts = [_load_source(writer, imported, needs), partition_source(settings, code)]
+    parts += [prepare_source(writer.engine, settings.before)] if settings.before else []
     Path(task.path).write_text(_whole(task, writer, parts, needs), "utf-8")
     return Draft(stand_ins=stand_ins, partitioned=_checked(task, writer, imported))
 
@@ -140,8 +137,8 @@ def _whole(task: WriteScript, writer: Writer, parts: List[str], needs: Needs) ->
     place = os.path.relpath(
         model.parent.resolve() / model.name, Path(task.destination).resolve().parent
     )
-    if "load_file(" in parts[0] and LOAD_FILE not in parts[-1]:
-        parts.insert(0, LOAD_FILE)
+    if "load_file(" in parts[0] and LOAD_FILE not in parts[1]:
+        parts.append(LOAD_FILE)
     imports, bodies = [*needs.imports, "from pathlib import Path"], []
     for part in parts:
         lines = part.split("\n")
