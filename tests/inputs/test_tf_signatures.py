@@ -114,7 +114,7 @@ ODD = {
 @pytest.mark.parametrize("name", ODD)
 def test_a_refusal_names_the_node_and_a_stand_in_goes_past_it(tmp_path, name):
     path = save(ODD[name], tmp_path, name)
-    with pytest.raises(PartdiffError, match=r"at 'odd'(\)|: .*--stand-in)"):
+    with pytest.raises(PartdiffError, match=r"at 'odd'.*--stand-in"):
         imported(path)
     found, told = imported(path, stand_in=True)
     assert sum(map(str(found.module).count, ("nn.conv2d(", "nn.dense("))) == 2

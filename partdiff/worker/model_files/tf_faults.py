@@ -74,13 +74,3 @@ def failed_at(path: str, name: str, op: str, error: Exception) -> PartdiffError:
         f"{path}: TVM cannot import the {op} at '{name}': {describe(error)[0].rstrip('.')}. "
         "Pass --stand-in to go on past it, or cut it off with --output-node or --shape."
     )
-
-
-def mention_stand_ins(nodes: Dict[str, str], journal: Journal) -> None:
-    for name in nodes:
-        journal.stood_in(name)
-    if nodes:
-        journal.caveat(
-            f"TVM cannot compile this model, as it cannot import {_operators(nodes)} "
-            f"({listed(nodes)}). Opaque host nodes stand in there."
-        )

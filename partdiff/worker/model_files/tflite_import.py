@@ -12,12 +12,11 @@ from partdiff.catalog.requests import ModelRequest
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files import tflite_patches as patches
 from partdiff.worker.model_files.dataflow import require_operators
-from partdiff.worker.model_files.source import Shape
+from partdiff.worker.model_files.source import Shape, mention_stand_ins
 from partdiff.worker.model_files.tf_faults import (
     Faults,
     countable,
     failed_at,
-    mention_stand_ins,
     refuses,
 )
 from partdiff.worker.model_files.tflite_file import File, steps
@@ -82,7 +81,7 @@ class TfliteImport(abc.ABC):
             traceback.print_exc(limit=-3)
             converted = self._convert(self._graphs, self.handover, careful=True)
         self.faults.tell(self._journal, own_name)
-        mention_stand_ins({own_name(op.node): op.op for op in self._opaque(False)}, self._journal)
+        mention_stand_ins([own_name(op.node) for op in self._opaque(False)], self._journal)
         return converted
 
     def control_flow(self) -> List[str]:
@@ -115,7 +114,8 @@ class TfliteImport(abc.ABC):
             every = steps(graph.operators)
             known = [step.op in self.operators or step.op in later for step in every]
             lacking = {index: [step] for index, step in enumerate(every) if not known[index]}
-            require_operators(self.file.path, "TFLite", every, lacking)
+            shapes = {t.name: t.shape for op in graph.operators for t in op.outputs if t.settled}
+            require_operators(self.file.path, "TFLite", every, lacking, shapes)
 
     def _handover(self, graphs: List[Graph]) -> Handover:
         needed: List[Callable[[Any], None]] = [patches.accept_constant_operands]

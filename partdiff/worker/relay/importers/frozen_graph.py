@@ -17,11 +17,10 @@ from partdiff.catalog.requests import ModelRequest
 from partdiff.errors import PartdiffError
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files import tensorflow_modules, tf_control_flow, tf_spellings
-from partdiff.worker.model_files.source import Shape
+from partdiff.worker.model_files.source import Shape, mention_stand_ins
 from partdiff.worker.model_files.tf_faults import (
     Faults,
     failed_at,
-    mention_stand_ins,
     misreads,
     refuses,
 )
@@ -98,7 +97,7 @@ class _Import:
             converted = self._attempt()
         module, params = converted or self._convert(careful=True)
         self._faults.tell(journal)
-        mention_stand_ins(self._opaque, journal)
+        mention_stand_ins(list(self._opaque), journal)
         return checked(module, params, source, journal)
 
     def _attempt(self) -> Optional[Tuple[Any, Any]]:
