@@ -3,6 +3,7 @@
 As a script, it takes a folder of NAME.tflite and NAME.npz, and prints a verdict on each as JSON.
 """
 
+import contextlib
 import importlib
 import json
 import sys
@@ -110,13 +111,13 @@ def verdict(path):
     except Exception as failure:
         return {"failure": str(failure)[-400:]}
     effects = {fault.effect for fault in told.faults}
-    does = "right"  # with no fault, partdiff's import is stock's, as long as that imports
-    try:
-        run = stock(path, stored)
-        does = "misreads" if effects and not error(run(), expected) <= tolerance else does
-    except Exception:
-        does = "refuses"
     said = "refuses" if "refuses" in effects else "misreads" if effects else "right"
+    does = "refuses"
+    with contextlib.suppress(Exception):
+        run = stock(path, stored)
+        does = said  # without a fault it is partdiff's import; one that cannot run fits either
+        if effects:
+            does = "right" if error(run(), expected) <= tolerance else "misreads"
     return {"said": said, "stock": does, "error": off, "close": bool(off <= tolerance)}
 
 
