@@ -36,6 +36,14 @@ def constant(**attribute):
     return Case(model(nodes, [value("x", IMAGE.shape)], ["y"], 13), IMAGE)
 
 
+def first_chunk(step):
+    nodes = [
+        node("SplitToSequence", ["x", "step"], ["parts"], axis=3),
+        node("SequenceAt", ["parts", "first"], ["y"]),
+    ]
+    return Case(model(nodes, [value("x", IMAGE.shape)], ["y"], step=step, first=0), IMAGE)
+
+
 _NONE = np.array([], "int64")
 _BYTES = (IMAGE * 40).astype("int8")
 _GRID = np.tanh(weights(1, 3, 3, 2, seed=1))
@@ -58,6 +66,8 @@ CASES = {
     "ReduceMean also of an axis of 1": case("ReduceMean", 18, [1, 0]),
     "ReduceMean of a scalar": case("ReduceMean", 13, data=f32(2)),
     "Split unevenly": case("Split", 18, results=3, num_outputs=3, axis=2),
+    "SplitToSequence evenly": first_chunk(2),
+    "SplitToSequence unevenly": first_chunk(4),
     "Split evenly": case("Split", 18, results=2, num_outputs=2, axis=-1),
     "Pad axes": case("Pad", 18, [1, 2, 0, 3], f32(7), [-1, 1]),
     "Pad wrap": case("Pad", 19, [0, 0, 1, 2, 0, 0, 2, 7], mode="wrap"),

@@ -87,6 +87,19 @@ def split(site: Site) -> Results:
     return site.again(site.input(0), sizes, num_outputs=None)
 
 
+@mends("SplitToSequence")
+def chunks(site: Site) -> Results:
+    if not site.input(1) or site.shape(1):
+        return None
+    size, (step,) = site.size(site.attrs.get("axis", 0)), site.values(1)
+    sizes = [min(step, size - start) for start in range(0, size, step)]
+    if len(sizes) == 1 or (step * step == size if site.relay else -(-size // len(sizes)) == step):
+        return None
+    fails = site.relay and size % step
+    (site.refuses if fails else site.misreads)("gets the size of a part wrong", "list the sizes")
+    return site.again(site.input(0), sizes)
+
+
 @mends("Pad")
 def pad(site: Site) -> Results:
     mode = site.attrs.get("mode", "constant")
