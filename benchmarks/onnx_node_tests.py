@@ -9,7 +9,6 @@ as in an exported model. For Relax, run this with the Python of partdiff's Relax
 from __future__ import annotations
 
 import argparse
-import contextlib
 import gc
 import importlib.util
 import json
@@ -136,11 +135,6 @@ def run(module: Any, test: Test) -> list[Any]:
         library = tvm.relax.build(module, tvm.target.Target({"kind": "llvm", "opt-level": 0}))
         main = tvm.relax.VirtualMachine(library, tvm.cpu())["main"]
         return _flat(main(*map(tvm.runtime.tensor, arrays)))
-    # That is quick, but knows only static dataflow, and adds up a batched product in 8 bits.
-    with contextlib.suppress(Exception):
-        if "qnn.batch_matmul" not in tvm.relay.analysis.list_op_freqs(module):
-            kernels = importlib.import_module("partdiff.worker.relay.kernel_run")
-            return kernels.run(module["main"], arrays)
     with tvm.transform.PassContext(opt_level=1, config={"tir.disable_cse_tir": True}):
         return _flat(
             tvm.relay.create_executor("vm", module, target="llvm -opt-level=0").evaluate()(*arrays)

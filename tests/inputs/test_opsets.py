@@ -10,7 +10,7 @@ import onnx
 import onnxruntime
 import pytest
 from inputs import opset_cases, runtime_cases
-from inputs.importing import load, refusal, same_module, snapshot
+from inputs.importing import load, refusal, run, same_module, snapshot
 from inputs.onnx_models import model, node, save, value, weights
 from inputs.opset_cases import case, f32
 from relax.kit import find_interpreter
@@ -39,26 +39,20 @@ def assert_computes(arrays, chosen):
         np.testing.assert_allclose(actual.astype("f8"), expected, rtol=1e-4, atol=margin)
 
 
-def computed(module, chosen):
-    from partdiff.worker.relay import kernel_run
-
-    return kernel_run.run(module["main"], [chosen.data])
-
-
 @pytest.mark.parametrize("name", CASES)
 def test_the_import_is_right_and_has_a_fault_only_where_stock_tvm_is_not(tmp_path, name):
     from tvm import relay
 
     chosen = CASES[name]
     imported = load(save(chosen.model, tmp_path))
-    assert_computes(computed(imported.module, chosen), chosen)
+    assert_computes(run(imported.module["main"], chosen.data), chosen)
     assert not imported.notes.caveats
     effects = [fault.effect for fault in imported.notes.faults]
     if not effects:
         assert mend(chosen.model) == (chosen.model, [])
         return
     try:
-        arrays = computed(relay.frontend.from_onnx(copy.deepcopy(chosen.model))[0], chosen)
+        arrays = run(relay.frontend.from_onnx(copy.deepcopy(chosen.model))[0]["main"], chosen.data)
     except Exception:
         assert "refuses" in effects
     else:
