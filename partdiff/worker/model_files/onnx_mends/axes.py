@@ -96,8 +96,11 @@ def chunks(site: Site) -> Results:
     if len(sizes) == 1 or (step * step == size if site.relay else -(-size // len(sizes)) == step):
         return None
     fails = site.relay and size % step
-    (site.refuses if fails else site.misreads)("gets the size of a part wrong", "list the sizes")
-    return site.again(site.input(0), sizes)
+    (site.refuses if fails else site.misreads)("gets the size of a part wrong", "use Split")
+    parts = site.several(
+        len(sizes), "Split", site.input(0), axis=site.attrs.get("axis"), split=sizes
+    )
+    return site.add("SequenceConstruct", *parts)
 
 
 @mends("Pad")
