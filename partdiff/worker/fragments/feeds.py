@@ -30,7 +30,8 @@ def seeded_feed(program: Program, draw: Draw) -> Feed:
         reader = _quantised_reader(program, port)
         if reader is not None and ops.meaning(reader) == "quantize":
             steps = seeded(reader.type, draw._replace(scale=2 * draw.scale), position, ())
-            real = dequantised(program, Port(reader.id), steps)
+            between = np.random.default_rng(position).uniform(-0.5, 0.5, steps.shape)
+            real = dequantised(program, Port(reader.id), steps + between)
             feed[port] = real.astype(node.type.dtype).reshape(feed[port].shape)
     return feed
 
