@@ -69,7 +69,7 @@ def fix(
 
 def reduce(
     model: Source,
-    output: str | os.PathLike[str],
+    folder: str | os.PathLike[str],
     *,
     finding: str | None = None,
     budget: float = 300,
@@ -84,9 +84,9 @@ def reduce(
         raise PartdiffError(f"'budget' is {budget!r}. Give seconds above 0.")
     if finding is not None:
         explain(finding)
-    require_room(Path(output))
+    require_room(Path(folder))
     with open_models([model], config) as opened:
-        return reduce_model(opened[0], Path(output), finding, budget, config)
+        return reduce_model(opened[0], Path(folder), finding, budget, config)
 
 
 def verify(
