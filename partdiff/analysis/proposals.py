@@ -16,15 +16,21 @@ from partdiff.catalog.writing import SLIM
 from partdiff.snapshot import Level, Remedy, Snapshot, Step
 
 
-def proposals(
-    side: PlacedGraph, findings: Sequence[Finding], known: Knowledge, compared: bool
-) -> list[Remedy]:
-    """Remedies for the findings and, after a comparison's, for all else on the host."""
-    rest = explain(side, None, Knowledge(identities=known.identities))[0] if compared else []
-    remedies = [r for f in (*findings, *rest) if f.role != "advice" for r in f.remedies]
+def proposals(side: PlacedGraph, findings: Sequence[Finding]) -> list[Remedy]:
+    remedies = [remedy for each in findings if each.role != "advice" for remedy in each.remedies]
     skipped = pass_skipped.skipped_passes(side.snapshot)
     remedies += [Level(max(r.needs_level or 0 for r in skipped))] if skipped else []
     return list(dict.fromkeys(remedies))
+
+
+def beyond_the_reference(side: PlacedGraph, known: Knowledge) -> list[Remedy]:
+    """For what both sides leave on the host. Listed spellings are too many to try for that."""
+    found = proposals(side, explain(side, None, Knowledge(identities=known.identities))[0])
+    return [r for r in found if not is_replacement(r) or r in known.identities.values()]
+
+
+def is_replacement(remedy: Remedy) -> bool:
+    return isinstance(remedy, Step) and remedy.name == step.NAME
 
 
 def last_resorts(side: PlacedGraph, findings: Sequence[Finding]) -> list[Remedy]:
@@ -41,9 +47,8 @@ def undoes(remedy: Remedy, earlier: Remedy) -> bool:
     """Whether a replacement respells what an earlier one wrote. The list goes round in circles."""
     if not (isinstance(remedy, Step) and isinstance(earlier, Step)):
         return False
-    if not remedy.name == earlier.name == step.NAME:
-        return False
-    return syntax.parse(remedy.argument).old == syntax.parse(earlier.argument).new
+    both = is_replacement(remedy) and is_replacement(earlier)
+    return both and syntax.parse(remedy.argument).old == syntax.parse(earlier.argument).new
 
 
 def untested_fixes(side: str, snapshot: Snapshot, findings: Sequence[Finding]) -> list[Fix]:

@@ -14,8 +14,8 @@ from partdiff.analysis.explain import explain
 from partdiff.analysis.judge import effect, judge
 from partdiff.analysis.links import host_stretch
 from partdiff.analysis.outcomes import cleared, gain
-from partdiff.analysis.placed import PlacedGraph
-from partdiff.analysis.results import Finding, Gain, Proof, Role, Unexplained
+from partdiff.analysis.placed import PlacedGraph, attempt_of
+from partdiff.analysis.results import Finding, Gain, Proof, Unexplained
 from partdiff.experiments.trials import NOTHING, OutOfTimeError, Trials
 from partdiff.snapshot import Step
 
@@ -83,7 +83,7 @@ class CauseTests:
         for _ in range(_UNMASKINGS if self._trials.reference else 0):
             roots = [root for root in self._roots() if not self._prefers_remedy(root)]
             trial = self._trials.assuming(self._assumable(roots))
-            told = {self._side[n].judged_as for f in self._findings for n in f.node_ids}
+            told = {self._side[n].judged_as for f in self._findings if f.check for n in f.node_ids}
             masked = {
                 number
                 for finding in (self._trials.findings(trial) if roots and trial.ok else ())
@@ -102,7 +102,7 @@ class CauseTests:
         ways = [partial(self._as_if_supported, [root]), partial(self._without, root)]
         for way in reversed(ways) if self._prefers_remedy(root) else ways:
             result = way()
-            if result and (root.id not in self._results or result.gain.counts):
+            if result:
                 self._results[root.id] = result
             if result and (result.gain.counts or result.proof == "remedy"):
                 return
@@ -214,8 +214,9 @@ class CauseTests:
             return finding
         if self._cleared(finding, whole.trial):
             return replace(finding, proof="assumed-with-others")
-        role: Role = "root" if finding.code == region_dropped.CAUSE.code else "advice"
-        return replace(finding, role=role, caused_by=[])
+        if finding.code == region_dropped.CAUSE.code:  # a cut that cannot be assumed away remains
+            return finding
+        return replace(finding, role="advice", caused_by=[])
 
     def _judged(self, finding: Finding) -> Finding:
         if finding.role == "advice" or finding.gain:
@@ -251,8 +252,8 @@ class CauseTests:
         numbers = self._assumable([root]) if root.role == "root" else set()
         with contextlib.suppress(OutOfTimeError):
             for node in self._trials.assuming(numbers).graph.nodes:
-                if node.judged_as in numbers and node.attempts:
-                    return [f"even if it were supported, {reason_for(node.attempts[-1])}"]
+                if node.judged_as in numbers and (dropped := attempt_of(node, "accepted")):
+                    return [f"even if it were supported, {reason_for(dropped)}"]
         return []
 
 

@@ -14,13 +14,18 @@ from partdiff.analysis.changes import Change, is_rewrite, merged
 from partdiff.analysis.figures import Figures
 from partdiff.analysis.judge import does_harm, effect, is_slight, judge, lag
 from partdiff.analysis.outcomes import cleared
-from partdiff.analysis.proposals import last_resorts, proposals, undoes
+from partdiff.analysis.proposals import (
+    beyond_the_reference,
+    is_replacement,
+    last_resorts,
+    proposals,
+    undoes,
+)
 from partdiff.analysis.results import Finding, Fix, FixStatus
-from partdiff.catalog.replacement import step
 from partdiff.catalog.shared_rewrites import BIND_PARAMS
 from partdiff.experiments.numerics import check_steps
 from partdiff.experiments.trials import NOTHING, OutOfTimeError, Trials
-from partdiff.snapshot import Numerics, Remedy, SetOption, Step
+from partdiff.snapshot import Numerics, Remedy, SetOption
 
 _ROUNDS, _FRUITLESS_ROUNDS = 5, 2
 _MOST_HARMFUL = 2
@@ -75,9 +80,12 @@ class FixSearch:
         for _ in range(_ROUNDS):
             side = trials.with_change(current)
             told = trials.findings(side) if current else self._findings
-            fresh = self._fresh(
-                proposals(side, told, trials.known_of(side), bool(trials.reference)), offered
-            )
+            wanted = proposals(side, told)
+            if fruitless:  # respelling what did not help only leads further astray
+                wanted = [remedy for remedy in wanted if not is_replacement(remedy)]
+            elif current and trials.reference:
+                wanted += beyond_the_reference(side, trials.known_of(side))
+            fresh = self._fresh(wanted, offered)
             if not fresh or fruitless:
                 fresh += self._fresh(last_resorts(side, told), {*offered, *fresh})
             if not fresh or fruitless == _FRUITLESS_ROUNDS:
@@ -101,13 +109,13 @@ class FixSearch:
         return change
 
     def _fresh(self, wanted: list[Remedy], offered: set[Remedy]) -> list[Remedy]:
-        fresh = [r for r in wanted if r not in offered and self._changes.possible(r)]
+        fresh = [r for r in dict.fromkeys(wanted) if r not in offered and self._changes.possible(r)]
         return [r for r in fresh if not any(undoes(r, earlier) for earlier in offered)]
 
     def _pruned(self, change: Change) -> Change:
         """Replacements go first, then other rewrites, then settings; of each, the latest first."""
         order = {remedy: n for n, remedy in reversed(list(enumerate(self._proposed)))}
-        named = {r for r in change if not (isinstance(r, Step) and r.name == step.NAME)}
+        named = {r for r in change if not is_replacement(r)}
         for remedy in sorted(
             change, key=lambda r: (not is_rewrite(r), r in named, -order.get(r, 0), r)
         ):

@@ -148,7 +148,9 @@ def _tflite(request: ModelRequest, journal: Journal) -> Tuple[str, Any, Fetch]:
     is_whole = len(file.graphs) == 1 and len(file.main.operators) == every
     as_it_is = is_whole and not request.shapes and not request.outputs
     interpreter = tf.lite.Interpreter(
-        model_content=file.content if as_it_is else write([file.main], file.content),
+        model_content=file.content
+        if as_it_is
+        else write([file.main, *file.graphs[1:]], file.content),
         experimental_preserve_all_tensors=True,
         experimental_op_resolver_type=tf.lite.experimental.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
     )

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 
-from partdiff.analysis.causes import different_models, quantization
+from partdiff.analysis.causes import different_models, quantization, region_dropped
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
 from partdiff.analysis.english import reason_for, sentence, stay
 from partdiff.analysis.formula import formula
@@ -68,6 +68,27 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     )
 
 
+def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
+    """Where only the largest region is kept, an operator that is supported can tip the choice."""
+    dropped = [f for f in diagnosis.findings if f.code == region_dropped.CAUSE.code]
+    others = [f for f in diagnosis.findings if f.role == "root" and f not in dropped]
+    rivals = [rival for rival in diagnosis.known.rivals if rival.pair.status == "different"]
+    nodes = [node for rival in rivals for node in diagnosis.nodes_in(rival.ours)]
+    if dropped and nodes and not others and not quantization.schemes_differ(diagnosis):
+        for finding in dropped:
+            diagnosis.hinges[finding.id] = [{node.id for node in nodes}]
+        yield diagnosis.finding(
+            CAUSE.code,
+            nodes,
+            "unknown",
+            f"{_contrast(diagnosis, rivals[0])}. {_evidence(rivals)} "
+            "That is probably why the backend keeps another region.",
+            evidence="inferred",
+            help="if the files should be one network, export both again",
+            fragments=diagnosis.side_by_side(rivals[0]),
+        )
+
+
 def elsewhere(diagnosis: Diagnosis, told: Sequence[Finding]) -> Iterator[Finding]:
     """The differences that move nothing on either side."""
     view = diagnosis.view
@@ -102,4 +123,4 @@ def elsewhere(diagnosis: Diagnosis, told: Sequence[Finding]) -> Iterator[Finding
         )
 
 
-CAUSE = Cause("different-computation", __doc__, claim, describe)
+CAUSE = Cause("different-computation", __doc__, claim, describe, survey)
