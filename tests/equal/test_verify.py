@@ -117,7 +117,7 @@ def test_reordered_channels_are_not_called_different(tmp_path):
 def test_float_against_quantised_gives_each_layers_error(tmp_path):
     def body(g, x, rounded):
         for seed in range(3):
-            numbers = 0.1, np.array(0, "int8")
+            numbers = 0.1 + seed / 4, np.array(0, "int8")
             x = g.DequantizeLinear(g.QuantizeLinear(x, *numbers), *numbers) if rounded else x
             x = g.Relu(g.conv(x, seed), name=f"relu{seed}")
         return x
