@@ -21,7 +21,8 @@ def differences(comparison: Comparison) -> Differences:
     return Differences(
         lags(comparison.right),
         lags(comparison.left),
-        [_at("other-graph", view, [node]) for view in views for node in _rebuilt(view)],
+        [_at("other-graph", view, [node]) for view in views for node in _rebuilt(view)]
+        + [Difference("incomparable", v.side.name) for v in views if v.side.snapshot.partial],
     )
 
 

@@ -42,7 +42,12 @@ def examine(
             role = "model" if snapshot is model else "reference"
             cause = " ".join(finding.message for finding in report.findings)
             result.errors.append(f"No result for the {role}, {snapshot.model.name}. {cause}")
-    if model.status != "ok" or (update and result.errors):
+        elif snapshot.partial:
+            result.errors.append(
+                f"{snapshot.model.name}: the dump is partial ({snapshot.partial}), so it cannot "
+                "pass. Save the whole output of `print(mod)`."
+            )
+    if model.status != "ok" or model.partial or (update and result.errors):
         return
     if check.baseline is not False:
         try:

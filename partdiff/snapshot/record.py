@@ -107,6 +107,10 @@ class Snapshot:
     """The Python source that ran the `--before` steps."""
     text: str = ""
     """The partitioned module as TVM prints it."""
+    partial: str = ""
+    """For a dump that shows only a part of its model, a clause that says what is missing."""
+    rebuilt: bool = False
+    """Made by --rerun, so the weights were seeded and say nothing about the model's own."""
 
 
 @dataclass

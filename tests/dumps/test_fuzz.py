@@ -82,4 +82,4 @@ def test_only_clean_errors(format, seeds, mutate):
             accepted += 1
             align(graph, graph)
             to_dot(graph).encode()
-    assert 0.1 < accepted / ROUNDS < 0.9
+    assert 0.1 < accepted / ROUNDS < 1

@@ -100,11 +100,8 @@ def test_a_long_chain_needs_no_recursion():
 DOUBLING_CALLS = MAIN + "@f40(%x) }\ndef @f0(%a) { exp(%a) }\n"
 DOUBLING_CALLS += "".join(f"def @f{n + 1}(%a) {{ @f{n}(@f{n}(%a)) }}\n" for n in range(40))
 REFUSED = {
-    "cut short": TEXT[: TEXT.index("nn.batch_norm")],
-    "cut short inside a comment": TEXT[: TEXT.index("span=")],
-    "is used but never defined": re.sub(r"  %5 = .*\n", "", TEXT),
-    "but found '...": re.sub(r"  %5 = .*\n", "...\n", TEXT),
-    "outside any function": TEXT.replace("def @tvmgen", "tvmgen"),
+    "cut short where": TEXT[: TEXT.index(") ->")],
+    "limit of 500 places": chain(600, "exp(...)"),
     "twice. Keep only the partitioned module": TEXT + TEXT,
     "has 2 parameters but is called with 1": MAIN + "@f(%x) } def @f(%a, %b) { %a }",
     "no such field": MAIN + "%x.3 }",

@@ -19,6 +19,7 @@ from tvm import relay
 from tvm.relay.loops import while_loop
 from tvm.relay.prelude import Prelude
 
+import partdiff
 from partdiff.formats.dumps.text.defaults import DEFAULTS
 from partdiff.snapshot import Tensor, ops
 from partdiff.worker.relay.values import attributes
@@ -170,3 +171,31 @@ def test_a_layer_that_two_regions_hold_is_known_by_its_weights_or_its_span():
     assert graph_of(str(named)) == expected(named)
     assert graph_of(str(copies)) == expected(siblings)
     assert any("counts twice" in caveat for caveat in read(str(copies)).caveats)
+
+
+def test_a_tuple_that_is_passed_on_whole_is_read_whole():
+    parts = relay.split(conv(X), 4, axis=1).astuple()
+    joined = relay.Call(relay.op.get("concatenate"), [parts], relay.concatenate([X], 2).attrs)
+    module = partition(typed(relay.Tuple([joined, parts])), ["nn.conv2d", "split"])
+    graph = expected(module)
+    assert graph_of(str(module)) == graph
+    assert [operand.index for operand in graph.nodes[-1].inputs] == [0, 1, 2, 3]
+    assert [operand.index for operand in graph.outputs] == [0, 0, 1, 2, 3]
+
+
+def test_a_region_without_operators_records_what_it_passes_through():
+    x = relay.var("x", shape=(2, 3))
+    inner = relay.var("inner", shape=(2, 3))
+    module = typed(relay.Function([inner], inner).with_attr("Compiler", "npu")(relay.exp(x)))
+    (region,) = graph_of(str(module)).regions
+    assert [operand.type.nbytes for operand in region.passes_through] == [24]
+    assert [region] == expected(module).regions
+
+
+def test_a_stop_fusion_between_two_regions_is_named(tmp_path):
+    barrier = relay.annotation.stop_fusion
+    module = partition(typed(barrier(conv(barrier(conv(X))))), ["nn.conv2d"])
+    (tmp_path / "dump").write_text(str(module))
+    (finding,) = partdiff.show(tmp_path / "dump").root_causes
+    assert "stop_fusion" in finding.message
+    assert (finding.evidence, finding.node_ids) == ("inferred", [2])

@@ -17,6 +17,7 @@ class Dump:
     graph: Graph
     caveats: list[str]
     text: str = ""
+    partial: str = ""
 
 
 def compiler_of(function: str) -> str:

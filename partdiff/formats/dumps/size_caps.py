@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 MOST_BYTES = 32 << 20
+MOST_GAPS = 500
 MOST_NODES = 100_000
 MOST_NESTING = 100
 MOST_RANK = 32

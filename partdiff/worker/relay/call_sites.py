@@ -15,7 +15,7 @@ from tvm import relay
 
 from partdiff.snapshot import INPUT, Region
 from partdiff.worker.relay.control_flow import computed_before, is_plain, kind_of
-from partdiff.worker.relay.values import address, attributes, items
+from partdiff.worker.relay.values import address, attributes, items, tensors
 
 ANNOTATIONS = ("annotation.compiler_begin", "annotation.compiler_end")
 
@@ -43,15 +43,29 @@ class Output(NamedTuple):
     position: int = 0
 
 
+class Whole(Output):
+    """All the results of a site whose type is a tuple."""
+
+
 Value = Union[Output, List[Any]]
 CONSTANT = "constant"
 CONTROL_FLOW = "control_flow"
 
 
 def leaves(value: Value) -> List[Output]:
+    if isinstance(value, Whole):
+        fields = tensors(value.site.expr._checked_type_) or [None]
+        return [Output(value.site, position) for position in range(len(fields))]
     if isinstance(value, Output):
         return [value]
     return [leaf for part in value for leaf in leaves(part)]
+
+
+def _reads(value: Value) -> List[Tuple[int, int]]:
+    """For a key. It opens no whole tuple, since a key must not depend on types being known."""
+    if isinstance(value, Output):
+        return [(value.site.key, value.position)]
+    return [each for part in value for each in _reads(part)]
 
 
 class Keys:
@@ -132,10 +146,9 @@ class Walk:
             if op in ANNOTATIONS:
                 return self._visit(call.args[0], scope, self._annotated(call, op))
             arguments = [self._visit(argument, scope, place) for argument in items(call.args)]
-            operands = leaves(arguments)
             attrs, attrs_key = self._keys.attrs(call.attrs)
-            key = self._keys.of((op, attrs_key, *((o.site.key, o.position) for o in operands)))
-            return self._site(Site(op, call, key, operands, attrs, place))
+            key = self._keys.of((op, attrs_key, *_reads(arguments)))
+            return self._site(Site(op, call, key, leaves(arguments), attrs, place))
         name = str(callee.name_hint) if isinstance(callee, relay.GlobalVar) else ""
         function = self._module[name] if name and self._module is not None else callee
         if not is_plain(function) or name in self._entered:
@@ -182,9 +195,10 @@ class Walk:
         values = [self._visit(part, scope, place) for part in computed_before(expr, scope)]
         operands = list(dict.fromkeys(leaves(values)))
         kind = kind_of(expr)
-        key = self._keys.of((CONTROL_FLOW, kind, *((o.site.key, o.position) for o in operands)))
+        key = self._keys.of((CONTROL_FLOW, kind, *dict.fromkeys(_reads(values))))
         return self._site(Site(CONTROL_FLOW, expr, key, operands, {"kind": kind}, place))
 
     def _site(self, site: Site) -> Output:
         self.sites.append(site)
-        return Output(site)
+        several = isinstance(site.expr._checked_type_, relay.TupleType)
+        return Whole(site) if several else Output(site)

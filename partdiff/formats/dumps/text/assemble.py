@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from partdiff.formats.dumps.order import post_order
 from partdiff.formats.dumps.text.copies import mark_copies
-from partdiff.formats.dumps.text.dataflow import Output
+from partdiff.formats.dumps.text.dataflow import Output, opened
 from partdiff.formats.dumps.text.defaults import complete
 from partdiff.formats.dumps.text.shapes import infer
 from partdiff.formats.dumps.text.syntax import Constant
-from partdiff.snapshot import Graph, Node, Operand, Region
+from partdiff.formats.dumps.text.walk import Walk
+from partdiff.snapshot import Graph, Node, Operand
 
 
-def assemble(outputs: list[Output], regions: list[Region]) -> tuple[Graph, list[Node]]:
+def assemble(walk: Walk) -> tuple[Graph, list[Node]]:
     """The graph, and its layers that may be copies of others."""
-    live = post_order((o.site for o in outputs), lambda site: (o.site for o in site.operands))
+    outputs = walk.outputs()
+    ends = (o.site for o in (*outputs, *walk.loose))
+    live = post_order(ends, lambda site: (o.site for o in site.operands))
     sites = [site for site in live if not isinstance(site.expr, Constant)]
     for site in sites:
+        site.operands = opened(site.operands, walk.budget)
         site.attrs = complete(site.op, site.attrs, site.types)
         infer(site)
     ids = {site: position for position, site in enumerate(sites)}
@@ -40,4 +44,8 @@ def assemble(outputs: list[Output], regions: list[Region]) -> tuple[Graph, list[
         )
         for site in sites
     ]
-    return Graph(nodes, [operand(output) for output in outputs], regions), mark_copies(sites, nodes)
+    for region, passed in walk.passed_through:
+        activations = (each for each in opened(passed, walk.budget) if each.site in ids)
+        region.passes_through = list(map(operand, dict.fromkeys(activations)))
+    graph = Graph(nodes, list(map(operand, opened(outputs, walk.budget))), walk.regions)
+    return graph, mark_copies(sites, nodes)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from partdiff.formats.dumps.size_caps import MOST_NESTING, DumpError, LimitError
+from partdiff.formats.dumps.size_caps import MOST_GAPS, MOST_NESTING, DumpError, LimitError
 
 _SPACE = re.compile(r"(?:\s+|//[^\n]*)*+")
 _BRACKET = re.compile(r"[()\[\]{}]")
@@ -14,6 +14,8 @@ _BRACKET = re.compile(r"[()\[\]{}]")
 class Cursor:
     def __init__(self, text: str) -> None:
         self.text = text
+        self.gaps: list[DumpError] = []
+        """The places at which something is missing, or could not be read."""
         self._depth = 0
         self.move(0)
 
@@ -71,6 +73,13 @@ class Cursor:
 
     def __exit__(self, *error: object) -> None:
         self._depth -= 1
+
+    def note_gap(self, error: DumpError) -> None:
+        if isinstance(error, LimitError):
+            raise error
+        self.gaps.append(error)
+        if len(self.gaps) > MOST_GAPS:
+            raise LimitError(f"it is damaged in over the limit of {MOST_GAPS} places")
 
     def unexpected(self, wanted: str) -> DumpError:
         found = self.text[self.position : self.position + 30].partition("\n")[0]

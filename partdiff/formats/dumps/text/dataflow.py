@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from partdiff.formats.dumps.size_caps import Budget, DumpError
-from partdiff.formats.dumps.text.syntax import UNKNOWN, Expr, Type, tensors
+from partdiff.formats.dumps.text.syntax import UNKNOWN, Expr, Missing, Type, tensors
 from partdiff.snapshot import Tensor
 
 
@@ -41,6 +41,10 @@ class Output(NamedTuple):
         return self.site.types[self.position]
 
 
+class Whole(Output):
+    """All of a site's results. How many they are may show only once its type is inferred."""
+
+
 Value: TypeAlias = "Output | list[Value]"
 
 
@@ -53,6 +57,15 @@ def leaves(value: Value, budget: Budget) -> list[Output]:
         else:
             budget.spend(len(part))
             pending += reversed(part)
+    return found
+
+
+def opened(outputs: list[Output], budget: Budget) -> list[Output]:
+    found = []
+    for each in outputs:
+        positions = range(len(each.site.types)) if isinstance(each, Whole) else [each.position]
+        budget.spend(len(positions) - 1)
+        found += [Output(each.site, position) for position in positions]
     return found
 
 
@@ -76,7 +89,7 @@ def learn(value: Value, kind: Type, budget: Budget) -> None:
             for part, part_kind in zip(value, kind, strict=False):
                 learn(part, part_kind, budget)
     elif isinstance(kind, Tensor):
-        if value.type == UNKNOWN:
+        if value.type == UNKNOWN and not isinstance(value.site.expr, Missing):
             value.site.types[value.position] = kind
     elif value.site.expr.type == UNKNOWN:
         fields = tensors(kind)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 
 from partdiff.formats.dumps.text.cursor import Cursor
-from partdiff.formats.dumps.text.syntax import Expr, Var
+from partdiff.formats.dumps.text.syntax import NOT_SHOWN, Expr, Missing, Var
 from partdiff.formats.dumps.text.types import parse_type
 
 _PLAIN = re.compile(r"%([^\s,;(){}]*)")
 _TYPED = re.compile(r"%([^%={\n]{1,1000}?)(?=:\s|:Tensor\[|\s\{virtual_device)")
+_NUMBER = re.compile(r"([0-9]+)(?:\.[0-9]+)*")
 _REBOUND = "-malformed-ir"
 
 
@@ -21,6 +22,8 @@ class Names:
         self._bound: dict[str, Expr] = {}
         self._lengths: dict[str, set[int]] = {}
         """For names with spaces or punctuation, their lengths by their plain beginning."""
+        self.foreign = 0
+        """How often a variable was used that no signature declares."""
 
     def bind(self, name: str, expr: Expr) -> None:
         self._bound[name] = expr
@@ -51,5 +54,9 @@ class Names:
             if name in self._bound:
                 cursor.move(start + len(name))
                 return self._bound[name]
-        cursor.move(start)
-        raise cursor.error(f"{'%' + plain[:60]!r} is used but never defined, so a part is missing")
+        number = _NUMBER.fullmatch(plain)
+        name = number[1] if number else plain
+        self.foreign += not number
+        cursor.note_gap(cursor.error(f"{'%' + name[:60]!r} is used but never defined"))
+        cursor.move(start + len(name))
+        return self._bound.setdefault(name, Missing(f"%{name} {NOT_SHOWN}"))

@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from partdiff.formats.dumps.text import syntax
+from partdiff.formats.dumps.text.blocks import Blocks
 from partdiff.formats.dumps.text.cursor import Cursor
 from partdiff.formats.dumps.text.literals import META, parse_scalar, parse_value
 from partdiff.formats.dumps.text.metadata import MISSING, Metadata
@@ -13,8 +14,6 @@ from partdiff.formats.dumps.text.names import Names
 from partdiff.formats.dumps.text.syntax import UNKNOWN, Expr
 from partdiff.formats.dumps.text.types import Comments, parse_type
 
-STATEMENT = re.compile(r"%([0-9]+)\s*=")
-_BINDER = re.compile(r"(let|free_var)\s+(?=%)")
 _KEY = re.compile(r"([A-Za-z_][\w.]*+)\s*=")
 _WORD = re.compile(r"[A-Za-z_][\w.]*\??")
 _GLOBAL = re.compile(r"@([^\s,;(){}\[\]]+)")
@@ -22,7 +21,7 @@ _FIELD = re.compile(r"\.([0-9]{1,9})")
 _REFERENCES = ("ref", "ref_read", "ref_write")
 
 
-class Parser:
+class Parser(Blocks):
     def __init__(self, cursor: Cursor, metadata: Metadata) -> None:
         self.constructors: set[str] = set(_REFERENCES)
         self._cursor = cursor
@@ -48,41 +47,13 @@ class Parser:
                 function.parts.append(self._variable())
         if cursor.accept("->"):
             function.returns = parse_type(cursor)
-        function.parts.append(self._braces())
+        function.parts.append(self._braces(function.returns))
         return function
 
-    def block(self) -> Expr:
-        cursor = self._cursor
-        local_functions = []
-        while True:
-            if statement := cursor.match(STATEMENT):
-                self._names.bind(statement[1], self._expression())
-            elif binder := cursor.match(_BINDER):
-                var = self._variable()
-                if binder[1] == "free_var":
-                    cursor.accept(";")
-                    continue
-                cursor.expect("=")
-                value = self._expression()
-                if isinstance(value, syntax.Function):
-                    local_functions.append((var, value))
-                else:
-                    value.type = var.type if value.type == UNKNOWN else value.type
-                    self._names.bind(var.name, value)
-            else:
-                break
-            cursor.expect(";")
-        body = self._expression()
-        for var, value in reversed(local_functions):
-            body = syntax.Opaque([var], parts=[value, var, body], type=body.type)
-        return body
-
-    def _braces(self) -> Expr:
+    def _braces(self, returns: syntax.Type = UNKNOWN) -> Expr:
         with self._cursor:
             self._cursor.expect("{")
-            body = self.block()
-            self._cursor.expect("}")
-        return body
+            return self.lines(returns, braced=True)
 
     def _variable(self) -> syntax.Var:
         var = self._names.declare()
@@ -98,7 +69,9 @@ class Parser:
                 if field := cursor.match(_FIELD):
                     expr = syntax.Item(int(field[1]), parts=[expr])
                 elif cursor.accept("("):
-                    expr = syntax.Call(parts=[expr, *self._arguments()[0]])
+                    parts = [expr, *self._arguments()[0]]
+                    unknown = isinstance(expr, syntax.Missing)
+                    expr = syntax.Gapped(parts=parts[::-1]) if unknown else syntax.Call(parts=parts)
                 else:
                     return expr
 

@@ -26,6 +26,11 @@ _SUBSTITUTES = {
     "&amp;": "&",
 }
 _QUOTED_REPLY = re.compile(r"^(?:> ?)+", re.MULTILINE)
+_LOGGED = re.compile(
+    r'^([^\n%"{}]{0,300}?[^\s%"{}`,])[ \t]?(?:(?<=\W)|(?<=\s))'
+    r"(?=free_var %[^\n]{0,1000}?(?:;|: (?:Tensor\[|\())|fn \(%|def @[^\s(]+\()",
+    re.MULTILINE,
+)
 
 
 def restore(text: str) -> str:
@@ -34,4 +39,13 @@ def restore(text: str) -> str:
         text = bare.strip("'").replace("\\n", "\n").replace("\\\\", "\\")
     for substitute, original in _SUBSTITUTES.items():
         text = text.replace(substitute, original)
-    return _QUOTED_REPLY.sub("", text)
+    return _without_log_prefix(_QUOTED_REPLY.sub("", text))
+
+
+def _without_log_prefix(text: str) -> str:
+    """A logger puts it before the first line or before each, with other numbers each time."""
+    found = _LOGGED.search(text)
+    if found is None:
+        return text
+    prefix = re.sub(r"[0-9]+", "[0-9]+", re.escape(found[1]))
+    return re.sub(f"^{prefix}", "", text, flags=re.MULTILINE)

@@ -63,8 +63,6 @@ def _results(site: Site, data: Tensor) -> list[Tensor]:
     if not _DTYPE.fullmatch(dtype) or any(operand.type == UNKNOWN for operand in site.operands):
         return []
     shapes: list[Shape] = [operand.type.shape for operand in site.operands]
-    if site.op == "concatenate" and len(site.operands) == 1 < len(site.operands[0].site.types):
-        return []  # the operand stands for a whole tuple
     return [Tensor(tuple(_RULES[site.op](shapes, attrs)), dtype)]
 
 

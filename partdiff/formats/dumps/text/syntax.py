@@ -9,6 +9,8 @@ from partdiff.snapshot import Tensor
 
 Type: TypeAlias = "Tensor | tuple[Type, ...]"
 UNKNOWN = Tensor()
+NOT_SHOWN = "(not shown)"
+"""How the name of a Missing ends."""
 
 
 def tensors(kind: Type) -> list[Tensor]:
@@ -26,6 +28,10 @@ class Expr:
 @dataclass(eq=False, repr=False)
 class Var(Expr):
     name: str
+
+
+class Missing(Var):
+    """A value whose line is not in the text."""
 
 
 @dataclass(eq=False, repr=False)
@@ -67,6 +73,10 @@ class Call(Expr):
 
 class Tuple(Expr):
     pass
+
+
+class Gapped(Expr):
+    """A block that lacks lines. `parts` holds every statement that it has, and then its result."""
 
 
 class If(Expr):

@@ -10,7 +10,16 @@ from partdiff.formats.dumps.order import post_order
 from partdiff.formats.dumps.size_caps import Budget, DumpError, check_nodes
 from partdiff.formats.dumps.text import syntax
 from partdiff.formats.dumps.text.control_flow import computed_before
-from partdiff.formats.dumps.text.dataflow import Output, Place, Site, Value, field_of, learn, leaves
+from partdiff.formats.dumps.text.dataflow import (
+    Output,
+    Place,
+    Site,
+    Value,
+    Whole,
+    field_of,
+    learn,
+    leaves,
+)
 from partdiff.formats.dumps.text.syntax import Expr, Function
 from partdiff.snapshot import EXTERNAL, INPUT, Region
 
@@ -24,19 +33,27 @@ Steps: TypeAlias = "Generator[tuple[Expr, Scope, Place], Value, Value]"
 class Walk:
     def __init__(self, functions: dict[str, Function]) -> None:
         self.regions: list[Region] = []
+        self.passed_through: list[tuple[Region, list[Output]]] = []
+        self.loose: list[Output] = []
+        """Values that may have lost their readers to a gap in the text."""
         self._functions = functions
-        self._budget = Budget()
+        self.budget = Budget()
         self._nodes = 0
         self._composites = 0
         self._entered: set[Function] = set()
 
     def outputs(self) -> list[Output]:
         if "main" not in self._functions:
-            return leaves([self._run(self._on_inputs(n)) for n in self._roots()], self._budget)
+            return leaves([self._run(self._on_inputs(n)) for n in self._roots()], self.budget)
         main = self._functions["main"]
         result = self._run(self._values(main.parts[-1:], {}, Place()))
-        learn(result, (main.returns,), self._budget)
-        return leaves(result, self._budget)
+        learn(result, (main.returns,), self.budget)
+        if any(isinstance(each.parts[-1], syntax.Gapped) for each in self._functions.values()):
+            called = {region.name for region in self.regions}
+            for name, function in self._functions.items():
+                if "Compiler" in function.attrs and name not in called:
+                    self.loose += leaves(self._run(self._on_inputs(name)), self.budget)
+        return leaves(result, self.budget)
 
     def _roots(self) -> list[str]:
         """Without main: the external functions, or else those that nothing calls."""
@@ -51,7 +68,7 @@ class Walk:
         function = self._functions[name]
         arguments: list[Value] = []
         for param in function.parts[:-1]:
-            site = leaves((yield param, {}, Place()), self._budget)[0].site
+            site = leaves((yield param, {}, Place()), self.budget)[0].site
             fields: list[Value] = [Output(site, index) for index in range(len(site.types))]
             arguments.append(fields if isinstance(param.type, tuple) else fields[0])
         return (yield from self._enter(function, name, arguments, Place()))
@@ -69,7 +86,7 @@ class Walk:
                 if not stack:
                     return scope[expr]
             else:
-                self._budget.spend()
+                self.budget.spend()
                 value = where.get(wanted)
                 if value is None:
                     stack.append((self._evaluate(wanted, where, place), wanted, where))
@@ -91,17 +108,20 @@ class Walk:
         if isinstance(expr, syntax.Primitive) and expr.op in _ANNOTATIONS and expr.parts:
             value = yield expr.parts[0], scope, self._annotated(expr)
         elif isinstance(expr, syntax.Primitive):
-            operands = leaves((yield from self._values(expr.parts, scope, place)), self._budget)
+            operands = leaves((yield from self._values(expr.parts, scope, place)), self.budget)
             return self._node(Site(expr.op, expr, expr.span, operands, expr.attrs, place))
         elif isinstance(expr, syntax.Tuple):
             value = yield from self._values(expr.parts, scope, place)
+        elif isinstance(expr, syntax.Gapped):
+            *statements, value = yield from self._values(expr.parts, scope, place)
+            self.loose += leaves(statements, self.budget)
         elif isinstance(expr, syntax.Item):
-            value = field_of((yield expr.parts[0], scope, place), expr.index, self._budget)
+            value = field_of((yield expr.parts[0], scope, place), expr.index, self.budget)
         elif isinstance(expr, syntax.Call):
             value = yield from self._call(expr, scope, place)
         else:
             return (yield from self._opaque(expr, scope, place))
-        learn(value, expr.type, self._budget)
+        learn(value, expr.type, self.budget)
         return value
 
     def _call(self, call: Expr, scope: Scope, place: Place) -> Steps:
@@ -118,7 +138,7 @@ class Walk:
         if place.region is None and compiler_of(name):
             place = self._region(name, compiler_of(name), arguments)
             self.regions[-1].returns_tuple = isinstance(call.type, tuple)
-        return self._node(Site(EXTERNAL, call, name, leaves(arguments, self._budget), {}, place))
+        return self._node(Site(EXTERNAL, call, name, leaves(arguments, self.budget), {}, place))
 
     def _enter(self, function: Function, name: str, arguments: list[Value], place: Place) -> Steps:
         *params, body = function.parts
@@ -127,7 +147,7 @@ class Walk:
                 f"{repr(name[:60]) if name else 'a function'} has {len(params)} parameters "
                 f"but is called with {len(arguments)}"
             )
-        learn(arguments, tuple(param.type for param in params), self._budget)
+        learn(arguments, tuple(param.type for param in params), self.budget)
         attrs = {key: value for key, value in function.attrs.items() if isinstance(value, str)}
         region = None
         if "Compiler" in attrs and place.region is None:
@@ -141,9 +161,12 @@ class Walk:
         self._entered.add(function)
         result = yield body, dict(zip(params, arguments, strict=True)), place
         self._entered.remove(function)
-        learn(result, function.returns, self._budget)
+        learn(result, function.returns, self.budget)
         if region:
             region.returns_tuple = isinstance(function.returns, tuple) or isinstance(result, list)
+            given, returned = (leaves(each, self.budget) for each in (arguments, result))
+            if {each.site for each in returned} <= {each.site for each in given}:
+                self.passed_through.append((region, returned))
         return result
 
     def _region(self, name: str, compiler: str, arguments: list[Value]) -> Place:
@@ -158,13 +181,13 @@ class Walk:
         return self._region(compiler, compiler, [])
 
     def _opaque(self, expr: Expr, scope: Scope, place: Place) -> Steps:
-        values = yield from self._values(computed_before(expr, scope, self._budget), scope, place)
-        operands = list(dict.fromkeys(leaves(values, self._budget)))
+        values = yield from self._values(computed_before(expr, scope, self.budget), scope, place)
+        operands = list(dict.fromkeys(leaves(values, self.budget)))
         attrs = {"kind": "if" if isinstance(expr, syntax.If) else "loop"}
         return self._node(Site("control_flow", expr, expr.span, operands, attrs, place))
 
     def _node(self, site: Site) -> Output:
         self._nodes += 1
         check_nodes(self._nodes)
-        self._budget.spend(len(site.types) + len(site.attrs))
-        return Output(site)
+        self.budget.spend(len(site.types) + len(site.attrs))
+        return Whole(site)
