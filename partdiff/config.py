@@ -69,6 +69,9 @@ class Keywords(TypedDict, total=False):
         False, "--symbolic-batch", "Keep an unknown batch size symbolic.", "true")]
     stand_in: Annotated[bool, Option(
         False, "--stand-in", "Go on past operators that TVM cannot import.", "true")]
+    rerun: Annotated[bool, Option(
+        False, "--rerun", "Rebuild a dump or snapshot with seeded weights, and run the backend.",
+        "true")]
     engine: Annotated[str | None, Option(
         None, "--engine", "[default: relay]", '"relax"', choices=("relay", "relax"))]
     plugins: Annotated[Sequence[File], Option(

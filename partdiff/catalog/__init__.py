@@ -26,11 +26,21 @@ def backends(engine: str) -> Dict[str, Backend]:
 def find_backend(engine: str, name: str) -> Backend:
     known = backends(engine)
     if name not in known:
-        raise PartdiffError(
-            f"unknown backend '{name}'. {did_you_mean(name, known)} "
-            "A backend of your own is FILE.py:function or FILE.toml; see `partdiff backends`."
-        )
+        raise unknown_backend(name, known)
     return known[name]
+
+
+def unknown_backend(name: str, known: Iterable[str]) -> PartdiffError:
+    return PartdiffError(
+        f"unknown backend '{name}'. {did_you_mean(name, known)} "
+        "A backend of your own is FILE.py:function or FILE.toml; see `partdiff backends`."
+    )
+
+
+def is_unlisted(engine: str, backend: str) -> bool:
+    """A name for which the worker's TVM may have a `partition_for_NAME`."""
+    is_name = backend != "" and not is_rules(backend) and not is_function(backend)
+    return engine == "relay" and is_name and backend not in backends(engine)
 
 
 def is_rules(backend: str) -> bool:

@@ -110,6 +110,8 @@ def partition_source(settings: Settings, code: Code | None = None) -> str:
 
 def pipeline(settings: Settings) -> Code:
     name = settings.backend
+    if catalog.is_unlisted(settings.engine, name):
+        name = f"tvm.relay.op.contrib.{name}:partition_for_{name}"
     if catalog.is_function(name):
         source, _, function = name.rpartition(":")
         found, above = f"load_file({source!r})[{function!r}]", f"{LOAD_FILE}\n\n\n{_CALL}"

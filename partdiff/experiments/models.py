@@ -18,6 +18,7 @@ from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.catalog.writing import SLIM
 from partdiff.config import SIDES, Config
 from partdiff.errors import PartdiffError
+from partdiff.experiments.rerun import NotRerunError, Rerun
 from partdiff.formats import detect, dumps
 from partdiff.formats.digest import digest
 from partdiff.runner.interpreter import find_interpreter
@@ -25,7 +26,7 @@ from partdiff.runner.live import save_module
 from partdiff.runner.overwrites import note_read
 from partdiff.runner.pipeline import pipeline_for, require_source
 from partdiff.runner.session import Listener, Session
-from partdiff.snapshot import ModelInfo, Snapshot, storage
+from partdiff.snapshot import Graph, ModelInfo, Snapshot, storage
 
 T = TypeVar("T")
 _LIVE = "module"
@@ -36,6 +37,12 @@ class Runnable:
     session: Session
     pipeline: PipelineRequest
     inputs: list[RealInput] = field(default_factory=list)
+    rerun: Rerun | None = None
+    """Set if the model was rebuilt from a dump or a snapshot."""
+
+    def snapshot(self, pipeline: PipelineRequest) -> Snapshot:
+        made = self.session.snapshot(pipeline)
+        return self.rerun.marked(made) if self.rerun else made
 
 
 @dataclass
@@ -48,7 +55,7 @@ class OpenedModel:
     def snapshot(self) -> Snapshot:
         made = self.content
         if isinstance(made, Runnable):
-            made = made.session.snapshot(made.pipeline)
+            made = made.snapshot(made.pipeline)
         return replace(made, caveats=[*made.caveats, *self.notes]) if self.notes else made
 
 
@@ -77,22 +84,24 @@ def open_models(
                     )
                 content = Runnable(_session(*each, side, pipeline, config.on_side(side)), pipeline)
                 stack.callback(content.session.close)
-                given = config.on_side(side).inputs
-                note_read(given.values())
-                content.inputs = [RealInput(n, f, digest(Path(f))) for n, f in given.items()]
+                content.inputs = _inputs(config.on_side(side))
             opened.append(OpenedModel(side, content, os.fspath(source) if _is_path(source) else ""))
+        if config.rerun:
+            opened = _rebuilt(opened, config, stack)
         notes = list(config.notes)
         if unused := config.unused_by([m.side for m in opened if isinstance(m.content, Runnable)]):
             notes.append(f"A snapshot or dump is already partitioned, so {unused} did not apply.")
-        for snapshot in stored:
-            if config.backend not in (None, snapshot.settings.backend):
+        for snapshot in (m.content for m in opened if isinstance(m.content, Snapshot)):
+            if config.backend not in (None, snapshot.settings.backend) and not config.rerun:
                 name = snapshot.model.name
                 notes.append(f"{name} is already partitioned, so --backend did not apply to it.")
-        yield [replace(model, notes=notes) for model in opened]
+        yield [replace(model, notes=[*model.notes, *notes]) for model in opened]
 
 
-def at_once(opened: Sequence[OpenedModel], work: Callable[[OpenedModel], T]) -> list[T]:
-    """Work on the sides in parallel. An error or Ctrl-C stops both."""
+def at_once(
+    opened: Sequence[OpenedModel], work: Callable[[OpenedModel], T], others: Sequence[Session] = ()
+) -> list[T]:
+    """Work on the sides in parallel. An error or Ctrl-C stops both, and the `others`."""
     with ThreadPoolExecutor(len(opened)) as threads:
         try:
             futures = [threads.submit(work, model) for model in opened]
@@ -104,7 +113,44 @@ def at_once(opened: Sequence[OpenedModel], work: Callable[[OpenedModel], T]) -> 
             for model in opened:
                 if isinstance(model.content, Runnable):
                     model.content.session.abort()
+            for session in others:
+                session.abort()
             raise
+
+
+def _rebuilt(
+    opened: Sequence[OpenedModel], config: Config, stack: contextlib.ExitStack
+) -> list[OpenedModel]:
+    """Each dump or snapshot as a model to run, or else with a note on why it is not."""
+    started: list[Session] = []
+
+    def rebuild(model: OpenedModel) -> OpenedModel:
+        if isinstance(model.content, Runnable):
+            return model
+        own = config.on_side(model.side)
+        notes = ["--shape and --output-node did not apply to the rebuilt network."]
+        try:
+            rerun = Rerun(model.content, model.side, config)
+
+            def start(path: Path) -> Session:
+                session = _session(path, "rebuilt", model.side, rerun.pipeline, own, rerun.link)
+                stack.callback(session.close)
+                started.append(session)
+                return session
+
+            session = rerun.session(Path(stack.enter_context(tempfile.TemporaryDirectory())), start)
+        except NotRerunError as why:
+            return replace(model, notes=[str(why)])
+        # Without a path, since there is no model's file that `fix` could repair.
+        content = Runnable(session, rerun.pipeline, _inputs(own), rerun)
+        return OpenedModel(model.side, content, notes=notes if own.shapes or own.outputs else ())
+
+    return at_once(opened, rebuild, started)
+
+
+def _inputs(config: Config) -> list[RealInput]:
+    note_read(config.inputs.values())
+    return [RealInput(name, file, digest(Path(file))) for name, file in config.inputs.items()]
 
 
 def _is_path(source: Any) -> bool:
@@ -129,7 +175,12 @@ def _recognise(source: Any, stack: contextlib.ExitStack) -> Snapshot | tuple[Pat
 
 
 def _session(
-    path: Path, format: str, side: str, pipeline: PipelineRequest, config: Config
+    path: Path,
+    format: str,
+    side: str,
+    pipeline: PipelineRequest,
+    config: Config,
+    link: Callable[[Snapshot, Graph | None], Snapshot] = link,
 ) -> Session:
     for plugin in config.plugins:
         require_source(plugin)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from partdiff.catalog.relay import versions
 from partdiff.runner import cache
 from partdiff.runner.environment import relax_environment
 from partdiff.runner.interpreter import Interpreter, find_interpreter
@@ -115,18 +116,21 @@ def _tvm(section: str, at: Interpreter, seen: Probe) -> Observation:
         if "apache-tvm" in seen.distributions:
             step += " apache-tvm needs the apache-tvm-ffi of its own time, not the newest."
         return problem(f"{seen.location} does not load: {seen.error}", step)
+    if versions.is_older(seen.tvm):
+        return problem(versions.too_old(seen.tvm), versions.USE_A_DUMP)
     if seen.engine != section:
         return problem(
             f"{seen.tvm} ({seen.location}) is for the {seen.engine} engine",
             f"Take it off PYTHONPATH if it is there. Otherwise: {_REINSTALL}",
         )
-    return Observation(section, "TVM", "ok", f"{seen.tvm} ({names or seen.location})")
+    untested = "; only 0.19 is tested" * (section == "relay" and not seen.tvm.startswith("0.19."))
+    return Observation(section, "TVM", "ok", f"{seen.tvm} ({names or seen.location}){untested}")
 
 
 def _pyxir(seen: Probe) -> Observation:
     if "pyxir" in seen.packages:
         return Observation("relay", "PyXIR", "ok", seen.packages["pyxir"])
-    step = "To run the real one, give --python a Python that has PyXIR and its TVM."
+    step = "To run the real one, give --python a Python that has PyXIR and TVM 0.16 to 0.19."
     return Observation("relay", "PyXIR", "absent", "not installed, so vitis_ai is modelled", step)
 
 

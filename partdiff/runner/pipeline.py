@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from partdiff import catalog
+from partdiff.catalog.relay import unlisted
 from partdiff.catalog.requests import PipelineRequest
 from partdiff.config import Config
 from partdiff.errors import PartdiffError
@@ -25,6 +27,9 @@ def pipeline_for(config: Config, side: str, inherited: Settings | None) -> Pipel
     for step in steps:
         _check_step(engine, step)
     options = resolve_options(engine, backend, {**base.options, **config.options})
+    if catalog.is_unlisted(engine, backend) and not (config.python or config.plugins):
+        spec = importlib.util.find_spec("tvm")  # the worker's own, so a typo need not wait for it
+        unlisted.module_of(backend, Path(spec.origin if spec and spec.origin else "").parent)
     level = base.opt_level if config.opt_level is None else config.opt_level
     rules = {}
     if catalog.is_rules(backend):
@@ -35,11 +40,11 @@ def pipeline_for(config: Config, side: str, inherited: Settings | None) -> Pipel
 
 
 def resolve_options(engine: str, backend: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    if catalog.is_function(backend):
-        require_source(backend.rpartition(":")[0])
-        return {name: _literal(value) for name, value in given.items()}
     if backend.endswith(".py"):
         raise PartdiffError(f"{backend}: name the function too, as in {backend}:partition.")
+    if catalog.is_function(backend) or catalog.is_unlisted(engine, backend):
+        require_source(backend.rpartition(":")[0])
+        return {name: _literal(value) for name, value in given.items()}
     if catalog.is_rules(backend) and engine != "relay":
         raise PartdiffError(f"{backend}: rules files need the Relay engine. Leave out --engine.")
     if backend and not catalog.is_rules(backend):

@@ -86,7 +86,7 @@ def test_a_paste_without_an_operator_is_refused():
 
 
 def test_a_partial_dump_is_never_the_same_placement(tmp_path):
-    (tmp_path / "cut").write_text(TF.rstrip().removesuffix("}"))
+    (tmp_path / "cut").write_text(TF[: TF.rindex("}")])
     report = partdiff.diff(tmp_path / "cut", tmp_path / "cut")
     assert report.exit_code == 1
     assert json.loads(partdiff.render(report, "json"))["same_placement"] is False
@@ -101,7 +101,7 @@ def test_a_partial_dump_never_passes_the_gate(tmp_path, rule):
     config.write_text(f'[[check]]\nname = "m"\nmodel = "dump"\n{rule}\n')
     (tmp_path / "dump").write_text(TF)
     assert partdiff.check(config, update=True).exit_code == 0
-    (tmp_path / "dump").write_text(TF.rstrip().removesuffix("}"))
+    (tmp_path / "dump").write_text(TF[: TF.rindex("}")])
     for update in (False, True):
         result = partdiff.check(config, update=update)
         assert result.exit_code == 2

@@ -8,7 +8,11 @@ from typing import Any, Dict, Sequence
 
 import tvm
 
+from partdiff.catalog.relay import versions as supported
 from partdiff.errors import PartdiffError
+
+if supported.is_older(tvm.__version__, supported.OLDEST_THAT_LOADS):
+    raise PartdiffError(f"{supported.too_old(tvm.__version__)}. {supported.USE_A_DUMP}")
 
 try:
     from tvm import relay
@@ -23,7 +27,6 @@ from partdiff.catalog.pieces import PiecePipeline
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.catalog.writing import SLIM
 from partdiff.worker import user_code
-from partdiff.worker.fragments.tasks import NumericTasks
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files import slimming
 from partdiff.worker.pieces import as_request, onnx_cutter
@@ -37,6 +40,7 @@ from partdiff.worker.relay.importers.imported import Imported
 from partdiff.worker.relay.observer import Observer
 from partdiff.worker.relay.program import program_of
 from partdiff.worker.relay.reader import Reader
+from partdiff.worker.relay.seeded_weights import SeededWeights
 from partdiff.worker.relay.speedups import stored_import
 from partdiff.worker.relay.timeline import Timeline, shallow_copy
 from partdiff.worker.relay.values import tensors
@@ -62,9 +66,11 @@ def open_model(request: ModelRequest, journal: Journal) -> RelayModel:
     return RelayModel(request, journal)
 
 
-class RelayModel(NumericTasks):
+class RelayModel(SeededWeights):
     def __init__(self, request: ModelRequest, journal: Journal) -> None:
         self._journal, self._stock = journal, request.stock
+        if supported.is_older(tvm.__version__):
+            journal.caveat(f"{supported.too_old(tvm.__version__)}. {supported.USE_A_DUMP}")
         self._stock_ops = set(map(str, tvm.ir.Op.list_op_names()))
         if not request.stock:
             speedups.install(journal)

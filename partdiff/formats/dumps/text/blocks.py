@@ -16,9 +16,11 @@ _BINDER = re.compile(r"(let|free_var)\s+(?=%)")
 _END = re.compile(r"\}(?![^\n{}]{0,2000};)|\bdef\s+@|\bGlobalVar\(|\Z")
 """Of a block. A brace with a semicolon after it ends an inner function instead."""
 _RESUMPTION = re.compile(
-    rf"{_END.pattern}|%[0-9]+\s*=|^[ \t]*+(?:[a-z@][\w.]*+\((?=%|meta)|\(%|%[0-9.]+\s*\}}|free_var)",
+    rf"{_END.pattern}|%[0-9]+\s*="
+    r"|^[ \t]*+(?:[a-z@][\w.]*+\((?=%|meta)|\(%|%[0-9.]+\s*\}|free_var)",
     re.MULTILINE,
 )
+_NO_WORK = (syntax.Function, syntax.Global, syntax.Var)
 _NO_RESULT = f"the result {syntax.NOT_SHOWN}"
 
 
@@ -65,7 +67,7 @@ class Blocks(abc.ABC):
         if braced and (other_result or self._names.foreign > foreign):
             # The gap took this function's end and the start of another, which may run elsewhere.
             values, body = values[:sure], syntax.Missing(_NO_RESULT)
-        shown = [each for each in values if not isinstance(each, (syntax.Function, syntax.Var))]
+        shown = [each for each in values if not isinstance(each, _NO_WORK)]
         return syntax.Gapped(parts=[*shown, _scoped(body, scopes)])
 
     def _result(self, values: list[Expr], braced: bool) -> Expr:
@@ -82,6 +84,8 @@ class Blocks(abc.ABC):
         cursor.move(found.start())
         if not _END.match(cursor.text, cursor.position):
             return False
+        if cursor.position == len(cursor.text) and "}" not in cursor.text[start:]:
+            cursor.gaps[-1] = cursor.error("the text is cut short")
         cursor.accept("}")
         return True
 

@@ -158,6 +158,8 @@ class Walk:
         if "Composite" in attrs and not place.composite:
             self._composites += 1
             place = Place(place.region, attrs["Composite"], self._composites)
+        if isinstance(body, syntax.Gapped):
+            self.loose += leaves(arguments, self.budget)
         self._entered.add(function)
         result = yield body, dict(zip(params, arguments, strict=True)), place
         self._entered.remove(function)

@@ -15,4 +15,6 @@ _SPECIAL = {"vitis_ai": vitis_ai.partition, "tensorrt": tensorrt.partition, "dnn
 def partition(run: pipeline_run.Run) -> Any:
     if catalog.is_rules(run.backend):
         return partition_by_rules(run.backend, run)
+    if catalog.is_unlisted("relay", run.backend):
+        return stock.partition_unlisted(run)
     return pipeline_run.partition(run, _SPECIAL, stock.partition)

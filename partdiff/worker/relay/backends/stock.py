@@ -3,13 +3,28 @@
 from __future__ import annotations
 
 import importlib
+import sys
+from pathlib import Path
 from typing import Any
 
+import tvm
+
+from partdiff.catalog.relay import unlisted
+from partdiff.worker import user_code
 from partdiff.worker.pipeline_run import Run
 
 
 def weights(run: Run) -> Any:
     return run.params if run.options["bind_params"] else None
+
+
+def partition_unlisted(run: Run) -> Any:
+    """Called like a user's function, since nothing declares its options."""
+    module = f"{unlisted.PACKAGE}.{run.backend}"
+    if not hasattr(sys.modules.get(module), f"partition_for_{run.backend}"):  # a plugin may add it
+        module = unlisted.module_of(run.backend, Path(tvm.__file__).parent)
+    function = f"{module}:partition_for_{run.backend}"
+    return user_code.call(function, run.module, run.params, run.options)
 
 
 def partition(run: Run) -> Any:

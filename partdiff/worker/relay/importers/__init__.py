@@ -16,6 +16,7 @@ _MODULES = {
     "saved_model": "frozen_graph",
     "tflite": "tflite_model",
     "module": "live_module",
+    "rebuilt": "rebuilt",
 }
 
 
