@@ -82,6 +82,7 @@ def _turned(node: Node, value: Any, read: list[tuple[Operand, Axes]]) -> tuple[N
     if not axes:
         return None
     inputs = [operand for operand, _ in read]
+    attrs: dict[str, Any]
     if node.op == "transpose":
         attrs = {"axes": moves.permuted(axes, moves.transposes(value))}
         return replace(node, inputs=inputs, attrs=attrs), ()

@@ -52,3 +52,9 @@ def test_a_renumbered_build_is_the_same(tmp_path):
     report = partdiff.diff(GRAPH, tmp_path / "other.json")
     assert report.same_placement is True
     assert not report.root_causes
+
+
+def test_a_baseline_that_has_only_the_first_tensor_of_a_whole_tuple_still_passes():
+    result = partdiff.check(FIXTURES / "dumps" / "whole_tuple" / "partdiff.toml")
+    assert result.exit_code == 0
+    assert any("boundary bytes rose from 1,728 to 2,304" in note for note in result.checks[0].notes)

@@ -54,8 +54,8 @@ CONTROL_FLOW = "control_flow"
 
 def leaves(value: Value) -> List[Output]:
     if isinstance(value, Whole):
-        fields = tensors(value.site.expr._checked_type_) or [None]
-        return [Output(value.site, position) for position in range(len(fields))]
+        count = max(1, len(tensors(value.site.expr._checked_type_)))
+        return [Output(value.site, position) for position in range(count)]
     if isinstance(value, Output):
         return [value]
     return [leaf for part in value for leaf in leaves(part)]
