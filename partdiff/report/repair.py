@@ -34,9 +34,9 @@ def draw(console: Console, repair: Repair) -> None:
             remark(console, "reference", f"{repair.report.sides[1].label} is {rest}")
         for fault in faults:
             where = f"{fault.operator} {listing(fault.names)}"
-            remark(console, "workaround", f"at {where}, {fault.workaround}")
+            remark(console, "workaround", f"at {where}, TVM {fault.stock}. So {fault.workaround}.")
         _draw_files(console, repair)
-    for note in [*repair.notes, *repair.report.notes, *side.snapshot.caveats]:
+    for note in dict.fromkeys([*repair.notes, *repair.report.notes, *side.snapshot.caveats]):
         remark(console, "note", note, indent=0)
 
 

@@ -168,3 +168,6 @@ def test_a_workaround_is_written_even_if_the_placement_needs_no_repair(tmp_path)
     assert run_on_stock_tvm(jobs) == [placement(repair.after)]
     assert "pads=[1, 1, 1, 1]" in script.read_text()
     assert not Path("escaped").exists()
+    kit.save(model, [conv], {"w": (4, 4, 5, 5)})
+    with pytest.raises(AssertionError, match="has changed"):
+        kit.run_scripts([str(script)], tmp_path)

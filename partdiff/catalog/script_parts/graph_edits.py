@@ -16,7 +16,7 @@ def unpack(text: str) -> bytes:
 
 
 def require_unchanged(file: Any, sha256: str) -> None:
-    """The data at the end of this script was worked out from the file, and holds for no other."""
+    """Parts of this script were worked out from the file, and hold for no other."""
     if hashlib.sha256(file.read_bytes()).hexdigest() != sha256:
         raise ValueError(f"{file} has changed. Run `partdiff fix` again.")
 

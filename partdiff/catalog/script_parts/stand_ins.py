@@ -53,6 +53,7 @@ def stand_in_for_rules(mod: tvm.IRModule, name: str, positions: Any, checksum: i
     for op in {call.op for call in chosen}:
         op.reset_attr(f"target.{name}")
         op.set_attr(f"target.{name}", lambda call: call in chosen)
-    mod = relay.transform.AnnotateTarget(name)(mod)
+    for each in relay.transform.AnnotateTarget(name).passes:  # as a whole it would copy the calls
+        mod = each(mod)
     mod = relay.transform.MergeCompilerRegions()(mod)
     return relay.transform.InferType()(relay.transform.PartitionGraph()(mod))

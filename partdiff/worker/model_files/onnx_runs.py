@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Dict, Iterator, List, Mapping, Sequence, Tuple
+from typing import Any, Dict, Iterator, List, Mapping, Sequence
 
 import numpy as np
 import onnx
@@ -19,12 +19,17 @@ Sizes = Mapping[str, Sequence[int]]
 _SCALES = (1, 0.05, 20)
 
 
-def read_whole(path: str) -> Tuple[Any, bool]:
-    """The model with its weights, and whether any lay in other files."""
+def read_whole(path: str) -> Any:
+    """The model with its weights."""
     model = onnx.ModelProto.FromString(Path(path).read_bytes())
-    external = any(t.external_data for graph in graphs(model.graph) for t in graph.initializer)
     load_weights(model, path, Journal.current)
-    return model, external
+    return model
+
+
+def data_files(path: Path) -> List[Path]:
+    every = graphs(onnx.ModelProto.FromString(path.read_bytes()).graph)
+    entries = (entry for graph in every for t in graph.initializer for entry in t.external_data)
+    return sorted({path.parent / entry.value for entry in entries if entry.key == "location"})
 
 
 def input_sizes(model: Any, given: Sizes) -> Dict[str, List[int]]:

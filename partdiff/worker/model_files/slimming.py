@@ -34,7 +34,7 @@ def imported(
         raise PartdiffError(f"{request.path}: {obstacle}, or leave out --before {SLIM}.")
     from partdiff.worker.model_files import onnx_runs
 
-    original, _ = onnx_runs.read_whole(request.path)
+    original = onnx_runs.read_whole(request.path)
     slimmed = slim(original)
     sizes = onnx_runs.input_sizes(original, request.shapes)
     numerics = onnx_runs.compare(original, slimmed, sizes, {})

@@ -23,6 +23,8 @@ class Needs:
     imports: List[str] = field(default_factory=list)
     functions: List[Callable[..., Any]] = field(default_factory=list)
     data: List[bytes] = field(default_factory=list)
+    is_bound: bool = False
+    """They repeat parts of the model, and so would be wrong for a retrained one."""
 
     def call(self, function: Callable[..., Any]) -> str:
         self.functions.append(function)
@@ -30,6 +32,7 @@ class Needs:
 
     def packed(self, content: bytes) -> str:
         self.data.append(content)
+        self.is_bound = True
         return f"{self.call(graph_edits.unpack)}(DATA[{len(self.data) - 1}])"
 
     def array(self, array: Any) -> str:

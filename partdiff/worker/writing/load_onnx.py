@@ -21,7 +21,7 @@ _TAKEN = ("op_type", "inputs", "outputs", "name", "doc_string", "domain", "overl
 
 def body(writer: Writer, imported: Import, needs: Needs) -> List[str]:
     handed = imported.handed
-    model, _ = onnx_runs.read_whole(writer.request.path)
+    model = onnx_runs.read_whole(writer.request.path)
     needs.imports.append("import onnx")
     lines = ['model = onnx.load(str(MODEL), format="protobuf")']
     if writer.request.slim:
@@ -49,6 +49,7 @@ def _edit(own: Any, handed: Any, needs: Needs) -> Iterator[str]:
     ] == [v.name for v in own.input if v.name not in stored]
     if same_ends and not weights and old == list(map(_content, handed.node)):
         return
+    needs.is_bound = bool(nodes or weights)
     needs.imports.append("from onnx import helper, numpy_helper")
     parts = {
         "inputs": [_input(value) for value in handed.input],

@@ -37,6 +37,7 @@ def body(writer: Writer, imported: Import, needs: Needs) -> List[str]:
         parse(own, path, format == "pbtxt", str(path))
     old = {node.name: _stripped(node) for node in own.node}
     nodes = [_node(n, variables, needs) for n in handed.node if not _same(old.get(n.name), n)]
+    needs.is_bound = bool(nodes)
     lines += [f"outputs = {list(outputs)!r}", listing("nodes = [", nodes, "]")]
     lines.append(f"graph = {needs.call(graph_edits.edit_graph_def)}(graph, outputs, nodes)")
     if patches:

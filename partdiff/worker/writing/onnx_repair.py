@@ -22,7 +22,7 @@ from partdiff.worker.writing.values import Value, constant, outputs_of
 
 def write(task: WriteOnnx, writer: Writer) -> Draft:
     """Open sizes stay open, unless the repair holds only for the sizes that TVM was given."""
-    original, is_external = onnx_runs.read_whole(writer.request.path)
+    original = onnx_runs.read_whole(writer.request.path)
     sizes = onnx_runs.input_sizes(original, writer.request.shapes)
     declared = {value.name: shape_of(value.type) or [] for value in original.graph.input}
     is_open = [name for name in sizes if None in declared[name]]
@@ -44,6 +44,7 @@ def write(task: WriteOnnx, writer: Writer) -> Draft:
         how = "differs from" if numerics.status == "different" else "cannot be checked against"
         detail = numerics.reason or f"by up to {numerics.max_error:.2g}"
         raise UnwritableError(f"in onnxruntime, the file {how} the original ({detail})")
+    is_external = onnx_runs.data_files(Path(writer.request.path))
     data = data_name(Path(task.path).name) if is_external else None
     ir.save(ir.from_proto(model), task.path, format="protobuf", external_data=data)
     notes = [

@@ -20,6 +20,7 @@ import tvm
 
 from partdiff import catalog
 from partdiff.catalog.pipeline_code import LOAD_FILE, Code, partition_source, pipeline
+from partdiff.catalog.requests import ModelRequest
 from partdiff.catalog.script_parts import graph_edits, regions
 from partdiff.catalog.writing import SLIM, Draft, WriteScript
 from partdiff.snapshot import Graph, Settings
@@ -106,11 +107,10 @@ def _load_source(writer: Writer, imported: Import, needs: Needs) -> str:
             opening.append(f"importlib.import_module({plugin!r})")
         elif not _imports_partdiff(Path(plugin)):  # its rewrites are printed in full
             opening.append(f"load_file({str(Path(plugin).absolute())!r})")
-    for file in _model_files(Path(request.path)) if needs.data else ():
+    model = _model_path(request)
+    for file in _model_files(request) if needs.is_bound else ():
         where = (
-            "MODEL"
-            if file == Path(request.path)
-            else f"MODEL / {file.relative_to(request.path).as_posix()!r}"
+            "MODEL" if file == model else f"MODEL.parent / {os.path.relpath(file, model.parent)!r}"
         )
         digest = hashlib.sha256(file.read_bytes()).hexdigest()
         opening.append(f"{needs.call(graph_edits.require_unchanged)}({where}, {digest!r})")
@@ -126,17 +126,25 @@ def _imports_partdiff(file: Path) -> bool:
     return bool(re.search(rb"^\s*(from|import)\s+partdiff\b", file.read_bytes(), re.MULTILINE))
 
 
-def _model_files(path: Path) -> List[Path]:
+def _model_path(request: ModelRequest) -> Path:
+    path = Path(request.path).absolute()
+    path = path.parent if request.format == "saved_model" and path.is_file() else path
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+
+
+def _model_files(request: ModelRequest) -> List[Path]:
+    """A checkpoint's index holds a checksum of each variable."""
+    path = _model_path(request)
+    if request.format == "onnx":
+        from partdiff.worker.model_files.onnx_runs import data_files
+
+        return [path, *data_files(path)]
     found = [*path.glob("saved_model.pb*"), *path.glob("variables/*.index")]
     return sorted(found) if path.is_dir() else [path]
 
 
 def _whole(task: WriteScript, writer: Writer, parts: List[str], needs: Needs) -> str:
-    model = Path(writer.request.path)
-    model = model.parent if writer.request.format == "saved_model" and model.is_file() else model
-    place = os.path.relpath(
-        model.parent.resolve() / model.name, Path(task.destination).resolve().parent
-    )
+    place = os.path.relpath(_model_path(writer.request), Path(task.destination).resolve().parent)
     if "load_file(" in parts[0] and LOAD_FILE not in parts[1]:
         parts.append(LOAD_FILE)
     imports, bodies = [*needs.imports, "from pathlib import Path"], []
