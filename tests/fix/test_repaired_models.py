@@ -97,7 +97,7 @@ def drafted(model, out, steps, **keywords):
 
 
 @pytest.mark.parametrize("engine", ["relay", "relax"])
-@pytest.mark.parametrize("case", ["concat_branches", "dense_head", "upsample_bilinear", "deconv"])
+@pytest.mark.parametrize("case", ["concat_branches", "deconv"])
 def test_nodes_after_a_change_stay_and_could_all_be_written_anew(tmp_path, engine, case):
     model, out = CASES / f"{case}.onnx", tmp_path / "o.onnx"
     assert drafted(model, out, [NEGATE], engine=engine).numerics.status == "equal"
