@@ -41,7 +41,17 @@ class Diagnosis:
     def rival_at(self, node: Node) -> Rival | None:
         def index(_: Diagnosis) -> dict[int, Rival]:
             smallest_first = sorted(self.known.rivals, key=lambda rival: len(rival.ours.nodes))
-            return self._index((rival.ours, rival) for rival in smallest_first)
+            found = self._index((rival.ours, rival) for rival in smallest_first)
+            # An importer may make several operators of one node. If one differs, the node does.
+            differing = {
+                name: rival
+                for number, rival in found.items()
+                for name in self.side[number].names
+                if rival.pair.status == "different"
+            }
+            for node in (n for n in self.side.graph.nodes if n.names and not ops.is_layer(n)):
+                found.update([(node.id, differing[node.label])] if node.label in differing else [])
+            return found
 
         return self.once("rivals", index).get(node.id)
 

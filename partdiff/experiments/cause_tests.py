@@ -6,7 +6,7 @@ import contextlib
 from dataclasses import dataclass, replace
 from functools import partial
 
-from partdiff.analysis.causes import CAUSES, op_spelling, pass_skipped, region_dropped
+from partdiff.analysis.causes import CAUSES, op_spelling, pass_skipped, redundant_op, region_dropped
 from partdiff.analysis.changes import Change, merged
 from partdiff.analysis.diagnosis import Diagnosis
 from partdiff.analysis.english import reason_for
@@ -20,7 +20,9 @@ from partdiff.experiments.trials import NOTHING, OutOfTimeError, Trials
 from partdiff.snapshot import Step
 
 _REMOVABLE = {cause.code for cause in CAUSES if cause.removable}
-_ORDER = [cause.code for cause in CAUSES]
+_ORDER = [cause.code for cause in CAUSES if cause is not redundant_op.CAUSE] + [
+    redundant_op.CAUSE.code
+]
 _UNMASKINGS = 3
 
 

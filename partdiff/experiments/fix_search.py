@@ -155,7 +155,7 @@ class FixSearch:
     def _helps(self, change: Change) -> bool:
         if not change or not self._trials.with_change(change).ok or self._effect(change) < 0:
             return False
-        return self._effect(change) > 0 or self._lag(change) < self._lag(NOTHING)
+        return self._effect(change) > 0 or self._lag(change) == 0 < self._lag(NOTHING)
 
     def _figures(self, change: Change) -> Figures:
         return self._trials.with_change(change).figures

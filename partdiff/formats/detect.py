@@ -86,6 +86,9 @@ def _file(path: Path, data: mmap.mmap) -> str:
     ):
         _require_size(path, len(data), MAX_TEXT_BYTES)
         return SNAPSHOT
+    if re.match(r'\s*\{\s*"root": 1,\s*"nodes"', text) and '"IRModule"' in text:
+        _require_size(path, len(data), MAX_TEXT_BYTES)
+        return "module"  # as `reduce` writes it
     if kind := _protobuf_kind(data):
         _require_size(path, len(data), MAX_BYTES)
         _require_whole(path, data, kind)

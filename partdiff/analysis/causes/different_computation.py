@@ -28,6 +28,10 @@ def _contrast(diagnosis: Diagnosis, rival: Rival) -> str:
     assert diagnosis.view is not None
     ours = formula(diagnosis.side.snapshot, rival.ours, named=True)
     theirs = formula(diagnosis.view.other.snapshot, rival.theirs, named=True)
+    if not rival.theirs.nodes:
+        return f"This side computes {ours}, which {diagnosis.other_label} does not"
+    if not rival.ours.nodes:
+        return f"This side lacks the {theirs} of {diagnosis.other_label}"
     if ours == theirs:
         return f"The {ours} here is not the one in {diagnosis.other_label}"
     return f"This side computes {ours} where {diagnosis.other_label} computes {theirs}"

@@ -25,7 +25,15 @@ def _identity(blocker: Blocker) -> Fragment | None:
         return None
     found = next(filter(None, map(blocker.diagnosis.identity_at, blocker.suspects)), None)
     harmless = all(node.id in blocker.diagnosis.side.at_edge for node in blocker.suspects)
-    return None if harmless else found
+    return None if harmless or _is_part_of_more(blocker) else found
+
+
+def _is_part_of_more(blocker: Blocker) -> bool:
+    """Then dropping it would mend nothing: the rest of its fragment is refused too."""
+    diagnosis = blocker.diagnosis
+    rival = diagnosis.rival_at(blocker.node)
+    nodes = diagnosis.nodes_in(rival.ours) if rival else []
+    return any(not (diagnosis.side.supported(n) or diagnosis.identity_at(n)) for n in nodes)
 
 
 def claim(blocker: Blocker) -> Hashable | None:

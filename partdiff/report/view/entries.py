@@ -17,7 +17,7 @@ from partdiff.snapshot import Graph
 _MOST_NAMES = 2
 _WIDEST_NAME = 74
 _PROOFS = {
-    "remedy": "in a re-run without this cause",
+    "remedy": "in a re-run with its remedy",
     "assumed-support": "in a re-run as if supported",
     "assumed-with-others": "in a re-run as if this and the other causes were supported",
 }
