@@ -20,6 +20,7 @@ from partdiff.analysis.causes import (
     region_dropped,
     rejected_by_check,
     trivial_region,
+    stand_in,
     tuple_boundary,
     unbound_params,
     unsupported_op,
@@ -28,6 +29,7 @@ from partdiff.analysis.causes import (
 CLAIMS = (
     pipeline_failed.CAUSE,
     different_models.CAUSE,
+    stand_in.CLAIM,
     quantization.CAUSE,
     unbound_params.CAUSE,
     dynamic_shape.CAUSE,
