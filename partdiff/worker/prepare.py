@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import importlib
 import textwrap
-from typing import Any, Callable, Dict, List, Sequence
+from typing import Any, Callable, Dict, Iterable, List, Sequence
 
 from partdiff import catalog
+from partdiff.catalog.replacement import syntax
+from partdiff.catalog.replacement.matching import dotted
 from partdiff.catalog.rewrite import Rewrite
 from partdiff.catalog.shared_rewrites import BIND_PARAMS
 from partdiff.catalog.writing import SLIM
@@ -48,6 +50,7 @@ def prepare_source(engine: str, steps: Sequence[str]) -> str:
             _require_pass(engine, step, list(rewrites))
             calls.append(f"{engine}.transform.{step}()(typed(mod))")
         elif rewrite is not BIND_PARAMS:
+            _require_operators(engine, rewrite.keywords(argument).values())
             before = () if rewrite is last else rewrite.before
             for part in (*before, rewrite, *rewrite.after):
                 functions.append(part.function)
@@ -100,6 +103,20 @@ def prepared_on_record(
     record.by_user = True
     journal.passed(record)
     return module
+
+
+def _require_operators(engine: str, sides: Iterable[str]) -> None:
+    prefix = "relax." * (engine == "relax")
+    operators = importlib.import_module("tvm").ir.Op
+    for name in (dotted(call.func) for text in sides for call in syntax.calls(text)):
+        try:
+            operators.get(prefix + name)
+        except Exception:  # each TVM has its own kind
+            listed = operators.list_op_names()
+            known = [str(each)[len(prefix) :] for each in listed if str(each).startswith(prefix)]
+            raise PartdiffError(
+                f"step 'replace': {engine} has no operator '{name}'. {did_you_mean(name, known)}"
+            ) from None
 
 
 def _require_pass(engine: str, name: str, rewrites: List[str]) -> None:

@@ -18,7 +18,7 @@ SHAPE = (2, 6, 3, 4)
 NAMES = {
     **{"A": 0.25, "C": 2.5, "E": 0.5, "LOW": -1.0, "HIGH": 2.0, "keep": False, "axes": [1, 3]},
     **{"G": np.float32([1, -2, 3, 0.5]), "B": np.float32([0, 1, -1, 2])},
-    **{"axis": 3, "n": 2, "i": 1, "cuts": [1, 3]},
+    **{"axis": 3, "n": 2, "i": 1, "cuts": [1, 3], "S": list(SHAPE)},
 }
 SIZES = np.logspace(-2, 1.2, np.prod(SHAPE))
 DATA = np.random.default_rng(0).permutation(SIZES * np.resize([1, -1], SIZES.size))
@@ -30,7 +30,7 @@ def old_side(line, x, ops, const, emit):
         return const(np.asarray(value, "float32")) if plain else value
 
     def call(op, operands, attrs):
-        tensors = 1 if op == "clip" else len(operands)
+        tensors = 1 if op in ("clip", "broadcast_to") else len(operands)
         if op == "strided_slice":
             attrs["end"] = [4]
         args = [*map(tensor, operands[:tensors]), *operands[tensors:]]
@@ -41,6 +41,7 @@ def old_side(line, x, ops, const, emit):
     names = {
         **NAMES,
         "x": x,
+        "y": call("negative", [x], {}),
         "start": 2,
         "m": call("mean", [x], {"axis": [1, 3], "keepdims": True}),
     }

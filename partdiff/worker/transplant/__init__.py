@@ -7,7 +7,8 @@ from typing import Any, List, Sequence
 from partdiff.catalog.replacement import on_graph
 from partdiff.catalog.replacement.syntax import Replacement
 from partdiff.catalog.replacement.writing import NotWritableError, Old, Part
-from partdiff.snapshot.fragments import FragmentPair
+from partdiff.snapshot import INPUT
+from partdiff.snapshot.fragments import Fragment, FragmentPair
 from partdiff.worker.fragments.weights import Loan
 from partdiff.worker.program import NotRunnableError, Program
 from partdiff.worker.transplant.constants import Constants, in_place
@@ -25,6 +26,7 @@ def transplants(
     for pair in pairs:
         own, other = (pair.left, pair.right) if worse_is_left else (pair.right, pair.left)
         try:
+            own = _with_distinct_inputs(worse, own, other)
             lent: Any = (
                 {} if pair.own_weights else Loan(worse, better, FragmentPair(own, other)).arrays
             )
@@ -36,6 +38,28 @@ def transplants(
         except (NotWritableError, NotRunnableError):
             found.append("")
     return found
+
+
+def _with_distinct_inputs(program: Program, own: Fragment, other: Fragment) -> Fragment:
+    """Two inputs may hold one tensor. What leads from one to the other is then part of the old
+    side, which would otherwise match any two tensors."""
+    inputs, nodes = list(own.inputs), set(own.nodes)
+    for at, port in enumerate(own.inputs):
+        twins = [
+            each for each, theirs in zip(own.inputs, other.inputs) if theirs == other.inputs[at]
+        ]
+        inputs[at] = min(twins, key=lambda each: each.node)
+        if program.type(port) != program.type(inputs[at]):
+            raise NotWritableError
+        pending = [port]
+        while pending:
+            node = program.graph.nodes[(last := pending.pop()).node]
+            if last != inputs[at] and node.id not in nodes:
+                if node.id <= inputs[at].node or node.op == INPUT:
+                    raise NotWritableError
+                nodes.add(node.id)
+                pending += program.reads(node)
+    return Fragment(tuple(inputs), own.output, tuple(sorted(nodes)))
 
 
 def _replacement(old: Old, new: New, pair: FragmentPair, worse_is_left: bool) -> Replacement:

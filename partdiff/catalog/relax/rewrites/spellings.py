@@ -23,6 +23,21 @@ SPELLINGS = (
     ),
     *shared.arithmetic("square(x)"),
     *shared.normalisations(_DIALECT),
+    *(  # as the ONNX importer writes Max and Min
+        Spelling(
+            f"{op}imum",
+            [f"{op}imum(x, y)"],
+            [
+                f"{op}(stack(({both}), axis=0), axis=[0], keepdims=False)"
+                for both in (
+                    "broadcast_to(x, S), broadcast_to(y, S)",
+                    "broadcast_to(x, S), y",
+                    "x, broadcast_to(y, S)",
+                )
+            ],
+        )
+        for op in ("max", "min")
+    ),
     Spelling(
         "variance",
         olds=["variance(x, axis=axes, keepdims=keep)"],

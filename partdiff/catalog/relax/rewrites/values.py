@@ -101,8 +101,6 @@ def substituted(mod: tvm.IRModule, values: Any, changes: Any) -> tvm.IRModule:
                 count = 1 if new.op in TAKE_NUMBERS else len(new.operands)
                 args = list(map(self.expression, new.operands[:count]))
                 args += [content(each).tolist() for each in new.operands[count:]]
-                if new.op:
-                    tvm.ir.Op.get(f"relax.{new.op}")
                 try:
                     call = new.call(relax.op, args) if new.op else args[0][new.attrs]
                     made[new] = self.builder_.emit(call)

@@ -71,7 +71,6 @@ def expression(new: Any, tensor: Any, made: Any) -> Any:
     if new not in made:
         args = [expression(each, tensor, made) for each in new.operands]
         if new.op:
-            tvm.ir.Op.get(new.op)
             call = new.call(relay, args)
             call = getattr(call, "tuple_value", call)  # of several results
             span = new.source.call.span
