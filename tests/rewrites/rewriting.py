@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from partdiff.config import Config
 from partdiff.experiments.models import open_models
+from partdiff.experiments.numerics import check_steps
 
 
 @contextlib.contextmanager
@@ -28,7 +29,7 @@ def names(graph):
 
 def checked(model, *steps):
     """The operators that the steps leave, which must give the same numbers."""
-    numerics = model.session.compare([], list(steps))
+    numerics = check_steps(model, [], list(steps))
     assert numerics.status == "equal", numerics
     return names(after(model, *steps))
 

@@ -11,7 +11,7 @@ import tvm
 
 from partdiff.catalog.replacement import spellings, syntax
 from partdiff.catalog.replacement.building import Made
-from partdiff.worker.prepare import prepared
+from partdiff.worker.prepare import prepare_source
 
 ENGINE = sys.argv[1]
 SHAPE = (2, 6, 3, 4)
@@ -22,6 +22,14 @@ NAMES = {
 }
 SIZES = np.logspace(-2, 1.2, np.prod(SHAPE))
 DATA = np.random.default_rng(0).permutation(SIZES * np.resize([1, -1], SIZES.size))
+
+
+PRINTED = {}
+exec(prepare_source(ENGINE, ["replace=exp(x) -> x"]), PRINTED)
+
+
+def replaced(module, line):
+    return PRINTED["replace"](module, line.old, line.new, line.when or "True")["main"]
 
 
 def old_side(line, x, ops, const, emit):
@@ -59,7 +67,7 @@ def on_relay(lines):
     x, outputs = relay.var("x", shape=SHAPE), []
     for line in lines:
         old = old_side(line, x, relay, relay.const, lambda expr: expr)
-        new = prepared("relay", [f"replace={line}"], tvm.IRModule.from_expr(old), {})["main"]
+        new = replaced(relay.transform.InferType()(tvm.IRModule.from_expr(old)), line)
         outputs += [old, relay.bind(new.body, {new.params[0]: x})]
     changed = [
         not tvm.ir.structural_equal(*pair) for pair in zip(outputs[::2], outputs[1::2], strict=True)
@@ -74,8 +82,8 @@ def on_relax(lines):
     import tvm_ffi
     from tvm import relax
 
-    whole, changed = tvm.IRModule(), []
-    for number, line in enumerate(lines):
+    whole, changed, names = tvm.IRModule(), [], []
+    for line in lines:
         builder, x = relax.BlockBuilder(), relax.Var("x", relax.TensorType(SHAPE, "float32"))
         with builder.function("main", [x]):
             with builder.dataflow():
@@ -83,15 +91,15 @@ def on_relax(lines):
             builder.emit_func_output(result)
         old = relax.transform.CanonicalizeBindings()(builder.get())["main"]
         old = relax.analysis.remove_all_unused(old)
-        new = prepared("relax", [f"replace={line}"], tvm.IRModule({"main": old}), {})["main"]
+        new = replaced(tvm.IRModule({"main": old}), line)
         changed.append(not tvm_ffi.structural_equal(old, new))
-        for name, function in ((f"old{number}", old), (f"new{number}", new)):
+        for function in (old, new):  # equal ones are compiled once
+            names.append(f"f{abs(tvm_ffi.structural_hash(function))}")
             copy = relax.utils.copy_with_new_vars(function)
-            whole[name] = copy.with_attr("global_symbol", name)
+            whole[names[-1]] = copy.with_attr("global_symbol", names[-1])
     target = tvm.target.Target({"kind": "llvm", "opt-level": 0})
     machine = relax.VirtualMachine(relax.build(whole, target), tvm.cpu())
     data = tvm.runtime.tensor(DATA.astype("float32").reshape(SHAPE))
-    names = [f"{side}{number}" for number in range(len(lines)) for side in ("old", "new")]
     return changed, [machine[name](data) for name in names]
 
 

@@ -80,7 +80,7 @@ def test_arithmetic_on_shapes_is_folded(tmp_path):
     def body(net, x):
         x = net.conv(x)
         sizes = relay.take(relay.shape_of(x, "int64"), c(np.int64([0, 1, 3, 2])))
-        return relay.reshape(x, sizes)
+        return net.conv(relay.reshape(relay.reshape(x, sizes), (1, 4, 8, 8)))
 
     rules = tmp_path / "npu.toml"
     rules.write_text('[ops."nn.conv2d"]\n[ops.reshape]\n')

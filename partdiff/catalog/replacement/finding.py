@@ -28,6 +28,14 @@ def new_side(result: Side, names: Any) -> Any:
     def operand(given: Any) -> Any:
         if isinstance(given, tuple):
             return tuple(map(operand, given))
+        if (
+            isinstance(given, Value)
+            and given.constant
+            and given.dtype == "float64"
+        ):
+            given = (
+                given.array
+            )  # as are the numbers that Relax has for operands
         if isinstance(given, (Value, Made)):
             return given
         array = np.array(given, order="C")
