@@ -30,13 +30,8 @@ def module(output):
 
 
 def test_a_transposed_convolution_gets_the_kernel_layout_that_was_asked_for():
-    (root,) = partdiff.show(FILES / "convt.onnx", backend="tensorrt", fixes=False).root_causes
-    assert root.remedies == ["step:convert-layout=NCHW,OIHW"]
-    report = partdiff.show(
-        FILES / "convt.onnx", backend="tensorrt", before=[root.remedies[0].written], fixes=False
-    )
-    assert str(report.sides[0].figures.layers) == "1 of 1"
-    assert "conv2d_transpose" in rewritten(FILES / "convt.onnx", root.remedies[0].written)
+    fix = best("convt.onnx")
+    assert (fix.steps, outcome(fix)) == (["convert-layout=NCHW,OIHW"], ("1 of 1", 1))
 
 
 def test_a_chunk_by_slices_becomes_one_region():

@@ -116,12 +116,12 @@ def _arrays(result: Any) -> List[Any]:
 def _on_cpu(call: Any, operands: List[Any]) -> Any:
     """The CPU has convolutions for one kernel layout only, so another is transposed to it."""
     attrs = call.attrs
-    if call.op.name == "nn.conv2d_transpose" and attrs.data_layout == "NHWC":
-        data = relay.layout_transform(operands[0], "NHWC", "NCHW")
+    if call.op.name == "nn.conv2d_transpose" and attrs.data_layout in ("NCHW", "NHWC"):
+        data = relay.layout_transform(operands[0], attrs.data_layout, "NCHW")
         weight = relay.layout_transform(operands[1], attrs.kernel_layout, "IOHW")
         usual = {"data_layout": "NCHW", "kernel_layout": "IOHW", "out_layout": ""}
         result = relay.nn.conv2d_transpose(data, weight, **{**dict(attrs), **usual})
-        return relay.layout_transform(result, "NCHW", "NHWC")
+        return relay.layout_transform(result, "NCHW", attrs.data_layout)
     if call.op.name != "nn.conv2d" or attrs.data_layout not in ("NCHW", "NHWC"):
         return relay.Call(call.op, operands, attrs)
     data, kernel = (argument.checked_type.shape for argument in call.args)
