@@ -75,10 +75,10 @@ def test_arithmetic_on_shapes_is_folded(tmp_path):
     def body(net, x):
         x = net.conv(x)
         sizes = relay.take(relay.shape_of(x, "int64"), c(np.int64([0, 1, 3, 2])))
-        return net.conv(relay.reshape(relay.reshape(x, sizes), (1, 4, 8, 8)))
+        return net.conv(relay.reshape(relay.sum(relay.reshape(x, sizes), 2), (1, 4, 2, 4)))
 
     rules = tmp_path / "npu.toml"
-    rules.write_text('[ops."nn.conv2d"]\n[ops.reshape]\n')
+    rules.write_text('[ops."nn.conv2d"]\n[ops.reshape]\n[ops.sum]\n')
     fix = best(build(body), backend=str(rules))
     assert (fix.steps, fix.after.host_ops) == (["fold-shapes"], {})
 
@@ -132,9 +132,9 @@ def test_every_operator_with_a_layout_is_converted(op, shape, kernel, layout, tm
         x = getattr(relay.nn, op[3:])(x, weight, channels=2, kernel_size=kernel[2:])
     else:
         x = relay.nn.upsampling(x, 2, 2)
-    (root,) = partdiff.show(module(x), backend=str(rules), fixes=False).root_causes
+    refused = partdiff.take_snapshot(module(x), backend=str(rules)).partitioned.nodes[1]
     with opened(module(x)) as (model,):
-        steps = [each.written for each in root.remedies]
+        steps = [each.written for each in refused.attempts[0].remedies]
         checked(model, *steps)
         assert [node.layout for node in after(model, *steps).nodes if node.op == op] == [layout]
 

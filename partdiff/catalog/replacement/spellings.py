@@ -93,9 +93,18 @@ def lines_against(engine: str, obstacle: Obstacle) -> List[Replacement]:
     judged = verdict in node.attempts
     has_no_rule = judged and _means_no_rule(verdict)
     refused = judged and obstacle.refused() and not obstacle.refused(*_NOT_OWN)
+    index = _index(engine, graph)
+
+    def comes_first(other: int) -> bool:
+        """Whether it has no rule, and can be spelled out by itself."""
+        return any(map(_means_no_rule, graph.nodes[other].attempts)) and any(
+            each.spelled.fragment.nodes == (other,) for each in index[other]
+        )
+
     found = [
         (len(spelled.fragment.nodes), line)
-        for spelled, spelling, lines in _index(engine, graph).get(node.id, ())
+        for spelled, spelling, lines in index.get(node.id, ())
+        if has_no_rule or not any(map(comes_first, spelled.fragment.nodes))
         for line in lines
         if not spelling.step
         and (has_no_rule or refused or _is_usual(line, spelling))

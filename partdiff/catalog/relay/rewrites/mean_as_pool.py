@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from partdiff.catalog.rewrite import Rewrite, at
+from partdiff.catalog.rewrite import Obstacle, Rewrite
 
 if TYPE_CHECKING:
     import tvm
@@ -29,6 +29,11 @@ def mean_as_pool(mod: tvm.IRModule) -> tvm.IRModule:
     return mod
 
 
+def _applies(obstacle: Obstacle) -> bool:
+    ranks = {len(each.type.shape) for each in obstacle.node.inputs}
+    return obstacle.node.op == "mean" and ranks <= {0, 4}  # 0 if unknown
+
+
 REWRITE = Rewrite(
-    mean_as_pool, "spell spatial means as global average pools", at("mean")
+    mean_as_pool, "spell spatial means as global average pools", _applies
 )
