@@ -132,9 +132,9 @@ def test_every_operator_with_a_layout_is_converted(op, shape, kernel, layout, tm
         x = getattr(relay.nn, op[3:])(x, weight, channels=2, kernel_size=kernel[2:])
     else:
         x = relay.nn.upsampling(x, 2, 2)
-    refused = partdiff.take_snapshot(module(x), backend=str(rules)).partitioned.nodes[1]
+    (root,) = partdiff.show(module(x), backend=str(rules), fixes=False).root_causes
     with opened(module(x)) as (model,):
-        steps = [each.written for each in refused.attempts[0].remedies]
+        steps = [each.written for each in root.remedies]
         checked(model, *steps)
         assert [node.layout for node in after(model, *steps).nodes if node.op == op] == [layout]
 

@@ -18,10 +18,11 @@ from partdiff.analysis.causes import pass_skipped
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
 from partdiff.analysis.english import stay
 from partdiff.analysis.results import Finding
-from partdiff.catalog.relay.rewrites.convert_layout import REWRITE
+from partdiff.catalog.relay.rewrites import convert_layout, transpose_around
 from partdiff.snapshot import Aspect, RuleVerdict, Step, ops
 
 _ASPECTS = (Aspect.LAYOUT, Aspect.KERNEL_LAYOUT)
+_STEPS = (convert_layout.REWRITE.name, transpose_around.REWRITE.name)
 
 
 def _refusal(blocker: Blocker) -> RuleVerdict | None:
@@ -55,7 +56,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     assert attempt is not None
     engine = diagnosis.side.snapshot.settings.engine
     steps = catalog.steps_against(engine, diagnosis.side.graph, first.node, attempt)
-    conversions = [step for step in steps if isinstance(step, Step) and step.name == REWRITE.name]
+    conversions = [step for step in steps if isinstance(step, Step) and step.name in _STEPS]
     theirs = {partner.attrs.get(attempt.subject) for partner in first.partners} - {None}
     return diagnosis.finding(
         CAUSE.code,
