@@ -76,6 +76,8 @@ class Rewrite:
     """The function's keyword arguments, if the step's argument has a syntax of its own."""
     describe: Callable[[str], str] = lambda _: ""
     """The summary for such an argument."""
+    needs: Callable[[str], Tuple[Rewrite, ...]] = lambda _: ()
+    """What must run first for such an argument. A row of these steps runs it once."""
 
     @property
     def name(self) -> str:

@@ -38,7 +38,7 @@ _OPENINGS = {
 def prepare_source(engine: str, steps: Sequence[str]) -> str:
     rewrites = catalog.rewrites(engine)
     imports, functions, calls = ["import tvm", f"from tvm import {engine}"], [], []
-    last = None
+    met: List[Rewrite] = []
     for step in (step for step in steps if step != SLIM):
         name, argument = catalog.split_step(step)
         rewrite = rewrites.get("convert-layout" if name == "ConvertLayout" else name)
@@ -51,11 +51,12 @@ def prepare_source(engine: str, steps: Sequence[str]) -> str:
             calls.append(f"{engine}.transform.{step}()(typed(mod))")
         elif rewrite is not BIND_PARAMS:
             _require_operators(engine, rewrite.keywords(argument).values())
-            before = () if rewrite is last else rewrite.before
-            for part in (*before, rewrite, *rewrite.after):
+            needs = [each for each in rewrite.needs(argument) if each not in met]
+            met += needs
+            for part in (*needs, *rewrite.before, rewrite, *rewrite.after):
                 functions.append(part.function)
                 calls.append(_call(part, argument if part is rewrite else ""))
-        last = rewrite
+        met = met if rewrite and rewrite.keywords(argument) else []
     lines = [
         *_OPENINGS[engine],
         *(["with tvm.transform.PassContext(opt_level=3):"] if calls else []),

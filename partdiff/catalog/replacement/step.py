@@ -14,7 +14,7 @@ NAME = "replace"
 def replacing(
     engine: str,
     function: Callable[..., Any],
-    *before: Rewrite,
+    needs: Callable[[str], Tuple[Rewrite, ...]] = lambda _: (),
     named: Sequence[Tuple[str, str]] = (),
 ) -> Rewrite:
     """`named` are the lines that are tried as rewrites of their own."""
@@ -36,7 +36,7 @@ def replacing(
         applies,
         argument="(?s).*",
         example="'OLD -> NEW'",
-        before=before,
+        needs=needs,
         keywords=keywords,
         describe=describe,
     )

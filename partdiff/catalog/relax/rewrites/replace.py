@@ -6,6 +6,9 @@ from partdiff.catalog.relax.rewrites import fold_weights, restore_clips
 from partdiff.catalog.relax.rewrites.values import substituted, values_of
 from partdiff.catalog.replacement.finding import replacements
 from partdiff.catalog.replacement.step import replacing
+from partdiff.catalog.replacement.syntax import parse
+from partdiff.catalog.replacement.words import operators
+from partdiff.catalog.rewrite import Rewrite
 
 if TYPE_CHECKING:
     import tvm
@@ -17,4 +20,9 @@ def replace(mod: tvm.IRModule, old: str, new: str, when: str = "True") -> tvm.IR
     return substituted(mod, values, replacements(values, old, new, when))
 
 
-REWRITE = replacing("relax", replace, restore_clips.REWRITE, fold_weights.REWRITE)
+def _needs(argument: str) -> tuple[Rewrite, ...]:
+    has_clip = "clip" in operators(parse(argument).old)
+    return (restore_clips.REWRITE,) * has_clip + (fold_weights.REWRITE,)
+
+
+REWRITE = replacing("relax", replace, _needs)
