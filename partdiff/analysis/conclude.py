@@ -8,7 +8,12 @@ from dataclasses import replace
 from typing import TypeVar
 
 from partdiff.analysis.align import is_resized
-from partdiff.analysis.causes import different_computation, different_models, importer_fault
+from partdiff.analysis.causes import (
+    different_computation,
+    different_models,
+    importer_fault,
+    region_dropped,
+)
 from partdiff.analysis.collector import collector_paused
 from partdiff.analysis.compare import Comparison, View
 from partdiff.analysis.diagnosis import Diagnosis
@@ -82,12 +87,26 @@ def revised(
     for found, left in tested.values():
         findings += found
         unexplained += left
+    findings = _across_sides(findings) if len(tested) == 2 else findings
     last = sides[-1]
     if known[last.name].rivals and not report.failed:
         diagnosis = Diagnosis(last, Comparison(*sides).right, known[last.name])
         advice = different_computation.elsewhere(diagnosis, findings)
         findings += [replace(each, id=f"{each.id} compared") for each in advice]
     return replace(report, findings=ranked(findings, sides), unexplained=unexplained)
+
+
+def _across_sides(findings: list[Finding]) -> list[Finding]:
+    """Where only the largest region is kept, one side's cut can make the sides keep others."""
+    roots = [each for each in findings if each.role == "root"]
+    causes = [each for each in roots if each.code != region_dropped.CAUSE.code or each.gain]
+    idle = {each.id for each in roots if causes and all(c.side != each.side for c in causes)}
+    return [
+        replace(each, role="consequence", caused_by=[cause.id for cause in causes])
+        if idle & {each.id, *each.caused_by}
+        else each
+        for each in findings
+    ]
 
 
 def input_sizes(left: PlacedGraph, right: PlacedGraph) -> list[str]:

@@ -8,16 +8,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from partdiff import catalog
-from partdiff.analysis.align.buckets import group
 from partdiff.analysis.compare import Gap, View
 from partdiff.analysis.formula import lines
+from partdiff.analysis.fragment_places import FragmentPlaces
 from partdiff.analysis.knowledge import Knowledge, Rival
 from partdiff.analysis.links import Hinges
 from partdiff.analysis.placed import PlacedGraph, attempt_of
 from partdiff.analysis.results import Finding, Proof, Role
 from partdiff.catalog.replacement.spellings import Spelled, spelling_at
 from partdiff.snapshot import Node, Remedy, RuleVerdict, ops
-from partdiff.snapshot.fragments import Fragment
 
 
 @dataclass
@@ -38,45 +37,13 @@ class Diagnosis:
     def other_label(self) -> str:
         return self.view.other.label if self.view else ""
 
-    def rival_at(self, node: Node) -> Rival | None:
-        def index(_: Diagnosis) -> dict[int, Rival]:
-            smallest_first = sorted(self.known.rivals, key=lambda rival: len(rival.ours.nodes))
-            found = self._index((rival.ours, rival) for rival in smallest_first)
-            # An importer may make several operators of one node. If one differs, the node does.
-            differing = {
-                name: rival
-                for number, rival in found.items()
-                for name in self.side[number].names
-                if rival.pair.status == "different"
-            }
-            for node in (n for n in self.side.graph.nodes if n.names and not ops.is_layer(n)):
-                found.update([(node.id, differing[node.label])] if node.label in differing else [])
-            return found
-
-        return self.once("rivals", index).get(node.id)
-
-    def identity_at(self, node: Node) -> Fragment | None:
-        found = ((fragment, fragment) for fragment in self.known.identities)
-        return self.once("identities", lambda _: self._index(found)).get(node.id)
-
-    def nodes_in(self, fragment: Fragment) -> list[Node]:
-        """What the pipeline made of a fragment of the imported graph, less its offloaded layers."""
-        heirs = self.once("heirs", _heirs)
-        nodes = {node.id: node for number in fragment.nodes for node in heirs.get(number, ())}
-        return [n for n in nodes.values() if n.region is None or not ops.is_layer(n)]
+    @functools.cached_property
+    def places(self) -> FragmentPlaces:
+        return FragmentPlaces(self.side, self.known)
 
     def side_by_side(self, rival: Rival) -> tuple[list[str], list[str]]:
         assert self.view is not None
         return lines(self.side.snapshot, rival.ours), lines(self.view.other.snapshot, rival.theirs)
-
-    def _index(self, entries: Iterable[tuple[Fragment, Any]]) -> dict[int, Any]:
-        heirs = self.once("heirs", _heirs)
-        return {
-            node.id: value
-            for fragment, value in reversed(list(entries))
-            for number in fragment.nodes
-            for node in heirs.get(number, ())
-        }
 
     def once(self, name: str, work: Callable[[Diagnosis], Any]) -> Any:
         if name not in self.memo:
@@ -126,18 +93,6 @@ class Diagnosis:
             proof=proof,
             fragments=fragments,
         )
-
-
-def _heirs(diagnosis: Diagnosis) -> dict[int, list[Node]]:
-    """For each imported node, what it became. A pass may have made several nodes of one."""
-    imported = diagnosis.side.snapshot.imported
-    named = group(imported.nodes if imported else (), lambda node: tuple(node.names))
-    heirs: dict[int, list[Node]] = {}
-    for node in diagnosis.side.graph.nodes:
-        namesakes = [each.id for each in named.get(tuple(node.names), ()) if node.names]
-        for origin in namesakes if node.origin is None else [node.origin]:
-            heirs.setdefault(origin, []).append(node)
-    return heirs
 
 
 def _further(nodes: list[Node], check: RuleVerdict | None) -> list[str]:

@@ -72,7 +72,7 @@ def _where_the_other_side_offloads(diagnosis: Diagnosis, view: View) -> list[Nod
     """Fragments that stand in the place of a layer which has no partner here."""
     lone = {layer.origin for layer in view.mirror.unmatched_layers if view.other.offloaded(layer)}
     rivals = [rival for rival in diagnosis.known.rivals if lone.intersection(rival.theirs.nodes)]
-    return [node for rival in rivals for node in diagnosis.nodes_in(rival.ours)]
+    return [node for rival in rivals for node in diagnosis.places.nodes_in(rival.ours)]
 
 
 def _alone(diagnosis: Diagnosis) -> list[Blocker]:

@@ -52,6 +52,7 @@ class CauseTests:
                 self._test(root)
             self._join_those_that_gain_only_together()
             self._credit_those_that_others_hold_back()
+            self._findings = [self._traced(finding) for finding in self._findings]
             self._findings = [self._followed_up(finding) for finding in self._findings]
             self._blame_skipped_passes()
         self._findings = [self._judged(finding) for finding in self._findings]
@@ -204,11 +205,30 @@ class CauseTests:
             if whole and (won := gain(rest if rest.ok else self._side, whole.trial)).counts:
                 self._results[root.id] = _Result(whole.trial, "assumed-with-others", won, False)
 
+    def _traced(self, finding: Finding) -> Finding:
+        """What a pass made may be its answer to another cause, and go away with that."""
+        if finding.role != "root" or not self._is_made_by_passes(finding):
+            return finding
+        for root in (each for each in self._roots() if not self._is_made_by_passes(each)):
+            result = self._without(root)
+            if result and self._cleared(finding, result.trial) == 1:
+                self._results.pop(finding.id, None)
+                return replace(finding, role="consequence", caused_by=[root.id], proof="remedy")
+        return finding
+
+    def _is_made_by_passes(self, finding: Finding) -> bool:
+        nodes = [self._side[node] for node in finding.node_ids]
+        return bool(nodes) and all(node.origin is None and not node.names for node in nodes)
+
     def _followed_up(self, finding: Finding) -> Finding:
         """A consequence may need all its roots mended. If even that leaves it, it was none."""
         roots = [root for root in self._roots() if root.id in finding.caused_by]
         results = [self._results.get(root.id) for root in roots]
-        if not roots or any(each and self._cleared(finding, each.trial) for each in results):
+        if (
+            finding.proof
+            or not roots
+            or any(each and self._cleared(finding, each.trial) for each in results)
+        ):
             return finding
         assumed = self._is_among(finding, self._assumable(roots))
         whole = None if assumed else self._as_if_supported(self._roots())

@@ -92,6 +92,8 @@ def _side(side: SideReport) -> dict[str, Any]:
         "evidence": snapshot.evidence,
         "versions": dict(sorted(snapshot.versions.items())),
         "applied": snapshot.applied,
+        "partial": snapshot.partial,
+        "rebuilt": snapshot.rebuilt,
     }
 
 

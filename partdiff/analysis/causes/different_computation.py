@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 
-from partdiff.analysis.causes import different_models, quantization, region_dropped
+from partdiff.analysis.causes import different_models, quantization
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
 from partdiff.analysis.english import reason_for, sentence, stay
 from partdiff.analysis.formula import formula
@@ -20,7 +20,7 @@ from partdiff.analysis.results import Finding
 
 
 def _rival(blocker: Blocker) -> Rival | None:
-    found = (blocker.diagnosis.rival_at(node) for node in blocker.suspects)
+    found = (blocker.diagnosis.places.rival_at(node) for node in blocker.suspects)
     return next((each for each in found if each and each.pair.status == "different"), None)
 
 
@@ -53,7 +53,7 @@ def claim(blocker: Blocker) -> Hashable | None:
 
 def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     rivals = list(dict.fromkeys(filter(None, map(_rival, blockers))))
-    own = [node for rival in rivals for node in diagnosis.nodes_in(rival.ours)]
+    own = [node for rival in rivals for node in diagnosis.places.nodes_in(rival.ours)]
     nodes = list({node.id: node for node in own + nodes_of(blockers)}.values())
     host = [node for node in nodes if not diagnosis.side.supported(node)]
     attempt = next((blocker.attempt for blocker in blockers if blocker.attempt), None)
@@ -70,27 +70,6 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         remedies=remedies_for(blockers),
         fragments=diagnosis.side_by_side(rivals[0]),
     )
-
-
-def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
-    """Where only the largest region is kept, an operator that is supported can tip the choice."""
-    dropped = [f for f in diagnosis.findings if f.code == region_dropped.CAUSE.code]
-    others = [f for f in diagnosis.findings if f.role == "root" and f not in dropped]
-    rivals = [rival for rival in diagnosis.known.rivals if rival.pair.status == "different"]
-    nodes = [node for rival in rivals for node in diagnosis.nodes_in(rival.ours)]
-    if dropped and nodes and not others and not quantization.schemes_differ(diagnosis):
-        for finding in dropped:
-            diagnosis.hinges[finding.id] = [{node.id for node in nodes}]
-        yield diagnosis.finding(
-            CAUSE.code,
-            nodes,
-            "unknown",
-            f"{_contrast(diagnosis, rivals[0])}. {_evidence(rivals)} "
-            "That is probably why the backend keeps another region.",
-            evidence="inferred",
-            help="if the files should be one network, export both again",
-            fragments=diagnosis.side_by_side(rivals[0]),
-        )
 
 
 def elsewhere(diagnosis: Diagnosis, told: Sequence[Finding]) -> Iterator[Finding]:
@@ -113,7 +92,7 @@ def elsewhere(diagnosis: Diagnosis, told: Sequence[Finding]) -> Iterator[Finding
     for rival in rivals:
         by_contrast.setdefault(_contrast(diagnosis, rival), []).append(rival)
     for contrast, alike in by_contrast.items():
-        own = [node for rival in alike for node in diagnosis.nodes_in(rival.ours)]
+        own = [node for rival in alike for node in diagnosis.places.nodes_in(rival.ours)]
         places = {rival.ours.output.node for rival in alike}
         yield diagnosis.finding(
             CAUSE.code,
@@ -127,4 +106,4 @@ def elsewhere(diagnosis: Diagnosis, told: Sequence[Finding]) -> Iterator[Finding
         )
 
 
-CAUSE = Cause("different-computation", __doc__, claim, describe, survey)
+CAUSE = Cause("different-computation", __doc__, claim, describe)

@@ -31,7 +31,7 @@ def unrelated(view: View) -> bool:
 
 def respelt(diagnosis: Diagnosis, layer: Node) -> bool:
     """The other side has the same layer, written with other operators."""
-    rival = diagnosis.rival_at(layer)
+    rival = diagnosis.places.rival_at(layer)
     return rival is not None and rival.pair.status == "equal"
 
 
@@ -72,7 +72,7 @@ def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
         return
     nodes = list({node.id: node for node in view.unmatched_layers + changed(view)}.values())
     nodes = [node for node in nodes if not respelt(diagnosis, node)]
-    lone = [node for node in nodes if node.id not in view.pairs]
+    lone = [n for n in nodes if n.id not in view.pairs and not view.other.snapshot.partial]
     altered = [node for node in nodes if node.id in view.pairs and diagnosis.side.name == "right"]
     if not (lone or altered):
         return

@@ -54,7 +54,7 @@ def _tested(diagnosis: Diagnosis, rival: Rival) -> _Respelling | None:
     if computing(ours.imported, rival.ours) == computing(theirs.imported, rival.theirs):
         return None  # the same operators: their attributes or their layout are what differs
     written = formula(ours, rival.ours), formula(theirs, rival.theirs)
-    return _Respelling(*written, diagnosis.nodes_in(rival.ours), rival)
+    return _Respelling(*written, diagnosis.places.nodes_in(rival.ours), rival)
 
 
 def _listed(diagnosis: Diagnosis, node: Node) -> _Respelling | None:
@@ -86,7 +86,7 @@ def _respelling(blocker: Blocker) -> _Respelling | None:
     diagnosis, attempt, neighbour = blocker.diagnosis, blocker.attempt, blocker.neighbour
     if blocker.outcome == "accepted" or (CAUSE.code, blocker.node.id) in diagnosis.known.refuted:
         return None
-    rivals = [diagnosis.rival_at(node) for node in blocker.suspects]
+    rivals = [diagnosis.places.rival_at(node) for node in blocker.suspects]
     for rival in rivals:
         if rival and rival.pair.status == "equal" and (found := _tested(diagnosis, rival)):
             return found
@@ -128,7 +128,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     attempt = next((blocker.attempt for blocker in blockers if blocker.attempt), None)
     effect = stay(host) if host else "it gets a region of its own"
     replacements = [each.rival.replacement for each in found if each.rival]
-    first = next((node for node in own if node in host), nodes[0])
+    first = max(nodes, key=lambda node: (bool(node.attrs.get("computes")), node in host))
     return diagnosis.finding(
         CAUSE.code,
         nodes,

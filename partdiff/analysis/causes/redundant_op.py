@@ -23,7 +23,7 @@ from partdiff.snapshot.fragments import Fragment
 def _identity(blocker: Blocker) -> Fragment | None:
     if blocker.outcome == "accepted":
         return None
-    found = next(filter(None, map(blocker.diagnosis.identity_at, blocker.suspects)), None)
+    found = next(filter(None, map(blocker.diagnosis.places.identity_at, blocker.suspects)), None)
     harmless = all(node.id in blocker.diagnosis.side.at_edge for node in blocker.suspects)
     return None if harmless or _is_part_of_more(blocker) else found
 
@@ -31,9 +31,9 @@ def _identity(blocker: Blocker) -> Fragment | None:
 def _is_part_of_more(blocker: Blocker) -> bool:
     """Then dropping it would mend nothing: the rest of its fragment is refused too."""
     diagnosis = blocker.diagnosis
-    rival = diagnosis.rival_at(blocker.node)
-    nodes = diagnosis.nodes_in(rival.ours) if rival else []
-    return any(not (diagnosis.side.supported(n) or diagnosis.identity_at(n)) for n in nodes)
+    rival = diagnosis.places.rival_at(blocker.node)
+    nodes = diagnosis.places.nodes_in(rival.ours) if rival else []
+    return any(not (diagnosis.side.supported(n) or diagnosis.places.identity_at(n)) for n in nodes)
 
 
 def claim(blocker: Blocker) -> Hashable | None:
@@ -44,7 +44,7 @@ def claim(blocker: Blocker) -> Hashable | None:
 def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     side = diagnosis.side
     fragments = list(dict.fromkeys(filter(None, map(_identity, blockers))))
-    own = [node for fragment in fragments for node in diagnosis.nodes_in(fragment)]
+    own = [node for fragment in fragments for node in diagnosis.places.nodes_in(fragment)]
     first = fragments[0]
     kind = (side.snapshot.imported or Graph()).nodes[first.output.node].outputs[first.output.index]
     written = formula(side.snapshot, first)

@@ -63,7 +63,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
             and not changes
         ):
             introduced_by = "configuration"
-    rivals = (diagnosis.rival_at(node) for node in nodes)
+    rivals = (diagnosis.places.rival_at(node) for node in nodes)
     replacements = [rival.replacement for rival in rivals if rival and rival.replacement]
     return diagnosis.finding(
         CAUSE.code,

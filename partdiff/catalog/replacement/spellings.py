@@ -183,7 +183,7 @@ def _match(spelling: Spelling, old: str, root: Any) -> Optional[_Found]:
             continue
         if isinstance(value, Value) and not value.constant:
             inputs.append(_port(value))
-        elif name == "axis" and names["x"].ndim:
+        elif name == "axis" and isinstance(value, int) and names["x"].ndim:
             parameters[name] = value % names["x"].ndim
         else:
             parameters[name] = content(value)

@@ -7,12 +7,14 @@ import shlex
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from partdiff import catalog
 from partdiff.analysis.english import count, listing
 from partdiff.analysis.figures import Share
 from partdiff.analysis.results import Finding, Fix, Report, SideReport, Unexplained
 from partdiff.analysis.sizes import LARGE, size
+from partdiff.catalog.relay.rewrites import convert_layout
 from partdiff.report.view.summary import placement
-from partdiff.snapshot import Graph
+from partdiff.snapshot import Graph, Settings
 
 _MOST_NAMES = 2
 _WIDEST_NAME = 74
@@ -161,14 +163,22 @@ def _stretches(graph: Graph) -> list[Stretch]:
 
 
 def _command(report: Report, side: SideReport) -> str:
-    """The command that writes the best fix out. It needs the options of this run too."""
+    """The command that writes the best fix out."""
     model = side.snapshot.model
     others = [each.snapshot for each in report.sides if each is not side]
     words = ["partdiff", "fix", model.name]
     words += [word for each in others if each.imported for word in ("--reference", each.model.name)]
-    words += ["--backend", side.snapshot.settings.backend]
-    words += ["-o", "fixed.onnx"] if model.format == "onnx" else ["--script", "build.py"]
-    return shlex.join(words) if model.format != "module" else ""
+    settings = side.snapshot.settings
+    backend = catalog.backends(settings.engine).get(settings.backend)
+    usual = backend.resolve({}) if backend else {}
+    words += ["--backend", settings.backend] + ["--engine", "relax"] * (settings.engine == "relax")
+    words += [f"--option={k}={v}" for k, v in settings.options.items() if usual.get(k) != v]
+    words += [f"--opt-level={settings.opt_level}"] * (settings.opt_level != Settings().opt_level)
+    fixes = [f for f in report.fixes if (f.side, f.status) == (side.name, "confirmed")]
+    steps = [catalog.split_step(step)[0] for each in fixes for step in each.steps]
+    held = model.format == "onnx" and steps and convert_layout.REWRITE.name not in steps
+    words += ["-o", "fixed.onnx"] if held else ["--script", "build.py"]
+    return "" if model.format == "module" or side.snapshot.rebuilt else shlex.join(words)
 
 
 def _blame(who: str) -> str:

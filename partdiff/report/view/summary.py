@@ -30,6 +30,8 @@ def verdict(report: Report) -> tuple[str, str]:
     told += f"{right.label} {placement(right.figures)}."
     if {finding.code for finding in report.root_causes} == {"different-models"}:
         return "The graphs differ", told
+    if any(side.snapshot.partial for side in report.sides) and not report.root_causes:
+        return "Partial dump", told
     return "Same placement" if report.same_placement else "Placement differs", told
 
 
