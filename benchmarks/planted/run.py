@@ -12,6 +12,7 @@ from typing import Any
 import partdiff
 from benchmarks.planted.cases import BACKENDS, Case
 from benchmarks.planted.kinds import KINDS
+from benchmarks.planted.networks import healthy
 from partdiff.report.json_report import report_data
 from partdiff.runner.pool import keep_workers
 
@@ -37,6 +38,7 @@ def _record(case: Case, planted: list[list[str]], folder: Path) -> Record:
         "files": case.files,
         "kinds": case.kinds,
         "planted": planted,
+        "replaced": [healthy(case.network).graph.node[at].name for at, _ in case.faults],
         "changes": min(changes, default="nothing"),
     }
     try:

@@ -37,7 +37,7 @@ def marks(record: Record, control: Record | None = None) -> Iterator[Mark]:
         named = sorted([_blames(root, names) for names in planted] for root in roots)
         yield TWO, named == [[False, True], [True, False]]
     if len(planted) == 1 and record["worse"]:
-        first = bool(roots) and _blames(roots[0], planted[0])
+        first = bool(roots) and (_blames(roots[0], planted[0]) or _mirrors(roots[0], record))
         yield FIRST, first
         yield ONLY, first and len(roots) == 1
         if record["changes"] == "nothing":
@@ -67,6 +67,12 @@ def _roots(record: Record) -> list[Record]:
 
 def _blames(finding: Record, planted: list[str]) -> bool:
     return finding["side"] == "right" and bool({*finding["nodes"]} & {*planted})
+
+
+def _mirrors(finding: Record, record: Record) -> bool:
+    """The backend may refuse the healthy side's function, and take the planted one."""
+    there = finding["side"] == "left" and bool({*finding["nodes"]} & {*record.get("replaced", ())})
+    return there and finding["code"] == "different-computation"
 
 
 def summary(records: list[Record]) -> tuple[str, bool]:
