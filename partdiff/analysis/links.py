@@ -66,6 +66,50 @@ def host_stretch(side: PlacedGraph, start: Iterable[int], *, dropped: bool = Tru
     return reached
 
 
+def joined(first: Finding, rest: list[Finding]) -> Finding:
+    """Causes that gain only together, as one."""
+    parts = [first, *rest]
+    return replace(
+        first,
+        message=" ".join(
+            [*(part.message for part in parts), "Supporting just one of these gains nothing."]
+        ),
+        nodes=list(dict.fromkeys(name for part in parts for name in part.nodes)),
+        node_ids=list(dict.fromkeys(node for part in parts for node in part.node_ids)),
+        notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
+        remedies=list(dict.fromkeys(remedy for part in parts for remedy in part.remedies)),
+    )
+
+
+def with_true_roots(findings: list[Finding]) -> list[Finding]:
+    """A root that turned out to be a consequence passes its own on."""
+    causes = {finding.id: finding.caused_by for finding in findings}
+
+    def roots(finding: str, seen: frozenset[str]) -> list[str]:
+        above = [cause for cause in causes[finding] if cause not in seen]
+        return [r for cause in above for r in roots(cause, seen | {finding})] or [finding]
+
+    found = {each.id: [*dict.fromkeys(roots(each.id, frozenset()))] for each in findings}
+    return [
+        replace(each, caused_by=found[each.id]) if each.caused_by else each for each in findings
+    ]
+
+
+def with_idle_tails_as_advice(findings: list[Finding], side: PlacedGraph) -> list[Finding]:
+    """Beside costly causes, one that follows the last layer and gains nothing is advice."""
+    costly = {each.id for each in findings if each.gain and each.gain.counts}
+    needed = {cause for each in findings for cause in each.caused_by}
+    above = {layer.id for layer in side.outline.layers}
+    for node in reversed(side.graph.nodes):
+        above.update(node.producers if node.id in above else ())
+
+    def is_idle_tail(finding: Finding) -> bool:
+        spare = finding.role == "root" and finding.id not in costly | needed
+        return spare and bool(finding.node_ids) and above.isdisjoint(finding.node_ids)
+
+    return [replace(f, role="advice") if costly and is_idle_tail(f) else f for f in findings]
+
+
 def ranked(findings: Sequence[Finding], sides: Sequence[PlacedGraph]) -> list[Finding]:
     """Root causes first, by their gain, and numbered in that order."""
     by_name = {side.name: side for side in sides}

@@ -12,7 +12,7 @@ from partdiff.analysis.diagnosis import Diagnosis
 from partdiff.analysis.english import reason_for
 from partdiff.analysis.explain import explain
 from partdiff.analysis.judge import effect, judge
-from partdiff.analysis.links import host_stretch
+from partdiff.analysis.links import host_stretch, joined, with_idle_tails_as_advice, with_true_roots
 from partdiff.analysis.outcomes import cleared, gain
 from partdiff.analysis.placed import PlacedGraph, attempt_of
 from partdiff.analysis.results import Finding, Gain, Proof, Unexplained
@@ -50,13 +50,16 @@ class CauseTests:
             self._unmask()
             for root in self._roots():
                 self._test(root)
+            self._findings = [self._traced(finding) for finding in self._findings]
             self._join_those_that_gain_only_together()
             self._credit_those_that_others_hold_back()
-            self._findings = [self._traced(finding) for finding in self._findings]
             self._findings = [self._followed_up(finding) for finding in self._findings]
             self._blame_skipped_passes()
         self._findings = [self._judged(finding) for finding in self._findings]
-        return _with_true_roots(self._findings), self._unexplained
+        findings = with_true_roots(self._findings)
+        if self._trials.reference is None:
+            findings = with_idle_tails_as_advice(findings, self._side)
+        return findings, self._unexplained
 
     def _explain(self) -> None:
         trials = self._trials
@@ -189,7 +192,7 @@ class CauseTests:
                 self._results = {k: v for k, v in self._results.items() if k not in gone}
                 self._results[first.id] = result
                 self._findings = [
-                    _joined(first, rest)
+                    joined(first, rest)
                     if each is first
                     else replace(each, caused_by=[gone.get(i, i) for i in each.caused_by])
                     for each in self._findings
@@ -277,31 +280,3 @@ class CauseTests:
                 if node.judged_as in numbers and (dropped := attempt_of(node, "accepted")):
                     return [f"even if it were supported, {reason_for(dropped)}"]
         return []
-
-
-def _joined(first: Finding, rest: list[Finding]) -> Finding:
-    parts = [first, *rest]
-    return replace(
-        first,
-        message=" ".join(
-            [*(part.message for part in parts), "Supporting just one of these gains nothing."]
-        ),
-        nodes=list(dict.fromkeys(name for part in parts for name in part.nodes)),
-        node_ids=list(dict.fromkeys(node for part in parts for node in part.node_ids)),
-        notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
-        remedies=list(dict.fromkeys(remedy for part in parts for remedy in part.remedies)),
-    )
-
-
-def _with_true_roots(findings: list[Finding]) -> list[Finding]:
-    """A root that turned out to be a consequence passes its own on."""
-    causes = {finding.id: finding.caused_by for finding in findings}
-
-    def roots(finding: str, seen: frozenset[str]) -> list[str]:
-        above = [cause for cause in causes[finding] if cause not in seen]
-        return [r for cause in above for r in roots(cause, seen | {finding})] or [finding]
-
-    found = {each.id: [*dict.fromkeys(roots(each.id, frozenset()))] for each in findings}
-    return [
-        replace(each, caused_by=found[each.id]) if each.caused_by else each for each in findings
-    ]

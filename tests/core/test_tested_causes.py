@@ -85,6 +85,17 @@ def test_an_identity_is_dropped_without_another_side():
     assert (len(confirmed(report)[0].after.regions), report.fixes[0].resolves) == (1, [root.id])
 
 
+def test_what_a_pass_puts_around_an_identity_follows_from_it():
+    def body(net, x):
+        same = relay.reshape(net.conv(relu(net.conv(x))), [1, 4, 8, 8])
+        return relay.nn.softmax(relay.reshape(net.conv(same), [1, -1]))
+
+    report = partdiff.show(build(body), backend="vitis_ai")
+    (root,) = report.root_causes
+    assert (root.code, root.gain.layers) == ("redundant-op", 1)
+    assert "layout-transform" in codes(report, "consequence")
+
+
 def test_two_faults_are_two_roots_and_the_costlier_is_first():
     report = partdiff.show(between(relay.erf, relay.cos, relay.cos), backend=toy())
     assert len(report.root_causes) == 1  # one reason: no rule for either

@@ -48,9 +48,10 @@ def _between_layers(diagnosis: Diagnosis) -> set[int]:
 def _beside(diagnosis: Diagnosis, node: Node) -> set[int]:
     """The refused operators that a pass could not convert, and put this transform next to."""
     side = diagnosis.side
-    around = (side[other] for other in (*node.producers, *side.consumers[node.id]))
-    refused = (n for n in around if n.attempts and not side.supported(n) and n.op != node.op)
-    return {each.id for each in refused} if node.origin is None and node.added_by else set()
+    if node.origin is not None or not node.added_by:
+        return set()
+    around = (side[other] for other in host_stretch(side, [node.id], dropped=False))
+    return {each.id for each in around if each.attempts and each.op != node.op}
 
 
 def claim(blocker: Blocker) -> Hashable | None:
