@@ -209,10 +209,13 @@ class CauseTests:
                 self._results[root.id] = _Result(whole.trial, "assumed-with-others", won, False)
 
     def _traced(self, finding: Finding) -> Finding:
-        """What a pass made may be its answer to another cause, and go away with that."""
-        if finding.role != "root" or not self._is_made_by_passes(finding):
+        """What a pass made, or what both files have alike, may go away with another cause."""
+        if finding.role != "root" or finding.fragments:
             return finding
-        for root in (each for each in self._roots() if not self._is_made_by_passes(each)):
+        by_pass = self._is_made_by_passes(finding)
+        for root in self._roots():
+            if not (root.fragments or (by_pass and not self._is_made_by_passes(root))):
+                continue
             result = self._without(root)
             if result and self._cleared(finding, result.trial) == 1:
                 self._results.pop(finding.id, None)

@@ -46,6 +46,9 @@ def learn(report: Report, models: Mapping[str, Runnable], seconds: float) -> dic
 def _blamed(report: Report, side: SideReport) -> set[int]:
     """The imported nodes behind all that may be in the way on this side."""
     snapshot = side.snapshot
+    if snapshot.failure and snapshot.imported:
+        named = set(snapshot.failure.names)
+        return {n.id for n in snapshot.imported.nodes if named.intersection(n.names) or not named}
     told = [f.node_ids for f in report.findings if f.side == side.name and f.role != "advice"]
     told += [each.node_ids for each in report.unexplained if each.side == side.name]
     if snapshot.partitioned is None or snapshot.imported is None or not told:

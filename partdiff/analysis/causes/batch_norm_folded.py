@@ -24,8 +24,8 @@ from partdiff.snapshot import Aspect, Node, ops
 def claim(blocker: Blocker) -> Hashable | None:
     if blocker.diagnosis.view is None or blocker.outcome == "accepted":
         return None
-    if _in_the_way(blocker):
-        return "kept"
+    if node := _in_the_way(blocker):
+        return None if _both_files_have_it(blocker.diagnosis, node) else "kept"
     return "folded" if _misses_it(blocker) else None
 
 
@@ -37,6 +37,14 @@ def _in_the_way(blocker: Blocker) -> Node | None:
         if view.ours.unfolded.get(view.anchors_above[node.id]) is node:
             return node
     return None
+
+
+def _both_files_have_it(diagnosis: Diagnosis, node: Node) -> bool:
+    """Equal fragments that leave the layer out show that nothing was folded into it."""
+    rival, imported = diagnosis.places.rival_at(node), diagnosis.side.snapshot.imported
+    if rival is None or imported is None or rival.pair.status != "equal":
+        return False
+    return not any(ops.is_layer(imported.nodes[number]) for number in rival.ours.nodes)
 
 
 def _misses_it(blocker: Blocker) -> bool:

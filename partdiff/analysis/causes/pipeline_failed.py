@@ -49,11 +49,13 @@ def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
 
 
 def _remedies(diagnosis: Diagnosis, failure: Failure) -> list[Remedy]:
+    """Replacements come last: between two frontends, many fragments differ harmlessly."""
+    known, side = diagnosis.known, diagnosis.side
+    local = [*known.identities.values(), *(r.replacement for r in known.rivals if r.replacement)]
     if failure.remedies or failure.stage != "partition":
-        return failure.remedies
-    return catalog.steps_after_failure(
-        diagnosis.side.snapshot.settings.engine, diagnosis.side.graph
-    )
+        return [*failure.remedies, *local]
+    whole = catalog.steps_after_failure(side.snapshot.settings.engine, side.graph)
+    return whole + local if failure.names else whole or local
 
 
 CAUSE = Cause("pipeline-failed", __doc__, survey=survey, removable=True)
