@@ -11,7 +11,7 @@ from random_networks import Step, as_snapshot
 from support import FIXTURES
 
 import partdiff
-from partdiff.analysis.judge import judge_placement
+from partdiff.analysis.judge import effect
 from partdiff.analysis.placed import PlacedGraph
 
 RULES = """
@@ -68,7 +68,7 @@ def test_a_big_layer_on_the_host_is_not_made_up_for_by_a_small_one_that_left(pro
     result = project.change(old, new)
     assert result.status == "regressed"
     assert "1 new or changed layer on the host" in result.messages[0]
-    assert judge_placement(PlacedGraph("right", new), PlacedGraph("left", old)) == -1
+    assert effect(PlacedGraph("right", new), PlacedGraph("left", old)) == -1
 
 
 def test_a_waiver_excuses_only_its_own_losses(project, chain):

@@ -51,7 +51,8 @@ def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
 def _remedies(diagnosis: Diagnosis, failure: Failure) -> list[Remedy]:
     """Replacements come last: between two frontends, many fragments differ harmlessly."""
     known, side = diagnosis.known, diagnosis.side
-    local = [*known.identities.values(), *(r.replacement for r in known.rivals if r.replacement)]
+    local: list[Remedy] = [r.replacement for r in known.rivals if r.replacement]
+    local += known.identities.values()
     if failure.remedies or failure.stage != "partition":
         return [*failure.remedies, *local]
     whole = catalog.steps_after_failure(side.snapshot.settings.engine, side.graph)
