@@ -43,7 +43,7 @@ Listener = Callable[[str, str], None]
 
 
 # fmt: off
-class Keywords(TypedDict, total=False):
+class _Pipeline(TypedDict, total=False):
     backend: Annotated[File | None, Option(
         None, "--backend NAME",
         "A name (see `partdiff backends`), FILE.py:function, FILE.toml or all.", '"tensorrt"')]
@@ -77,6 +77,11 @@ class Keywords(TypedDict, total=False):
     plugins: Annotated[Sequence[File], Option(
         [], "--plugin FILE.py", "Python to load first, for custom operators and patterns.",
         '["ops.py"]')]
+
+
+class Overrides(TypedDict, total=False):
+    """What `check` takes too. Each holds for every check, whatever the config says."""
+
     fixes: Annotated[bool, Option(
         True, "--fixes/--no-fixes", "Search for fixes, and run them.", group="reporting")]
     fix_budget: Annotated[float, Option(
@@ -94,6 +99,10 @@ class Keywords(TypedDict, total=False):
     on_output: Annotated[Listener, Option(lambda side, text: None)]
     """Given a side's name and what TVM and the frameworks printed."""
 # fmt: on
+
+
+class Keywords(_Pipeline, Overrides):
+    pass
 
 
 _DECLARED = get_type_hints(Keywords, include_extras=True)

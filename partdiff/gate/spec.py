@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -90,10 +89,3 @@ class Check(Table, _RunOptions):
         if (info.field_name, value) == ("backend", "all"):
             raise ValueError("a check has one backend. Write a [[check]] for each.")
         return value
-
-
-def require_known(keys: Iterable[str], known: Iterable[str]) -> None:
-    choices = list(known)
-    for key in keys:
-        if key not in choices:
-            raise PartdiffError(f"unknown key '{key}'. {did_you_mean(key, choices, most=30)}")

@@ -8,34 +8,21 @@ import os
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 from partdiff.analysis.english import listing
-from partdiff.config import Config
-from partdiff.errors import PartdiffError
+from partdiff.config import Config, Overrides
+from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.experiments.models import OpenedModel, Runnable, open_models
 from partdiff.gate import paths
 from partdiff.gate.config import Suite, load_suite
 from partdiff.gate.examine import examine
 from partdiff.gate.results import CheckResult, SuiteResult
-from partdiff.gate.spec import Check, require_known
+from partdiff.gate.spec import Check
 from partdiff.runner.pool import keep_workers
 from partdiff.runner.session import CancelledError
-
-
-class Overrides(TypedDict, total=False):
-    """As for `diff`. Each holds for every check, whatever the config says."""
-
-    fixes: bool
-    cache: bool
-    stock: bool
-    timeout: float
-    fix_budget: float
-    python: str | os.PathLike[str] | None
-    on_progress: Callable[[str, str], None]
-    on_output: Callable[[str, str], None]
 
 
 def check(
@@ -48,7 +35,10 @@ def check(
 ) -> SuiteResult:
     """Run a config's checks. Only a bad config raises; a check's own trouble is in its result."""
     suite = load_suite(config)
-    require_known(overrides, Overrides.__annotations__)
+    known = Overrides.__annotations__
+    for key in overrides:
+        if key not in known:
+            raise PartdiffError(f"unknown key '{key}'. {did_you_mean(key, known)}")
     Config(**overrides)
     index, shards = shard
     if not 1 <= index <= shards:
