@@ -14,8 +14,6 @@ from click.core import ParameterSource
 from partdiff.cli import options
 from partdiff.files import write_atomically
 
-_FILE: dict[str, Any] = {"type": click.Path(path_type=Path), "metavar": "FILE"}
-
 
 def _shard(context: click.Context, option: click.Parameter, value: str) -> tuple[int, int]:
     found = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", value)
@@ -25,17 +23,12 @@ def _shard(context: click.Context, option: click.Parameter, value: str) -> tuple
 
 
 @click.command()
-@click.option("--config", **_FILE, help="[default: the nearest partdiff.toml or pyproject.toml]")
+@options.file("--config", "[default: the nearest partdiff.toml or pyproject.toml]")
 @click.option("--update", is_flag=True, help="Write each check's baseline from this run.")
-@click.option(
-    "--format",
-    type=click.Choice(["text", "json", "markdown", "junit"]),
-    default="text",
-    show_default=True,
-)
-@click.option("--junit", **_FILE, help="Also write JUnit XML.")
-@click.option("--markdown", **_FILE, help="Also write Markdown, for a pull request.")
-@click.option("--html", **_FILE, help="Also write a self-contained page.")
+@options.formats("json", "markdown", "junit")
+@options.file("--junit", "Also write JUnit XML.")
+@options.file("--markdown", "Also write Markdown, for a pull request.")
+@options.html
 @click.option(
     "-j", "--jobs", type=click.IntRange(1), default=1, metavar="N", help="Run N checks at once."
 )

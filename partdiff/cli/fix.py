@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from partdiff.cli import options
 
-_FILE = click.Path(path_type=Path)
-
 
 @click.command(epilog="A left: prefix limits an option to MODEL, and right: to the reference.")
 @click.argument("model")
 @click.option("--reference", metavar="OTHER", help="Another export, which is placed better.")
-@click.option("-o", "--output", type=_FILE, metavar="OUT.onnx", help="Write a repaired model.")
-@click.option("--script", type=_FILE, metavar="OUT.py", help="Write a whole build script.")
+@click.option(
+    "-o", "--output", type=options.PATH, metavar="OUT.onnx", help="Write a repaired model."
+)
+@click.option("--script", type=options.PATH, metavar="OUT.py", help="Write a whole build script.")
 @options.pipeline
 @options.flag("fix_budget")
-@click.option("--format", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@options.formats("json")
 @options.workers
 def fix(model: str, format: str, verbose: bool, **keywords: Any) -> None:
     """Write the best confirmed fix, as an ONNX file or as a script.

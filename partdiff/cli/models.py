@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
 from partdiff.cli import options
-from partdiff.config import Config
 from partdiff.errors import PartdiffError
 from partdiff.files import write_atomically
+from partdiff.runner.overwrites import sparing_run
 
 if TYPE_CHECKING:
     from partdiff.analysis.results import Report
@@ -62,7 +61,7 @@ def demo(**given: Any) -> None:
 
 @click.command()
 @click.argument("model")
-@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), metavar="FILE")
+@click.option("-o", "--output", required=True, type=options.PATH, metavar="FILE")
 @options.pipeline
 @options.workers
 def snapshot(model: str, output: Path, verbose: bool, **keywords: Any) -> None:
@@ -70,7 +69,7 @@ def snapshot(model: str, output: Path, verbose: bool, **keywords: Any) -> None:
     from partdiff import api
     from partdiff.cli.progress import showing_progress
 
-    with _guard(output, [model], keywords), showing_progress(verbose) as display:
+    with sparing_run(output, [model], keywords), showing_progress(verbose) as display:
         taken = api.take_snapshot(model, **{**keywords, **display})
     api.save_snapshot(taken, output)
     if taken.failure:
@@ -95,7 +94,7 @@ def _report(
         if html:
             raise PartdiffError("--html shows one backend. Name one, or leave out --html.")
         return _all_backends(models, format, verbose, keywords)
-    with _guard(html, models, keywords), showing_progress(verbose) as display:
+    with sparing_run(html, models, keywords), showing_progress(verbose) as display:
         report = work(*models, **keywords, **display)
     if html:
         write_atomically(html, render(report, "html"))
@@ -123,14 +122,6 @@ def _all_backends(models: Sequence[str], format: Format, verbose: bool, keywords
         render = matrix.render_json if format == "json" else matrix.render_markdown
         click.echo(render(reports), nl=False)
     return max(report.exit_code for report in reports.values())
-
-
-def _guard(
-    output: Path | None, models: Sequence[str], keywords: Any
-) -> AbstractContextManager[None]:
-    from partdiff.runner.overwrites import named_files, sparing_inputs
-
-    return sparing_inputs([output], [*models, *named_files(Config(**keywords))])
 
 
 def _exit(status: int) -> None:

@@ -11,6 +11,7 @@ import click
 from partdiff.config import OPTIONS, TYPES
 
 F = TypeVar("F", bound=Callable[..., Any])
+PATH = click.Path(path_type=Path)
 
 
 def _pairs(
@@ -56,6 +57,15 @@ def flag(name: str) -> Callable[[Any], Any]:
     return click.option(spelling, name, **how)
 
 
+def formats(*others: str) -> Callable[[Any], Any]:
+    choices = click.Choice(["text", *others])
+    return click.option("--format", type=choices, default="text", show_default=True)
+
+
+def file(name: str, help: str) -> Callable[[Any], Any]:
+    return click.option(name, type=PATH, metavar="FILE", help=help)
+
+
 def _group(group: str, *others: Callable[[Any], Any]) -> Callable[[F], F]:
     """The run's options of this group, and others that only the command line has."""
     names = [name for name, option in OPTIONS.items() if option.flag and option.group == group]
@@ -68,24 +78,11 @@ def _group(group: str, *others: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
+html = file("--html", "Also write a self-contained page.")
 pipeline = _group("pipeline")
 workers = _group(
     "workers",
     click.option("-v", "--verbose", is_flag=True, help="Show each pass, and all that TVM prints."),
 )
 
-reporting = _group(
-    "reporting",
-    click.option(
-        "--format",
-        type=click.Choice(["text", "json", "markdown"]),
-        default="text",
-        show_default=True,
-    ),
-    click.option(
-        "--html",
-        type=click.Path(path_type=Path),
-        metavar="FILE",
-        help="Also write a self-contained page.",
-    ),
-)
+reporting = _group("reporting", formats("json", "markdown"), html)

@@ -12,7 +12,7 @@ from partdiff.cli import options
 
 @click.command()
 @click.argument("model")
-@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), metavar="FOLDER")
+@click.option("-o", "--output", required=True, type=options.PATH, metavar="FOLDER")
 @click.option("--finding", metavar="CODE", help="A finding of `show` to keep, not a failure.")
 @click.option(
     "--budget",

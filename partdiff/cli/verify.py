@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from partdiff.cli import options
-from partdiff.config import Config
 from partdiff.files import write_atomically
+from partdiff.runner.overwrites import sparing_run
 
 
 @click.command(epilog="A left: or right: prefix limits an option to MODEL or to OTHER.")
@@ -22,15 +22,8 @@ from partdiff.files import write_atomically
 @options.flag("symbolic_batch")
 @options.flag("engine")
 @options.flag("plugins")
-@click.option(
-    "--format", type=click.Choice(["text", "json", "markdown"]), default="text", show_default=True
-)
-@click.option(
-    "--html",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="Also write a page with the error along the network.",
-)
+@options.formats("json", "markdown")
+@options.file("--html", "Also write a page with the error along the network.")
 @options.workers
 def verify(
     model: str, other: str | None, format: str, html: Path | None, verbose: bool, **keywords: Any
@@ -44,10 +37,8 @@ def verify(
     from partdiff.cli.progress import showing_progress
     from partdiff.report.console import open_console
     from partdiff.report.verify import draw, render
-    from partdiff.runner.overwrites import named_files, sparing_inputs
 
-    read = [model, other or model, *named_files(Config(**keywords))]
-    with sparing_inputs([html], read), showing_progress(verbose) as display:
+    with sparing_run(html, [model, other or model], keywords), showing_progress(verbose) as display:
         result = api.verify(model, other, **keywords, **display)
     if html:
         write_atomically(html, render(result, "html"))

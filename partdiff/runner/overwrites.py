@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from partdiff.config import Config, for_side
 from partdiff.errors import PartdiffError
@@ -57,6 +58,13 @@ def sparing_inputs(outputs: Iterable[Path | None], inputs: Iterable[Name]) -> It
         _guards.remove(guard)
     if guard.refusal:  # the block may have taken it for one check's or one trial's error
         raise guard.refusal
+
+
+def sparing_run(
+    output: Path | None, models: Iterable[Name], keywords: Any
+) -> contextlib.AbstractContextManager[None]:
+    """The same for one run, whose inputs are its models and the files that its options name."""
+    return sparing_inputs([output], [*models, *named_files(Config(**keywords))])
 
 
 def named_files(config: Config) -> list[str]:
