@@ -14,31 +14,15 @@ from partdiff.errors import PartdiffError
 from partdiff.experiments.bisection import BudgetSpentError, Smallest, smallest
 from partdiff.experiments.models import Runnable
 from partdiff.experiments.symptoms import Outcome, Symptom
-from partdiff.runner.session import Session
 from partdiff.snapshot import Failure, Graph
 
 R = TypeVar("R")
 
 
-class _Unimported(Session):
-    """On the same model, with a worker that imports only pieces of it."""
-
-    def __init__(self, whole: Session) -> None:
-        request = replace(whole._request, unimported=True)
-        super().__init__(
-            whole.model,
-            request,
-            whole._interpreter,
-            whole.timeout,
-            whole._listener,
-            link=whole._link,
-        )
-
-
 @contextlib.contextmanager
 def unimported(model: Runnable) -> Iterator[Runnable]:
     """For an ONNX file whose import fails, or says things that are not true of each piece."""
-    with contextlib.closing(_Unimported(model.session)) as session:
+    with contextlib.closing(model.session.unimported()) as session:
         yield replace(model, session=session)
 
 

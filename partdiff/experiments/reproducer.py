@@ -95,16 +95,7 @@ def on_stock_tvm(files: dict[str, bytes], settings: Settings, config: Config) ->
             if path.name not in files:
                 Path(folder, path.name).symlink_to(path.resolve())
         try:
-            done = subprocess.run(
-                [interpreter.python, SCRIPT],
-                cwd=folder,
-                env=interpreter.environment(),
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=config.timeout,
-            )
+            done = interpreter.run([SCRIPT], config.timeout, folder)
         except subprocess.TimeoutExpired:
             return f"no end after {config.timeout:g} s"
     if done.returncode < 0:

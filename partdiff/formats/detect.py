@@ -12,8 +12,6 @@ from partdiff.formats import foreign, wire
 from partdiff.formats.dumps.encoding import as_text
 
 SNAPSHOT = "snapshot"
-RELAY_TEXT = "relay-text"
-GRAPH_JSON = "graph-json"
 
 MAX_BYTES = 2**31 - 1
 """Neither protobuf nor flatbuffers can address more."""

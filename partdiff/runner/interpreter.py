@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -36,6 +37,20 @@ class Interpreter:
         if self.engine == "relax":  # it converts frozen graphs with this Python's TensorFlow
             variables["PARTDIFF_TENSORFLOW_PYTHON"] = sys.executable
         return variables
+
+    def run(
+        self, arguments: list[str], seconds: float, folder: str | None = None
+    ) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            [self.python, *arguments],
+            cwd=folder,
+            env=self.environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=seconds,
+        )
 
 
 def find_interpreter(

@@ -39,15 +39,7 @@ class Probe:
 
 def probe(interpreter: Interpreter, patches: bool = False) -> Probe:
     try:
-        done = subprocess.run(
-            [interpreter.python, str(_SCRIPT), *["--patches"] * patches],
-            env=interpreter.environment(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_SECONDS,
-        )
+        done = interpreter.run([str(_SCRIPT), *["--patches"] * patches], _SECONDS)
     except subprocess.TimeoutExpired:
         return Probe(error=f"it gave no answer in {_SECONDS} s")
     except OSError as error:

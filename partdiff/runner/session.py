@@ -137,6 +137,13 @@ class Session:
             dataclasses.replace(self._request, stored_import=kept), self.model.sha256
         )
 
+    def unimported(self) -> Session:
+        """On the same model, with a worker that imports only pieces of it."""
+        request = dataclasses.replace(self._request, unimported=True)
+        return Session(
+            self.model, request, self._interpreter, self.timeout, self._listener, link=self._link
+        )
+
     def abort(self) -> None:
         """Stop the work from another thread. `close` must still be called."""
         self._aborted = True
