@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from partdiff.analysis.align import Outline
+from partdiff.analysis.align.buckets import group
 from partdiff.snapshot import INPUT, Graph, Node, Snapshot, ops
 from partdiff.snapshot.record import Status
 
@@ -61,9 +62,7 @@ def measure(snapshot: Snapshot, outline: Outline) -> Figures:
         macs=Share(sum(map(ops.macs, offloaded)), sum(map(ops.macs, outline.layers))),
     )
     if done:
-        members: dict[int | None, list[Node]] = {}
-        for node in outline.graph.nodes:
-            members.setdefault(node.region, []).append(node)
+        members = group(outline.graph.nodes, lambda node: node.region)
         traffic = _traffic(outline.graph, outline.static)
         for index, region in enumerate(outline.graph.regions):
             inside = members.get(index, [])

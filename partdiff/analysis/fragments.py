@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 
-from partdiff.analysis.align import Alignment, Outline, align
-from partdiff.snapshot import INPUT, Graph, Operand
-from partdiff.snapshot.fragments import Counterparts, Landmarks, Port
+from partdiff.analysis.align import Alignment, align
+from partdiff.snapshot import INPUT, Graph
+from partdiff.snapshot.fragments import Counterparts, Landmarks, Port, bare_input, ports
 
 Key = Callable[[int, Port], Hashable]
 """Given a side's number and one of its tensors."""
@@ -20,10 +19,12 @@ def landmarks(left: Graph, right: Graph, *, same_interface: bool = False) -> Lan
         (a, right.nodes[aligned.pairs[a.id]]) for a in aligned.left.layers if a.id in aligned.pairs
     ]
     operands = [
-        Counterparts(*ports)
+        Counterparts(*both)
         for a, b in layers
-        for ports in zip(
-            _ports(aligned.left, a.inputs), _ports(aligned.right, b.inputs), strict=False
+        for both in zip(
+            ports(a.inputs, aligned.left.static),
+            ports(b.inputs, aligned.right.static),
+            strict=False,
         )
     ]
     return Landmarks(
@@ -34,19 +35,11 @@ def landmarks(left: Graph, right: Graph, *, same_interface: bool = False) -> Lan
     )
 
 
-def _ports(outline: Outline, operands: Sequence[Operand]) -> list[Port]:
-    return [
-        Port(o.node, o.index)
-        for o in operands
-        if o.node is not None and o.node not in outline.static
-    ]
-
-
 def _inputs(aligned: Alignment) -> list[Counterparts]:
     sides = aligned.left, aligned.right
 
     def name(side: int, port: Port) -> Hashable:
-        return re.sub(r"^serving_default_|:0$", "", sides[side][port.node].label)
+        return bare_input(sides[side][port.node].label)
 
     def partner(side: int, port: Port) -> Hashable:
         return port.node if side else aligned.pairs.get(port.node)
@@ -61,7 +54,9 @@ def _outputs(aligned: Alignment, in_order: bool) -> list[Counterparts]:
     def origin(side: int, port: Port) -> Hashable:
         return (aligned.left_anchors, aligned.right_anchors)[side][port.node], size(side, port)
 
-    ours, theirs = (_ports(side, side.graph.outputs) for side in (aligned.left, aligned.right))
+    ours, theirs = (
+        ports(side.graph.outputs, side.static) for side in (aligned.left, aligned.right)
+    )
     return _paired(ours, theirs, [*([] if in_order else [origin, size]), lambda *_: None])
 
 

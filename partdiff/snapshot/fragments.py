@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
-from typing import List, Literal, Optional, Tuple
+from typing import Container, Iterable, List, Literal, Optional, Tuple
+
+from partdiff.snapshot.graph import Operand
 
 
 @dataclass(frozen=True)
@@ -12,6 +15,16 @@ class Port:
 
     node: int
     index: int = 0
+
+
+def ports(operands: Iterable[Operand], static: Container[int]) -> List[Port]:
+    """Those of the operands that depend on an input."""
+    return [Port(o.node, o.index) for o in operands if o.node is not None and o.node not in static]
+
+
+def bare_input(name: str) -> str:
+    """An input's name without what TensorFlow's exporters add to it."""
+    return re.sub(r"^serving_default_|:0$", "", name)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any, Callable, Dict, Hashable, Iterator, List, Mapping, Proto
 import numpy as np
 
 from partdiff.snapshot import INPUT, Graph, Node, Tensor, ops
-from partdiff.snapshot.fragments import Port
+from partdiff.snapshot.fragments import Port, ports
 from partdiff.worker import numpy_kernels
 
 Kernel = Callable[[Sequence[Any]], List[Any]]
@@ -155,8 +155,4 @@ class Program:
 
     def reads(self, node: Node) -> List[Port]:
         """The operands that depend on an input."""
-        return [
-            Port(operand.node, operand.index)
-            for operand in node.inputs
-            if operand.node is not None and operand.node not in self.static
-        ]
+        return ports(node.inputs, self.static)

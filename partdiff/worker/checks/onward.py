@@ -7,10 +7,10 @@ exception, for the callers too, since what follows it cannot be known.
 from __future__ import annotations
 
 import ast
-from typing import Generator, Iterator, Optional, Sequence
+from typing import Generator, Iterator, Sequence
 
 from partdiff.worker.checks.scope import Scope
-from partdiff.worker.checks.source import Decision
+from partdiff.worker.checks.source import Decision, literal_truth
 
 Walk = Generator[Decision, None, bool]
 """Its result says whether the function has returned."""
@@ -47,13 +47,9 @@ def _refuses(scope: Scope, block: Sequence[ast.stmt]) -> bool:
     if not block or not all(isinstance(each, ast.Expr) for each in block[:-1]):
         return False
     last = block[-1]
-    return isinstance(last, ast.Return) and _literal(last) == bool(scope.activation.result)
-
-
-def _literal(statement: ast.Return) -> Optional[bool]:
-    if statement.value is None or isinstance(statement.value, ast.Constant):
-        return bool(getattr(statement.value, "value", None))
-    return None
+    return isinstance(last, ast.Return) and literal_truth(last.value) == bool(
+        scope.activation.result
+    )
 
 
 def _run(scope: Scope, block: Sequence[ast.stmt]) -> Walk:
@@ -69,7 +65,7 @@ def _step(scope: Scope, statement: ast.stmt) -> Walk:
         answer = bool(scope.activation.result)
         if (
             statement.value
-            and _literal(statement) is None
+            and literal_truth(statement.value) is None
             and scope.holds(statement.value) == answer
         ):
             yield statement.value, answer

@@ -32,7 +32,7 @@ class Function:
         if isinstance(self.node, ast.Lambda):
             return self.node.body, truth
         last = self._last_run(activation, [s for s in self.parents if isinstance(s, ast.Return)])
-        if isinstance(last, ast.Return) and not _is_literal(last.value):
+        if isinstance(last, ast.Return) and literal_truth(last.value) is None:
             assert last.value is not None
             return last.value, truth
         return (self.guard(last) if last else None) or self._last_chance(activation)
@@ -88,11 +88,14 @@ class Function:
         """For a function that fell through to its end: the last `if` that would have returned."""
         if any(spans(n, activation.lines[-1]) for n in self.parents if isinstance(n, ast.Try)):
             return None
+        answer = bool(activation.result)
         chances = [
             node.test
             for node in self.parents
             if isinstance(node, ast.If)
-            and any(isinstance(s, ast.Return) and not _is(s.value, activation) for s in node.body)
+            and any(
+                isinstance(s, ast.Return) and literal_truth(s.value) != answer for s in node.body
+            )
         ]
         for line in reversed(activation.lines):
             for test in chances:
@@ -147,10 +150,8 @@ def parse(filename: str) -> Tuple[List[str], Dict[Tuple[str, int], List[ast.AST]
     return lines, definitions
 
 
-def _is_literal(value: Optional[ast.expr]) -> bool:
-    return value is None or isinstance(value, ast.Constant)
-
-
-def _is(value: Optional[ast.expr], activation: Activation) -> bool:
-    """Whether returning this would have given the same verdict."""
-    return _is_literal(value) and bool(getattr(value, "value", None)) == bool(activation.result)
+def literal_truth(value: Optional[ast.expr]) -> Optional[bool]:
+    """Of what a `return` gives. None if that has to be computed."""
+    if value is None or isinstance(value, ast.Constant):
+        return bool(getattr(value, "value", None))
+    return None

@@ -24,7 +24,7 @@ from partdiff.snapshot.fragments import Port
 from partdiff.snapshot.verification import Place, Verification
 from partdiff.worker import runtimes
 from partdiff.worker.fragments import feeds
-from partdiff.worker.fragments.agreement import Leeway, agreement, varies
+from partdiff.worker.fragments.agreement import Leeway, agreement, sample_of, varies
 from partdiff.worker.fragments.bench import leeway_of
 from partdiff.worker.fragments.seeds import Draw
 from partdiff.worker.journal import Journal
@@ -38,7 +38,6 @@ _START = (
 _OPAQUE = ("control_flow", "call_extern")
 _TOLERANCE = 1e-4
 _FROM_END_TO_END = 1e-3
-_SAMPLE = 256
 
 
 def verify(program: Program, task: VerifyImport) -> Verification:
@@ -181,7 +180,7 @@ class _Checks:
         place = _place(node, error, "" if error is not None else "only one gives NaN or infinity")
         if not holds and not (output and self.differences):
             self.differences.setdefault(node.id, place)
-        sample = ours.flat[:: ours.size // _SAMPLE | 1]
+        sample = sample_of(ours)
         first = self._samples.setdefault(node.id, sample)
         self.telling |= first.shape == sample.shape and varies(
             first, sample, allowed * (kind == "f")

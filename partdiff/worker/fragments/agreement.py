@@ -10,6 +10,7 @@ from partdiff.snapshot import Numerics
 
 # Of the largest magnitude. GELU by tanh is 1e-4 from GELU by erf.
 TOLERANCE = {"float16": 1e-2, "float32": 2e-5, "float64": 1e-9}
+_SAMPLE = 256
 
 
 class Leeway(NamedTuple):
@@ -87,6 +88,11 @@ def judge(expected: Sequence[Any], actual: Sequence[Any]) -> Numerics:
         return Numerics("not-run", reason="the original gives only zeros on random input")
     gap, error = max(each.gap for each in found), max(each.error or 0.0 for each in found)
     return Numerics("equal" if equal else "different", gap, error)
+
+
+def sample_of(array: Any) -> Any:
+    """A few elements from all over it."""
+    return array.flat[:: array.size // _SAMPLE | 1]
 
 
 def varies(first: Any, second: Any, allowed: float) -> bool:

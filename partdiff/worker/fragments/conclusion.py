@@ -9,7 +9,7 @@ from typing import List, Optional, Sequence
 import numpy as np
 
 from partdiff.snapshot import Numerics, ops
-from partdiff.snapshot.fragments import Fragment, FragmentPair, Port
+from partdiff.snapshot.fragments import Fragment, FragmentPair, Port, ports
 from partdiff.snapshot.verification import Place, Verification
 from partdiff.worker.fragments import feeds, spelling, whole
 from partdiff.worker.fragments.points import Point
@@ -138,7 +138,7 @@ class Conclusion:
                         f"The {kind} `{_name(left, ends.left)}`, {ours}{how}, was matched with "
                         f"`{_name(right, ends.right)}`, {theirs}."
                     )
-        if [ends.right for ends in marks.outputs] != _computed_outputs(right):
+        if [ends.right for ends in marks.outputs] != ports(right.graph.outputs, right.static):
             notes.append("The outputs come in another order, and were matched by what they follow.")
         return notes
 
@@ -154,15 +154,6 @@ def unlike_outputs(left: Program, right: Program) -> Optional[str]:
     )
     same = len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
     return None if same else "an output that is constant differs"
-
-
-def _computed_outputs(program: Program) -> List[Port]:
-    outputs = program.graph.outputs
-    return [
-        Port(o.node, o.index)
-        for o in outputs
-        if o.node is not None and o.node not in program.static
-    ]
 
 
 def _name(program: Program, port: Port) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any, Dict, List, Optional, Sequence, Tuple
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from partdiff.catalog.fragments import RealInput
 from partdiff.errors import PartdiffError
 from partdiff.snapshot import INPUT, Node, ops
-from partdiff.snapshot.fragments import Port
+from partdiff.snapshot.fragments import Port, bare_input
 from partdiff.worker.fragments import layouts
 from partdiff.worker.fragments.seeds import Draw, seeded
 from partdiff.worker.program import Program
@@ -43,7 +42,7 @@ def real_feeds(programs: Sequence[Program], given: Sequence[Sequence[RealInput]]
     for program, entries, feed in zip(programs, given, feeds):
         for entry in entries:
             for node in program.inputs:
-                if _bare(node.label) == _bare(entry.name):
+                if bare_input(node.label) == bare_input(entry.name):
                     feed[Port(node.id)] = _loaded(entry.path, program, node)
                     used.add(entry.name)
     for entry in (entry for entries in given for entry in entries if entry.name not in used):
@@ -53,10 +52,6 @@ def real_feeds(programs: Sequence[Program], given: Sequence[Sequence[RealInput]]
             "left: or right: limits --input to one side."
         )
     return feeds
-
-
-def _bare(name: str) -> str:
-    return re.sub(r"^serving_default_|:0$", "", name)
 
 
 def _loaded(path: str, program: Program, node: Node) -> Any:

@@ -12,13 +12,12 @@ import numpy as np
 from partdiff.snapshot import INPUT, ops
 from partdiff.snapshot.fragments import Fragment, FragmentPair, Port
 from partdiff.worker.fragments import seeds
-from partdiff.worker.fragments.agreement import Leeway, agreement
+from partdiff.worker.fragments.agreement import Leeway, agreement, sample_of
 from partdiff.worker.fragments.bench import Bench
 from partdiff.worker.program import NotRunnableError, Program
 
 _MOST_NODES = 12
 _MOST_PRODUCERS = 3
-_SAMPLE = 256
 _GLANCE = Leeway(noise=np.inf, most_noise=0.01, overflow=True, steps=1)
 
 
@@ -101,7 +100,7 @@ def _samples(program: Program, fragments: List[Fragment]) -> Dict[Port, Any]:
     samples: Dict[Port, Any] = {}
 
     def keep(port: Port, array: Any) -> None:
-        samples[port] = array.flat[:: array.size // _SAMPLE | 1]
+        samples[port] = sample_of(array)
         if port in last_reader:
             values[port] = array
 

@@ -10,13 +10,11 @@ import numpy as np
 
 from partdiff.snapshot.fragments import Port
 from partdiff.worker.fragments import feeds, layouts
-from partdiff.worker.fragments.agreement import WHOLE, Agreement, agreement, varies
+from partdiff.worker.fragments.agreement import WHOLE, Agreement, agreement, sample_of, varies
 from partdiff.worker.fragments.points import Point, cone
 from partdiff.worker.fragments.seeds import Draw
 from partdiff.worker.fragments.sweep import Sweep
 from partdiff.worker.program import NotRunnableError, Program
-
-_SAMPLE = 256
 
 
 class Measured(NamedTuple):
@@ -60,9 +58,7 @@ def run_both(sweep: Sweep, draw: Draw, real: Sequence[feeds.Feed] = ({}, {})) ->
             alike = (x.dtype.kind == "f") == (y.dtype.kind == "f")
             if alike and point.axes is not None and x.size == y.size:
                 moved = layouts.to_right(x, point.axes, y.shape)
-                found[point] = Measured(
-                    agreement(moved, y, WHOLE), x.flat[:: x.size // _SAMPLE | 1]
-                )
+                found[point] = Measured(agreement(moved, y, WHOLE), sample_of(x))
     return found
 
 
