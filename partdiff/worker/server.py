@@ -10,25 +10,21 @@ import os
 import resource
 import sys
 import traceback
-from typing import Any, Callable, Iterator, Protocol
+from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 from partdiff.catalog.events import Answered, Exited, Loaded, Opened, Raised, Read, Refused, Started
-from partdiff.catalog.requests import Close, Open, PipelineRequest, Request, Task, TaskModel
+from partdiff.catalog.requests import Close, Open, PipelineRequest, Request, Task
 from partdiff.errors import PartdiffError
 from partdiff.snapshot.codec import encode
 from partdiff.worker import files_read, warming
 from partdiff.worker.failures import describe
 from partdiff.worker.journal import Journal
 
+if TYPE_CHECKING:
+    from partdiff.worker.open_model import OpenModel
+
 # Python's visitors take several frames for each operator on the longest path.
 _RECURSION_LIMIT = 250_000
-
-
-class OpenModel(TaskModel, Protocol):
-    """What `partdiff.worker.ENGINE.engine.open_model(request, journal)` returns."""
-
-    def partition(self, request: PipelineRequest, journal: Journal) -> None:
-        """Run the pipeline and fill in the Snapshot."""
 
 
 def serve(engine_name: str, requests: int, events: int) -> None:
@@ -39,7 +35,8 @@ def serve(engine_name: str, requests: int, events: int) -> None:
         with _for_keeps():
             engine = importlib.import_module(f"partdiff.worker.{engine_name}.engine")
         sys.setrecursionlimit(_RECURSION_LIMIT)  # only now, as importing Relay sets it to 10,000
-        journal.send(Loaded(engine.versions(), files_read.news(), files_read.search_path()))
+        versions = {"tvm": str(sys.modules["tvm"].__version__)}
+        journal.send(Loaded(versions, files_read.news(), files_read.search_path()))
         for message in _messages(requests):
             assert isinstance(message, Open)
             warming.for_model(engine_name, message.model)
@@ -60,7 +57,7 @@ def _for_keeps() -> Iterator[None]:
 def _hold_model(engine: Any, opening: Open, requests: int, journal: Journal) -> None:
     os.chdir(opening.folder)
     journal.stage("import")
-    model = engine.open_model(opening.model, journal)
+    model = engine.Model(opening.model, journal)
     journal.send(Read(files_read.news()))
     journal.send(Opened())
     for task in _messages(requests):

@@ -1,11 +1,10 @@
-"""What the server calls: import one model, then partition or run it any number of times."""
+"""An open model on Relax."""
 
 from __future__ import annotations
 
 import importlib.util
 import re
-from dataclasses import replace
-from typing import Any, Dict, Sequence, Set, Tuple
+from typing import Any, Sequence, Set, Tuple
 
 import tvm
 
@@ -19,19 +18,17 @@ if tuple(map(int, re.findall(r"\d+", tvm.__version__)[:2])) < (0, 27):
     )
 
 from partdiff.catalog.events import Judged
-from partdiff.catalog.pieces import PiecePipeline
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
-from partdiff.catalog.writing import SLIM
+from partdiff.snapshot import Graph
 from partdiff.worker import user_code
-from partdiff.worker.fragments.tasks import NumericTasks
 from partdiff.worker.journal import Journal
-from partdiff.worker.model_files import slimming
-from partdiff.worker.pieces import as_request, onnx_cutter
+from partdiff.worker.open_model import OpenModel
 from partdiff.worker.pipeline_run import Run, suggest_remedies
 from partdiff.worker.prepare import prepared, prepared_on_record
 from partdiff.worker.program import Program
 from partdiff.worker.relax import backends
 from partdiff.worker.relax.importers import import_model
+from partdiff.worker.relax.importers.imported import Imported
 from partdiff.worker.relax.observer import Observer
 from partdiff.worker.relax.program import program_of
 from partdiff.worker.relax.reader import Reader, Reading
@@ -40,43 +37,28 @@ from partdiff.worker.second_model import Aside
 from partdiff.worker.writing import Writer
 
 
-def versions() -> Dict[str, str]:
-    return {"tvm": str(tvm.__version__)}
-
-
-def open_model(request: ModelRequest, journal: Journal) -> RelaxModel:
-    return RelaxModel(request, journal)
-
-
-class RelaxModel(NumericTasks):
+class Model(OpenModel):
     """Relax's importers make the weights constants, so `params` is always empty."""
 
     def __init__(self, request: ModelRequest, journal: Journal) -> None:
         self._observer = Observer()
-        self._journal, self._stock = journal, request.stock
         self._observer.install()
         self._timeline = Timeline(self._observer)
         self._timeline.install()
         for plugin in request.plugins:
             user_code.load_module(plugin)
-        self._request = request
-        if not request.unimported:
-            self._open(request, journal)
+        super().__init__(request, journal)
 
-    def _open(self, request: ModelRequest, journal: Journal) -> None:
-        self._request, imported = request, import_model(request, journal)
-        slimming.offer(request, journal, lambda slimmed: import_model(slimmed, Aside(journal)))
+    def _import(self, request: ModelRequest, journal: Journal) -> Imported:
+        return import_model(request, journal)
+
+    def _hold(self, imported: Imported) -> Graph:
         self._module = imported.module
         self._reader = Reader(imported.module, imported.sources())
-        journal.fill(imported=self._reader.imported.graph)
+        return self._reader.imported.graph
 
-    def partition(self, request: PipelineRequest, journal: Journal) -> None:
-        if isinstance(request, PiecePipeline):
-            piece = self.cutter().cut(request.piece)
-            self._open(as_request(piece, self._request, journal), journal)
+    def _partition(self, request: PipelineRequest, journal: Journal) -> None:
         settings = request.settings
-        if SLIM in settings.before and not self._request.slim:
-            self._open(replace(self._request, slim=True, stored_import=""), journal)
         module = prepared_on_record(
             settings, self._module.clone(), {}, lambda m: census(self._reader.walk(m)), journal
         )
@@ -105,9 +87,6 @@ class RelaxModel(NumericTasks):
     def writer(self) -> Writer:
         return Writer("relax", self._request, self._module, {}, import_model)
 
-    def cutter(self) -> Any:
-        return onnx_cutter(self._request, self._journal)
-
     def program(self, steps: Sequence[str] = ()) -> Program:
         return self._program(self._module, self._reader, steps)
 
@@ -121,7 +100,7 @@ class RelaxModel(NumericTasks):
         if steps:
             module = prepared("relax", [*steps, "pin-batch"], module, {})
         reading = reader.read(module) if steps else reader.imported
-        return program_of(module, reader, reading, self._stock)
+        return program_of(module, reader, reading, self._request.stock)
 
 
 def _same(left: Any, right: Any) -> bool:

@@ -1,9 +1,8 @@
-"""What the server calls: import one model, then partition or run it any number of times."""
+"""An open model on Relay."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 from typing import Any, Dict, Sequence
 
 import tvm
@@ -23,13 +22,10 @@ except ImportError:
     ) from None
 
 from partdiff.catalog.events import Judged
-from partdiff.catalog.pieces import PiecePipeline
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
-from partdiff.catalog.writing import SLIM
+from partdiff.snapshot import Graph
 from partdiff.worker import user_code
 from partdiff.worker.journal import Journal
-from partdiff.worker.model_files import slimming
-from partdiff.worker.pieces import as_request, onnx_cutter
 from partdiff.worker.pieces.relay_piece import RelayCutter
 from partdiff.worker.pipeline_run import Run, suggest_remedies
 from partdiff.worker.prepare import prepared, prepared_on_record
@@ -58,17 +54,8 @@ _FUSION_PATTERNS = {
 }
 
 
-def versions() -> Dict[str, str]:
-    return {"tvm": str(tvm.__version__)}
-
-
-def open_model(request: ModelRequest, journal: Journal) -> RelayModel:
-    return RelayModel(request, journal)
-
-
-class RelayModel(SeededWeights):
+class Model(SeededWeights):
     def __init__(self, request: ModelRequest, journal: Journal) -> None:
-        self._journal, self._stock = journal, request.stock
         if supported.is_older(tvm.__version__):
             journal.caveat(f"{supported.too_old(tvm.__version__)}. {supported.USE_A_DUMP}")
         self._stock_ops = set(map(str, tvm.ir.Op.list_op_names()))
@@ -78,24 +65,22 @@ class RelayModel(SeededWeights):
         self._observer.install()
         self._timeline = Timeline(self._observer)
         self._timeline.install()
-        self._request = request
-        if not request.unimported:
-            self._open(request, journal)
+        super().__init__(request, journal)
 
-    def _open(self, request: ModelRequest, journal: Journal) -> None:
-        self._request, imported = request, _import(request, journal)
-        slimming.offer(request, journal, lambda slimmed: _import(slimmed, Aside(journal)))
+    def _import(self, request: ModelRequest, journal: Journal) -> Imported:
+        for plugin in request.plugins:
+            user_code.load_module(plugin)
+        return stored_import.import_once(
+            lambda: speedups.run_importer(import_model, request, journal), request, journal
+        )
+
+    def _hold(self, imported: Imported) -> Graph:
         self._module, self._params = imported.module, imported.params
         self._observer.reader = Reader(imported.params, imported.source_ops)
-        journal.fill(imported=self._observer.read(_typed(self._module)).graph)
+        return self._observer.read(_typed(self._module)).graph
 
-    def partition(self, request: PipelineRequest, journal: Journal) -> None:
-        if isinstance(request, PiecePipeline):
-            piece = self.cutter().cut(request.piece)
-            self._open(as_request(piece, self._request, journal), journal)
+    def _partition(self, request: PipelineRequest, journal: Journal) -> None:
         settings = request.settings
-        if SLIM in settings.before and not self._request.slim:
-            self._open(replace(self._request, slim=True, stored_import=""), journal)
         census = self._timeline.census
         module = prepared_on_record(settings, self._module, self._params, census, journal)
         journal.stage("partition")
@@ -109,18 +94,18 @@ class RelayModel(SeededWeights):
         self._describe(relay.transform.InferType()(shallow_copy(module)), run)
 
     def writer(self) -> Writer:
-        return Writer("relay", self._request, self._module, self._params, _import)
+        return Writer("relay", self._request, self._module, self._params, self._import)
 
     def cutter(self) -> Any:
         if self._request.format == "onnx":
-            return onnx_cutter(self._request, self._journal)
+            return super().cutter()
         return RelayCutter(self._request.path, _typed(self._module), self._params)
 
     def program(self, steps: Sequence[str] = ()) -> Program:
         return self._program(self._module, self._params, self._observer.reader, steps)
 
     def other_program(self, request: ModelRequest, steps: Sequence[str] = ()) -> Program:
-        other = _import(request, Aside(self._journal))
+        other = self._import(request, Aside(self._journal))
         reader = Reader(other.params, other.source_ops)
         return self._program(other.module, other.params, reader, steps)
 
@@ -130,7 +115,7 @@ class RelayModel(SeededWeights):
             kinds = [tensors(each.checked_type)[0] for each in module["main"].params]
             pin = ["pin-batch"] * any(None in kind.shape for kind in kinds)
             module = prepared("relay", [*steps, *pin], shallow_copy(module), params)
-        return program_of(module, params, reader, self._stock)
+        return program_of(module, params, reader, self._request.stock)
 
     def _describe(self, module: Any, run: Run) -> None:
         final = self._observer.read(module)
@@ -152,14 +137,6 @@ class RelayModel(SeededWeights):
             pattern = tvm.ir.Op.get(name).get_attr("TOpPattern")
             found[name] = "unset" if pattern is None else _FUSION_PATTERNS[int(pattern)]
         return found
-
-
-def _import(request: ModelRequest, journal: Journal) -> Imported:
-    for plugin in request.plugins:
-        user_code.load_module(plugin)
-    return stored_import.import_once(
-        lambda: speedups.run_importer(import_model, request, journal), request, journal
-    )
 
 
 def _typed(module: Any) -> Any:

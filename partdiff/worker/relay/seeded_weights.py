@@ -12,16 +12,14 @@ from partdiff.snapshot.fragments import Fragment, FragmentPair
 from partdiff.snapshot.verification import Verification
 from partdiff.worker.fragments import spelling
 from partdiff.worker.fragments.sweep import Sweep
-from partdiff.worker.fragments.tasks import NumericTasks
+from partdiff.worker.open_model import OpenModel
 from partdiff.worker.program import Program
 
 UNKNOWN_SCALAR = 0.6171875
 """Stands for each float whose value is not recorded. It is exact in every float type."""
 
 
-class SeededWeights(NumericTasks):
-    _request: ModelRequest
-
+class SeededWeights(OpenModel):
     def compare_fragments(self, task: CompareFragments) -> List[FragmentPair]:
         if not _any_rebuilt(self._request, task.right.request):
             return super().compare_fragments(task)

@@ -1,0 +1,52 @@
+"""What the server calls: import one model, then partition or run it any number of times."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from partdiff.catalog.pieces import PiecePipeline
+from partdiff.catalog.requests import ModelRequest, PipelineRequest
+from partdiff.catalog.writing import SLIM
+from partdiff.snapshot import Graph
+from partdiff.worker.fragments.tasks import NumericTasks
+from partdiff.worker.journal import Journal
+from partdiff.worker.model_files import slimming
+from partdiff.worker.pieces import as_request, onnx_cutter
+from partdiff.worker.second_model import Aside
+
+
+class OpenModel(NumericTasks):
+    """The base of `partdiff.worker.ENGINE.engine.Model`, which hooks TVM before this imports."""
+
+    def __init__(self, request: ModelRequest, journal: Journal) -> None:
+        self._request, self._journal = request, journal
+        if not request.unimported:
+            self._open(request, journal)
+
+    def partition(self, request: PipelineRequest, journal: Journal) -> None:
+        """Run the pipeline and fill in the Snapshot."""
+        if isinstance(request, PiecePipeline):
+            piece = self.cutter().cut(request.piece)
+            self._open(as_request(piece, self._request, journal), journal)
+        if SLIM in request.settings.before and not self._request.slim:
+            self._open(replace(self._request, slim=True, stored_import=""), journal)
+        self._partition(request, journal)
+
+    def cutter(self) -> Any:
+        return onnx_cutter(self._request, self._journal)
+
+    def _open(self, request: ModelRequest, journal: Journal) -> None:
+        self._request, imported = request, self._import(request, journal)
+        slimming.offer(request, journal, lambda slimmed: self._import(slimmed, Aside(journal)))
+        journal.fill(imported=self._hold(imported))
+
+    def _import(self, request: ModelRequest, journal: Journal) -> Any:
+        raise NotImplementedError
+
+    def _hold(self, imported: Any) -> Graph:
+        """Keep what `_import` gave for the runs to come, and read it."""
+        raise NotImplementedError
+
+    def _partition(self, request: PipelineRequest, journal: Journal) -> None:
+        raise NotImplementedError
