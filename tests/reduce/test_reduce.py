@@ -142,3 +142,15 @@ def test_no_file_is_replaced(split_residual, name):
 def test_a_relay_module_cannot_stand_for_a_fault_of_the_importer(tmp_path):
     with pytest.raises(partdiff.PartdiffError, match="only ONNX can be cut"):
         partdiff.reduce(MNIST_TF, tmp_path, backend=toy(), finding="importer-fault")
+
+
+def test_no_piece_comes_from_the_cache_once_a_backend_reads_other_data(tmp_path):
+    model, backend, data = (tmp_path / name for name in ("model.onnx", "picky.py", "fails_on"))
+    names = {node.op_type: node.name for node in save(network()[0], model).graph.node}
+    backend.write_text(
+        f"def run(mod):\n    assert open({str(data)!r}).read() not in str(mod)\n    return mod"
+    )
+    for call, operator in (("clip(", "Clip"), ("nn.conv2d(", "Conv")):
+        data.write_text(call)
+        (finding,) = partdiff.show(model, backend=f"{backend}:run").findings
+        assert finding.nodes == [names[operator]]
