@@ -54,7 +54,7 @@ def real_answers(module, reading):
 
 
 def _partitioned(graph, dpu, reading):
-    nodes = {hash(expr): node for node, expr in enumerate(reading.exprs)}
+    nodes = {hash(site.expr): node for node, site in enumerate(reading.sites)}
     kept, dropped = set(), set()
     for layer in pyxir.base.xgraph_partitioner.partition(graph.copy(), [dpu]).get_layers():
         if dpu in layer.targets or layer.target == dpu:

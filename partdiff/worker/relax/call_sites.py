@@ -9,46 +9,18 @@ from __future__ import annotations
 
 import itertools
 import json
-from dataclasses import dataclass, field
-from typing import Any, Dict, Hashable, Iterator, List, NamedTuple, Optional, Tuple, Union
+from typing import Any, Dict, Hashable, Iterator, List, Tuple
 
 import tvm
 from tvm import relax
 
-from partdiff.snapshot import INPUT, Region, Tensor
+from partdiff.snapshot import INPUT, Region
+from partdiff.worker.call_sites import CONSTANT, CONTROL_FLOW, Output, Place, Site, Value
 from partdiff.worker.relax.values import address, attributes, plain, tensor_of, tensor_type
 
-CONSTANT = "constant"
 CALL_TIR = "relax.call_tir"
-CONTROL_FLOW = "control_flow"
 
 
-class Place(NamedTuple):
-    region: Optional[int] = None
-    composite: str = ""
-    composite_id: Optional[int] = None
-    in_dataflow: bool = False
-
-
-@dataclass(eq=False)
-class Site:
-    """One evaluation of a primitive call, or an input, or a constant of any kind."""
-
-    op: str
-    expr: Any
-    key: int
-    operands: List[Output] = field(default_factory=list)
-    attrs: Dict[str, Any] = field(default_factory=dict)
-    place: Place = field(default_factory=Place)
-    types: List[Tensor] = field(default_factory=list)
-
-
-class Output(NamedTuple):
-    site: Site
-    position: int = 0
-
-
-Value = Union[Output, List[Any]]
 Scope = Dict[int, Value]
 
 

@@ -21,6 +21,7 @@ from partdiff.catalog.events import Judged
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.snapshot import Graph
 from partdiff.worker import user_code
+from partdiff.worker.call_sites import Reading
 from partdiff.worker.journal import Journal
 from partdiff.worker.open_model import OpenModel
 from partdiff.worker.pipeline_run import Run, suggest_remedies
@@ -31,7 +32,7 @@ from partdiff.worker.relax.importers import import_model
 from partdiff.worker.relax.importers.imported import Imported
 from partdiff.worker.relax.observer import Observer
 from partdiff.worker.relax.program import program_of
-from partdiff.worker.relax.reader import Reader, Reading
+from partdiff.worker.relax.reader import Reader
 from partdiff.worker.relax.timeline import Timeline, census
 from partdiff.worker.second_model import Aside
 from partdiff.worker.writing import Writer
@@ -100,7 +101,7 @@ class Model(OpenModel):
         if steps:
             module = prepared("relax", [*steps, "pin-batch"], module, {})
         reading = reader.read(module) if steps else reader.imported
-        return program_of(module, reader, reading, self._request.stock)
+        return program_of(module, reading, self._request.stock)
 
 
 def _same(left: Any, right: Any) -> bool:

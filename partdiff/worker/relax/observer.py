@@ -8,12 +8,12 @@ import tvm
 from tvm import relax
 
 from partdiff.snapshot import INPUT, Node, Remedy, RuleVerdict, Step
+from partdiff.worker.call_sites import Reading
 from partdiff.worker.checks.assumptions import Assumptions
 from partdiff.worker.checks.verdicts import Verdicts
 from partdiff.worker.patches import Patch
 from partdiff.worker.relax.call_sites import CALL_TIR, Walk, leaves
 from partdiff.worker.relax.pattern_shapes import PatternShapes
-from partdiff.worker.relax.reader import Reading
 from partdiff.worker.relax.values import address
 
 _FUSE = Patch("tvm.relax.transform._ffi_api:FuseOpsByPattern", "listen to the checks of patterns")

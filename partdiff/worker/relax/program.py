@@ -10,28 +10,25 @@ import tvm_ffi
 from tvm import relax
 
 from partdiff.snapshot import Node
+from partdiff.worker.call_sites import CONSTANT, Reading
 from partdiff.worker.program import OUTPUTS, Kernel, Program
-from partdiff.worker.relax.call_sites import CALL_TIR, CONSTANT
-from partdiff.worker.relax.reader import Reader, Reading
+from partdiff.worker.relax.call_sites import CALL_TIR
 from partdiff.worker.relax.values import plain, tensor_of
 
 # Compiling costs more than the few runs, so LLVM optimises only lightly.
 _TARGET = {"kind": "llvm", "opt-level": 1}
 
 
-def program_of(module: Any, reader: Reader, reading: Reading, stock: bool) -> Program:
-    return Program(reading.graph, _Compiler(module, reader, reading), stock)
+def program_of(module: Any, reading: Reading, stock: bool) -> Program:
+    return Program(reading.graph, _Compiler(module, reading), stock)
 
 
 class _Compiler:
-    def __init__(self, module: Any, reader: Reader, reading: Reading) -> None:
-        self._module, self._reader, self._sites = module, reader, reading.sites
+    def __init__(self, module: Any, reading: Reading) -> None:
+        self._module, self._sites, self._outputs = module, reading.sites, reading.outputs
 
     def literal(self, node: int, position: int) -> Any:
-        outputs = node == OUTPUTS
-        operands = (
-            self._reader.walk(self._module).outputs if outputs else self._sites[node].operands
-        )
+        operands = self._outputs if node == OUTPUTS else self._sites[node].operands
         expr = operands[position].site.expr
         tensor = tensor_of(expr)
         if tensor is not None:

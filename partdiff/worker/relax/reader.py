@@ -3,28 +3,16 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from typing import Any, Dict, List, Mapping, Optional
 
 from partdiff.snapshot import INPUT, Graph, Node, Operand, Tensor, ops
+from partdiff.worker.call_sites import CONSTANT, Output, Reading, Site, post_order
 from partdiff.worker.fingerprint import fingerprint
-from partdiff.worker.relax.call_sites import CONSTANT, Keys, Output, Site, Walk
+from partdiff.worker.relax.call_sites import Keys, Walk
 from partdiff.worker.relax.importers.imported import Source
 from partdiff.worker.relax.values import address, plain, tensor_of, tensor_type
 
 _KEEP_WEIGHTS = ("relax.astype", "relax.dequantize", "relax.multiply")
-
-
-@dataclass
-class Reading:
-    """A Graph, with the site behind each node."""
-
-    graph: Graph
-    sites: List[Site]
-
-    @property
-    def keys(self) -> List[int]:
-        return [site.key for site in self.sites]
 
 
 class Reader:
@@ -63,30 +51,17 @@ class Reader:
 
     def _reading(self, walk: Walk) -> Reading:
         nodes: Dict[Site, Node] = {}
-
-        def visit(site: Site) -> None:
-            if site not in nodes and site.op != CONSTANT:
-                for operand in site.operands:
-                    visit(operand.site)
-                nodes[site] = self._node(site, nodes)
-
         # Calls that no output needs come last. TVM partitions them like any other.
-        for site in (*(output.site for output in walk.outputs), *walk.calls()):
-            visit(site)
+        for site in post_order([*(output.site for output in walk.outputs), *walk.calls()]):
+            if site.op != CONSTANT:
+                nodes[site] = self._node(site, nodes)
         outputs = [_operand(output, nodes) for output in walk.outputs]
-        return Reading(Graph(list(nodes.values()), outputs, walk.regions), list(nodes))
+        graph = Graph(list(nodes.values()), outputs, walk.regions)
+        return Reading(graph, list(nodes), walk.outputs)
 
     def _node(self, site: Site, nodes: Mapping[Site, Node]) -> Node:
-        node = Node(
-            id=len(nodes),
-            op=site.op,
-            inputs=[_operand(operand, nodes) for operand in site.operands],
-            outputs=site.types,
-            attrs=dict(site.attrs),
-            region=site.place.region,
-            composite=site.place.composite,
-            composite_id=site.place.composite_id,
-        )
+        inputs = [_operand(operand, nodes) for operand in site.operands]
+        node = site.node(len(nodes), inputs, site.types)
         if kernel := node.attrs.pop("kernel", ""):
             # Only an importer's kernels get `computes`, since analysis blames it for those.
             key = "computes" if kernel in self._computes else "kernel"

@@ -7,11 +7,12 @@ from typing import Any, Optional
 
 from tvm import relax
 
+from partdiff.worker.call_sites import CONTROL_FLOW
 from partdiff.worker.census import Census, changes
 from partdiff.worker.journal import Journal
 from partdiff.worker.pass_hooks import PassHooks
 from partdiff.worker.patches import Patch
-from partdiff.worker.relax.call_sites import CONTROL_FLOW, Walk
+from partdiff.worker.relax.call_sites import Walk
 from partdiff.worker.relax.observer import Observer
 from partdiff.worker.relax.reader import Reader
 

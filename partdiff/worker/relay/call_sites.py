@@ -7,49 +7,21 @@ leave keys unchanged, so a key names one operator from its first check to the fi
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field
-from typing import Any, Dict, Hashable, List, NamedTuple, Optional, Tuple, Union
+from typing import Any, Dict, Hashable, List, Tuple
 
 import tvm
 from tvm import relay
 
 from partdiff.snapshot import INPUT, Region
+from partdiff.worker.call_sites import CONSTANT, CONTROL_FLOW, Output, Place, Site, Value
 from partdiff.worker.relay.control_flow import computed_before, is_plain, kind_of
 from partdiff.worker.relay.values import address, attributes, items, tensors
 
 ANNOTATIONS = ("annotation.compiler_begin", "annotation.compiler_end")
 
 
-class Place(NamedTuple):
-    region: Optional[int] = None
-    composite: str = ""
-    composite_id: Optional[int] = None
-
-
-@dataclass(eq=False)
-class Site:
-    """A primitive call, a variable, a constant or a piece of control flow."""
-
-    op: str
-    expr: Any
-    key: int
-    operands: List[Output] = field(default_factory=list)
-    attrs: Dict[str, Any] = field(default_factory=dict)
-    place: Place = field(default_factory=Place)
-
-
-class Output(NamedTuple):
-    site: Site
-    position: int = 0
-
-
 class Whole(Output):
     """All the results of a site whose type is a tuple."""
-
-
-Value = Union[Output, List[Any]]
-CONSTANT = "constant"
-CONTROL_FLOW = "control_flow"
 
 
 def leaves(value: Value) -> List[Output]:
@@ -110,6 +82,7 @@ class Walk:
         self._entered: List[str] = []
         self._outermost: Dict[int, Value] = {}
         self._roots: List[Any] = []
+        self.outputs = [] if module is None else leaves(self.value(module["main"].body))
 
     def value(self, expr: Any) -> Value:
         self._roots.append(expr)  # values are remembered by address

@@ -8,6 +8,7 @@ import tvm
 from tvm import relay
 
 from partdiff.snapshot import RuleVerdict
+from partdiff.worker.call_sites import Reading
 from partdiff.worker.checks.advice import advised
 from partdiff.worker.checks.assumptions import Assumptions
 from partdiff.worker.checks.clause import explain_refusal
@@ -18,7 +19,7 @@ from partdiff.worker.patches import Patch
 from partdiff.worker.relay import speedups
 from partdiff.worker.relay.call_sites import Walk, leaves
 from partdiff.worker.relay.pattern_shapes import PatternShapes
-from partdiff.worker.relay.reader import Reader, Reading
+from partdiff.worker.relay.reader import Reader
 
 _MERGE = Patch("tvm.relay.transform._ffi_api:MergeComposite", "listen to the checks of patterns")
 _ANNOTATE = Patch("tvm.relay.transform._ffi_api:AnnotateTarget", "learn which targets to listen to")
@@ -63,7 +64,6 @@ class Observer:
         """Operator attributes are looked up when AnnotateTarget runs, so they are wrapped then."""
         self._verdicts.sees_every_rule = True
         walk = Walk(self.reader.keys, module)
-        walk.value(module["main"].body)
         self.assumptions.meet(site.key for site in walk.sites)
         assumed = {site.op for site in walk.sites if self.assumptions.cover(site.key)}
         for name in dict.fromkeys([*present, *INTEGER_LAYERS]):
@@ -107,7 +107,6 @@ class Observer:
         if annotated is None:
             return final
         walk = Walk(self.reader.keys, annotated)
-        walk.value(annotated["main"].body)
         then = {(s.key, s.place.region is None) for s in walk.sites if s.operands}
         now = {(k, n.region is None) for k, n in zip(final.keys, final.graph.nodes) if n.inputs}
         return final if then == now else self.read(relay.transform.InferType()(annotated))
@@ -136,7 +135,6 @@ class Observer:
                 attempt.reason = f"the backend gives up the region, since {attempt.reason}"
                 reasons[str(variable.name_hint)] = attempt
         walk = Walk(self.reader.keys, outlined)
-        walk.value(outlined["main"].body)
         regions = [(s.key, s.place.region) for s in walk.sites]
         names = {key: walk.regions[region].name for key, region in regions if region is not None}
         return {key: reasons[name] for key, name in names.items() if name in reasons}

@@ -12,8 +12,8 @@ from tvm import relay
 from tvm.relay.backend import te_compiler
 
 from partdiff.snapshot import Node, ops
+from partdiff.worker.call_sites import CONSTANT, Reading
 from partdiff.worker.program import OUTPUTS, Kernel, Program
-from partdiff.worker.relay.call_sites import CONSTANT, Walk, leaves
 from partdiff.worker.relay.reader import Reader
 from partdiff.worker.relay.values import items, tensors, view
 
@@ -28,20 +28,16 @@ def program_of(module: Any, params: Mapping[str, Any], reader: Reader, stock: bo
     """The module is typed."""
     logging.getLogger("strategy").setLevel(logging.ERROR)  # "not optimized for this platform"
     reading = reader.read(module)
-    walk = Walk(reader.keys, module)
-    outputs = leaves(walk.value(module["main"].body))
-    sites = {site.key: site for site in walk.sites}
-    operands = {node: sites[key].operands for node, key in enumerate(reading.keys)}
-    compiler = _Compiler(reading.exprs, {**operands, OUTPUTS: outputs}, params)
-    return Program(reading.graph, compiler, stock)
+    return Program(reading.graph, _Compiler(reading, params), stock)
 
 
 class _Compiler:
-    def __init__(self, exprs: List[Any], operands: Mapping[int, Any], params: Any) -> None:
-        self._exprs, self._operands, self._params = exprs, operands, params
+    def __init__(self, reading: Reading, params: Any) -> None:
+        self._sites, self._outputs, self._params = reading.sites, reading.outputs, params
 
     def literal(self, node: int, position: int) -> Any:
-        site = self._operands[node][position].site
+        operands = self._outputs if node == OUTPUTS else self._sites[node].operands
+        site = operands[position].site
         array = site.expr.data if site.op == CONSTANT else self._params[str(site.expr.name_hint)]
         array = array.data if isinstance(array, relay.Constant) else array
         return array if isinstance(array, np.ndarray) else view(array)
@@ -53,7 +49,7 @@ class _Compiler:
         return tuple(a.tobytes() for a, fixed in zip(arrays, _fixed(node, arrays)) if fixed)
 
     def compile(self, node: Node, arrays: Sequence[Any]) -> Kernel:
-        call, fixed = self._exprs[node.id], _fixed(node, arrays)
+        call, fixed = self._sites[node.id].expr, _fixed(node, arrays)
         if not isinstance(call.op, tvm.ir.Op):
             raise NotImplementedError("control flow or a stand-in")
         operands = [

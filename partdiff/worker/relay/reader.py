@@ -3,25 +3,16 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from typing import Any, Dict, List, Mapping, Optional, Tuple
+from typing import Any, Dict, Mapping, Optional, Tuple
 
 import numpy as np
 from tvm import relay
 
 from partdiff.snapshot import INPUT, Graph, Node, Operand, Tensor, ops
+from partdiff.worker.call_sites import CONSTANT, Output, Reading, Site, post_order
 from partdiff.worker.fingerprint import fingerprint
-from partdiff.worker.relay.call_sites import CONSTANT, Keys, Output, Site, Walk, leaves
+from partdiff.worker.relay.call_sites import Keys, Walk
 from partdiff.worker.relay.values import span_names, tensors, view
-
-
-@dataclass
-class Reading:
-    """A Graph, with the Relay expression and the key behind each node."""
-
-    graph: Graph
-    exprs: List[Any]
-    keys: List[int]
 
 
 class Reader:
@@ -33,42 +24,30 @@ class Reader:
 
     def read(self, module: Any) -> Reading:
         walk = Walk(self.keys, module)
-        outputs = leaves(walk.value(module["main"].body))
-        reading = Reading(Graph(regions=walk.regions), [], [])
         nodes: Dict[Site, Node] = {}
         first: Dict[Tuple[Any, ...], Node] = {}
-        for site in _live(outputs):
+        for site in post_order(output.site for output in walk.outputs):
             if self._array(site) is None:
                 node = nodes[site] = self._node(site, nodes)
                 twin = first.setdefault((site.key, *node.names), node)
                 if twin is not node and (twin.composite or node.composite):
                     node.copy_of = twin.id
-                reading.graph.nodes.append(node)
-                reading.exprs.append(site.expr)
-                reading.keys.append(site.key)
-        reading.graph.outputs = [self._operand(output, nodes) for output in outputs]
+        outputs = [self._operand(output, nodes) for output in walk.outputs]
         for region, passed in walk.passed_through.items():
             operands = [self._operand(each, nodes) for each in passed if each.site in nodes]
             walk.regions[region].passes_through = operands
-        return reading
+        graph = Graph(list(nodes.values()), outputs, walk.regions)
+        return Reading(graph, list(nodes), walk.outputs)
 
     def _node(self, site: Site, nodes: Mapping[Site, Node]) -> Node:
         expr = site.expr
         names = [str(expr.name_hint)] if site.op == INPUT else span_names(expr.span)
         if self._source_ops and site.op != INPUT:
             names = [name for name in names if name in self._source_ops]
-        node = Node(
-            id=len(nodes),
-            op=site.op,
-            inputs=[self._operand(operand, nodes) for operand in site.operands],
-            outputs=tensors(expr._checked_type_),
-            attrs=site.attrs,
-            names=names,
-            source_op=self._source_ops.get(names[0], "") if names else "",
-            region=site.place.region,
-            composite=site.place.composite,
-            composite_id=site.place.composite_id,
-        )
+        inputs = [self._operand(operand, nodes) for operand in site.operands]
+        node = site.node(len(nodes), inputs, tensors(expr._checked_type_))
+        node.names = names
+        node.source_op = self._source_ops.get(names[0], "") if names else ""
         weight = self._weight(site.operands[1].site) if ops.is_layer(node) else None
         if weight is not None and weight.shape == node.inputs[1].type.shape:
             node.fingerprint = fingerprint(node, weight)
@@ -116,21 +95,6 @@ class Reader:
             if shape.elements == inner.size and all(shape.shape)
             else None
         )
-
-
-def _live(outputs: List[Output]) -> List[Site]:
-    """Post-order over the opened dataflow, which does not depend on where regions were drawn."""
-    order: Dict[Site, None] = {}
-
-    def visit(site: Site) -> None:
-        if site not in order:
-            for operand in site.operands:
-                visit(operand.site)
-            order[site] = None
-
-    for output in outputs:
-        visit(output.site)
-    return list(order)
 
 
 def _numpy(array: Any) -> Any:

@@ -7,8 +7,9 @@ from typing import Any, List
 import numpy as np
 
 from partdiff.snapshot import INPUT, Graph, Tensor
+from partdiff.worker.call_sites import Output, Site
 from partdiff.worker.patches import Patch
-from partdiff.worker.relax.call_sites import Keys, Output, Site, Walk
+from partdiff.worker.relax.call_sites import Keys, Walk
 from partdiff.worker.relax.reader import Reader
 from partdiff.worker.relax.values import plain, tensor_of
 

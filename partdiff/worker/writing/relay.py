@@ -7,8 +7,9 @@ from typing import Any, List
 from tvm import relay
 
 from partdiff.snapshot import INPUT, Graph, Tensor
+from partdiff.worker.call_sites import Output, Site
 from partdiff.worker.patches import Patch
-from partdiff.worker.relay.call_sites import Keys, Output, Site, Walk, leaves
+from partdiff.worker.relay.call_sites import Keys, Walk
 from partdiff.worker.relay.reader import Reader
 from partdiff.worker.relay.values import span_names, tensors
 
@@ -19,7 +20,7 @@ FROM_ONNX = Patch(
 
 
 def outputs(module: Any) -> List[Output]:
-    return leaves(Walk(Keys(), module).value(module["main"].body))
+    return Walk(Keys(), module).outputs
 
 
 def type_of(site: Site, position: int) -> Tensor:

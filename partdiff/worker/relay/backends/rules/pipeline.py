@@ -11,6 +11,7 @@ import tvm
 from tvm import relay
 
 from partdiff.snapshot import INPUT, RuleVerdict
+from partdiff.worker.call_sites import Reading
 from partdiff.worker.checks.patterns import PatternIndex
 from partdiff.worker.pipeline_run import Run
 from partdiff.worker.prepare import prepared
@@ -24,7 +25,6 @@ from partdiff.worker.relay.backends.rules.names import (
 from partdiff.worker.relay.backends.rules.regions import dropped_regions
 from partdiff.worker.relay.call_sites import Walk, leaves
 from partdiff.worker.relay.pattern_shapes import PatternShapes
-from partdiff.worker.relay.reader import Reading
 from partdiff.worker.relay.timeline import shallow_copy
 
 

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 from typing import Any, List, Sequence
 
 from partdiff.snapshot import Node, Remedy
+from partdiff.worker.call_sites import Reading
 from partdiff.worker.dpu.cycles import foresee_crash
 from partdiff.worker.dpu.decision import Decision
 from partdiff.worker.pipeline_run import Run
-from partdiff.worker.relay.reader import Reading
 
 
 class Bridge:

@@ -9,12 +9,12 @@ from tvm import relay
 
 from partdiff.catalog.relay.backends import PYXIR
 from partdiff.snapshot import Graph
+from partdiff.worker.call_sites import Reading
 from partdiff.worker.dpu.decision import Decision, decide
 from partdiff.worker.dpu.layers import PyxirError
 from partdiff.worker.dpu.targets import NEWEST, RECORDED, find_target
 from partdiff.worker.pipeline_run import Run
 from partdiff.worker.relay.backends.vitis_ai.bridge import Bridge
-from partdiff.worker.relay.reader import Reading
 
 _UPGRADE = PYXIR.set_to(NEWEST)
 
@@ -47,7 +47,7 @@ class ModelledPyxir(Bridge):
             if verdict.outcome != "accepted" and (later is None or later.outcome == "accepted"):
                 verdict.remedies.insert(0, _UPGRADE)
         self.record(reading, decision)
-        calls = [reading.exprs[node] for node in decision.kept]
+        calls = [reading.sites[node].expr for node in decision.kept]
         tuples = [arg for call in calls for arg in call.args if isinstance(arg, relay.Tuple)]
         layer = SimpleNamespace(target=self.dpu, attrs={"relay_id": [*map(hash, calls + tuples)]})
         return SimpleNamespace(get_layers=lambda: [layer])

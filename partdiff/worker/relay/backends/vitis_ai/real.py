@@ -12,6 +12,7 @@ from dataclasses import replace
 from typing import Any, Dict, Optional, Set, Union
 
 from partdiff.snapshot import INPUT, Graph, Node, RuleVerdict
+from partdiff.worker.call_sites import Reading
 from partdiff.worker.dpu.decision import Decision, decide
 from partdiff.worker.dpu.layers import PyxirError
 from partdiff.worker.dpu.targets import NEWEST, OLDEST, find_target
@@ -19,7 +20,6 @@ from partdiff.worker.failures import describe
 from partdiff.worker.journal import Journal
 from partdiff.worker.pipeline_run import Run
 from partdiff.worker.relay.backends.vitis_ai.bridge import Bridge
-from partdiff.worker.relay.reader import Reading
 
 
 def load(journal: Journal) -> Optional[Any]:
@@ -80,11 +80,11 @@ class RealPyxir(Bridge):
             own.update(dict.fromkeys(ids, layer))
             marked.update(ids if layer.target == self.dpu else ())
         decision = Decision()
-        for node, expr in zip(reading.graph.nodes, reading.exprs):
-            if hash(expr) in marked:
+        for node, site in zip(reading.graph.nodes, reading.sites):
+            if hash(site.expr) in marked:
                 decision.kept.add(node.id)
             elif node.op != INPUT:
-                verdict = self._verdict(node, own.get(hash(expr)))
+                verdict = self._verdict(node, own.get(hash(site.expr)))
                 modelled = model.verdicts.get(node.id)
                 if modelled and (modelled.outcome == "accepted") == (verdict.outcome == "accepted"):
                     verdict, decision.further[node.id] = modelled, model.further[node.id]
