@@ -30,10 +30,9 @@ def _filling(
 
 class Journal:
     current: ClassVar[Journal]
-    """A process has one."""
+    """The one that reaches the parent."""
 
     def __init__(self, descriptor: int) -> None:
-        Journal.current = self
         self._descriptor = descriptor
         self._recorded: Optional[List[Event]] = None
 

@@ -11,7 +11,6 @@ class Aside(Journal):
 
     def __init__(self, journal: Journal) -> None:
         super().__init__(-1)
-        Journal.current = journal  # the parent must still hear that user code runs
         self._journal = journal
 
     def send(self, event: Event) -> None:

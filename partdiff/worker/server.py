@@ -28,7 +28,7 @@ _RECURSION_LIMIT = 250_000
 
 
 def serve(engine_name: str, requests: int, events: int) -> None:
-    journal = Journal(events)
+    Journal.current = journal = Journal(events)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
     def run() -> None:
