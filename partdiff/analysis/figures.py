@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from partdiff.analysis.align import Outline
 from partdiff.analysis.align.buckets import group
+from partdiff.analysis.english import count
 from partdiff.snapshot import INPUT, Graph, Node, Snapshot, ops
 from partdiff.snapshot.record import Status
 
@@ -74,6 +75,10 @@ def measure(snapshot: Snapshot, outline: Outline) -> Figures:
         figures.host_ops = _count(members.get(None, []))
         figures.boundary_bytes = sum(traffic.values())
     return figures
+
+
+def totals(figures: Figures) -> str:
+    return f"{figures.layers} layers in {count(len(figures.regions), 'region')}"
 
 
 def _count(nodes: list[Node]) -> dict[str, int]:

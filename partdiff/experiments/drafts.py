@@ -9,8 +9,8 @@ from pathlib import Path
 from partdiff import catalog
 from partdiff.analysis.compare import Comparison
 from partdiff.analysis.differences import differences
-from partdiff.analysis.english import count, listing
-from partdiff.analysis.figures import Figures
+from partdiff.analysis.english import listing
+from partdiff.analysis.figures import Figures, totals
 from partdiff.analysis.judge import does_harm, judge
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Fix
@@ -89,7 +89,7 @@ class Drafts:
         heading = [
             f"Model: {self._before.model.name}. Backend: {Path(self.base.backend).name}.",
             f"Fix: {fix.summary if fix else 'work around the faults of the importer'}.",
-            f"Result: {_placement(promised.figures)}.",
+            f"Result: {totals(promised.figures)}.",
         ]
         path = self._path("script.py")
         pipeline = replace(self.original.pipeline, settings=promised.snapshot.settings)
@@ -101,7 +101,7 @@ class Drafts:
             if _operators(got.figures) == _operators(promised.figures):
                 self.accept(path, destination)
                 return draft.stand_ins
-            draft.problem = f"it gives another placement ({_placement(got.figures)})"
+            draft.problem = f"it gives another placement ({totals(got.figures)})"
         advice = f"The fix's flags are {' '.join(fix.flags)}." if fix else ""
         raise PartdiffError(
             f"{destination}: the script failed its check, so nothing was written: {draft.problem}. "
@@ -147,7 +147,7 @@ class Drafts:
             or does_harm(got.figures, wanted.figures)
             or differences(Comparison(wanted, got)).losses
         ):
-            return f"TVM's importer does not keep that spelling ({_placement(got.figures)})"
+            return f"TVM's importer does not keep that spelling ({totals(got.figures)})"
         faults = got.snapshot.importer_faults
         if not held and len(faults) >= len(self._before.importer_faults):
             return "ONNX has no other way to say it"
@@ -167,10 +167,6 @@ class Drafts:
         folder = next(self._folders)
         folder.mkdir()
         return folder / name
-
-
-def _placement(figures: Figures) -> str:
-    return f"{figures.layers} layers in {count(len(figures.regions), 'region')}"
 
 
 def _operators(figures: Figures) -> object:

@@ -33,7 +33,7 @@ def fix_model(
 ) -> Repair:
     sources = [model] if reference is None else [model, reference]
     inputs = [each for each in sources if isinstance(each, (str, os.PathLike))]
-    inputs += [*named_files(config), *config.inputs.values()]
+    inputs += named_files(config)
     data = (
         output.with_name(data_name(output.name))
         if output and output.name and not is_stream(output)

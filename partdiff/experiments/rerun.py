@@ -8,7 +8,7 @@ from pathlib import Path
 
 from partdiff.analysis.compare import Comparison
 from partdiff.analysis.differences import differences
-from partdiff.analysis.english import count
+from partdiff.analysis.figures import totals
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.provenance import link
 from partdiff.catalog.requests import PipelineRequest
@@ -115,11 +115,11 @@ class Rerun:
         if (
             then.ok
             and now.ok
-            and _totals(then) == _totals(now)
+            and totals(then.figures) == totals(now.figures)
             and differences(Comparison(then, now)).same
         ):
             return ""
-        told = [_totals(side) if side.ok else "a failed pipeline" for side in (now, then)]
+        told = [totals(side.figures) if side.ok else "a failed pipeline" for side in (now, then)]
         how = " against ".join(told) if told[0] != told[1] else "other operators in its regions"
         return (
             f"rebuilt the network with seeded weights, but did not reproduce the recorded "
@@ -130,7 +130,3 @@ class Rerun:
     def _not_rerun(self, why: str) -> NotRerunError:
         source = "dump" if self._stored.evidence == "inferred" else "snapshot"
         return NotRerunError(f"--rerun {why}. The report rests on the {source} alone.")
-
-
-def _totals(side: PlacedGraph) -> str:
-    return f"{side.figures.layers} layers in {count(len(side.figures.regions), 'region')}"

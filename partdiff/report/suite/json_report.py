@@ -5,7 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from partdiff.gate.results import CheckResult, SuiteResult, Verdict
-from partdiff.report.json_report import SCHEMA, dumps, figures_data, finding_data, report_data
+from partdiff.report.json_report import (
+    SCHEMA,
+    dumps,
+    figures_data,
+    finding_data,
+    fix_data,
+)
 from partdiff.report.view.suite import WORST_FIRST
 
 
@@ -32,7 +38,7 @@ def _check(check: CheckResult) -> dict[str, Any]:
         "updated": check.updated,
         "figures": check.figures and figures_data(check.figures),
         "findings": list(map(finding_data, findings)),
-        "fixes": [fix for each in check.explained for fix in report_data(each.report)["fixes"]],
+        "fixes": [fix_data(fix) for each in check.explained for fix in each.report.fixes],
         "verdicts": list(map(_verdict, check.verdicts)),
     }
 
