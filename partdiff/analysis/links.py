@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from partdiff.analysis.placed import PlacedGraph
@@ -66,14 +66,23 @@ def host_stretch(side: PlacedGraph, start: Iterable[int], *, dropped: bool = Tru
     return reached
 
 
-def joined(first: Finding, rest: list[Finding]) -> Finding:
-    """Causes that gain only together, as one."""
+def clusters(
+    findings: Sequence[Finding], touch: Callable[[Finding, Finding], bool]
+) -> list[list[Finding]]:
+    """The groups of two or more that touch each other, directly or not."""
+    groups: list[list[Finding]] = []
+    for finding in findings:
+        touching = [group for group in groups if any(touch(finding, each) for each in group)]
+        groups = [group for group in groups if group not in touching]
+        groups.append([*(each for group in touching for each in group), finding])
+    return [group for group in groups if group[1:]]
+
+
+def joined(first: Finding, rest: list[Finding], remark: str) -> Finding:
     parts = [first, *rest]
     return replace(
         first,
-        message=" ".join(
-            [*(part.message for part in parts), "Supporting just one of these gains nothing."]
-        ),
+        message=" ".join([*(part.message for part in parts), remark]).strip(),
         nodes=list(dict.fromkeys(name for part in parts for name in part.nodes)),
         node_ids=list(dict.fromkeys(node for part in parts for node in part.node_ids)),
         notes=list(dict.fromkeys(note for part in parts for note in part.notes)),

@@ -12,7 +12,13 @@ from partdiff.analysis.diagnosis import Diagnosis
 from partdiff.analysis.english import reason_for
 from partdiff.analysis.explain import explain
 from partdiff.analysis.judge import effect, judge
-from partdiff.analysis.links import host_stretch, joined, with_idle_tails_as_advice, with_true_roots
+from partdiff.analysis.links import (
+    clusters,
+    host_stretch,
+    joined,
+    with_idle_tails_as_advice,
+    with_true_roots,
+)
 from partdiff.analysis.outcomes import cleared, gain
 from partdiff.analysis.placed import PlacedGraph, attempt_of
 from partdiff.analysis.results import Finding, Gain, Proof, Unexplained
@@ -48,6 +54,7 @@ class CauseTests:
         with contextlib.suppress(OutOfTimeError):
             self._refute()
             self._unmask()
+            self._join_parts_of_one_node()
             for root in self._roots():
                 self._test(root)
             self._findings = [self._traced(finding) for finding in self._findings]
@@ -178,26 +185,33 @@ class CauseTests:
         return [r for r, got in results if self._assumable([r]) and not (got and got.gain.counts)]
 
     def _join_those_that_gain_only_together(self) -> None:
-        groups: list[list[Finding]] = []
-        for root in self._idle() if self._side.snapshot.merges_regions else ():
-            near = host_stretch(self._side, root.node_ids, dropped=False)
-            touching = [g for g in groups if any(near.intersection(f.node_ids) for f in g)]
-            groups = [g for g in groups if g not in touching]
-            groups.append([*(finding for g in touching for finding in g), root])
-        for parts in (each for each in groups if each[1:]):
+        idle = self._idle() if self._side.snapshot.merges_regions else []
+        near = {r.id: host_stretch(self._side, r.node_ids, dropped=False) for r in idle}
+        for parts in clusters(idle, lambda a, b: not near[a.id].isdisjoint(b.node_ids)):
             result = self._as_if_supported(parts)
             if result and result.gain.counts:
-                first, *rest = sorted(parts, key=lambda part: _ORDER.index(part.code))
-                gone = dict.fromkeys((part.id for part in rest), first.id)
-                self._results = {k: v for k, v in self._results.items() if k not in gone}
-                self._results[first.id] = result
-                self._findings = [
-                    joined(first, rest)
-                    if each is first
-                    else replace(each, caused_by=[gone.get(i, i) for i in each.caused_by])
-                    for each in self._findings
-                    if each.id not in gone
-                ]
+                self._results[self._join(parts, "Supporting just one of these gains nothing.")] = (
+                    result
+                )
+
+    def _join_parts_of_one_node(self) -> None:
+        """An importer may make several fragments of one node of the user's file."""
+        local = [root for root in self._roots() if root.fragments]
+        for parts in clusters(local, lambda a, b: not set(a.nodes).isdisjoint(b.nodes)):
+            self._join(parts, "")
+
+    def _join(self, parts: list[Finding], remark: str) -> str:
+        first, *rest = sorted(parts, key=lambda part: _ORDER.index(part.code))
+        gone = dict.fromkeys((part.id for part in rest), first.id)
+        self._results = {key: got for key, got in self._results.items() if key not in gone}
+        self._findings = [
+            joined(first, rest, remark)
+            if each.id == first.id
+            else replace(each, caused_by=[gone.get(root, root) for root in each.caused_by])
+            for each in self._findings
+            if each.id not in gone
+        ]
+        return first.id
 
     def _credit_those_that_others_hold_back(self) -> None:
         """Where only the largest region is kept, a cut may matter only once another is mended."""

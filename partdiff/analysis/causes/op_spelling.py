@@ -19,9 +19,9 @@ from partdiff.analysis.english import reason_for, sentence, spelling, stay
 from partdiff.analysis.formula import formula
 from partdiff.analysis.knowledge import Rival
 from partdiff.analysis.results import Finding
-from partdiff.catalog.replacement import words
+from partdiff.catalog.replacement import step, words
 from partdiff.catalog.replacement.spellings import spelling_at, spellings
-from partdiff.snapshot import Aspect, Graph, Node, ops
+from partdiff.snapshot import Aspect, Graph, Node, Step, ops
 from partdiff.snapshot.fragments import Fragment
 
 _SYNONYMS = (
@@ -128,6 +128,9 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     attempt = next((blocker.attempt for blocker in blockers if blocker.attempt), None)
     effect = stay(host) if host else "it gets a region of its own"
     replacements = [each.rival.replacement for each in found if each.rival]
+    others = remedies_for(blockers + [Blocker(diagnosis, node) for node in spelt])
+    if replacements and all(replacements):  # a listed spelling would only get in their way
+        others = [r for r in others if not (isinstance(r, Step) and r.name == step.NAME)]
     first = max(nodes, key=lambda node: (bool(node.attrs.get("computes")), node in host))
     return diagnosis.finding(
         CAUSE.code,
@@ -142,7 +145,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         else "rewrite the kernel as an operator before partitioning; `partdiff fix` can do that",
         remedies=[
             *filter(None, replacements),
-            *remedies_for(blockers + [Blocker(diagnosis, node) for node in spelt]),
+            *others,
         ],
         fragments=diagnosis.side_by_side(rival) if rival else None,
     )

@@ -2,7 +2,7 @@
 
 The region only moves data or does a few operations for each element. Copying its operands to the
 accelerator and back is likely to take longer than running it on the host. partdiff times nothing,
-so this is advice.
+so this is advice, unless such a region is all that tells two sides apart.
 
 Leave such operators on the host, or mend whatever cut them off from their layers.
 """
@@ -17,6 +17,7 @@ from partdiff.analysis.english import count, operators
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
 from partdiff.analysis.sizes import size
+from partdiff.catalog.relay.rewrites import fold_constants
 from partdiff.snapshot import ops
 
 _CHEAP = {
@@ -38,17 +39,25 @@ def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
         moved = sum(diagnosis.side.figures.regions[index].boundary_bytes for index in found)
         settings = diagnosis.side.snapshot.settings
         backend = catalog.backends(settings.engine).get(settings.backend)
+        options = backend.options if backend else ()
         empty = len(found - {node.region for node in nodes})
         passing = "no operator, which only pass a tensor through"
         held = f"nothing but {operators(nodes)}" if nodes else passing
         held += f"; {empty} of them with {passing}" if nodes and empty else ""
+        added = diagnosis.view.added_regions if diagnosis.view else {}
+        differs = bool(found & added.keys()) and all(f.role != "root" for f in diagnosis.findings)
+        static = any(node.id in diagnosis.side.outline.static for node in nodes)
+        folding = [fold_constants.REWRITE.step()] if static else []
         yield diagnosis.finding(
             CAUSE.code,
             nodes,
             "backend",
             f"{size(moved)} cross into and out of {count(len(found), 'region')} with {held}.",
-            role="advice",
-            remedies=[o.set_to(True) for o in (backend.options if backend else ()) if o.prunes],
+            role="root" if differs else "advice",
+            help="fold the constants before partitioning"
+            if static
+            else "leave these operators on the host",
+            remedies=[*folding, *(o.set_to(True) for o in options if o.prunes)],
         )
 
 
