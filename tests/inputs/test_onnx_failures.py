@@ -149,3 +149,22 @@ def test_relax_warns_of_unknown_sizes(tmp_path):
 def test_keras_gelu_has_an_operator_that_onnx_lacks(tmp_path):
     proto = model([node("Erfc", ["x"], ["y"])], [value("x", [2])], ["y"])
     assert ops(load(save(proto, tmp_path)).graph) == ["input", "erf", "subtract"]
+
+
+@pytest.mark.parametrize("last", [0, 1])
+def test_stand_ins_for_onnxruntimes_blocked_layout_have_their_true_shapes(tmp_path, last):
+    def blocked(op, *tensors, **attrs):
+        return node(op, tensors[:-1], tensors[-1:], domain="com.microsoft.nchwc", **attrs)
+
+    nodes = [
+        blocked("ReorderInput", "x", "a", channels_last=last),
+        blocked("Conv", "a", "w", "b", strides=[2, 2], activation="Relu"),
+        blocked("Upsample", "b", "c", scales=[1, 1, 3, 3]),
+        blocked("MaxPool", "c", "d", kernel_shape=[2, 2]),
+        blocked("ReorderOutput", "d", "y", channels=12, channels_last=last),
+    ]
+    given = value("x", [1, 4, 6, 8] if last else [1, 8, 4, 6])
+    proto = model(nodes, [given], ["y"], w=weights(16, 8, 1, 1))
+    imported = load(save(proto, tmp_path), stand_in=True)
+    assert imported.graph.outputs[0].type.shape == ((1, 5, 8, 12) if last else (1, 12, 5, 8))
+    assert not [caveat for caveat in imported.notes.caveats if "assumed" in caveat]

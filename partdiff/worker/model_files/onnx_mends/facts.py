@@ -17,6 +17,8 @@ RANDOM = (
     *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
     *("Bernoulli", "Multinomial"),
 )
+BLOCKED = "com.microsoft.nchwc"
+"""onnxruntime's operators for one processor. Their tensors' shapes are still given as NCHW."""
 _SIZED_BY_FLOATS = ("Resize", "Upsample", "Range", "OneHot")
 # onnxruntime's operators that TVM converts: a standard one with that result, and its operands.
 _ALIKE = {
@@ -89,7 +91,9 @@ class Facts:
         if node.op_type == "Constant" and node.attribute and node.attribute[0].HasField("t"):
             self._store(node.output[0], node.attribute[0].t)
             return
-        inferred = self._infer(node if node.domain in STANDARD else _typed_alike(node))
+        inferred = (
+            self._blocked(node) if node.domain == BLOCKED else self._infer(_typed_alike(node))
+        )
         trusted = rewritten or not self.resized.isdisjoint(node.input)
         for name in filter(None, node.output):
             self._settle(name, inferred.get(name), trusted)
@@ -157,6 +161,22 @@ class Facts:
             return {}  # the importer will say what is wrong
         return {value.name: value.type for value in inferred}
 
+    def _blocked(self, node: Any) -> Dict[str, Any]:
+        if node.op_type not in ("ReorderInput", "ReorderOutput", "Upsample"):
+            return self._infer(_as_standard(node, node.op_type, slice(3)))
+        attrs = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+        shape = self.shape(node.input[0])
+        if shape is None or len(shape) < 3:
+            return {}
+        if node.op_type == "Upsample":
+            shape = [size and size * scale for size, scale in zip(shape, attrs.get("scales", ()))]
+        elif node.op_type == "ReorderOutput":
+            del shape[1]
+            shape.insert(len(shape) if attrs.get("channels_last") else 1, attrs.get("channels"))
+        elif attrs.get("channels_last"):
+            shape.insert(1, shape.pop())
+        return {node.output[0]: helper.make_tensor_type_proto(self.element(node.input[0]), shape)}
+
     def _compute(self, node: Any) -> None:
         if node.op_type in ("Shape", "Size"):
             part = {attribute.name: attribute.i for attribute in node.attribute}
@@ -181,6 +201,9 @@ class Facts:
 def _typed_alike(node: Any) -> Any:
     if node.domain != "com.microsoft" or node.op_type not in _ALIKE:
         return node
-    op, operands = _ALIKE[node.op_type]
+    return _as_standard(node, *_ALIKE[node.op_type])
+
+
+def _as_standard(node: Any, op: str, operands: slice) -> Any:
     inputs, outputs = node.input[operands], node.output[:1]
     return onnx.NodeProto(op_type=op, input=inputs, output=outputs, attribute=node.attribute)

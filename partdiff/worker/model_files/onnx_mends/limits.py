@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import onnx
 
-from partdiff.worker.model_files.onnx_mends.facts import RANDOM
+from partdiff.worker.model_files.onnx_mends.facts import BLOCKED, RANDOM
 from partdiff.worker.model_files.onnx_mends.site import ANY, NoEquivalentError, Results, Site, mends
 
 
@@ -64,7 +64,7 @@ def zero_range(site: Site) -> Results:
 
 @mends(ANY)
 def blocked_layout(site: Site) -> Results:
-    if site.node.domain != "com.microsoft.nchwc":
+    if site.node.domain != BLOCKED:
         return None
     site.refuses("lacks onnxruntime's layout for one processor", "")
     raise NoEquivalentError("optimise with ORT_ENABLE_EXTENDED instead")

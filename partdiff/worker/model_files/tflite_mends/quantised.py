@@ -71,10 +71,10 @@ def is_per_channel_dense(op: Operator) -> bool:
 def coarse_mean(edit: Edit, op: Operator) -> None:
     """Backends match what TVM makes of it, so it is left as it is."""
     data, result = op.inputs[0], op.outputs[0]
-    if edit.relay and data.quantised and result.quantised and data.scales[0] > 4 * result.scales[0]:
+    if edit.relay and data.quantised and result.quantised and data.scales[0] > result.scales[0]:
         edit.warn(
             op,
-            "TVM rounds {} to a step of its operand, which is over four steps of its result. "
+            "TVM rounds {} to a step of its operand, which is coarser than its result's. "
             "TFLite is more exact.",
         )
 
