@@ -30,7 +30,7 @@ def main() -> int:
     for record in models:
         if not tables.agrees(record):
             print("Not verified:", record["case"], file=sys.stderr)
-    sound = all(tables.has_report(each) and tables.agrees(each) is not False for each in models)
+    sound = all(tables.has_report(each) and not tables.is_misread(each) for each in models)
     return int(not sound or sum(map(tables.is_direct, models)) < 0.95 * len(models))
 
 

@@ -24,7 +24,12 @@ MAKERS = {
 
 
 def has_report(record: Record) -> bool:
-    return "report" in record and record["report"]["status"] == "ok"
+    """A crash of TVM's own pipeline on a model that imports is a result, too."""
+    return "report" in record and _stage(record) in ("", "partition")
+
+
+def _stage(record: Record) -> str:
+    return (record.get("report", {}).get("failure") or {}).get("stage", "")
 
 
 def is_direct(record: Record) -> bool:
@@ -35,12 +40,28 @@ def agrees(record: Record) -> bool | None:
     return record.get("verify", {}).get("same_outputs")
 
 
+def is_misread(record: Record) -> bool:
+    """The report's caveats tell of TFLite's rounding in dynamic range layers and in MEAN."""
+    places = record.get("verify", {}).get("differences", ())
+    if record["case"].endswith(".dynamic.tflite"):
+        return any(each["error"] is None or each["error"] > 0.02 for each in places)
+    rounded = record["case"].endswith(".int8.tflite")
+    return any(not rounded or each["left_ops"] != ["MEAN"] for each in places)
+
+
 def models_table(records: list[Record]) -> str:
     groups: dict[str, list[Record]] = defaultdict(list)
     for record in records:
         groups[record["case"].partition(".")[2]].append(record)
     rows = [[label, *_counts(groups[maker])] for maker, label in MAKERS.items()]
-    heads = ["Made by", "Models", "Reports", "Without `--stand-in`", "Stock TVM refuses"]
+    heads = [
+        "Made by",
+        "Models",
+        "Reports",
+        "Without `--stand-in`",
+        "TVM crashes",
+        "Stock TVM refuses",
+    ]
     heads += ["Stock TVM misreads", "`verify`: equal", "differs", "cannot tell"]
     return _table(heads, [*rows, ["**All**", *_counts(records)]])
 
@@ -53,6 +74,7 @@ def _counts(records: list[Record]) -> list[int]:
         len(records),
         sum(map(has_report, records)),
         sum(map(is_direct, records)),
+        sum(_stage(each) == "partition" for each in records),
         sum("refuses" in each for each in effects),
         effects.count({"misreads"}),
         *map(verdicts.count, (True, False, None)),
