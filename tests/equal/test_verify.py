@@ -213,3 +213,11 @@ def test_a_rewrite_must_keep_the_weights_of_every_instance(tmp_path):
 def test_two_public_exports_are_equal():
     files = PUBLIC / "face_mask_detection.pb", PUBLIC / "face_mask_detection.onnx"
     assert partdiff.verify(*files).same_outputs
+
+
+def test_the_mean_of_centred_values_is_no_difference(tmp_path):
+    def body(g, x):
+        centred = g.Sub(x, g.GlobalAveragePool(x))
+        return g.Add(centred, g.GlobalAveragePool(centred))
+
+    assert partdiff.verify(save(tmp_path / "norm.onnx", body)).same_outputs is True

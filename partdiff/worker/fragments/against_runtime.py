@@ -24,7 +24,7 @@ from partdiff.snapshot.fragments import Port
 from partdiff.snapshot.verification import Place, Verification
 from partdiff.worker import runtimes
 from partdiff.worker.fragments import feeds
-from partdiff.worker.fragments.agreement import Leeway, agreement, sample_of, varies
+from partdiff.worker.fragments.agreement import Leeway, agreement, magnitude, sample_of, varies
 from partdiff.worker.fragments.bench import leeway_of
 from partdiff.worker.fragments.seeds import Draw
 from partdiff.worker.journal import Journal
@@ -37,6 +37,7 @@ _START = (
 )
 _OPAQUE = ("control_flow", "call_extern")
 _TOLERANCE = 1e-4
+_MEANS, _MEAN_NOISE = ("mean", "global_avg_pool2d"), 1e-6
 _FROM_END_TO_END = 1e-3
 
 
@@ -121,11 +122,17 @@ class _Checks:
         layers: List[Place] = []
         ports = [Port(-1 if o.node is None else o.node, o.index) for o in program.graph.outputs]
         kept, leeway, counts = dict(feed), Leeway(), Counter(self._ends.values())
+        peaks = {port: magnitude(array) for port, array in feed.items()}
         for node, results in program.run(values):
             own = leeway_of([(node, results[0])], draw)
             leeway = own._replace(noise=max(own.noise, leeway.noise), overflow=draw.scale > 1)
+            if ops.meaning(node) in _MEANS and results[0].dtype == np.float32:
+                # The mean of centred values is nothing but their rounding.
+                peak = max(peaks[port] for port in program.reads(node))
+                leeway = leeway._replace(noise=_MEAN_NOISE * peak, most_noise=np.inf)
             for index, ours in enumerate(results):
                 port = Port(node.id, index)
+                peaks[port] = magnitude(ours)
                 if port in self._ends:
                     theirs = list(map(runtimes.unpacked, next(answers)))
                     if counts[self._ends[port]] <= len(theirs):
