@@ -31,9 +31,12 @@ def _unshared(view: View) -> dict[int, list[tuple[int, list[Node]]]]:
     """By the layer that they follow."""
     side = view.side
     gained = {view.other.outline.original[node.id] for node in view.mirror.stranded}
+    uneven = len(side.graph.regions) != len(view.other.graph.regions)
     members = group(side.graph.nodes, lambda node: node.region)
 
     def shared(node: Node) -> bool:
+        if uneven and ops.only_moves_data(node):  # its partner may be part of a larger region
+            return False
         partners = view.partners(node)
         if partners and all(map(view.other.offloaded, partners)):
             return True

@@ -199,3 +199,15 @@ def test_a_backend_that_shows_no_rules_leaves_things_unexplained(tmp_path):
     report = show(build(two_convs), f"{source}:partition")
     assert not report.findings
     assert "2 nn.conv2d and 1 nn.relu" in report.unexplained[0].message
+
+
+def test_a_region_that_only_moves_data_is_a_difference():
+    def moved(x):
+        return relay.transpose(x, [0, 1, 3, 2])
+
+    within = build(lambda n, x: n.conv(moved(relay.nn.lrn(relay.nn.lrn(n.conv(x))))))
+    alone = build(lambda n, x: n.conv(relay.nn.lrn(moved(relay.nn.lrn(n.conv(x))))))
+    report = diff(within, alone, "tensorrt")
+    assert [len(side.figures.regions) for side in report.sides] == [2, 3]
+    assert [loss.kind for loss in report.differences.losses] != []
+    assert report.root_causes

@@ -171,7 +171,8 @@ _REASONS = {
     "consumer": "the backend needs {0} directly after the {2}, and finds {1}",
     "respelt": "the backend needs {0} where the model has {1}",
     "constant": "the backend needs a constant operand for the {2}, and finds {1}",
-    "arity": "the backend's pattern never matches: it gives {2} an operand count of {0}, not {1}",
+    "arity": "the backend's pattern for {2} is faulty and can never match (its operand count is "
+    "{0}, not {1})",
 }
 
 

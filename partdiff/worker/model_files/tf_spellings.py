@@ -110,7 +110,7 @@ def _newer(node: Any) -> Optional[Fault]:
     for key in keys:
         del node.attr[key]
     return (
-        refuses("does not know attributes that TensorFlow has added since", "drop them")
+        refuses("does not know the attributes that newer TensorFlow writes", "drop them")
         if keys
         else None
     )
