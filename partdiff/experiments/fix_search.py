@@ -73,7 +73,15 @@ class FixSearch:
             grown = self._grown(banned)
             self._pruned(leader() or (grown if self._verdict(grown, NOTHING) > 0 else NOTHING))
             self._pruned(leader())
+            return self._with_binding(leader())
         return leader()
+
+    def _with_binding(self, change: Change) -> Change:
+        """Every rewrite binds the weights, and the user must know where that is needed."""
+        needed = _BIND in self._proposed and any(map(is_rewrite, change))
+        return (
+            change | {_BIND} if needed and self._verdict(change | {_BIND}, change) >= 0 else change
+        )
 
     def _grown(self, banned: set[Remedy]) -> Change:
         trials, current, offered, fruitless = self._trials, NOTHING, set(banned), 0

@@ -47,6 +47,7 @@ def test_the_report_leads_with_the_verdict_and_fits_80_columns(run):
     assert out.index("root cause [batch-norm-folded]") < out.index("fix [confirmed]")
     assert max(map(len, out.splitlines())) <= 80
     assert "\x1b" not in out
+    _, out, _ = run("demo", "--verbose")
     compile(out[out.index("import numpy") :], "pasted", "exec")
 
 
@@ -167,8 +168,9 @@ def test_links_in_the_docs_lead_somewhere():
 def test_a_backend_that_refuses_per_channel_scales():
     files = [PUBLIC / f"pretrainedResnet{kind}.tflite" for kind in ("", "_quant")]
     report = partdiff.diff(*files, backend="arm_compute_lib", fixes=False)
-    assert [finding.code for finding in report.root_causes] == ["quantization"]
-    assert report.root_causes[0].check.rule == "arm_compute_lib.qnn_conv2d"
+    (cause,) = [finding for finding in report.root_causes if finding.side == "right"]
+    assert (cause.code, cause.check.rule) == ("quantization", "arm_compute_lib.qnn_conv2d")
+    assert report.root_causes[0] is cause
 
 
 @needs_public

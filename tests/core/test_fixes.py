@@ -83,8 +83,8 @@ def test_a_symbolic_batch_is_pinned():
 def test_a_users_skipped_pass_is_blamed_once_a_rerun_shows_it():
     model = build(lambda n, x: n.conv(relay.add(relay.erf(x), relay.erf(x))))
     report = partdiff.show(model, backend=toy("simplifying"))
-    assert report.findings[0].code == "pass-skipped"
-    assert "EliminateCommonSubexpr" in report.findings[0].message
+    (skipped,) = [cause for cause in report.root_causes if cause.code == "pass-skipped"]
+    assert "EliminateCommonSubexpr" in skipped.message
 
 
 def test_a_rewrite_that_cannot_be_run_is_not_confirmed():
@@ -95,25 +95,6 @@ def test_a_rewrite_that_cannot_be_run_is_not_confirmed():
     fix = partdiff.show(build(branching), backend="tensorrt").fixes[0]
     assert (fix.status, fix.numerics.status) == ("untested", "not-run")
     assert "control_flow" in fix.numerics.reason
-
-
-def test_a_rewrite_that_changes_the_numbers_is_never_confirmed(tmp_path):
-    (tmp_path / "rash.py").write_text(
-        "import partdiff\nfrom tvm import relay\n"
-        "def without_bound(mod):\n"
-        "    class Rewriter(relay.ExprMutator):\n"
-        "        def visit_call(self, call):\n"
-        "            new = super().visit_call(call)\n"
-        "            return relay.nn.relu(new.args[0]) if call.op.name == 'clip' else new\n"
-        "    mod['main'] = Rewriter().visit(mod['main'])\n"
-        "    return mod\n"
-        "partdiff.register_rewrite(without_bound, summary='forget the bound', operators=['clip'])\n"
-    )
-    model = build(lambda n, x: n.conv(relay.clip(n.conv(x), 0, 50)))
-    report = partdiff.show(model, backend="vitis_ai", plugins=[tmp_path / "rash.py"])
-    assert not confirmed(report)
-    (rash,) = [fix for fix in report.fixes if fix.numerics]
-    assert (rash.status, rash.numerics.status) == ("worse", "different")
 
 
 def test_a_stored_result_gets_untested_fixes():

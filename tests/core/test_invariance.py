@@ -54,6 +54,8 @@ def scrambled_frozen_graph(path, folder, random):
 
 def nameless(report):
     data = json.loads(partdiff.render(report, "json"))
+    # Stock TVM does refuse an ONNX file whose nodes are out of order, and the report says so.
+    data["findings"] = [f for f in data["findings"] if "sort the nodes" not in f["message"]]
     for finding in data["findings"]:
         finding["nodes"] = len(finding["nodes"])
     for side in ("left", "right"):

@@ -44,7 +44,7 @@ def test_a_hang_ends_at_the_time_limit():
         ({"backend": toy("forgetful")}, "returned NoneType"),
         ({"backend": toy(), "options": {"speed": 1}}, "cannot be called"),
         ({"backend": "no_such_module:f"}, "cannot be loaded"),
-        ({"backend": "bnns", "before": ["FoldConstants"]}, "Did you mean 'FoldConstant'"),
+        ({"backend": "bnns", "before": ["FoldConstants"]}, "Did you mean 'fold-constants'"),
     ],
 )
 def test_mistakes_in_a_users_code_are_bad_input(keywords, complaint):

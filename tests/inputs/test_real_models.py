@@ -28,7 +28,8 @@ def test_clean_models_import_as_in_stock_tvm(stock, path):
 
     module, params = stock.LOADERS[path.suffix](path)
     imported = load(path)
-    assert tvm.ir.structural_equal(imported.module["main"], module["main"])
+    ours, theirs = map(tvm.relay.transform.InferType(), (imported.module, module))
+    assert tvm.ir.structural_equal(ours["main"], theirs["main"])
     assert imported.params.keys() == params.keys()
 
 

@@ -32,10 +32,10 @@ def test_clip_masks_pad_and_the_fix_needs_both(mobile, tmp_path):
     assert (len(report.left.figures.regions), len(report.right.figures.regions)) == (1, 3)
     assert report.alignment.matched_by_weights == 4
     assert {(f.code, f.introduced_by) for f in report.root_causes} == {("op-spelling", "importer")}
-    assert [f.nodes for f in report.root_causes] == [["clip1", "clip2"], ["pad"]]
+    assert sorted(f.nodes for f in report.root_causes) == [["clip1", "clip2"], ["pad"]]
     fix = report.fixes[0]
     assert (fix.status, fix.numerics.status, len(fix.after.regions)) == ("confirmed", "equal", 1)
-    assert fix.flags == ["--before=restore-clips", "--before=fold-pads"]
+    assert set(fix.flags) == {"--before=restore-clips", "--before=fold-pads"}
 
     (tmp_path / "fix.py").write_text(fix.python)
     pasted = run_stock("tensorrt", mobile[1], "--prepare", tmp_path / "fix.py")

@@ -15,6 +15,8 @@ LIBRARIES = {"tvm", "tvm_ffi", "onnx", "tensorflow", "tflite", "pyxir"}
 MUTATORS = {"update", "setdefault", "pop", "clear", "append", "extend", "__setitem__"}
 # These load partdiff itself and the user's own files.
 LOADERS = {"launch.py", "user_code.py"}
+# These serve a written script, in a process that has no partdiff in it.
+OF_SCRIPTS = {"catalog/script_parts/stand_ins.py", "worker/writing/fresh_run.py"}
 
 
 def is_foreign(node, names):
@@ -76,6 +78,7 @@ def test_nothing_else_assigns_into_a_library():
     found = [
         f"{file.relative_to(ROOT)}: {change}"
         for file in (ROOT / "partdiff").rglob("*.py")
+        if file.relative_to(ROOT / "partdiff").as_posix() not in OF_SCRIPTS
         for change in changes(file.read_text("utf-8"))
         if file.name != "patches.py" and not (file.name in LOADERS and "sys.modules" in change)
     ]

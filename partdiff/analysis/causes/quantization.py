@@ -61,8 +61,8 @@ def _about_the_scheme(blocker: Blocker) -> RuleVerdict | None:
 def claim(blocker: Blocker) -> Hashable | None:
     if blocker.gap or blocker.outcome == "accepted":
         return None
-    if verdict := _about_the_scheme(blocker):
-        return verdict.concept
+    if _about_the_scheme(blocker):
+        return True
     if not schemes_differ(blocker.diagnosis):
         return None
     retyped = any(_dtypes(blocker.node) != _dtypes(partner) for partner in blocker.partners)

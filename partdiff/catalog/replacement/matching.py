@@ -122,8 +122,12 @@ class Side:
             yield from self.match_call(node, found, names) if tensor else ()
         elif isinstance(node, ast.List) and isinstance(found, list):
             yield from self.match_all(node.elts, found, names)
-        else:
-            literal = self.value(node, {})
+        elif all(
+            getattr(each, "id", "inf") == "inf" for each in ast.walk(node)
+        ):
+            literal = self.value(
+                node, {}
+            )  # a list of names fits nothing but a list
             fits = not tensor or (  # 1.0 is no integer, and 1 no float
                 isinstance(literal, float) == ("float" in found.dtype)
                 or isinstance(literal, list)
