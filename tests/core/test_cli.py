@@ -48,7 +48,7 @@ def test_the_report_leads_with_the_verdict_and_fits_80_columns(run):
     assert max(map(len, out.splitlines())) <= 80
     assert "\x1b" not in out
     _, out, _ = run("demo", "--verbose")
-    compile(out[out.index("import numpy") :], "pasted", "exec")
+    compile(out[out.index("import numpy") : out.index("\npass (")], "pasted", "exec")
 
 
 @pytest.mark.parametrize(
