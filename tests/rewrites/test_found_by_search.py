@@ -38,6 +38,17 @@ def test_a_chunk_by_slices_becomes_one_region():
     assert outcome(best("chunk_old.onnx", "chunk_new.onnx")) == ("3 of 3", 1)
 
 
+def test_a_region_without_compute_is_given_up():
+    fix = best("postprocess.onnx")
+    assert (fix.options["remove_no_mac_subgraphs"], outcome(fix)) == (True, ("2 of 2", 1))
+
+
+def test_a_change_that_gains_nothing_is_not_confirmed():
+    report = partdiff.show(FILES / "dilated.onnx", backend="vitis_ai")
+    found = [(fix.flags, outcome(fix)) for fix in confirmed(report)]
+    assert found == [(["--option=pyxir=0.3.5"], ("9 of 9", 1))]
+
+
 def test_a_variance_is_spelled_out():
     fix = best("ln_old.onnx", "ln_new.onnx")
     assert (outcome(fix), fix.after.host_ops) == (("2 of 2", 1), {})
