@@ -44,6 +44,7 @@ def frozen_graph(model: onnx.ModelProto) -> bytes:
         )
         for node in model.graph.node:
             operands = [values[name] for name in node.input]
-            values[node.output[0]] = operators[node.op_type](*operands, **attributes(node))
+            with graph.name_scope(node.name):  # the score goes by names
+                values[node.output[0]] = operators[node.op_type](*operands, **attributes(node))
         tf.identity(values["output"], "output")
     return graph.as_graph_def().SerializeToString(deterministic=True)

@@ -71,7 +71,8 @@ def _blames(finding: Record, planted: list[str]) -> bool:
 
 def _mirrors(finding: Record, record: Record) -> bool:
     """The backend may refuse the healthy side's function, and take the planted one."""
-    there = finding["side"] == "left" and bool({*finding["nodes"]} & {*record.get("replaced", ())})
+    scopes = {name.partition("/")[0] for name in finding["nodes"]}
+    there = finding["side"] == "left" and bool(scopes & {*record.get("replaced", ())})
     return there and finding["code"] == "different-computation"
 
 

@@ -21,8 +21,8 @@ from partdiff.analysis.differences import differences
 from partdiff.analysis.english import count, listing, operators
 from partdiff.analysis.explain import explain
 from partdiff.analysis.knowledge import Knowledge
-from partdiff.analysis.links import ranked
 from partdiff.analysis.placed import PlacedGraph
+from partdiff.analysis.ranking import ranked
 from partdiff.analysis.results import (
     AlignmentSummary,
     DiffReport,

@@ -1,4 +1,4 @@
-"""Which finding follows from which, and the order in which a report gives them."""
+"""Which finding follows from which."""
 
 from __future__ import annotations
 
@@ -7,12 +7,10 @@ from dataclasses import replace
 
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
-from partdiff.snapshot import INPUT, ops
+from partdiff.snapshot import INPUT
 
 Hinges = Sequence[set[int]]
 """A finding is a consequence if other findings hold a node of each of these sets."""
-
-_ROLES = ("root", "consequence", "advice")
 
 
 def linked(findings: Sequence[Finding], hinges: Mapping[str, Hinges]) -> list[Finding]:
@@ -117,24 +115,3 @@ def with_idle_tails_as_advice(findings: list[Finding], side: PlacedGraph) -> lis
         return spare and bool(finding.node_ids) and above.isdisjoint(finding.node_ids)
 
     return [replace(f, role="advice") if costly and is_idle_tail(f) else f for f in findings]
-
-
-def ranked(findings: Sequence[Finding], sides: Sequence[PlacedGraph]) -> list[Finding]:
-    """Root causes first, by their gain, and numbered in that order."""
-    by_name = {side.name: side for side in sides}
-
-    def rank(finding: Finding) -> tuple[int, ...]:
-        side, gain = by_name[finding.side], finding.gain
-        macs = sum(ops.macs(side[n]) for n in finding.node_ids if side[n].region is None)
-        worth = [gain.macs, gain.layers] if gain else [macs, 0]
-        # Where regions do not merge, each operator that is taken adds one.
-        merged = gain is not None and side.snapshot.merges_regions
-        worth += [gain.regions, gain.boundary_bytes] if gain and merged else [0, 0]
-        return _ROLES.index(finding.role), *(-each for each in worth), -len(finding.node_ids)
-
-    ordered = sorted(findings, key=rank)
-    ids = {finding.id: f"f{number}" for number, finding in enumerate(ordered, 1)}
-    return [
-        replace(each, id=ids[each.id], caused_by=[ids[i] for i in ids if i in each.caused_by])
-        for each in ordered
-    ]

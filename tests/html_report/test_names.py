@@ -20,7 +20,18 @@ SHOWN_AS = {
     "卷积 é": "卷积 é",
 }
 MARKUP = "</script></title></pre>\"'><img src=x>\x1b\udc80"
-KEYWORDS = {"status", "role", "side", "evidence", "outcome", "dtype", "proof", "id", "caused_by", "engine"}
+KEYWORDS = {
+    "status",
+    "role",
+    "side",
+    "evidence",
+    "outcome",
+    "dtype",
+    "proof",
+    "id",
+    "caused_by",
+    "engine",
+}
 
 
 def test_a_models_own_names_stay_text(browse, tmp_path):
