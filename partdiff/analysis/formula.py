@@ -8,6 +8,7 @@ from partdiff.catalog.replacement.spellings import spelling_at
 from partdiff.snapshot import Graph, Node, Operand, Snapshot, ops
 from partdiff.snapshot.fragments import Fragment, Port
 
+NOTHING = "nothing"
 _TELLING = ("a_min", "a_max", "alpha", "axes", "axis", "dtype", "newshape", "pad_width", "method")
 
 
@@ -15,7 +16,7 @@ def formula(snapshot: Snapshot, fragment: Fragment, *, named: bool = False) -> s
     """Such as "1 / (1 + exp(-x))". If `named`, a well-known one is "SiLU (x * sigmoid(x))"."""
     graph = snapshot.imported or Graph()
     if not fragment.nodes:
-        return "nothing"
+        return NOTHING
     nodes = [graph.nodes[number] for number in fragment.nodes]
     if len(nodes) == 1:
         return _with_bounds(nodes[0])

@@ -6,7 +6,10 @@ import subprocess
 import sys
 
 from playwright.sync_api import expect
-from support import ROOT
+from support import FIXTURES, ROOT
+
+import partdiff
+from partdiff.report import html
 
 BACKGROUND = "getComputedStyle(document.body).backgroundColor"
 
@@ -26,6 +29,32 @@ def test_the_first_screen_has_the_verdict_figures_cause_and_fix(demo):
     ):
         expect(part).to_be_in_viewport(ratio=1)
     assert demo.in_sight("right", "relu_2")
+
+
+def test_a_cause_has_its_gain_and_its_consequences_under_it(demo):
+    root = demo.tab.locator(".finding.root")
+    expect(root).to_contain_text("worth 3 layers")
+    following = demo.tab.locator(".finding.root ~ .follows")
+    expect(following).to_have_count(2)
+    following.first.locator("summary").click()
+    expect(following.first.get_by_text("of batch-norm-folded")).to_be_visible()
+
+
+def test_a_fix_shows_the_placement_before_and_after(demo):
+    def offloaded_width(when):
+        strip = demo.tab.get_by_role("img", name=f"Placement {when} the fix").first
+        return sum(each.bounding_box()["width"] for each in strip.locator(".region").all())
+
+    assert offloaded_width("after") > 2 * offloaded_width("before") > 0
+
+
+def test_a_spelling_shows_both_fragments_side_by_side(browse):
+    files = [FIXTURES / "fixes" / f"chunk_{age}.onnx" for age in ("old", "new")]
+    page = browse(html.render(partdiff.diff(*files, backend="tensorrt")))
+    ours, theirs = page.tab.locator(".finding.root .fragments pre").all()
+    expect(ours).to_contain_text("strided_slice")
+    expect(theirs).to_contain_text("split")
+    assert ours.bounding_box()["y"] == theirs.bounding_box()["y"]
 
 
 def test_copy_puts_each_confirmed_script_on_the_clipboard(demo, demo_report):

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from partdiff.analysis.blame import maker
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
 from partdiff.analysis.english import reason_for, sentence, spelling, stay
-from partdiff.analysis.formula import formula
+from partdiff.analysis.formula import NOTHING, formula
 from partdiff.analysis.knowledge import Rival
 from partdiff.analysis.results import Finding
 from partdiff.catalog.replacement import step, words
@@ -120,6 +120,8 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         message = f"What the backend knows as {theirs} is written as {ours} here."
     elif not own:
         message = f"This side needs no operator where {diagnosis.other_label} has {theirs}."
+    elif theirs == NOTHING:
+        message = f"{diagnosis.other_label} needs no operator where this side has {ours}."
     else:
         message = f"What is {theirs} in {diagnosis.other_label} is written as {ours} here."
     spelt = [node for each in found for node in each.nodes]

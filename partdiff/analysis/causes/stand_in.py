@@ -22,7 +22,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         unsupported_op.CAUSE.code,
         nodes,
         "importer",
-        f"TVM cannot import {operators}, so a stand-in takes its place, on the host.",
+        f"TVM cannot import {operators} as written here, so a stand-in is on the host instead.",
         help="export the model without it, or register a converter for it with --plugin",
     )
 
