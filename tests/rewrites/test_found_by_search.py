@@ -1,6 +1,7 @@
 """Each kind of fault gets its fix, and each rewrite leaves alone what it cannot do exactly."""
 
 import numpy as np
+import onnx
 import pytest
 import tvm
 from nets import build, confirmed
@@ -233,3 +234,20 @@ def test_a_plugins_rewrite_is_tried_and_checked(scale, status, tmp_path):
     (fix,) = partdiff.show(model, backend=str(rules), plugins=[str(plugin)]).fixes
     assert (fix.status, fix.summary, fix.steps) == (status, "write sinh by exp", ["expand-sinh"])
     assert "def expand_sinh(mod)" in fix.python
+
+
+@pytest.mark.parametrize("axes", [[2], [2, 3]])
+def test_code_that_needs_a_workaround_for_the_importer_says_so(axes, tmp_path):
+    text = f"""<ir_version: 8, opset_import: ["" : 13]>
+    g (float[1,1,4,4] x) => (float[1,1,?,?] y) <float[1,1,1,1] w = {{2}}, int64[{len(axes)}] axes =
+    {{{", ".join(map(str, axes))}}}, int64[8] pads = {{0, 0, 1, 1, 0, 0, 1, 1}}> {{
+        a = Conv(x, w)
+        b = Pad(a, pads)
+        c = Conv(b, w)
+        y = ReduceSum(c, axes)
+    }}"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "m.onnx")
+    report = partdiff.show(tmp_path / "m.onnx", backend="tensorrt")
+    assert confirmed(report)[0].python
+    # Stock TVM misreads a sum over several axes.
+    assert ("this code assumes" in partdiff.render(report)) == (len(axes) > 1)

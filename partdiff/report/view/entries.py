@@ -18,6 +18,10 @@ from partdiff.snapshot import Graph, Settings
 
 _MOST_NAMES = 2
 _WIDEST_NAME = 74
+_NEEDS_WORKAROUNDS = (
+    "this code assumes the workarounds for the importer (see importer-fault); "
+    "`partdiff fix` writes both"
+)
 _PROOFS = {
     "remedy": "in a re-run with its remedy",
     "assumed-support": "in a re-run as if supported",
@@ -150,6 +154,8 @@ def _fix(report: Report, fix: Fix, verbose: bool, flags: str) -> Entry:
     # After a fix that is only a setting, one that changes the graph is still worth its lines.
     shown = verbose or fix is best or (fix.status == "confirmed" and not (best and best.python))
     remarks = [(flags, " ".join(fix.flags)), ("save it", _command(report, side) * (fix is best))]
+    if fix.python and side.snapshot.importer_faults:
+        remarks.append(("note", _NEEDS_WORKAROUNDS))
     graphs = {"before": side.snapshot.partitioned, "after": fix.placed} if fix.placed else {}
     strips = [(title, _stretches(graph)) for title, graph in graphs.items() if graph]
     return Entry("fix", *told, remarks, code=fix.script, alternative=not shown, strips=strips)
