@@ -190,9 +190,8 @@ class CauseTests:
         for parts in clusters(idle, lambda a, b: not near[a.id].isdisjoint(b.node_ids)):
             result = self._as_if_supported(parts)
             if result and result.gain.counts:
-                self._results[self._join(parts, "Supporting just one of these gains nothing.")] = (
-                    result
-                )
+                kept = self._join(parts, "Supporting just one of these gains nothing.")
+                self._results[kept] = result
 
     def _join_parts_of_one_node(self) -> None:
         """An importer may make several fragments of one node of the user's file."""

@@ -57,7 +57,7 @@ def nameless(report):
     # Stock TVM does refuse an ONNX file whose nodes are out of order, and the report says so.
     data["findings"] = [f for f in data["findings"] if "sort the nodes" not in f["message"]]
     for finding in data["findings"]:
-        finding["nodes"] = len(finding["nodes"])
+        finding.update(nodes=len(finding["nodes"]), id=None)
     for side in ("left", "right"):
         del data[side]["model"], data[side]["applied"]
     return data, report.alignment
