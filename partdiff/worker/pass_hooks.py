@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Dict, List, Tuple
+from typing import Any, Callable, Dict, List, Tuple
 
 import tvm
 
@@ -43,18 +43,18 @@ class PassHooks:
 
         def run(called: Any, module: Any) -> Any:
             if not (self._started and self._looks_inside()):
-                return run_pass(called, module)
+                return self._call(run_pass, called, module)
             outer = self._plan, self._running[:], self._calls
             self._plan, self._calls = self._members(called, skippable=False), self._calls + 1
             try:
-                result = run_pass(called, module)
+                result = self._call(run_pass, called, module)
                 self._note_skipped()
                 return result
             finally:
                 self._plan, self._running, self._calls = outer
 
         def open_context(context: Any, *arguments: Any, **keywords: Any) -> None:
-            if self._started and self._looks_inside() and len(arguments) < 4:
+            if self._listens() and self._looks_inside() and len(arguments) < 4:
                 keywords["instruments"] = [*(keywords.get("instruments") or ()), instrument]
             new_context(context, *arguments, **keywords)
 
@@ -65,14 +65,21 @@ class PassHooks:
     def stop(self) -> None:
         self._started = False
 
-    def should_run(self, name: str) -> bool:
+    def should_run(self, module: Any, name: str) -> bool:
         return True
 
     def before_pass(self, module: Any, name: str) -> None:
         raise NotImplementedError
 
-    def after_pass(self, module: Any) -> None:
+    def after_pass(self, module: Any, name: str) -> None:
         raise NotImplementedError
+
+    def _call(self, run_pass: Callable[[Any, Any], Any], called: Any, module: Any) -> Any:
+        """Python code calls a pass."""
+        return run_pass(called, module)
+
+    def _listens(self) -> bool:
+        return self._started
 
     def _looks_inside(self) -> bool:
         """Whether a pass that starts now is a step of its own, and no part of a running one."""
@@ -117,10 +124,10 @@ class _Instrument:
         self._hooks = hooks
 
     def should_run(self, module: Any, info: Any) -> bool:
-        return self._hooks.should_run(str(info.name))
+        return self._hooks.should_run(module, str(info.name))
 
     def run_before_pass(self, module: Any, info: Any) -> None:
         self._hooks.before_pass(module, str(info.name))
 
     def run_after_pass(self, module: Any, info: Any) -> None:
-        self._hooks.after_pass(module)
+        self._hooks.after_pass(module, str(info.name))

@@ -33,7 +33,7 @@ class Timeline(PassHooks):
         self._started, self._journal, self._reader = True, journal, reader
         self._census: Census = census(reader.walk(module))
 
-    def should_run(self, name: str) -> bool:
+    def should_run(self, module: Any, name: str) -> bool:
         if name == "RunCodegen":
             self._journal.applied("RunCodegen skipped, so that the regions stay in the module")
             self._next(name)
@@ -52,8 +52,8 @@ class Timeline(PassHooks):
             )
         self._running.append((name, planned, self._records))
 
-    def after_pass(self, module: Any) -> None:
-        name, planned, records = self._running.pop()
+    def after_pass(self, module: Any, name: str) -> None:
+        _, planned, records = self._running.pop()
         self.merges_regions |= name == _MERGE
         if name in (_FUSE, _MERGE):
             self.fused = module.clone()

@@ -70,9 +70,10 @@ class Model(SeededWeights):
     def _import(self, request: ModelRequest, journal: Journal) -> Imported:
         for plugin in request.plugins:
             user_code.load_module(plugin)
-        return stored_import.import_once(
-            lambda: speedups.run_importer(import_model, request, journal), request, journal
-        )
+        with self._timeline.inferring_less():
+            return stored_import.import_once(
+                lambda: speedups.run_importer(import_model, request, journal), request, journal
+            )
 
     def _hold(self, imported: Imported) -> Graph:
         self._module, self._params = imported.module, imported.params
@@ -80,6 +81,10 @@ class Model(SeededWeights):
         return self._observer.read(_typed(self._module)).graph
 
     def _partition(self, request: PipelineRequest, journal: Journal) -> None:
+        with self._timeline.inferring_less():
+            self._run(request, journal)
+
+    def _run(self, request: PipelineRequest, journal: Journal) -> None:
         settings = request.settings
         census = self._timeline.census
         module = prepared_on_record(settings, self._module, self._params, census, journal)
@@ -114,7 +119,8 @@ class Model(SeededWeights):
         if steps:
             kinds = [tensors(each.checked_type)[0] for each in module["main"].params]
             pin = ["pin-batch"] * any(None in kind.shape for kind in kinds)
-            module = prepared("relay", [*steps, *pin], shallow_copy(module), params)
+            with self._timeline.inferring_less():
+                module = prepared("relay", [*steps, *pin], shallow_copy(module), params)
         return program_of(module, params, reader, self._request.stock)
 
     def _describe(self, module: Any, run: Run) -> None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 from collections import Counter
-from typing import Any, List, Optional, Tuple
+from typing import Any, Callable, Iterator, List, Optional, Tuple
 
 import tvm
 from tvm import relay
@@ -12,8 +14,10 @@ from partdiff.worker.census import Census, changes
 from partdiff.worker.journal import Journal
 from partdiff.worker.pass_hooks import PassHooks
 from partdiff.worker.patches import Patch
+from partdiff.worker.relay import speedups
 from partdiff.worker.relay.call_sites import ANNOTATIONS
 from partdiff.worker.relay.observer import Observer
+from partdiff.worker.relay.speedups.inference import INFER, Inferences
 
 _PARTS_OF_PARTITION_GRAPH = (
     "FlattenNestedTuples",
@@ -31,11 +35,26 @@ class Timeline(PassHooks):
         self.outlined: Optional[Any] = None
         """The module as the last PartitionGraph found it, and as it left it."""
         self._observer = observer
+        self._inferences: Optional[Inferences] = None
+        self._counted: Tuple[Any, Census] = None, Counter()
+
+    @contextlib.contextmanager
+    def inferring_less(self) -> Iterator[None]:
+        """With the speed-ups, passes that run meanwhile leave out needless inferences."""
+        self._inferences = Inferences() if speedups.are_installed() else None
+        try:
+            with tvm.transform.PassContext():
+                yield
+        finally:
+            self._inferences = None
 
     def start(self, module: Any, journal: Journal) -> None:
         self._started, self._journal, self._census = True, journal, self.census(module)
 
     def census(self, module: Any) -> Census:
+        functions = list(module.functions.values())
+        if len(functions) == 1 and functions[0].same_as(self._counted[0]):
+            return self._counted[1]
         counts: Counter[Tuple[str, str]] = Counter()
         keys = self._observer.reader.keys
 
@@ -48,10 +67,18 @@ class Timeline(PassHooks):
                 elif name not in ANNOTATIONS:
                     counts[name, ""] += 1
 
-        for function in module.functions.values():
+        for function in functions:
             if isinstance(function, relay.Function):
                 relay.analysis.post_order_visit(function, count)
+        self._counted = (functions[0] if len(functions) == 1 else None), counts
         return counts
+
+    def should_run(self, module: Any, name: str) -> bool:
+        if name != INFER or not (self._inferences and self._inferences.is_needless(module)):
+            return True
+        self.before_pass(module, name)  # the account is the same as without the speed-up
+        self._finish(module)
+        return False
 
     def before_pass(self, module: Any, name: str) -> None:
         planned = None if any(each is not None for each in self._running) else self._next(name)
@@ -64,8 +91,25 @@ class Timeline(PassHooks):
                 self._census = self.census(module)
                 self._observer.before_annotation(module, sorted({op for op, _ in self._census}))
         self._running.append(planned)
+        if self._inferences:
+            following = (str(each.info.name) for each, _ in self._plan)
+            self._inferences.before_pass(module, name, following)
 
-    def after_pass(self, module: Any) -> None:
+    def after_pass(self, module: Any, name: str) -> None:
+        if self._inferences:
+            self._inferences.after_pass(module, name)
+        self._finish(module)
+
+    def _call(self, run_pass: Callable[[Any, Any], Any], called: Any, module: Any) -> Any:
+        if self._inferences is None or not isinstance(module, tvm.IRModule):
+            return run_pass(called, module)
+        infers_first = called.info.name == INFER
+        return self._inferences.call(functools.partial(run_pass, called), module, infers_first)
+
+    def _listens(self) -> bool:
+        return self._started or self._inferences is not None
+
+    def _finish(self, module: Any) -> None:
         finished = self._running.pop() if self._running else None
         if finished is None:
             return

@@ -24,6 +24,7 @@ def install(journal: Journal) -> None:
     from partdiff.worker.relay.speedups import (
         folding,
         importer_queries,
+        inference,
         light_tensorflow,
         merging,
         prelude,
@@ -32,8 +33,12 @@ def install(journal: Journal) -> None:
     light_tensorflow.install(journal)  # it names itself, if it comes to be used
     prelude.install()
     folding.install()
-    for speedup in (prelude, folding, merging, importer_queries):
+    for speedup in (prelude, folding, merging, inference, importer_queries):
         journal.applied(f"speed-up: {speedup.NAME}")
+
+
+def are_installed() -> bool:
+    return _installed
 
 
 def merge_composite(stock: Any, partition: Any) -> Any:

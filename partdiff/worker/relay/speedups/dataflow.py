@@ -32,7 +32,7 @@ class Remembered(Generic[T]):
             raise UnknownError
         if where not in self._known:
             try:
-                parts = operands(expr)
+                parts = self.parts(expr)
                 self.remember(expr, self.evaluate(expr, parts, [self(part) for part in parts]))
             except UnknownError:
                 self._unknown[where] = expr
@@ -41,6 +41,9 @@ class Remembered(Generic[T]):
 
     def remember(self, expr: Any, value: T) -> None:
         self._known[address(expr)] = expr, value
+
+    def parts(self, expr: Any) -> List[Any]:
+        return operands(expr)
 
     def evaluate(self, expr: Any, parts: List[Any], values: List[T]) -> T:
         raise NotImplementedError
@@ -75,9 +78,13 @@ def sole_function(module: Any) -> Any:
     ((name, function),) = functions.items()
     if name.name_hint != "main" or not isinstance(function, relay.Function):
         raise UnknownError
-    if function.attrs and any(key in function.attrs for key in _SEALED):
+    if is_sealed(function):
         raise UnknownError
     return function
+
+
+def is_sealed(function: Any) -> bool:
+    return bool(function.attrs) and any(key in function.attrs for key in _SEALED)
 
 
 def with_main(module: Any, function: Any) -> Any:

@@ -15,6 +15,7 @@ from partdiff.worker.relay.speedups.dataflow import (
     Remembered,
     UnknownError,
     in_place_of,
+    is_sealed,
     sole_function,
     with_main,
     with_operands,
@@ -52,9 +53,19 @@ class Folder(Remembered[Any]):
         super().__init__()
         self._compiles = compiles
 
+    def parts(self, expr: Any) -> List[Any]:
+        """Composites are entered, since a backend's `optimize` hook folds inside them."""
+        if isinstance(expr, relay.Function) and not is_sealed(expr):
+            return [expr.body]
+        return [expr.op, *items(expr.args)] if _calls_function(expr) else super().parts(expr)
+
     def evaluate(self, expr: Any, parts: List[Any], values: List[Any]) -> Any:
         if not parts:
             return expr
+        if isinstance(expr, relay.Function):
+            return relay.function.FunctionWithFields(expr, None, values[0])
+        if _calls_function(expr):
+            return relay.expr.CallWithFields(expr, values[0], values[1:])
         if isinstance(expr, relay.TupleGetItem) and isinstance(values[0], relay.Tuple):
             return values[0].fields[expr.index]
         if isinstance(expr, relay.Call):
@@ -85,6 +96,10 @@ def _folded(module: Any) -> Any:
         body = Folder()(function.body)
         return with_main(module, relay.function.FunctionWithFields(function, None, body))
     return module
+
+
+def _calls_function(expr: Any) -> bool:
+    return isinstance(expr, relay.Call) and isinstance(expr.op, relay.Function)
 
 
 def _is_constant(expr: Any) -> bool:
