@@ -49,6 +49,21 @@ class AddedModule(Declared):
                 del sys.modules[name]
 
 
+class TypeRelation(Declared):
+    """The target is an operator of Relay, whose type relation is replaced."""
+
+    def current(self) -> Any:
+        return self._operator().op_type.type_constraints[0].func.func
+
+    def apply(self, replacement: Any) -> None:
+        name = f"partdiff.{self.target}"
+        sys.modules["tvm"].register_func(f"tvm.relay.type_relation.{name}", replacement)
+        self._operator().add_type_rel(name)
+
+    def _operator(self) -> Any:
+        return sys.modules["tvm"].ir.Op.get(self.target)
+
+
 class Patch(Declared):
     """The target is `module:attribute`. The attribute may be dotted."""
 

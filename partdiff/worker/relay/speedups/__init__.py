@@ -28,12 +28,14 @@ def install(journal: Journal) -> None:
         light_tensorflow,
         merging,
         prelude,
+        relations,
     )
 
     light_tensorflow.install(journal)  # it names itself, if it comes to be used
     prelude.install()
     folding.install()
-    for speedup in (prelude, folding, merging, inference, importer_queries):
+    relations.install()
+    for speedup in (prelude, folding, merging, inference, relations, importer_queries):
         journal.applied(f"speed-up: {speedup.NAME}")
 
 
