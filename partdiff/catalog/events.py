@@ -125,10 +125,9 @@ class Raised(Event):
 
 @dataclass
 class Exited(Event):
-    """The process that served a request has ended. `parent` waited for it and lives on."""
+    """The process that served a request has ended."""
 
     code: int
-    parent: int
 
 
 @dataclass

@@ -2,7 +2,8 @@
 
 A worker is three nested processes. The first imports TVM. On `Open` it forks a second, which
 imports one model and answers until `Close`. That one forks a third for each `PipelineRequest` or
-`Task`, so no pipeline sees what another did to the module or to TVM's global state.
+`Task`, so no pipeline sees what another did to the module or to TVM's global state. Each of these
+comes with a channel of its own for the answer, so several can run at once.
 
 Each request is answered by `events` that end with `Opened`, or with `Exited` once the process
 that served it is gone.

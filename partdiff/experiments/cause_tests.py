@@ -22,7 +22,7 @@ from partdiff.analysis.links import (
 from partdiff.analysis.outcomes import cleared, gain
 from partdiff.analysis.placed import PlacedGraph, attempt_of
 from partdiff.analysis.results import Finding, Gain, Proof, Unexplained
-from partdiff.experiments.trials import NOTHING, OutOfTimeError, Trials
+from partdiff.experiments.trials import NOTHING, Assumption, OutOfTimeError, Trial, Trials
 from partdiff.snapshot import Step
 
 _REMOVABLE = {cause.code for cause in CAUSES if cause.removable}
@@ -47,10 +47,27 @@ class CauseTests:
         self._findings: list[Finding] = []
         self._unexplained: list[Unexplained] = []
         self._results: dict[str, _Result] = {}
+        self._explain()
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self._findings
+
+    def likely_trials(self) -> list[Trial]:
+        """Those that `run` begins with, if no hypothesis is refuted."""
+        roots = self._roots()
+        assumed = [root for root in roots if not self._prefers_remedy(root)]
+        groups = [assumed] if self._trials.reference else []
+        together: list[Trial] = [Assumption(frozenset(self._assumable(group))) for group in groups]
+        return together + [
+            Assumption(frozenset(self._assumable([root])))
+            if root in assumed
+            else self._remedy(root)
+            for root in roots
+        ]
 
     def run(self) -> tuple[list[Finding], list[Unexplained]]:
         """When time runs out, what is left stays untested."""
-        self._explain()
         with contextlib.suppress(OutOfTimeError):
             self._refute()
             self._unmask()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,7 +19,7 @@ from partdiff.experiments.culprit import with_culprits
 from partdiff.experiments.fix_search import FixSearch
 from partdiff.experiments.models import OpenedModel, Runnable, at_once
 from partdiff.experiments.numerics import check_steps
-from partdiff.experiments.trials import Trials
+from partdiff.experiments.trials import Assumption, Trials
 
 R = TypeVar("R", bound=Report)
 
@@ -27,9 +28,9 @@ def investigate(report: R, models: Sequence[OpenedModel], config: Config, only: 
     """A new report, with what experiments on these models' sides showed. `only` names a side."""
     if not config.fixes:
         return report
-    investigation = Investigation(report, models, config, only)
-    tested = with_culprits(investigation.with_tested_causes(report), models, config.fix_budget)
-    return investigation.with_fixes(tested)
+    with contextlib.closing(Investigation(report, models, config, only)) as investigation:
+        tested = with_culprits(investigation.with_tested_causes(report), models, config.fix_budget)
+        return investigation.with_fixes(tested)
 
 
 class Investigation:
@@ -39,13 +40,12 @@ class Investigation:
         self._models, self._config = [m for m in models if only in ("", m.side)], config
         self._sides = {s.name: PlacedGraph(s.name, s.snapshot, s.label) for s in report.sides}
         runnable = {m.side: m.content for m in models if isinstance(m.content, Runnable)}
-        self._known = learn(report, runnable, config.fix_budget)
+        self._runnable = runnable
         self._trials: Mapping[str, Trials] = {
             name: Trials(
                 model,
                 self._sides[name],
                 next((side for side in self._sides.values() if side.name != name), None),
-                self._known[name],
                 config.fix_budget,
                 functools.partial(config.on_progress, name),
             )
@@ -54,14 +54,31 @@ class Investigation:
             if only in ("", name)
         }
 
+    def close(self) -> None:
+        for trials in self._trials.values():
+            trials.close()
+
     def with_tested_causes(self, report: R) -> R:
+        for trials in self._trials.values():  # remedies depend on what is yet to be learned
+            likely = CauseTests(trials).likely_trials()
+            trials.expect([each for each in likely if isinstance(each, Assumption)][:1])
+        known = learn(report, self._runnable, self._config.fix_budget)
+        for name, trials in self._trials.items():
+            trials.known = known[name]
+            trials.restart_clock()
+
         def test(model: OpenedModel) -> tuple[list[Finding], list[Unexplained]] | None:
             trials = self._trials.get(model.side)
-            return CauseTests(trials).run() if trials else None
+            if trials is None:
+                return None
+            tests = CauseTests(trials)
+            search = FixSearch(trials, tests.findings)
+            trials.expect([*tests.likely_trials(), *search.likely_trials()])
+            return tests.run()
 
         results = zip(self._models, at_once(self._models, test), strict=True)
         tested = {model.side: result for model, result in results if result}
-        report = revised(report, list(self._sides.values()), tested, self._known)
+        report = revised(report, list(self._sides.values()), tested, known)
         notes = filter(None, at_once(self._models, self._about_the_users_steps))
         return replace(report, notes=[*report.notes, *notes])
 
@@ -88,6 +105,7 @@ class Investigation:
             roots = [f for f in own if f.role == "root" and f.code != "different-models"]
             wanted = roots or (trials.reference is None and any(f.remedies for f in own))
             fixes = FixSearch(trials, own).run() if wanted else []
+            trials.expect([])
             self._config.on_progress(model.side, "done")
             return fixes
 

@@ -23,9 +23,8 @@ from partdiff.analysis.proposals import (
 )
 from partdiff.analysis.results import Finding, Fix, FixStatus
 from partdiff.catalog.shared_rewrites import BIND_PARAMS
-from partdiff.experiments.numerics import check_steps
-from partdiff.experiments.trials import NOTHING, OutOfTimeError, Trials
-from partdiff.snapshot import Numerics, Remedy, SetOption
+from partdiff.experiments.trials import NOTHING, OutOfTimeError, Trial, Trials
+from partdiff.snapshot import Remedy, SetOption
 
 _ROUNDS, _FRUITLESS_ROUNDS = 5, 2
 _MOST_HARMFUL = 2
@@ -36,9 +35,19 @@ _STATUS: dict[str, FixStatus] = {"equal": "confirmed", "different": "worse", "no
 class FixSearch:
     def __init__(self, trials: Trials, findings: Sequence[Finding]) -> None:
         self._trials, self._changes, self._findings = trials, trials.changes, findings
-        self._checked: dict[tuple[str, ...], Numerics] = {}
         self._effects: dict[Change, int] = {}
         self._proposed: list[Remedy] = []
+        self._gainful: list[Change] = []
+        """What was added in each round that gained."""
+
+    def likely_trials(self) -> list[Trial]:
+        """The first two rounds, if the first brings no surprise."""
+        side = self._trials.baseline
+        first = merged(NOTHING, self._fresh(proposals(side, self._findings), set()))
+        if not (first and side.ok and self._trials.reference):
+            return [first]
+        more = beyond_the_reference(side, self._trials.known)
+        return [first, merged(first, self._fresh(more, set(first)))]
 
     def run(self) -> list[Fix]:
         found: dict[Change, Fix] = {}
@@ -60,7 +69,9 @@ class FixSearch:
             if fix.status != "worse":
                 return best
             steps = sorted(filter(is_rewrite, best))
-            guilty = (s for s in steps if self._numerics(frozenset([s])).status == "different")
+            guilty = (
+                s for s in steps if self._trials.numerics(frozenset([s])).status == "different"
+            )
             banned.update(list(guilty) or steps)
         return NOTHING
 
@@ -102,6 +113,7 @@ class FixSearch:
             offered.update(merged(NOTHING, fresh))
             before, current = current, self._extended(current, fresh)
             gained = judge(self._figures(current), self._figures(before)) > 0
+            self._gainful += [current - before] * gained
             fruitless = 0 if gained else fruitless + 1
         return current
 
@@ -110,7 +122,8 @@ class FixSearch:
         together = merged(change, fresh)
         if not does_harm(self._figures(together), self._figures(change)):
             return together
-        for remedy in fresh:
+        for at, remedy in enumerate(fresh):
+            self._trials.expect(merged(change, [each]) for each in fresh[at : at + 2])
             longer = merged(change, [remedy])
             if not does_harm(self._figures(longer), self._figures(change)):
                 change = longer
@@ -121,17 +134,38 @@ class FixSearch:
         return [r for r in fresh if not any(undoes(r, earlier) for earlier in offered)]
 
     def _pruned(self, change: Change) -> Change:
+        pending = self._in_order_of_doubt(change)
+        for at, remedy in enumerate(pending):
+            if not _is_implied(remedy, change):
+                self._trials.expect(self._likely_prunings(change, pending[at:]))
+                if self._verdict(change - {remedy}, change) >= 0:
+                    change -= {remedy}
+        return change
+
+    def _in_order_of_doubt(self, change: Change) -> list[Remedy]:
         """Replacements go first, then other rewrites, then settings; of each, the latest first."""
         order = {remedy: n for n, remedy in reversed(list(enumerate(self._proposed)))}
         named = {r for r in change if not is_replacement(r)}
-        for remedy in sorted(
-            change, key=lambda r: (not is_rewrite(r), r in named, -order.get(r, 0), r)
-        ):
-            if remedy == _BIND and sum(map(is_rewrite, change)) > 1:
-                continue  # every rewrite binds the weights, so leaving it out would show nothing
-            if self._verdict(change - {remedy}, change) >= 0:
-                change -= {remedy}
-        return change
+        return sorted(change, key=lambda r: (not is_rewrite(r), r in named, -order.get(r, 0), r))
+
+    def _likely_prunings(self, change: Change, pending: list[Remedy]) -> list[Trial]:
+        """Guesses that a step stays if it has been missed, or is the last of a gainful round."""
+        ran, likely = self._trials.changed, []
+        for remedy in pending:
+            if not _is_implied(remedy, change):
+                likely.append(change - {remedy})
+                missed = any(
+                    judge(ran[each].figures, ran[each - {remedy}].figures) > 0
+                    for each in ran
+                    if remedy in each and each - {remedy} in ran
+                )
+                if not missed and not any(change & each == {remedy} for each in self._gainful):
+                    change -= {remedy}
+        again = [
+            change - {r} for r in self._in_order_of_doubt(change) if not _is_implied(r, change)
+        ]
+        check = [self._trials.check_of(change)] * any(map(is_rewrite, change))
+        return [*likely, *again, *check]
 
     def _prefer(self, first: Change, second: Change) -> int:
         def effort(change: Change) -> tuple[int, int, int]:
@@ -168,16 +202,8 @@ class FixSearch:
     def _figures(self, change: Change) -> Figures:
         return self._trials.with_change(change).figures
 
-    def _numerics(self, change: Change) -> Numerics:
-        steps = tuple(self._changes.settings(change).before)
-        if steps not in self._checked:
-            self._checked[steps] = check_steps(
-                self._trials.model, self._changes.base.before, [*steps]
-            )
-        return self._checked[steps]
-
     def _verified(self, change: Change) -> Fix:
-        numerics = self._numerics(change) if any(map(is_rewrite, change)) else None
+        numerics = self._trials.numerics(change) if any(map(is_rewrite, change)) else None
         fix = self._fix(change, _STATUS[numerics.status] if numerics else "confirmed")
         fix.numerics = numerics
         if self._trials.reference is not None:
@@ -213,3 +239,8 @@ class FixSearch:
         if widest and not found and not fixes:
             fixes.append(self._fix(widest, "worse" if self._effect(widest) < 0 else "no-effect"))
         return fixes
+
+
+def _is_implied(remedy: Remedy, change: Change) -> bool:
+    """Every rewrite binds the weights, so leaving that out would show nothing."""
+    return remedy == _BIND and sum(map(is_rewrite, change)) > 1

@@ -21,11 +21,12 @@ from partdiff.errors import PartdiffError
 from partdiff.experiments.rerun import NotRerunError, Rerun
 from partdiff.formats import detect, dumps
 from partdiff.formats.digest import digest
+from partdiff.runner.holder import Listener
 from partdiff.runner.interpreter import find_interpreter
 from partdiff.runner.live import save_module
 from partdiff.runner.overwrites import note_read
 from partdiff.runner.pipeline import pipeline_for, require_source
-from partdiff.runner.session import Listener, Session
+from partdiff.runner.session import Session
 from partdiff.snapshot import Graph, ModelInfo, Snapshot, storage
 
 T = TypeVar("T")
@@ -82,7 +83,9 @@ def open_models(
                         f"{each[0]}: a model needs a backend to partition it for. "
                         "Give --backend NAME; `partdiff backends` lists them."
                     )
-                content = Runnable(_session(*each, side, pipeline, config.on_side(side)), pipeline)
+                shared = config.fixes and len(found) - len(stored) == 2
+                session = _session(*each, side, pipeline, config.on_side(side), shared=shared)
+                content = Runnable(session, pipeline)
                 stack.callback(content.session.close)
                 content.inputs = _inputs(config.on_side(side))
             opened.append(OpenedModel(side, content, os.fspath(source) if _is_path(source) else ""))
@@ -181,6 +184,7 @@ def _session(
     pipeline: PipelineRequest,
     config: Config,
     link: Callable[[Snapshot, Graph | None], Snapshot] = link,
+    shared: bool = False,
 ) -> Session:
     for plugin in config.plugins:
         require_source(plugin)
@@ -209,4 +213,5 @@ def _session(
         ),
         cache=config.cache and format != _LIVE,
         link=link,
+        shared=shared,
     )

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 from partdiff.analysis.changes import Change, Changes
 from partdiff.analysis.compare import Comparison, View
@@ -13,9 +15,29 @@ from partdiff.analysis.knowledge import Knowledge
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
 from partdiff.catalog.writing import SLIM
+from partdiff.experiments.ahead import Ahead
 from partdiff.experiments.models import Runnable
+from partdiff.experiments.numerics import check_steps
+from partdiff.snapshot import Numerics, Snapshot
 
 NOTHING: Change = frozenset()
+
+
+@dataclass(frozen=True)
+class Assumption:
+    """The backend takes these operators, by `Node.judged_as`."""
+
+    numbers: frozenset[int]
+
+
+@dataclass(frozen=True)
+class Check:
+    """The numeric check of these `--before` steps."""
+
+    steps: tuple[str, ...]
+
+
+Trial = Change | Assumption | Check
 
 
 class OutOfTimeError(Exception):
@@ -28,20 +50,24 @@ class Trials:
         model: Runnable,
         baseline: PlacedGraph,
         reference: PlacedGraph | None,
-        known: Knowledge,
         budget: float,
         progress: Callable[[str], None],
     ) -> None:
-        self.model, self.baseline, self.known = model, baseline, known
+        self.model, self.baseline, self.known = model, baseline, Knowledge()
         self.reference = reference if reference and reference.ok else None
         self.changes = Changes(baseline.name, baseline.snapshot)
         self.changed: dict[Change, PlacedGraph] = {NOTHING: baseline}
         self.ran_out_of_time = False
-        self._assumed: dict[frozenset[int], PlacedGraph] = {frozenset(): baseline}
+        self._assumed: dict[Assumption, PlacedGraph] = {Assumption(frozenset()): baseline}
+        self._checked: dict[Check, Numerics] = {}
+        self._ahead = Ahead(model)
         self._views: dict[PlacedGraph, View] = {}
         self._findings: dict[PlacedGraph, list[Finding]] = {}
-        self._deadline = time.monotonic() + budget
-        self._progress = progress
+        self._budget, self._progress = budget, progress
+        self.restart_clock()
+
+    def restart_clock(self) -> None:
+        self._deadline = time.monotonic() + self._budget
 
     @property
     def seconds_left(self) -> float:
@@ -49,15 +75,34 @@ class Trials:
 
     def with_change(self, change: Change) -> PlacedGraph:
         if change not in self.changed:
-            self.changed[change] = self._run(change, [], self.changes.summary(change))
+            self.changed[change] = self._run(change, self.changes.summary(change))
         return self.changed[change]
 
     def assuming(self, numbers: Iterable[int]) -> PlacedGraph:
-        """With these operators taken by the backend, by `Node.judged_as`."""
-        key = frozenset(numbers)
+        key = Assumption(frozenset(numbers))
         if key not in self._assumed:
-            self._assumed[key] = self._run(NOTHING, sorted(key), "assume support")
+            self._assumed[key] = self._run(key, "assume support")
         return self._assumed[key]
+
+    def check_of(self, change: Change) -> Check:
+        return Check(tuple(self.changes.settings(change).before))
+
+    def numerics(self, change: Change) -> Numerics:
+        key = self.check_of(change)
+        if key not in self._checked:
+            self._checked[key] = self._result(
+                key, f"the numbers of: {self.changes.summary(change)}"
+            )
+        return self._checked[key]
+
+    def expect(self, trials: Iterable[Trial]) -> None:
+        """What will probably be asked for next, in that order."""
+        done = {*self.changed, *self._assumed, *self._checked}
+        wanted = [each for each in trials if each not in done and self.seconds_left > 0]
+        self._ahead.expect({each: functools.partial(self._work, each) for each in wanted})
+
+    def close(self) -> None:
+        self._ahead.close()
 
     def view(self, trial: PlacedGraph) -> View | None:
         if self.reference is not None and trial.ok and trial not in self._views:
@@ -76,13 +121,26 @@ class Trials:
         same = slimmed[0] == slimmed[1]
         return Knowledge(self.known.rivals, self.known.identities) if same else Knowledge()
 
-    def _run(self, change: Change, assumed: list[int], doing: str) -> PlacedGraph:
-        if (left := self.seconds_left) > 0:
-            self._progress(f"trying: {doing}")
-            settings = self.changes.settings(change)
-            pipeline = replace(self.model.pipeline, settings=settings, assumed=assumed)
-            snapshot = self.model.session.snapshot(pipeline, left)
-        if left <= 0 or (snapshot.status == "timeout" and self.seconds_left <= 0):
+    def _run(self, trial: Change | Assumption, doing: str) -> PlacedGraph:
+        snapshot = self._result(trial, doing) if self.seconds_left > 0 else None
+        by_budget = self.seconds_left <= 0 or self._budget <= self.model.session.timeout
+        if snapshot is None or (snapshot.status == "timeout" and by_budget):
             self.ran_out_of_time = True
             raise OutOfTimeError
         return PlacedGraph(self.baseline.name, snapshot, self.baseline.label)
+
+    def _result(self, trial: Trial, doing: str) -> Any:
+        done = len(self.changed) + len(self._assumed) + len(self._checked) - 2
+        left = len({trial, *self._ahead.planned})
+        self._progress(f"trying, {done} done and about {left} left: {doing}")
+        return self._ahead.result(trial, functools.partial(self._work, trial))
+
+    def _work(self, trial: Trial, model: Runnable) -> Snapshot | Numerics:
+        if isinstance(trial, Check):
+            return check_steps(model, self.changes.base.before, [*trial.steps])
+        if isinstance(trial, Assumption):
+            change, assumed = NOTHING, sorted(trial.numbers)
+        else:
+            change, assumed = trial, []
+        pipeline = replace(model.pipeline, settings=self.changes.settings(change), assumed=assumed)
+        return model.session.snapshot(pipeline, self.seconds_left)

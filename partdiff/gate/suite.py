@@ -21,8 +21,8 @@ from partdiff.gate.config import Suite, load_suite
 from partdiff.gate.examine import examine
 from partdiff.gate.results import CheckResult, SuiteResult
 from partdiff.gate.spec import Check
+from partdiff.runner.holder import CancelledError
 from partdiff.runner.pool import keep_workers
-from partdiff.runner.session import CancelledError
 
 
 def check(

@@ -1,44 +1,39 @@
-"""One worker process and the pipes to it."""
+"""One worker process and the ways to it."""
 
 from __future__ import annotations
 
 import contextlib
 import json
 import os
-import selectors
 import signal
+import socket
 import subprocess
-import tempfile
-import time
-from collections.abc import Iterator
 from pathlib import Path
 
-from partdiff.catalog.events import Event, Gone, Loaded, TimedOut
+from partdiff.catalog.events import Loaded
 from partdiff.catalog.requests import Request
 from partdiff.errors import PartdiffError
+from partdiff.runner.channel import Channel
 from partdiff.runner.interpreter import Interpreter
 
 _LAUNCHER = Path(__file__).parent.parent / "worker" / "launch.py"
-_MOST_OUTPUT = 1 << 22
 
 
 class Worker:
     def __init__(self, interpreter: Interpreter) -> None:
         self.interpreter = interpreter
         self.loaded: Loaded | None = None
-        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
-        self._log_read = 0
-        self._pending = bytearray()
-        requests, self._requests = os.pipe()
-        self._events, events = os.pipe()
+        self.channel = Channel(self._end)
+        """For all but tasks, each of which has its own."""
+        self._requests, requests = socket.socketpair()
         lifeline, self._lifeline = os.pipe()
-        theirs = (requests, events, lifeline)
+        theirs = (requests.detach(), self.channel.their_events, lifeline)
         try:
             self._process = subprocess.Popen(
                 [interpreter.python, str(_LAUNCHER), interpreter.engine, *map(str, theirs)],
                 stdin=subprocess.DEVNULL,
-                stdout=self._log,
-                stderr=self._log,
+                stdout=self.channel.log,
+                stderr=self.channel.log,
                 pass_fds=theirs,
                 env=interpreter.environment(),
                 start_new_session=True,
@@ -52,63 +47,36 @@ class Worker:
             for descriptor in theirs:
                 os.close(descriptor)
 
-    @property
-    def pid(self) -> int:
-        return self._process.pid
+    def send(self, request: Request, descriptors: tuple[int, ...] = ()) -> None:
+        line = json.dumps(request.packed()).encode() + b"\n"
+        with contextlib.suppress(ConnectionError):  # the channel reports the death
+            sent = socket.send_fds(self._requests, [line], descriptors) if descriptors else 0
+            self._requests.sendall(line[sent:])
 
-    def send(self, request: Request) -> None:
-        line = memoryview(json.dumps(request.packed()).encode() + b"\n")
-        with contextlib.suppress(BrokenPipeError):  # `events` reports the death
-            while line:
-                line = line[os.write(self._requests, line) :]
-
-    def events(self, seconds: float) -> Iterator[Event]:
-        """What the worker says, ending with TimedOut or Gone unless the caller stops first."""
-        deadline = time.monotonic() + seconds
-        with selectors.DefaultSelector() as selector:
-            selector.register(self._events, selectors.EVENT_READ)
-            while True:
-                yield from self._complete_lines()
-                left = deadline - time.monotonic()
-                if left <= 0:
-                    yield TimedOut()
-                    return
-                if selector.select(min(left, 3600)):
-                    chunk = os.read(self._events, 1 << 20)
-                    if not chunk:
-                        self.kill()
-                        yield Gone(self._process.wait())
-                        return
-                    self._pending += chunk
-
-    def output(self) -> str:
-        """What the worker has printed since the last call."""
-        size = os.fstat(self._log.fileno()).st_size
-        start, self._log_read = max(self._log_read, size - _MOST_OUTPUT), size
-        return os.pread(self._log.fileno(), size - start, start).decode(errors="replace")
+    def start(self, task: Request) -> Channel:
+        """The task runs beside any others. The caller closes its channel."""
+        channel = Channel(self._end)
+        try:
+            self.send(task, (channel.their_events, channel.log.fileno()))
+        finally:
+            os.close(channel.their_events)
+        return channel
 
     def kill(self) -> None:
         """Safe from any thread. The worker's children share its process group."""
         if self._process.returncode is None:
             with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.pid, signal.SIGKILL)
+                os.killpg(self._process.pid, signal.SIGKILL)
 
     def close(self) -> None:
-        self.kill()
-        self._process.wait()
+        self._end()
         self._release()
 
-    def _complete_lines(self) -> Iterator[Event]:
-        while (end := self._pending.find(b"\n")) >= 0:
-            line = bytes(self._pending[:end])
-            del self._pending[: end + 1]
-            try:
-                packed = json.loads(line)
-            except ValueError:  # cut short by a kill
-                continue
-            yield Event.unpack(packed)
+    def _end(self) -> int:
+        self.kill()
+        return self._process.wait()
 
     def _release(self) -> None:
-        for descriptor in (self._requests, self._events, self._lifeline):
-            os.close(descriptor)
-        self._log.close()
+        self._requests.close()
+        os.close(self._lifeline)
+        self.channel.close()

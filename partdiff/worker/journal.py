@@ -52,6 +52,9 @@ class Journal:
         while line:
             line = line[os.write(self._descriptor, line) :]
 
+    def redirect(self, descriptor: int) -> None:
+        os.dup2(descriptor, self._descriptor)
+
     def end_line(self) -> None:
         """Close a line that a killed process may have left half written."""
         os.write(self._descriptor, b"\n")

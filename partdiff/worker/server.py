@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import array
 import contextlib
 import gc
 import importlib
 import json
 import os
 import resource
+import socket
 import sys
 import traceback
-from typing import TYPE_CHECKING, Any, Callable, Iterator
+from typing import TYPE_CHECKING, Any, Callable, Iterator, List, Tuple
 
 from partdiff.catalog.events import Answered, Exited, Loaded, Opened, Raised, Read, Refused, Started
 from partdiff.catalog.requests import Close, Open, PipelineRequest, Request, Task
@@ -37,7 +39,7 @@ def serve(engine_name: str, requests: int, events: int) -> None:
         sys.setrecursionlimit(_RECURSION_LIMIT)  # only now, as importing Relay sets it to 10,000
         versions = {"tvm": str(sys.modules["tvm"].__version__)}
         journal.send(Loaded(versions, files_read.news(), files_read.search_path()))
-        for message in _messages(requests):
+        for message, _ in _messages(requests):
             assert isinstance(message, Open)
             warming.for_model(engine_name, message.model)
             _fork(journal, _hold_model, engine, message, requests, journal)
@@ -60,12 +62,27 @@ def _hold_model(engine: Any, opening: Open, requests: int, journal: Journal) -> 
     model = engine.Model(opening.model, journal)
     journal.send(Read(files_read.news()))
     journal.send(Opened())
-    for task in _messages(requests):
+    for task, channel in _messages(requests):
         if isinstance(task, Close):
             return
         if isinstance(task, PipelineRequest):
             warming.for_run(task.settings)
-        _fork(journal, _run_task, model, task, journal)
+        _start_task(model, task, channel, journal)
+
+
+def _start_task(model: OpenModel, task: Request, channel: List[int], journal: Journal) -> None:
+    """A child waits for it, so that the next task can start meanwhile."""
+    if os.fork() == 0:
+        events, log = channel
+        journal.redirect(events)
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        _finish(journal, lambda: _fork(journal, _run_task, model, task, journal))
+    for descriptor in channel:
+        os.close(descriptor)
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
 
 
 def _run_task(model: OpenModel, task: PipelineRequest | Task[object], journal: Journal) -> None:
@@ -86,7 +103,7 @@ def _fork(journal: Journal, work: Callable[..., None], *arguments: Any) -> None:
     _, status = os.waitpid(pid, 0)
     code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
     journal.end_line()
-    journal.send(Exited(code, os.getpid()))
+    journal.send(Exited(code))
 
 
 def _finish(journal: Journal, work: Callable[[], None]) -> None:
@@ -106,11 +123,20 @@ def _finish(journal: Journal, work: Callable[[], None]) -> None:
             os._exit(0)
 
 
-def _messages(descriptor: int) -> Iterator[Request]:
-    """Nested processes share the pipe. That is safe, as the parent sends one request at a time."""
-    pending = b""
-    for chunk in iter(lambda: os.read(descriptor, 1 << 16), b""):
-        pending += chunk
-        if pending.endswith(b"\n"):
-            line, pending = pending, b""
-            yield Request.unpack(json.loads(line))
+def _messages(descriptor: int) -> Iterator[Tuple[Request, List[int]]]:
+    """Each request, with the two descriptors of its channel if it is a task.
+
+    Nested processes share the socket. That is safe, as nothing follows an unanswered Open or Close.
+    """
+    pending, channels = b"", array.array("i")
+    with socket.socket(fileno=os.dup(descriptor)) as requests:
+        while True:
+            chunk, attached, *_ = requests.recvmsg(1 << 16, socket.CMSG_SPACE(64))
+            if not chunk:
+                return
+            for *_, descriptors in attached:
+                channels.frombytes(descriptors)
+            *lines, pending = (pending + chunk).split(b"\n")
+            for line in lines:
+                channel, channels = channels[:2], channels[2:]
+                yield Request.unpack(json.loads(line)), channel.tolist()

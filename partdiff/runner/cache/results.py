@@ -87,7 +87,6 @@ class ModelCache:
             store.evict()
 
     def offer_import(self) -> str:
-        """The file from which the worker may load the module, or to which it may save it."""
         if self._request.stock or self._request.plugins or _size(self._path) * 2 > self._limit:
             return ""
         entry = self._entry(_IMPORT)

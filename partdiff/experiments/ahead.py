@@ -1,0 +1,89 @@
+"""Runs on spare cores what a search will probably ask for next.
+
+The search sees only the results that it asks for, so a guess never changes its course.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Hashable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from partdiff.experiments.models import Runnable
+from partdiff.runner.session import Session
+
+T = TypeVar("T")
+Job = Callable[[Runnable], Any]
+
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+# Each guess rests on those before it, and takes memory.
+_MOST_GUESSES = 3
+_spare_cores = threading.Semaphore(min(_CORES - 1, _MOST_GUESSES))
+
+
+@dataclass
+class _Guess:
+    session: Session
+    result: Future[Any]
+    has_spare_core: bool = True
+
+    def give_back_core(self) -> None:
+        if self.has_spare_core:
+            self.has_spare_core = False
+            _spare_cores.release()
+
+
+class Ahead:
+    def __init__(self, model: Runnable) -> None:
+        self._model = model
+        self._plan: dict[Hashable, Job] = {}
+        self._guesses: dict[Hashable, _Guess] = {}
+        self._threads = ThreadPoolExecutor(2 * _MOST_GUESSES + 1)
+        self._lock = threading.RLock()
+
+    @property
+    def planned(self) -> list[Hashable]:
+        with self._lock:
+            return list(self._plan)
+
+    def expect(self, plan: Mapping[Hashable, Job]) -> None:
+        """In the order of need, in place of the last plan. What is no longer in it is stopped."""
+        with self._lock:
+            self._plan = dict(plan)
+            for key, guess in list(self._guesses.items()):
+                if key not in plan and not guess.result.done():
+                    del self._guesses[key]
+                    guess.session.leave()
+                    guess.give_back_core()
+            self._start_next()
+
+    def result(self, key: Hashable, job: Callable[[Runnable], T]) -> T:
+        with self._lock:
+            self._plan.pop(key, None)
+            if guess := self._guesses.pop(key, None):
+                guess.give_back_core()  # it goes on with the caller's
+            self._start_next()
+        return guess.result.result() if guess else job(self._model)
+
+    def close(self) -> None:
+        self.expect({})
+        self._threads.shutdown()
+
+    def _start_next(self) -> None:
+        for key, job in self._plan.items():
+            if key in self._guesses:
+                continue
+            session = self._model.session.aside()
+            if session is None or not _spare_cores.acquire(blocking=False):
+                return
+            result = self._threads.submit(job, replace(self._model, session=session))
+            guess = self._guesses[key] = _Guess(session, result)
+            result.add_done_callback(lambda _, guess=guess: self._finished(guess))  # type: ignore[misc]
+
+    def _finished(self, guess: _Guess) -> None:
+        with self._lock:
+            guess.give_back_core()
+            self._start_next()
