@@ -40,8 +40,10 @@ def crossing(constants: Sequence[float]) -> List[Draw]:
     return [*map(Draw, scales), Draw(positive=True), Draw(exact=exact)]
 
 
-@functools.lru_cache(maxsize=None)
-def _normal() -> Any:
+@functools.lru_cache(maxsize=3)
+def _normal(repeats: int) -> Any:
+    if repeats > 1:
+        return np.tile(_normal(1), repeats)
     return np.random.default_rng(0).standard_normal(_POOL, np.float32)
 
 
@@ -49,9 +51,7 @@ def seeded(kind: Tensor, draw: Draw, position: int, readers: Sequence[Node]) -> 
     """`readers` are the operators that will run, since some integers would crash them."""
     random = np.random.default_rng([position, draw.number, int(draw.scale * 1000), draw.positive])
     start, shape = int(random.integers(_POOL)), shape_of(kind)
-    values = _normal()[start : start + kind.elements]
-    if values.size < kind.elements:
-        values = np.resize(np.roll(_normal(), -start), kind.elements)
+    values = _normal(kind.elements // _POOL + 2)[start : start + kind.elements]
     values = (np.abs(values) + 0.01 if draw.positive else values) * np.float32(draw.scale)
     exact = draw.exact[: values.size // 2]
     values[random.choice(values.size, len(exact), replace=False)] = exact
@@ -59,7 +59,8 @@ def seeded(kind: Tensor, draw: Draw, position: int, readers: Sequence[Node]) -> 
     if dtype.kind in "iu":
         values = _integers(values.astype(np.float64), dtype, readers, random)
     with np.errstate(over="ignore"):
-        return (values > 0 if dtype.kind == "b" else values).astype(dtype).reshape(shape)
+        values = values > 0 if dtype.kind == "b" else values
+        return values.astype(dtype, copy=False).reshape(shape)
 
 
 def blind(kind: Tensor, position: int) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from typing import Any, Iterator, Sequence, Tuple
 
 import numpy as np
@@ -38,7 +39,8 @@ def _taps(node: Node, data: Any, size: Sequence[int], filler: float) -> Iterator
     padding, rank = node.attrs["padding"], len(size)
     require(len(padding) == 2 * rank)
     widths = [(0, 0), *zip(padding[:rank], padding[rank:]), (0, 0)]
-    data = np.pad(np.ascontiguousarray(data), widths, constant_values=filler)
+    data = np.ascontiguousarray(data)
+    data = np.pad(data, widths, constant_values=filler) if any(padding) else data
     for tap in np.ndindex(*size):
         steps = zip(tap, size, data.shape[1:], node.attrs["dilation"], node.attrs["strides"])
         window = [slice(t * d, n - (k - 1 - t) * d, s) for t, k, n, d, s in steps]
@@ -52,17 +54,19 @@ def convolve(node: Node, data: Any, weight: Any) -> Any:
     weight = _for_sums(_arranged(weight, node.attrs["kernel_layout"], layout[1:-1] + "OI"))
     size = weight.shape[:-2]
     # Relay also takes a depthwise kernel as channels by multiplier, which this reshape covers.
-    weight = np.ascontiguousarray(weight).reshape(*size, groups, -1, data.shape[-1] // groups)
-    total: Any = 0
-    for tap, seen in _taps(node, data, size, 0):
-        if weight.shape[-2:] == (1, 1):
-            total += seen * weight[tap].ravel()
-        else:
-            rows = seen.reshape(-1, groups, weight.shape[-1]).swapaxes(0, 1)
-            total += (
-                (rows @ weight[tap].swapaxes(1, 2)).swapaxes(0, 1).reshape(*seen.shape[:-1], -1)
-            )
-    return _arranged(total, layout, node.layout)
+    weight = weight.reshape(*size, groups, -1, data.shape[-1] // groups)
+    products = (_tapped(seen, weight[tap]) for tap, seen in _taps(node, data, size, 0))
+    return _arranged(functools.reduce(operator.iadd, products), layout, node.layout)
+
+
+def _tapped(seen: Any, weight: Any) -> Any:
+    """The weights are groups by outputs by inputs."""
+    if weight.shape[1:] == (1, 1):
+        return seen * weight.ravel()
+    if weight.itemsize not in weight.strides[1:]:  # BLAS takes either order, but no gaps
+        weight = np.ascontiguousarray(weight)
+    rows = seen.reshape(-1, len(weight), weight.shape[-1]).swapaxes(0, 1)
+    return (rows @ weight.swapaxes(1, 2)).swapaxes(0, 1).reshape(*seen.shape[:-1], -1)
 
 
 @kernel("dense matmul batch_matmul", "units out_dtype transpose_a transpose_b")

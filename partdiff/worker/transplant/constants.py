@@ -98,6 +98,8 @@ class Constants:
             for (form, function), (name, array) in itertools.product(_FUNCTIONS, alike):
                 if array.dtype != wanted.dtype or (form != "{}" and array.dtype.kind != "f"):
                     continue
+                if not np.allclose(_extremes(function(array)), _extremes(wanted), 1e-4, 0):
+                    continue  # in any order
                 for moves, moved in self._arrangements(array, wanted.shape):
                     if all(
                         np.allclose(function(moved.flat[:end]), wanted.flat[:end], 1e-5, 0)
@@ -122,6 +124,10 @@ class Constants:
             orders.sort(key=lambda axes: tuple(start[axis] for axis in axes) != shape)
             for axes in orders:
                 yield _moves(array, start, axes, shape)
+
+
+def _extremes(array: Any) -> Any:
+    return (array.min(), array.max()) if array.size else ()
 
 
 def _permutations(items: Tuple[int, ...]) -> List[Tuple[int, ...]]:
