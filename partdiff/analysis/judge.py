@@ -18,7 +18,7 @@ _SLIGHT_BYTES, _SLIGHT_HOST_OPS = 0.02, 0.1
 def effect(candidate: PlacedGraph, incumbent: PlacedGraph) -> int:
     """-1 if the gate would see a loss, 1 if the candidate is better, and otherwise 0.
 
-    Giving up a region that has no compute worth its transfers is no loss in a fix.
+    In a fix, a region that has no compute worth its transfers is neither a loss nor a gain.
     """
     if not (candidate.ok and incumbent.ok):
         return judge(candidate.figures, incumbent.figures)
@@ -29,7 +29,8 @@ def effect(candidate: PlacedGraph, incumbent: PlacedGraph) -> int:
         if loss.kind != "on-host" or not trivial.issuperset(were):
             return -1
     better = _costs(candidate.figures)[:2] < _costs(incumbent.figures)[:2]
-    return int(better or bool(found.gains))
+    gains = bool(found.gains) and len(trivial_region.regions(candidate)) <= len(trivial)
+    return int(better or gains)
 
 
 def lag(view: View) -> int:

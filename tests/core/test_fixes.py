@@ -161,3 +161,13 @@ def test_rewrites_fire_and_keep_the_numbers(steps, gone, new):
 )
 def test_outputs_are_judged_against_their_own_magnitude(expected, actual, status):
     assert judge([np.float32(expected)], [np.float32(actual)]).status == status
+
+
+def test_a_change_that_only_adds_a_region_without_compute_is_no_fix():
+    def body(net, x):
+        narrowed = relay.cast(relay.cast(net.conv(x), "int32"), "float32")
+        return net.conv(relay.erf(relay.add(narrowed, relay.const(3.0))))
+
+    report = partdiff.show(build(body), backend="tensorrt", options={"version": "6.0.1"})
+    assert len(report.sides[0].figures.regions) == 2
+    assert all(len(fix.after.regions) <= 2 for fix in confirmed(report))
