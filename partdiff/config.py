@@ -140,6 +140,8 @@ class Config(_Options):
 
     notes: Sequence[str] = ()
     """What reports must say about how the options were read."""
+    on_partitioned: Callable[[Any], None] = lambda report: None
+    """Given the report as it stands before any experiment."""
 
     def __post_init__(self) -> None:
         for name, option in OPTIONS.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -88,21 +89,26 @@ def _report(
     **keywords: Any,
 ) -> int:
     from partdiff.cli.progress import showing_progress
-    from partdiff.report import render
+    from partdiff.report import render, terminal
+    from partdiff.report.console import open_console
 
     if keywords.get("backend") == "all":
         if html:
             raise PartdiffError("--html shows one backend. Name one, or leave out --html.")
         return _all_backends(models, format, verbose, keywords)
-    with sparing_run(html, models, keywords), showing_progress(verbose) as display:
+    begun: Report | None = None
+
+    def begin(report: Report) -> None:
+        nonlocal begun
+        terminal.draw_top(open_console(), begun := report)
+
+    early = begin if format == "text" and sys.stdout.isatty() else None
+    with sparing_run(html, models, keywords), showing_progress(verbose, early) as display:
         report = work(*models, **keywords, **display)
     if html:
         write_atomically(html, render(report, "html"))
     if format == "text":
-        from partdiff.report import terminal
-        from partdiff.report.console import open_console
-
-        terminal.draw(open_console(), report, verbose=verbose)
+        terminal.draw(open_console(), report, verbose=verbose, begun=begun)
     else:
         click.echo(render(report, format), nl=False)
     return report.exit_code

@@ -6,12 +6,13 @@ import contextlib
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
-from partdiff.config import Keywords
 from partdiff.report.escaping import printable
 
 _QUIET_SECONDS = 15
+_Pause = Callable[[], contextlib.AbstractContextManager[None]]
 
 
 class _Lines:
@@ -41,18 +42,26 @@ class _Lines:
 
 
 @contextlib.contextmanager
-def showing_progress(verbose: bool) -> Iterator[Keywords]:
-    """The keywords that connect a run to the display."""
+def showing_progress(
+    verbose: bool, on_partitioned: Callable[[Any], None] | None = None
+) -> Iterator[dict[str, Any]]:
+    """The keywords that connect a run to the display. `on_partitioned` may print."""
     lines = _Lines()
-    keywords: Keywords = {"on_progress": lines.progress}
+    keywords: dict[str, Any] = {"on_progress": lines.progress}
     if verbose:
         keywords["on_output"] = lines.output
-    with _spinner(lines) if sys.stderr.isatty() else _ticker(lines):
-        yield keywords
+    with _spinner(lines) if sys.stderr.isatty() else _ticker(lines) as paused:
+
+        def partitioned(report: Any) -> None:
+            assert on_partitioned
+            with paused():
+                on_partitioned(report)
+
+        yield {**keywords, "on_partitioned": partitioned} if on_partitioned else keywords
 
 
 @contextlib.contextmanager
-def _spinner(lines: _Lines) -> Iterator[None]:
+def _spinner(lines: _Lines) -> Iterator[_Pause]:
     from rich.live import Live
     from rich.text import Text
 
@@ -61,13 +70,19 @@ def _spinner(lines: _Lines) -> Iterator[None]:
     def line() -> Text:
         return Text(lines.status(), "dim", no_wrap=True, overflow="ellipsis")
 
-    console = open_console(sys.stderr)
-    with Live(console=console, get_renderable=line, transient=True, redirect_stdout=False):
+    @contextlib.contextmanager
+    def paused() -> Iterator[None]:
+        live.stop()
         yield
+        live.start(refresh=True)
+
+    console = open_console(sys.stderr)
+    with Live(console=console, get_renderable=line, transient=True, redirect_stdout=False) as live:
+        yield paused
 
 
 @contextlib.contextmanager
-def _ticker(lines: _Lines) -> Iterator[None]:
+def _ticker(lines: _Lines) -> Iterator[_Pause]:
     finished = threading.Event()
 
     def tick() -> None:
@@ -76,6 +91,6 @@ def _ticker(lines: _Lines) -> Iterator[None]:
 
     threading.Thread(target=tick, daemon=True).start()
     try:
-        yield
+        yield contextlib.nullcontext
     finally:
         finished.set()

@@ -28,6 +28,7 @@ def investigate(report: R, models: Sequence[OpenedModel], config: Config, only: 
     """A new report, with what experiments on these models' sides showed. `only` names a side."""
     if not config.fixes:
         return report
+    config.on_partitioned(report)
     with contextlib.closing(Investigation(report, models, config, only)) as investigation:
         tested = with_culprits(investigation.with_tested_causes(report), models, config.fix_budget)
         return investigation.with_fixes(tested)

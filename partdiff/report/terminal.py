@@ -21,18 +21,15 @@ def render(report: Report) -> str:
     return to_text(lambda console: draw(console, report))
 
 
-def draw(console: Console, report: Report, *, verbose: bool = False) -> None:
-    heading, sentence = summary.verdict(report)
-    paragraph(console, (f"{heading}: ", _VERDICT_STYLES[report.exit_code]), sentence)
-    console.print()
-    labels = _column_titles(report)
-    table(
-        console,
-        [summary.backend(report), *labels],
-        [[a, *b] for a, b in summary.figure_rows(report)],
-    )
-    for caption in summary.captions(report):
-        paragraph(console, (caption, "dim"))
+def draw(
+    console: Console, report: Report, *, verbose: bool = False, begun: Report | None = None
+) -> None:
+    """The top of `begun` is on the screen already. Experiments may have changed the verdict."""
+    if begun is None:
+        draw_top(console, report)
+    elif summary.verdict(begun) != summary.verdict(report):
+        console.print()
+        _verdict(console, report)
     if not isinstance(report, DiffReport):
         _regions(console, report.sides[0], verbose)
     for entry in entries(report, verbose):
@@ -42,6 +39,24 @@ def draw(console: Console, report: Report, *, verbose: bool = False) -> None:
         remark(console, "note", note, indent=0)
     if verbose:
         _details(console, report)
+
+
+def _verdict(console: Console, report: Report) -> None:
+    heading, sentence = summary.verdict(report)
+    paragraph(console, (f"{heading}: ", _VERDICT_STYLES[report.exit_code]), sentence)
+
+
+def draw_top(console: Console, report: Report) -> None:
+    _verdict(console, report)
+    console.print()
+    labels = _column_titles(report)
+    table(
+        console,
+        [summary.backend(report), *labels],
+        [[a, *b] for a, b in summary.figure_rows(report)],
+    )
+    for caption in summary.captions(report):
+        paragraph(console, (caption, "dim"))
 
 
 def draw_entry(console: Console, entry: Entry, verbose: bool = False) -> None:

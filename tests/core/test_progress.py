@@ -1,0 +1,55 @@
+"""What a user sees while the experiments run."""
+
+import os
+import pty
+import re
+import subprocess
+import sys
+
+from support import MNIST_ONNX, MNIST_TF
+
+import partdiff
+
+WAITING = """\
+import pathlib, time
+from tvm.relay.op.contrib.bnns import partition_for_bnns
+
+def run(mod, params, folder):
+    first, seen = pathlib.Path(folder, "first"), pathlib.Path(folder, "seen")
+    while first.exists() and not seen.exists():
+        time.sleep(0.05)
+    first.touch()
+    return partition_for_bnns(mod, params)
+"""
+
+
+def test_a_terminal_shows_the_figures_once_and_before_any_trial_ends(tmp_path):
+    (tmp_path / "waiting.py").write_text(WAITING)
+    command = [sys.executable, "-m", "partdiff", "show", MNIST_TF, "--option", f"folder={tmp_path}"]
+    screen, device = pty.openpty()
+    process = subprocess.Popen(
+        [*command, "--backend", tmp_path / "waiting.py:run"], stdout=device, stderr=device
+    )
+    os.close(device)
+    shown = b""
+    while process.poll() is None:
+        try:
+            shown += os.read(screen, 1 << 16)
+        except OSError:  # how Linux tells that the other end was closed
+            break
+        if b"boundary bytes" in shown:
+            (tmp_path / "seen").touch()
+    os.close(screen)
+    assert process.wait() == 0
+    assert shown.count(b"Partitioned:") == shown.count(b"MACs offloaded") == 1
+    assert b"fix [confirmed]" in shown
+    assert b"--fix-budget" not in shown
+
+
+def test_trials_are_counted_as_done_and_left():
+    told = []
+    partdiff.show(MNIST_ONNX, backend="bnns", on_progress=lambda side, text: told.append(text))
+    counts = re.findall(r"^trying, (\d+) done and about ([1-9]\d*) left", "\n".join(told), re.M)
+    assert [int(done) for done, _ in counts] == list(range(len(counts)))
+    assert len(counts) >= 3
+    assert told[-1] == "done"
