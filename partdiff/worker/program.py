@@ -40,12 +40,15 @@ class Compiler(Protocol):
     def compile(self, node: Node, arrays: Sequence[Any]) -> Kernel:
         """TVM's kernel for operands like these."""
 
+    def build(self, inputs: Sequence[Node]) -> Kernel:
+        """The whole model as TVM builds it, from these inputs to all of its outputs."""
+
 
 class Program:
     def __init__(self, graph: Graph, compiler: Compiler, stock: bool = False) -> None:
         self.graph = graph
         self._compiler = compiler
-        self._stock = stock
+        self.stock = stock
         self._folded: Dict[int, List[Any]] = {}
         self.static: set[int] = set()
         """The nodes that depend on no input."""
@@ -93,7 +96,7 @@ class Program:
 
     def evaluate(self, node: Node, arrays: Sequence[Any]) -> List[Any]:
         """One node's results, given all of its operands."""
-        results = None if self._stock else numpy_kernels.run(node, arrays)
+        results = None if self.stock else numpy_kernels.run(node, arrays)
         if results is not None:
             return results
         try:
@@ -127,6 +130,19 @@ class Program:
                 if readers[Port(node.id, index)]:
                     values[Port(node.id, index)] = result
             yield node, results
+
+    def run_built(self, feed: Mapping[Port, Any]) -> Dict[Port, Any]:
+        """The outputs of TVM's build of the whole model, which owes nothing to `run`."""
+        given = [np.require(feed[Port(node.id)], requirements=["C", "W"]) for node in self.inputs]
+        try:
+            results = zip(self.graph.outputs, self._built(given))
+        except Exception as error:  # TVM raises many kinds
+            raise NotRunnableError("TVM cannot build and run the whole model") from error
+        return {Port(o.node, o.index): result for o, result in results if o.node is not None}
+
+    @functools.cached_property
+    def _built(self) -> Kernel:
+        return self._compiler.build(self.inputs)
 
     @contextlib.contextmanager
     def with_constants(self, arrays: Mapping[Tuple[int, int], Any]) -> Iterator[None]:

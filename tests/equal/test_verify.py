@@ -221,3 +221,20 @@ def test_the_mean_of_centred_values_is_no_difference(tmp_path):
         return g.Add(centred, g.GlobalAveragePool(centred))
 
     assert partdiff.verify(save(tmp_path / "norm.onnx", body)).same_outputs is True
+
+
+def test_stock_also_compares_the_models_as_tvm_builds_them(tmp_path):
+    """The plugin spoils a pass that only a whole build runs, for one spelling of the ReLU."""
+    plugin = tmp_path / "miscompile.py"
+    plugin.write_text(
+        "from tvm import relay\n"
+        "@relay.op.register_legalize('maximum', level=99)\n"
+        "def spoil(attrs, inputs, types):\n"
+        "    return relay.minimum(*inputs)\n"
+    )
+    left, right = net(tmp_path / "a.onnx"), net(tmp_path / "b.onnx", KERNEL, "Max", [0.0])
+    assert partdiff.verify(left, right, stock=True).same_outputs
+    assert partdiff.verify(left, right, plugins=[plugin]).same_outputs
+    doubted = partdiff.verify(left, right, plugins=[plugin], stock=True)
+    assert doubted.same_outputs is None
+    assert "builds of the whole models differ" in doubted.notes[-1]

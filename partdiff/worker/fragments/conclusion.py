@@ -43,6 +43,8 @@ class Conclusion:
                 return Numerics(
                     "not-run", reason=f"at `{self._place(pair).left[-1]}` {pair.reason}"
                 )
+        if doubt := self._doubt_of_whole_builds():
+            return Numerics("not-run", reason=doubt)
         gap = max((pair.gap or 0.0 for pair in self._sweep.pairs), default=0.0)
         return Numerics("equal", gap, max((p.error or 0.0 for p in self._sweep.pairs), default=0.0))
 
@@ -77,9 +79,20 @@ class Conclusion:
             result.notes.append(
                 "Each fragment is equal, but rounding errors grow until outputs differ."
             )
+        elif doubt := self._doubt_of_whole_builds():
+            result.notes.append(f"With --stock, {doubt}.")
         elif not untested:
             result.same_outputs = True
         return result
+
+    def _doubt_of_whole_builds(self) -> str:
+        """`--stock` takes no operator-by-operator run on trust."""
+        if not self._sweep.left.stock:
+            return ""
+        if not all(self._runs):
+            return "TVM cannot build and run the whole of both models"
+        differ = self._worst(self._outputs) > _PLAIN_TO_SEE
+        return "each fragment is equal, but TVM's builds of the whole models differ" * differ
 
     def _different(self) -> List[FragmentPair]:
         """Whole runs speak where a fragment could not be run alone, and on the user's data."""

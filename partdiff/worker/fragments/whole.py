@@ -81,6 +81,7 @@ def _tensors(program: Program, feed: feeds.Feed, ports: List[Port]) -> Iterator[
     for port in ports:
         order.update(dict.fromkeys(cone(program, port, lambda each: each.node in order).nodes))
     wanted, held = Counter(ports), dict(feed)
+    built = program.run_built(feed) if program.stock else {}
     running = program.run(dict(feed), list(order))
     for port in ports:
         while port not in held:
@@ -88,4 +89,4 @@ def _tensors(program: Program, feed: feeds.Feed, ports: List[Port]) -> Iterator[
             made = ((Port(node.id, index), result) for index, result in enumerate(results))
             held.update(each for each in made if wanted[each[0]])
         wanted[port] -= 1
-        yield held[port] if wanted[port] else held.pop(port)
+        yield built.get(port, held[port] if wanted[port] else held.pop(port))

@@ -65,11 +65,16 @@ class _Compiler:
         with builder.function("main", [o for o, wanted in zip(operands, free) if wanted]):
             alone = relax.Call(call.op, arguments, call.attrs, call.ty_args)
             builder.emit_func_output(builder.emit(alone))
-        module = relax.transform.DecomposeOpsForInference()(builder.get())
-        machine = relax.VirtualMachine(relax.build(module, tvm.target.Target(_TARGET)), tvm.cpu())
-        return lambda given: _arrays(
-            machine["main"](*(tvm.runtime.tensor(a) for a, wanted in zip(given, free) if wanted))
+        kernel = _machine(builder.get())
+        return lambda given: kernel([array for array, wanted in zip(given, free) if wanted])
+
+    def build(self, inputs: Sequence[Node]) -> Kernel:
+        module = self._module.clone()
+        used = [self._sites[node.id].expr for node in inputs]
+        module["main"] = relax.Function(used, module["main"].body).with_attr(
+            "global_symbol", "main"
         )
+        return _machine(module)
 
     def _free(self, node: Node) -> List[bool]:
         """Which operands are tensors. Numbers and shapes are compiled in."""
@@ -80,6 +85,12 @@ class _Compiler:
             else not isinstance(site.expr.ty, relax.ShapeType)
             for site in sites
         ]
+
+
+def _machine(module: Any) -> Kernel:
+    module = relax.transform.DecomposeOpsForInference()(module)
+    machine = relax.VirtualMachine(relax.build(module, tvm.target.Target(_TARGET)), tvm.cpu())
+    return lambda given: _arrays(machine["main"](*map(tvm.runtime.tensor, given)))
 
 
 def _body_hash(function: Any) -> int:

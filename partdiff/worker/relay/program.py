@@ -28,11 +28,12 @@ def program_of(module: Any, params: Mapping[str, Any], reader: Reader, stock: bo
     """The module is typed."""
     logging.getLogger("strategy").setLevel(logging.ERROR)  # "not optimized for this platform"
     reading = reader.read(module)
-    return Program(reading.graph, _Compiler(reading, params), stock)
+    return Program(reading.graph, _Compiler(module, reading, params), stock)
 
 
 class _Compiler:
-    def __init__(self, reading: Reading, params: Any) -> None:
+    def __init__(self, module: Any, reading: Reading, params: Any) -> None:
+        self._module = module
         self._sites, self._outputs, self._params = reading.sites, reading.outputs, params
 
     def literal(self, node: int, position: int) -> Any:
@@ -64,6 +65,23 @@ class _Compiler:
         module = tvm.IRModule.from_expr(relay.Function(free, _on_cpu(call, arguments)))
         kernel = _built(relay.transform.InferType()(module), ops.macs(node))
         return lambda given: kernel([tvm.nd.array(a) for a, f in zip(given, fixed) if not f])
+
+    def build(self, inputs: Sequence[Node]) -> Kernel:
+        module = tvm.IRModule(dict(self._module.functions), self._module.type_definitions)
+        main = relay.build_module.bind_params_by_name(
+            _ForCpu().visit(module["main"]), dict(self._params)
+        )
+        names = [str(self._sites[node.id].expr.name_hint) for node in inputs]
+        free = {str(each.name_hint): each for each in relay.analysis.free_vars(main.body)}
+        module["main"] = relay.Function([free[name] for name in names], main.body)
+        return _machine(module)
+
+
+class _ForCpu(relay.ExprMutator):
+    def visit_call(self, call: Any) -> Any:
+        if not isinstance(call.op, tvm.ir.Op):
+            return super().visit_call(call)
+        return _on_cpu(call, [self.visit(argument) for argument in items(call.args)])
 
 
 def _fixed(node: Node, arrays: Sequence[Any]) -> List[bool]:
@@ -98,6 +116,10 @@ def _built(module: Any, macs: int) -> Kernel:
         # TVM can spell out only their first result.
         results = relay.Tuple([relay.TupleGetItem(main.body, 0), *items(main.params)[-2:]])
         module = tvm.IRModule.from_expr(relay.Function(main.params, results))
+    return _machine(module)
+
+
+def _machine(module: Any) -> Kernel:
     with tvm.transform.PassContext(opt_level=1, required_pass=["FoldConstant"]):
         machine = tvm.runtime.vm.VirtualMachine(relay.vm.compile(module, _SCHEDULED), tvm.cpu())
     return lambda given: _arrays(machine.run(*given))
