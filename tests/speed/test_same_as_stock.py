@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import pytest
 import tvm
+from equal.graphs import ints, save
 from onnx import TensorProto, helper, numpy_helper
 from support import CASES, MNIST_TF
 
@@ -19,6 +20,7 @@ from partdiff.runner.pipeline import pipeline_for
 from partdiff.snapshot.storage import dumps
 
 SAVING = f"{Path(__file__).with_name('saving_backend.py')}:run"
+TO_NHWC = "convert-layout=NHWC"
 
 
 def speedups(snapshot):
@@ -163,3 +165,71 @@ def test_a_deep_graph_meets_no_recursion_limit(tmp_path):
     nodes = [helper.make_node("Relu", [a], [b]) for a, b in itertools.pairwise(names)]
     snapshot = partdiff.take_snapshot(save_onnx(tmp_path, nodes, [1, 4]), backend="cublas")
     assert sum(node.op == "nn.relu" for node in snapshot.partitioned.nodes) == 5500
+
+
+def test_regions_with_several_results(tmp_path):
+    def body(g, x):
+        shared = g.Relu(g.conv(x))
+        joined = g.Add(g.Erf(g.conv(shared, 1)), g.Erf(shared))
+        first, second = g.Split(g.conv(joined, 2), ints(2, 2), axis=1, results=2)
+        return g.Erf(first), second, g.Erf(joined)
+
+    runs = [{"backend": "tensorrt"}, {"backend": "arm_compute_lib", "before": [TO_NHWC]}]
+    model = save(tmp_path / "m.onnx", body)
+    *_, tensorrt, arm = assert_same(model, tmp_path, ["dnnl", "bnns"], runs)
+    assert any(region.returns_tuple for region in tensorrt.partitioned.regions)
+    assert len(arm.partitioned.regions) >= 3
+
+
+def test_convolutions_that_differ_in_one_attribute_have_their_own_types(tmp_path):
+    def body(g, x):
+        unlike = [{}, {"strides": [2, 1]}, {"dilations": [1, 2]}, {"pads": [0, 1, 0, 1]}]
+        return [g.conv(x, **attrs) for attrs in unlike]
+
+    (snapshot,) = assert_same(save(tmp_path / "m.onnx", body), tmp_path, ["bnns"])
+    shapes = [each.type.shape[2:] for each in snapshot.partitioned.outputs]
+    assert shapes == [(8, 8), (4, 8), (8, 6), (6, 8)]
+
+
+def test_a_pass_that_spoils_a_convolution_fails_the_same_way(tmp_path):
+    (tmp_path / "spoiling.py").write_text(
+        "from tvm import relay\n"
+        "def run(mod):\n"
+        "    main, kernel = mod['main'], relay.ones((4, 99, 3, 3), 'float32')\n"
+        "    mod['main'] = relay.Function(main.params, relay.nn.conv2d(main.body, kernel))\n"
+        "    return relay.transform.InferType()(mod)\n"
+    )
+    runs = [{"backend": f"{tmp_path}/spoiling.py:run"}]
+    (failed,) = assert_same(CASES / "conv_bias_relu.onnx", tmp_path, [], runs)
+    assert (failed.status, failed.failure.pass_name) == ("failed", "InferType")
+
+
+def test_a_module_that_a_backend_keeps_is_not_changed_by_later_passes(tmp_path):
+    (tmp_path / "keeping.py").write_text(
+        "import tvm\n"
+        "from tvm.relay import transform as t\n"
+        "def run(mod):\n"
+        "    kept = t.InferType()(mod)\n"
+        "    passes = [t.InferType(), t.AnnotateTarget('dnnl'), t.PartitionGraph()]\n"
+        "    assert len(tvm.transform.Sequential(passes)(kept).functions) > 1\n"
+        "    return kept\n"
+    )
+    runs = [{"backend": f"{tmp_path}/keeping.py:run"}]
+    (kept,) = assert_same(CASES / "conv_bias_relu.onnx", tmp_path, [], runs)
+    assert (kept.status, kept.partitioned.regions) == ("ok", [])
+
+
+@pytest.mark.parametrize(
+    ("backend", "engine"), [("arm_compute_lib", "relay"), ("tensorrt", "relax")]
+)
+def test_the_same_causes_and_fixes(backend, engine):
+    """`--stock` also runs no trial ahead, and builds the rewritten model whole."""
+    keywords = {"backend": backend, "engine": engine, "cache": False}
+    slow, fast = (
+        partdiff.show(CASES / "relu6_after_bn.onnx", stock=stock, **keywords)
+        for stock in (True, False)
+    )
+    assert slow.findings == fast.findings
+    assert any(fix.status == "confirmed" and fix.numerics for fix in slow.fixes)
+    for ours, theirs in zip(slow.fixes, fast.fixes, strict=True):
+        assert (ours.flags, ours.status, ours.after) == (theirs.flags, theirs.status, theirs.after)
