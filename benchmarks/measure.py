@@ -7,43 +7,59 @@ import ctypes
 import os
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import psutil
+
 _PR_SET_CHILD_SUBREAPER = 36
+_SECONDS_BETWEEN_SAMPLES = 0.02
 
 
 @dataclass
 class Cost:
-    wall: float
-    cpu: float
-    peak_megabytes: float
-    """The largest resident size of any one process."""
-    output: str
+    wall: float = 0.0
+    cpu: float = 0.0
+    peak_megabytes: float = 0.0
+    """Of all processes together, with each shared page counted once."""
+    output: str = ""
 
 
-def measure(command: Sequence[str], variables: Mapping[str, str], allowed: Sequence[int]) -> Cost:
+def measure(command: Sequence[str], variables: Mapping[str, str], *, memory: bool = False) -> Cost:
+    """Watching the `memory` takes up to a core, which slows a command that uses all of them."""
     # partdiff kills its workers, whose children nobody would wait for, and so nobody would count.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    cost, finished = Cost(), threading.Event()
+    if memory:
+        threading.Thread(target=_watch, args=(cost, finished), daemon=True).start()
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         began = time.perf_counter()
         process = subprocess.Popen(
             command, stdout=output, stderr=errors, env={**os.environ, **variables}
         )
-        cost = Cost(0.0, 0.0, 0.0, "")
         with contextlib.suppress(ChildProcessError):
             while True:
                 pid, status, usage = os.wait4(-1, 0)
                 cost.cpu += usage.ru_utime + usage.ru_stime
-                cost.peak_megabytes = max(cost.peak_megabytes, usage.ru_maxrss / 1024)
                 if pid == process.pid:
                     cost.wall = time.perf_counter() - began
                     process.returncode = os.waitstatus_to_exitcode(status)
+        finished.set()
         output.seek(0)
         errors.seek(0)
-        if process.returncode not in allowed:
+        cost.output = output.read()
+        if process.returncode not in (0, 1) or not cost.output:
             said = errors.read()[-2000:]
             raise SystemExit(f"{' '.join(command)}: exit status {process.returncode}\n{said}")
-        cost.output = output.read()
     return cost
+
+
+def _watch(cost: Cost, finished: threading.Event) -> None:
+    while not finished.wait(_SECONDS_BETWEEN_SAMPLES):
+        total = 0
+        for process in psutil.Process().children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                total += process.memory_full_info().pss
+        cost.peak_megabytes = max(cost.peak_megabytes, total / (1 << 20))

@@ -1,4 +1,4 @@
-"""Runs partdiff and the baseline, stock.py, side by side, and prints a table of the targets.
+"""Runs partdiff and the baseline, stock.py, by turns, and prints a table of the targets.
 
 From the repository's root: python -m benchmarks.run. The exit status is 1 if a target is missed.
 """
@@ -10,20 +10,35 @@ import json
 import os
 import platform
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from benchmarks import chains
 from benchmarks.measure import Cost, measure
 from benchmarks.models import HERE, add_arguments, pair
+from benchmarks.same_results import Results, require_in_budget
 
-TARGETED = ("MobileNetV2:tensorrt", "ResNet50:tensorrt")
-REPORTED = ("DenseNet121:tensorrt", "TransformerEncoder:tensorrt", "MobileNetV2:arm_compute_lib")
-ROWS = ("cold", "cached", "fixes", "scaling", "help")
+TARGETS: dict[str, dict[str, float]] = {
+    "MobileNetV2:tensorrt": {"fixes": 3, "no-fixes": 5.1, "cached": 25},
+    "ResNet50:tensorrt": {"fixes": 3, "no-fixes": 5.9, "cached": 25, "verify": 1},
+    "MobileNetV2:arm_compute_lib": {"fixes": 1.5, "cached": 25},
+    "DenseNet121:tensorrt": {"cached": 25},
+    "TransformerEncoder:tensorrt": {"cached": 25},
+}
+"""How many times faster than the baseline each run must be."""
+TIMED = {"fixes": ("--no-cache",), "no-fixes": ("--no-cache", "--no-fixes"), "cached": ()}
+MODEL_ROWS = (*TIMED, "verify", "memory", "stock")
+ROWS = (*MODEL_ROWS, "growth", "analysis", "help")
+CHAINS = {"regions": ((200, 20), (200, 200)), "layers": ((50, 5), (500, 5))}
+"""The layers and regions of a small pair, and of one with ten times as many."""
+MOST_GROWTH = 15
 PARTDIFF = (sys.executable, "-m", "partdiff")
+LEVEL = ("--opt-level", "3")
 
 
 class Row(NamedTuple):
@@ -34,89 +49,109 @@ class Row(NamedTuple):
     met: bool = True
 
 
-def model_rows(case: str, chosen: argparse.Namespace) -> Iterator[Row]:
+def model_rows(case: str, chosen: argparse.Namespace, cache: str) -> Iterator[Row]:
     name, _, backend = case.partition(":")
     files = pair(name, chosen)
-    level = ["--opt-level", "3"]
-    stock = measure([sys.executable, str(HERE / "stock.py"), backend, *files, *level], {}, [0])
-    yield Row(case, "baseline", _spent(stock))
+    by_hand = [sys.executable, str(HERE / "stock.py"), backend, *files, *LEVEL]
+    baselines = [measure(by_hand, {}, memory=True)]
+    results = Results(case, baselines[0].output)
 
-    def against(run: str, cost: Cost, least: int) -> Row:
-        ratio = stock.wall / cost.wall
-        target = f"{least}x" if case in TARGETED else ""
-        return Row(case, run, f"{ratio:.1f}x: {_spent(cost)}", target, not target or ratio >= least)
+    def diff(*flags: str, memory: bool = False) -> Cost:
+        command = _diff(files, backend, *flags)
+        cost = measure(command, {"PARTDIFF_CACHE": cache}, memory=memory)
+        results.check(cost.output, flags)
+        return cost
 
-    with tempfile.TemporaryDirectory() as cache:
+    def timed(run: str) -> Cost:
+        if run in TIMED:
+            return diff(*TIMED[run])
+        cost = measure([*PARTDIFF, "verify", *files, "--no-cache", "--format", "json"], {})
+        if not json.loads(cost.output)["same_outputs"]:
+            raise SystemExit(f"{case}: verify does not find the two files equal")
+        return cost
 
-        def diff(*flags: str) -> Cost:
-            command = [*PARTDIFF, "diff", *files, "--backend", backend, *level, "--format", "json"]
-            cost = measure([*command, *flags], {"PARTDIFF_CACHE": cache}, [0, 1])
-            if _placements(json.loads(cost.output)) != _parsed(stock.output):
-                raise SystemExit(f"{case}: partdiff and the baseline placed operators differently")
-            return cost
+    if "cached" in chosen.rows:
+        diff()
+    costs: dict[str, list[Cost]] = {run: [] for run in (*TIMED, "verify") if run in chosen.rows}
+    for turn in range(chosen.rounds):  # a shared machine's speed drifts
+        baselines += [measure(by_hand, {}, memory=True)] if turn else []
+        for run, each in costs.items():
+            each.append(timed(run))
+    yield Row(case, "baseline", _spent(baselines))
+    for run, each in costs.items():
+        ratios = [slow.wall / fast.wall for slow, fast in zip(baselines, each, strict=True)]
+        ratio, least = statistics.median(ratios), TARGETS.get(case, {}).get(run, 0)
+        measured = f"{ratio:.1f}x, at worst {min(ratios):.1f}x: {_spent(each)}"
+        yield Row(case, run, measured, f"{least}x" if least else "", ratio >= least)
+    if "memory" in chosen.rows:
+        ours, theirs = diff("--no-cache", memory=True).peak_megabytes, baselines[0].peak_megabytes
+        measured = f"{ours:.0f} MB against {theirs:.0f}"
+        yield Row(case, "peak memory", measured, "the baseline's", ours <= theirs)
+    if "stock" in chosen.rows:
+        diff("--no-cache")
+        slow = diff("--no-cache", "--stock", "--fix-budget", "3600", "--timeout", "3600")
+        yield Row(case, "--stock", f"the same placement, causes and fixes: {_spent([slow])}")
 
-        if "cold" in chosen.rows:
-            cold = diff("--no-fixes", "--no-cache")
-            yield against("--no-fixes --no-cache", cold, 4)
-            share = cold.peak_megabytes / stock.peak_megabytes
-            target = "100% or less" if case in TARGETED else ""
-            measured = f"{share:.0%} of the baseline's"
-            yield Row(case, "its peak memory", measured, target, not target or share <= 1)
-        if "cached" in chosen.rows:
-            diff("--no-fixes")
-            yield against("--no-fixes, from the cache", diff("--no-fixes"), 25)
-        if "fixes" in chosen.rows:
-            cost = diff("--no-cache")
-            statuses = [fix["status"] for fix in json.loads(cost.output)["fixes"]]
-            run = f"--no-cache, {statuses.count('confirmed')} of {len(statuses)} fixes confirmed"
-            yield against(run, cost, 1)
+
+def growth_rows(folder: Path) -> Iterator[Row]:
+    def cost(layers: int, regions: int) -> Cost:
+        command = _diff(chains.pair(folder, layers, regions), "tensorrt", "--no-cache")
+        timed, run = measure(command, {}), f"{layers} layers in {regions} regions"
+        report = json.loads(timed.output)
+        require_in_budget(report, run)
+        repaired = any(f["status"] == "confirmed" and f["closes_gap"] for f in report["fixes"])
+        if len(report["right"]["regions"]) != regions or not repaired:
+            raise SystemExit(f"{run}: it has other regions, or was not repaired")
+        timed.peak_megabytes = measure(command, {}, memory=True).peak_megabytes
+        return timed
+
+    for what, sizes in CHAINS.items():
+        small, large = (cost(*size) for size in sizes)
+        case = f"ten times the {what}"
+        yield _growth(case, "time", "s", small.wall, large.wall)
+        yield _growth(case, "memory", "MB", small.peak_megabytes, large.peak_megabytes)
 
 
-def scaling_rows() -> Iterator[Row]:
-    from benchmarks import scaling
+def analysis_rows() -> Iterator[Row]:
+    from benchmarks.large_snapshots import megabytes, seconds
 
-    for what, unit, small, large in (
-        ("time", "s", *scaling.seconds(1_000, 10_000)),
-        ("memory", "MB", scaling.megabytes(1_000), scaling.megabytes(10_000)),
-    ):
-        measured = f"{large / small:.1f}x: {large:.2f} {unit} against {small:.2f} {unit}"
-        run = f"analysis {what}"
-        yield Row("10,000 nodes against 1,000", run, measured, "15x or less", large <= 15 * small)
+    case = "10,000 nodes against 1,000"
+    yield _growth(case, "analysis time", "s", *seconds(1_000, 10_000))
+    yield _growth(case, "analysis memory", "MB", megabytes(1_000), megabytes(10_000))
 
 
 def help_row() -> Row:
     command = [sys.executable, "-X", "importtime", "-m", "partdiff", "--help"]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     heavy = sorted(set(re.findall(r"\| +(tvm|tensorflow)\b", imported)))
-    wall = measure([*PARTDIFF, "--help"], {}, [0]).wall
+    wall = measure([*PARTDIFF, "--help"], {}).wall
     measured = f"{wall:.2f} s, imports {' and '.join(heavy) or 'neither'}"
     return Row("", "--help", measured, "neither TVM nor TensorFlow", not heavy)
 
 
-def all_rows(chosen: argparse.Namespace) -> Iterator[Row]:
-    if {"cold", "cached", "fixes"}.intersection(chosen.rows):
-        for case in chosen.cases:
-            yield from model_rows(case if ":" in case else f"{case}:tensorrt", chosen)
+def all_rows(chosen: argparse.Namespace, folder: str) -> Iterator[Row]:
+    for case in chosen.cases if set(MODEL_ROWS).intersection(chosen.rows) else ():
+        yield from model_rows(case if ":" in case else f"{case}:tensorrt", chosen, folder)
+    if "growth" in chosen.rows:
+        yield from growth_rows(Path(folder))
+    if "analysis" in chosen.rows:
+        yield from analysis_rows()
     if "help" in chosen.rows:
         yield help_row()
-    if "scaling" in chosen.rows:  # last, since a child's peak memory starts from this process's
-        yield from scaling_rows()
 
 
-def _spent(cost: Cost) -> str:
-    return f"{cost.wall:.1f} s, {cost.cpu:.1f} CPU s, {cost.peak_megabytes:.0f} MB"
+def _diff(files: list[str], backend: str, *flags: str) -> list[str]:
+    return [*PARTDIFF, "diff", *files, "--backend", backend, *LEVEL, "--format", "json", *flags]
 
 
-def _placements(report: dict[str, Any]) -> list[Any]:
-    return [_placement(report[side]) for side in ("left", "right")]
+def _growth(case: str, run: str, unit: str, small: float, large: float) -> Row:
+    measured = f"{large / small:.1f}x: {large:.4g} {unit} against {small:.4g}"
+    return Row(case, run, measured, f"{MOST_GROWTH}x or less", large <= MOST_GROWTH * small)
 
 
-def _parsed(lines: str) -> list[Any]:
-    return [_placement(json.loads(line)) for line in lines.splitlines()]
-
-
-def _placement(side: dict[str, Any]) -> Any:
-    return sorted(sorted(region["ops"].items()) for region in side["regions"]), side["host_ops"]
+def _spent(costs: list[Cost]) -> str:
+    wall, cpu = statistics.median(c.wall for c in costs), statistics.median(c.cpu for c in costs)
+    return f"{wall:.1f} s, {cpu:.1f} CPU s"
 
 
 def _machine() -> str:
@@ -131,15 +166,17 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add_arguments(parser)
-    add("--cases", nargs="+", default=[*TARGETED, *REPORTED], metavar="MODEL[:BACKEND]")
+    add("--cases", nargs="+", default=list(TARGETS), metavar="MODEL[:BACKEND]")
     add("--rows", nargs="+", default=ROWS, choices=ROWS)
+    add("--rounds", type=int, default=3, help="of each timed run, whose median counts")
     chosen = parser.parse_args()
     print(f"{_machine()}\n\n| Case | Run | Measured | Target |\n|---|---|---|---|", flush=True)
     missed = False
-    for row in all_rows(chosen):
-        verdict = f"{row.target}: {'met' if row.met else 'MISSED'}" if row.target else ""
-        print(f"| {row.case} | {row.run} | {row.measured} | {verdict} |", flush=True)
-        missed |= not row.met
+    with tempfile.TemporaryDirectory() as folder:
+        for row in all_rows(chosen, folder):
+            verdict = f"{row.target}: {'met' if row.met else 'MISSED'}" if row.target else ""
+            print(f"| {row.case} | {row.run} | {row.measured} | {verdict} |", flush=True)
+            missed |= not row.met
     return int(missed)
 
 
