@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 
-from support import MNIST_ONNX, MNIST_TF
+from support import MNIST_TF
 
 import partdiff
 
@@ -48,7 +48,7 @@ def test_a_terminal_shows_the_figures_once_and_before_any_trial_ends(tmp_path):
 
 def test_trials_are_counted_as_done_and_left():
     told = []
-    partdiff.show(MNIST_ONNX, backend="bnns", on_progress=lambda side, text: told.append(text))
+    partdiff.show(MNIST_TF, backend="bnns", on_progress=lambda side, text: told.append(text))
     counts = re.findall(r"^trying, (\d+) done and about ([1-9]\d*) left", "\n".join(told), re.M)
     assert [int(done) for done, _ in counts] == list(range(len(counts)))
     assert len(counts) >= 3

@@ -176,7 +176,7 @@ def test_regions_with_several_results(tmp_path):
 
     runs = [{"backend": "tensorrt"}, {"backend": "arm_compute_lib", "before": [TO_NHWC]}]
     model = save(tmp_path / "m.onnx", body)
-    *_, tensorrt, arm = assert_same(model, tmp_path, ["dnnl", "bnns"], runs)
+    *_, tensorrt, arm = assert_same(model, tmp_path, ["cutlass", "bnns"], runs)
     assert any(region.returns_tuple for region in tensorrt.partitioned.regions)
     assert len(arm.partitioned.regions) >= 3
 

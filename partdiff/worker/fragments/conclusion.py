@@ -75,12 +75,12 @@ class Conclusion:
                 result.notes.append(
                     "The whole runs' outputs do not show it, so other tests may not."
                 )
+        elif not untested and (doubt := self._doubt_of_whole_builds()):
+            result.notes.append(f"With --stock, {doubt}.")
         elif self._worst(self._outputs) > _PLAIN_TO_SEE and not untested:
             result.notes.append(
                 "Each fragment is equal, but rounding errors grow until outputs differ."
             )
-        elif doubt := self._doubt_of_whole_builds():
-            result.notes.append(f"With --stock, {doubt}.")
         elif not untested:
             result.same_outputs = True
         return result
