@@ -28,7 +28,7 @@ class Cost:
 
 
 def measure(command: Sequence[str], variables: Mapping[str, str], *, memory: bool = False) -> Cost:
-    """Watching the `memory` takes up to a core, which slows a command that uses all of them."""
+    """Watching the `memory` slows the command, so no such run is timed."""
     # partdiff kills its workers, whose children nobody would wait for, and so nobody would count.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     cost, finished = Cost(), threading.Event()

@@ -53,7 +53,7 @@ def model_rows(case: str, chosen: argparse.Namespace, cache: str) -> Iterator[Ro
     name, _, backend = case.partition(":")
     files = pair(name, chosen)
     by_hand = [sys.executable, str(HERE / "stock.py"), backend, *files, *LEVEL]
-    baselines = [measure(by_hand, {}, memory=True)]
+    baselines = [measure(by_hand, {})]
     results = Results(case, baselines[0].output)
 
     def diff(*flags: str, memory: bool = False) -> Cost:
@@ -74,7 +74,7 @@ def model_rows(case: str, chosen: argparse.Namespace, cache: str) -> Iterator[Ro
         diff()
     costs: dict[str, list[Cost]] = {run: [] for run in (*TIMED, "verify") if run in chosen.rows}
     for turn in range(chosen.rounds):  # a shared machine's speed drifts
-        baselines += [measure(by_hand, {}, memory=True)] if turn else []
+        baselines += [measure(by_hand, {})] if turn else []
         for run, each in costs.items():
             each.append(timed(run))
     yield Row(case, "baseline", _spent(baselines))
@@ -84,7 +84,8 @@ def model_rows(case: str, chosen: argparse.Namespace, cache: str) -> Iterator[Ro
         measured = f"{ratio:.1f}x, at worst {min(ratios):.1f}x: {_spent(each)}"
         yield Row(case, run, measured, f"{least}x" if least else "", ratio >= least)
     if "memory" in chosen.rows:
-        ours, theirs = diff("--no-cache", memory=True).peak_megabytes, baselines[0].peak_megabytes
+        ours = diff("--no-cache", memory=True).peak_megabytes
+        theirs = measure(by_hand, {}, memory=True).peak_megabytes
         measured = f"{ours:.0f} MB against {theirs:.0f}"
         yield Row(case, "peak memory", measured, "the baseline's", ours <= theirs)
     if "stock" in chosen.rows:
