@@ -6,6 +6,7 @@ From the repository's root: python -m benchmarks.run. The exit status is 1 if a 
 from __future__ import annotations
 
 import argparse
+import compileall
 import json
 import os
 import platform
@@ -172,6 +173,8 @@ def main() -> int:
     add("--rounds", type=int, default=3, help="of each timed run, whose median counts")
     chosen = parser.parse_args()
     print(f"{_machine()}\n\n| Case | Run | Measured | Target |\n|---|---|---|---|", flush=True)
+    # As pip does when it installs. Under PYTHONDONTWRITEBYTECODE, each run would compile anew.
+    compileall.compile_dir(HERE.parent / "partdiff", quiet=1)
     missed = False
     with tempfile.TemporaryDirectory() as folder:
         for row in all_rows(chosen, folder):

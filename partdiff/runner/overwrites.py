@@ -34,7 +34,7 @@ class _Guard:
 
 
 _guards: list[_Guard] = []
-_ever_read: set[Path] = set()
+_ever_read: set[str] = set()
 
 
 @contextlib.contextmanager
@@ -79,7 +79,8 @@ def named_files(config: Config) -> list[str]:
 
 def note_read(paths: Iterable[Name]) -> None:
     """For sessions, in whichever thread they run."""
-    absolute = [Path(path).absolute() for path in paths]
+    # Not `Path`: each cache entry names thousands of files, and nearly all are absolute.
+    absolute = [os.fspath(p if os.path.isabs(p) else Path(p).absolute()) for p in paths]  # noqa: PTH117
     _ever_read.update(absolute)
     for guard in _guards.copy():
         guard.check(absolute)
