@@ -133,7 +133,9 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     others = remedies_for(blockers + [Blocker(diagnosis, node) for node in spelt])
     if replacements and all(replacements):  # a listed spelling would only get in their way
         others = [r for r in others if not (isinstance(r, Step) and r.name == step.NAME)]
-    first = max(nodes, key=lambda node: (bool(node.attrs.get("computes")), node in host))
+    first = max(
+        nodes, key=lambda n: (bool(n.attrs.get("computes")), not diagnosis.side.supported(n))
+    )
     return diagnosis.finding(
         CAUSE.code,
         nodes,
