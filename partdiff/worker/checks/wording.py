@@ -153,7 +153,7 @@ def _about_pair(failure: Failure) -> Optional[Said]:
     if one.kind == other.kind == "operand" and not failure.choices:
         return "", "both operands are the same tensor, and the backend needs two different ones"
     if _is_batch(one) and other.name == "newshape":
-        return "batch-dimension", f"it changes the batch dimension from {seen} to {needed}"
+        return "batch-dimension", f"the batch dimension changes from {seen} to {needed}"
     return None
 
 
@@ -169,12 +169,12 @@ def _about_attribute(failure: Failure) -> Optional[Said]:
     if tested.name == "groups" and seen != "1" and failure.choices == ["1"]:
         return "grouped", f"the convolution has {seen} groups, needs {needed}"
     if tested.name in ("axis", "axes") and (seen, needed) == ("0", "anything but 0"):
-        return "batch-dimension", "it works along the batch dimension (axis 0)"
+        return "batch-dimension", "the axis is 0, the batch dimension"
     if tested.name == "axes" and tested.position == 0 and needed == "0":
-        return "batch-dimension", f"it moves the batch dimension (axes is {tested.whole})"
+        return "batch-dimension", f"the batch dimension moves (axes is {tested.whole})"
     if tested.name == "pad_width" and tested.position is not None and needed == "0":
         axis = f"axis {tested.position}" if tested.position >= 0 else "an axis"
-        return "padding", f"it pads {axis}, which the backend needs unpadded"
+        return "padding", f"{axis} is padded, and the backend needs it unpadded"
     if needed in ("it set", "it unset"):
         state = "set" if needed == "it unset" else "not set"
         return "", f"{_noun(tested)} is {state}, and the backend needs {needed}"
