@@ -28,7 +28,6 @@ from partdiff.worker.model_files.tf_order import by_structure
 from partdiff.worker.model_files.tf_outputs import default_outputs
 from partdiff.worker.model_files.tf_parse import parse, regular_names
 
-FORMATS = ("graphdef", "pbtxt", "saved_model")
 _UNFROZEN = (*tf_saved_model.VARIABLES, "ReadVariableOp", "ResourceGather")
 _GUARD = refuses("has no converter for this node, which changes no value", "pass over it")
 
