@@ -55,6 +55,11 @@ def _between(outline: Outline) -> list[Node]:
     return [node for node in outline.nodes if node.op != INPUT and not ops.is_layer(node)]
 
 
+def _once_for_each_node(key: Key) -> Key:
+    known: dict[int, Hashable] = {}
+    return lambda node: known.get(node.id) or known.setdefault(node.id, key(node))
+
+
 def _keys(
     outline: Outline,
     above: list[int],
@@ -69,6 +74,7 @@ def _keys(
         next_ones = [below[c] for c in outline.consumers[node.id] if below[c] != NOWHERE]
         below[node.id] = anchors.get(node.id, min(next_ones, default=NOWHERE))
 
+    @_once_for_each_node
     def kind(node: Node) -> Hashable:
         joins = len(outline.producers[node.id]) > 1
         return above[node.id], ops.family(node), sized and node.type.elements, joins
@@ -76,11 +82,13 @@ def _keys(
     def route(node: Node) -> Hashable:
         return kind(node), below[node.id]
 
+    @_once_for_each_node
     def exact(node: Node) -> Hashable:
         scalars = tuple(o.value for o in node.inputs if o.value is not None)
         moved = node.type.shape if sized and ops.only_moves_data(node) else None
         return route(node), ops.meaning(node), scalars, moved
 
+    @_once_for_each_node
     def spelt(node: Node) -> Hashable:
         return route(node), labels.spelling(node), sized and node.type.shape
 

@@ -28,14 +28,9 @@ def new_side(result: Side, names: Any) -> Any:
     def operand(given: Any) -> Any:
         if isinstance(given, tuple):
             return tuple(map(operand, given))
-        if (
-            isinstance(given, Value)
-            and given.constant
-            and given.dtype == "float64"
-        ):
-            given = (
-                given.array
-            )  # as are the numbers that Relax has for operands
+        constant = isinstance(given, Value) and given.constant
+        if constant and given.dtype == "float64":
+            given = given.array  # Relax holds plain numbers as float64
         if isinstance(given, (Value, Made)):
             return given
         array = np.array(given, order="C")

@@ -122,12 +122,8 @@ class Side:
             yield from self.match_call(node, found, names) if tensor else ()
         elif isinstance(node, ast.List) and isinstance(found, list):
             yield from self.match_all(node.elts, found, names)
-        elif all(
-            getattr(each, "id", "inf") == "inf" for each in ast.walk(node)
-        ):
-            literal = self.value(
-                node, {}
-            )  # a list of names fits nothing but a list
+        elif all(getattr(n, "id", "inf") == "inf" for n in ast.walk(node)):
+            literal = self.value(node, {})
             fits = not tensor or (  # 1.0 is no integer, and 1 no float
                 isinstance(literal, float) == ("float" in found.dtype)
                 or isinstance(literal, list)
@@ -137,16 +133,17 @@ class Side:
 
     def match_call(self, node: Any, found: Value, names: Any) -> Iterator[Any]:
         call = node if isinstance(node, ast.Call) else node.value
-        if dotted(call.func) != found.op:
+        if dotted(call.func) != found.op or (call is node and found.index):
             return
-        nodes = [ast.Constant(0) if call is node else subscript(node)]
+        nodes = [] if call is node else [subscript(node)]
+        index = [] if call is node else [found.index]
         nodes += [keyword.value for keyword in call.keywords]
         for each in call.args:
             nodes += each.elts if isinstance(each, ast.Tuple) else [each]
         attrs = [found.attrs.get(keyword.arg) for keyword in call.keywords]
         names = {**names, "": [*names[""], found]}
         for step in (1, -1) if found.op in COMMUTATIVE else (1,):
-            values = [found.index, *attrs, *found.operands[::step]]
+            values = [*index, *attrs, *found.operands[::step]]
             yield from self.match_all(nodes, values, names)
 
     def match_all(self, nodes: Any, values: Any, names: Any) -> Iterator[Any]:

@@ -6,7 +6,7 @@ import ast
 import functools
 import importlib
 import weakref
-from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
 
 from partdiff.catalog.replacement import on_graph, words
 from partdiff.catalog.replacement.matching import Value, content, dotted
@@ -175,8 +175,7 @@ def _match(spelling: Spelling, old: str, root: Any) -> Optional[_Found]:
     names = side(text).find(root, side(when))
     if names is None:
         return None
-    usual = [*spelling.forms, *spelling.olds][0].partition(" if ")[0]
-    used = {getattr(n, "id", None) for n in ast.walk(ast.parse(usual))}
+    used = _names_in([*spelling.forms, *spelling.olds][0].partition(" if ")[0])
     inputs, parameters = [], {}
     for name, value in names.items():
         if name not in used or name in side(text).parts:
@@ -197,6 +196,11 @@ def _match(spelling: Spelling, old: str, root: Any) -> Optional[_Found]:
     ]
     spelled = Spelled(spelling.name, formula, fragment, parameters)
     return _Found(spelled, spelling, lines)
+
+
+@functools.lru_cache(maxsize=None)
+def _names_in(text: str) -> Set[str]:
+    return {n.id for n in ast.walk(ast.parse(text)) if isinstance(n, ast.Name)}
 
 
 def _port(value: Any) -> Port:
