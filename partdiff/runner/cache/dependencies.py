@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import os
 import stat
@@ -51,15 +52,17 @@ class Dependencies:
 
 
 class Inspector:
-    """Looks at the disk, and reads an unchanged file only once."""
+    """Looks at each installed file once in a run, and reads an unchanged file only once."""
 
     def __init__(self) -> None:
         self._digests: dict[tuple[str, str], str] = {}
+        # What changes after that look leaves an entry with an old state, which is only a miss.
+        self._signature = functools.cache(signature)
 
     def state(self, dependencies: Dependencies) -> str:
         parts = [
             *map(_packages, dependencies.folders),
-            *map(signature, dependencies.installed),
+            *map(self._signature, dependencies.installed),
             *map(self._content, dependencies.own),
         ]
         return hashlib.sha256("\0".join(parts).encode(errors="backslashreplace")).hexdigest()
@@ -109,12 +112,11 @@ def _is_installed(path: str) -> bool:
 
 def _packages(folder: str) -> str:
     try:
-        entries = sorted(Path(folder).iterdir())
-        offered = (e for e in entries if e.suffix in _IMPORTABLE or _is_package(e))
-        return " ".join(entry.name for entry in offered)
+        names = sorted(os.listdir(folder or "."))  # noqa: PTH208
+        return " ".join(n for n in names if n.endswith(_IMPORTABLE) or _is_package(folder, n))
     except OSError:
         return signature(folder)
 
 
-def _is_package(path: Path) -> bool:
-    return os.path.isfile(f"{path}/__init__.py")  # noqa: PTH113
+def _is_package(folder: str, name: str) -> bool:
+    return os.path.isfile(f"{folder or '.'}/{name}/__init__.py")  # noqa: PTH113

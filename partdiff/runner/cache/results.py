@@ -130,6 +130,6 @@ def _own_stamp() -> str:
     """partdiff's version is not enough, since its source may be edited in place."""
     package = Path(__file__).parent.parent.parent
     total = hashlib.sha256()
-    for file in sorted(package.rglob("*.py")):
+    for file in sorted(package.rglob("*.py"), key=str):
         total.update(os.fsencode(file.relative_to(package)) + b"\0" + file.read_bytes())
     return total.hexdigest()
