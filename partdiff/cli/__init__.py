@@ -51,8 +51,8 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    # Graphs are many objects that live to the end. Searching them for garbage took a quarter of a
-    # cached run, much of it at exit.
+    # Graphs are many objects that live to the end. Searching them for garbage, during the run and
+    # again at exit, would cost up to a quarter of a cached run.
     gc.set_threshold(100_000)
     status = run(sys.argv[1:])
     gc.freeze()

@@ -112,11 +112,11 @@ def _is_installed(path: str) -> bool:
 
 def _packages(folder: str) -> str:
     try:
-        names = sorted(os.listdir(folder or "."))  # noqa: PTH208
-        return " ".join(n for n in names if n.endswith(_IMPORTABLE) or _is_package(folder, n))
+        offered = (e for e in Path(folder).iterdir() if e.suffix in _IMPORTABLE or _is_package(e))
+        return " ".join(sorted(entry.name for entry in offered))
     except OSError:
         return signature(folder)
 
 
-def _is_package(folder: str, name: str) -> bool:
-    return os.path.isfile(f"{folder or '.'}/{name}/__init__.py")  # noqa: PTH113
+def _is_package(path: Path) -> bool:
+    return os.path.isfile(f"{path}/__init__.py")  # noqa: PTH113
