@@ -10,9 +10,9 @@ from partdiff.catalog.fragments import RealInput
 from partdiff.errors import PartdiffError
 from partdiff.snapshot import INPUT, Node, ops
 from partdiff.snapshot.fragments import Port, bare_input
-from partdiff.worker.fragments import layouts
 from partdiff.worker.fragments.seeds import Draw, seeded
 from partdiff.worker.program import Program
+from partdiff.worker.samples import read_sample
 
 Feed = Dict[Port, Any]
 DRAWS = [Draw(1), Draw(80, positive=True), Draw(0.03), Draw(30)]
@@ -43,7 +43,8 @@ def real_feeds(programs: Sequence[Program], given: Sequence[Sequence[RealInput]]
         for entry in entries:
             for node in program.inputs:
                 if bare_input(node.label) == bare_input(entry.name):
-                    feed[Port(node.id)] = _loaded(entry.path, program, node)
+                    sample = read_sample(entry.path, node.label, node.type)
+                    feed[Port(node.id)] = as_input(program, Port(node.id), sample)
                     used.add(entry.name)
     for entry in (entry for entries in given for entry in entries if entry.name not in used):
         names = ", ".join(dict.fromkeys(f"'{n.label}'" for each in programs for n in each.inputs))
@@ -52,32 +53,6 @@ def real_feeds(programs: Sequence[Program], given: Sequence[Sequence[RealInput]]
             "left: or right: limits --input to one side."
         )
     return feeds
-
-
-def _loaded(path: str, program: Program, node: Node) -> Any:
-    try:
-        array = np.load(path, allow_pickle=False)
-    except (OSError, ValueError, EOFError):
-        array = None
-    if not isinstance(array, np.ndarray) or array.dtype.kind not in "fiub":
-        raise PartdiffError(f"{path}: this is no array of numbers. Save one with numpy.save.")
-    if not np.isfinite(array).all():
-        raise PartdiffError(f"{path}: it holds NaN or infinity. Give finite numbers.")
-    shape, batched = (
-        layouts.shape_of(node.type),
-        array[None] if array.ndim < len(node.type.shape) else array,
-    )
-    moves = [
-        a
-        for a in layouts.possible(batched.shape, shape)
-        if layouts.is_plain(batched.shape, a, shape)
-    ]
-    if not moves:
-        raise PartdiffError(
-            f"{path}: its shape is {list(array.shape)}, and the input '{node.label}' is "
-            f"{node.type}. Save one sample of that shape, or give --shape."
-        )
-    return as_input(program, Port(node.id), layouts.to_right(batched, moves[0], shape))
 
 
 def as_input(program: Program, port: Port, array: Any) -> Any:
