@@ -7,6 +7,7 @@ region of tensorrt, and which only a rewrite repairs. Neighbouring layers differ
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -28,7 +29,7 @@ def _chain(layers: int, spelled_out: set[int]) -> onnx.ModelProto:
     nodes: list[onnx.NodeProto] = []
     weights = {"zero": np.zeros((), "float32")}
 
-    def add(op: str, *inputs: str, **attributes: list[int]) -> str:
+    def add(op: str, *inputs: str, **attributes: Any) -> str:
         name = f"{op.lower()}{len(nodes)}"
         nodes.append(helper.make_node(op, inputs, [name], name, **attributes))
         return name

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any, Unpack
@@ -18,7 +17,7 @@ from partdiff.catalog.backend import Backend
 from partdiff.config import Config, File, Keywords
 from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.experiments.diagnose import investigate
-from partdiff.experiments.models import OpenedModel, Runnable, at_once, open_models
+from partdiff.experiments.models import OpenedModel, Runnable, at_once, open_models, side_labels
 from partdiff.experiments.reduction import Reduction, reduce_model, require_room
 from partdiff.experiments.repair import Repair
 from partdiff.experiments.repair_run import fix_model
@@ -38,7 +37,7 @@ def diff(left: Source, right: Source, **keywords: Unpack[Keywords]) -> DiffRepor
     config = Config(**keywords)
     with open_models([left, right], config) as opened:
         first, second = at_once(opened, OpenedModel.snapshot)
-        return investigate(conclude_diff(first, second, _labels(opened)), opened, config)
+        return investigate(conclude_diff(first, second, side_labels(opened)), opened, config)
 
 
 def show(model: Source, **keywords: Unpack[Keywords]) -> Report:
@@ -57,14 +56,8 @@ def fix(
     **keywords: Unpack[Keywords],
 ) -> Repair:
     """Write the best confirmed fix as an ONNX file, as a script, or as both."""
-
-    def examine(opened: Sequence[OpenedModel], config: Config) -> Report:
-        first, *other = at_once(opened, OpenedModel.snapshot)
-        report = conclude_diff(first, other[0], _labels(opened)) if other else conclude_show(first)
-        return investigate(report, opened, config, only="left")
-
     paths = [Path(each) if each else None for each in (output, script)]
-    return fix_model(model, reference, Config(**keywords), examine, *paths)
+    return fix_model(model, reference, Config(**keywords), *paths)
 
 
 def reduce(
@@ -97,7 +90,7 @@ def verify(
     with open_models(
         [model] if other is None else [model, other], config, needs_backend=False
     ) as opened:
-        return verify_models(opened, _labels(opened) if opened[1:] else None)
+        return verify_models(opened, side_labels(opened) if opened[1:] else None)
 
 
 def compare_backends(*models: Source, **keywords: Unpack[Keywords]) -> dict[str, Report]:
@@ -119,7 +112,7 @@ def compare_backends(*models: Source, **keywords: Unpack[Keywords]) -> dict[str,
     with open_models(models, config, needs_backend=False) as opened:
         rows = zip(*at_once(opened, run_all), strict=True)
         return {
-            name: conclude_diff(row[0], row[1], _labels(opened))
+            name: conclude_diff(row[0], row[1], side_labels(opened))
             if row[1:]
             else conclude_show(row[0])
             for name, row in zip(names, rows, strict=True)
@@ -164,12 +157,3 @@ def demo(**keywords: Unpack[Keywords]) -> DiffReport:
     with resources.as_file(resources.files("partdiff") / "examples") as folder:
         keywords["backend"] = keywords.get("backend") or "vitis_ai"
         return diff(folder / "mnist_cnn.pb", folder / "mnist_cnn.onnx", **keywords)
-
-
-def _labels(opened: Sequence[OpenedModel]) -> tuple[str, str] | None:
-    """File names where they tell the sides apart, and otherwise the paths."""
-    left, right = (model.path for model in opened)
-    if not left or not right or left == right:
-        return None
-    names = Path(left).name, Path(right).name
-    return names if names[0] != names[1] and all(names) else (left, right)

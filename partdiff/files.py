@@ -8,14 +8,16 @@ import re
 import secrets
 import shutil
 import sys
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from partdiff.catalog.writing import data_name
 from partdiff.errors import PartdiffError
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
     data = content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
-    try:
+    with _naming(path):
         if descriptor := _standard_stream(path):
             sys.stdout.flush()
             # Opening it anew would give a position of its own, and later text would land on this.
@@ -25,9 +27,37 @@ def write_atomically(path: Path, content: str | bytes) -> None:
             with path.open("ab") as stream:
                 stream.write(data)
         else:
-            _replace(path.resolve(), data)
-    except OSError as error:
-        raise _unwritable(path, error.strerror or str(error)) from None
+            _replace_in_order([(path, data)])
+
+
+def publish(files: Mapping[Path, Path]) -> None:
+    """Copy each finished file to its destination, which is the key, with its external data.
+
+    Nothing is replaced until all is on the disk, so a full disk changes nothing. If the process is
+    killed, each model still has the data that belongs to it.
+    """
+    streams = [path for path in files if _standard_stream(path) or is_stream(path)]
+    steps: list[tuple[Path, bytes | Path]] = []
+    interim_files = []
+    for destination, source in files.items():
+        if destination in streams:
+            continue
+        data = source.with_name(data_name(source.name))
+        if data.exists():
+            # Two files cannot be replaced in one step. So the new model first reads its data under
+            # another name, while the old model's data is replaced.
+            if destination.exists():
+                interim = _unused_name_like(destination.with_name(data.name))
+                redirected = _with_data_name(source.read_bytes(), data.name, interim.name)
+                steps += [(interim, data), (destination, redirected)]
+                interim_files.append(interim)
+            steps.append((destination.with_name(data.name), data))
+        steps.append((destination, source))
+    _replace_in_order(steps)
+    for interim in interim_files:
+        interim.unlink()
+    for stream in streams:
+        write_atomically(stream, files[stream].read_bytes())
 
 
 def require_writable(path: Path) -> None:
@@ -79,18 +109,56 @@ def _standard_stream(path: Path) -> int | None:
     return None
 
 
-def _replace(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".partdiff-{secrets.token_hex(8)}.tmp")
+def _replace_in_order(steps: list[tuple[Path, bytes | Path]]) -> None:
+    """Write each content to a temporary file beside its path, and only then rename them all."""
+    staged: list[Path] = []
     try:
-        with draft.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        with contextlib.suppress(FileNotFoundError):
-            shutil.copymode(path, draft)
-        draft.replace(path)
+        for path, content in steps:
+            with _naming(path):
+                staged.append(path.resolve().with_name(f".partdiff-{secrets.token_hex(8)}.tmp"))
+                _write_new(staged[-1], content)
+                with contextlib.suppress(FileNotFoundError):
+                    shutil.copymode(path, staged[-1])
+        for (path, _), temporary in zip(steps, staged, strict=True):
+            with _naming(path):
+                temporary.replace(path.resolve())
     finally:
-        draft.unlink(missing_ok=True)
+        for temporary in staged:
+            with contextlib.suppress(OSError):
+                temporary.unlink()
+
+
+def _write_new(path: Path, content: bytes | Path) -> None:
+    with path.open("xb") as file:
+        if isinstance(content, bytes):
+            file.write(content)
+        else:
+            with content.open("rb") as source:
+                shutil.copyfileobj(source, file)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _unused_name_like(data: Path) -> Path:
+    """NAME.data becomes NAME.3f9c, which is just as long."""
+    while True:
+        other = data.with_suffix(f".{secrets.token_hex(2)}")
+        if not other.exists():
+            return other
+
+
+def _with_data_name(model: bytes, old: str, new: str) -> bytes:
+    """An ONNX file that names another data file. No length changes, so it need not be parsed."""
+    entry = re.compile(b"(\n\x08location\x12.{1,2})" + re.escape(os.fsencode(old)), re.DOTALL)
+    return entry.sub(lambda found: found[1] + os.fsencode(new), model)
+
+
+@contextlib.contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise _unwritable(path, error.strerror or str(error)) from None
 
 
 def _unwritable(path: Path, cause: str) -> PartdiffError:

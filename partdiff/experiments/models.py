@@ -121,6 +121,15 @@ def at_once(
             raise
 
 
+def side_labels(opened: Sequence[OpenedModel]) -> tuple[str, str] | None:
+    """File names where they tell the sides apart, and otherwise the paths."""
+    left, right = (model.path for model in opened)
+    if not left or not right or left == right:
+        return None
+    names = Path(left).name, Path(right).name
+    return names if names[0] != names[1] and all(names) else (left, right)
+
+
 def _rebuilt(
     opened: Sequence[OpenedModel], config: Config, stack: contextlib.ExitStack
 ) -> list[OpenedModel]:

@@ -1,7 +1,8 @@
-"""Chooses the fix that `partdiff fix` writes, and writes it once its drafts have been checked."""
+"""Chooses the fix that `partdiff fix` writes, and has it written and checked."""
 
 from __future__ import annotations
 
+import contextlib
 import shlex
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,11 +13,13 @@ from partdiff.analysis.figures import Figures
 from partdiff.analysis.judge import does_harm
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Fix, Report
-from partdiff.catalog.writing import SLIM
-from partdiff.experiments.drafts import Drafts, ModelDraft
-from partdiff.experiments.models import Runnable
+from partdiff.catalog.writing import SLIM, PinnedAxis
+from partdiff.config import Config
+from partdiff.experiments.models import OpenedModel, Runnable
 from partdiff.experiments.numerics import check_steps
-from partdiff.snapshot import Numerics, Settings
+from partdiff.experiments.onnx_repair import OnnxRepair, RepairedFile
+from partdiff.experiments.script_repair import write_script
+from partdiff.snapshot import Numerics, Settings, Snapshot
 
 
 @dataclass
@@ -41,56 +44,97 @@ class Repair:
     """What was stood in for when the script was run."""
     notes: list[str] = field(default_factory=list)
     exit_code: int = 1
+    pinned: list[PinnedAxis] = field(default_factory=list)
+    """The axes that the original leaves open, and that the ONNX file fixes."""
 
 
-def repair(report: Report, drafts: Drafts, output: Path | None, script: Path | None) -> Repair:
-    """The files that it names are left ready in `drafts`."""
-    side = report.sides[0]
+@dataclass
+class RepairTarget:
+    """The files that the user asked for, and a temporary folder in which to make them."""
+
+    output: Path | None
+    script: Path | None
+    folder: Path
+    finished: dict[Path, Path] = field(default_factory=dict)
+    """For each destination, the file that has passed its checks."""
+
+
+def repair(report: Report, opened: OpenedModel, config: Config, target: RepairTarget) -> Repair:
+    """The files that the result names are left in `target.finished`, for the caller to publish."""
+    model, side = opened.content, report.sides[0]
+    assert isinstance(model, Runnable)
     fixes = [fix for fix in report.fixes if fix.side == side.name and fix.status == "confirmed"]
     fixes.sort(key=lambda fix: _needs_installing(fix, side.snapshot.settings))
-    choices: list[Fix | None] = [*fixes, *_given_steps(report, drafts.original)]
-    choices += [None] * bool(side.snapshot.importer_faults and side.snapshot.status == "ok")
-    if not choices:
+    choices = [*fixes, *_given_steps(report, model)]
+    has_workarounds = bool(side.snapshot.importer_faults) and side.snapshot.status == "ok"
+    if choices:
+        result = Repair(report, choices[0], after=choices[0].after, flags=choices[0].flags)
+    elif has_workarounds:
+        result = Repair(report, after=side.figures)
+    else:
         return Repair(report)
-    best = choices[0]
-    result = Repair(report, best, after=best.after if best else side.figures)
-    result.flags = best.flags if best else []
+    output, script = target.output, target.script
     if not (output or script):
         return replace(result, exit_code=0)
-    if output and (draft := _best_model(choices, drafts, output, result)):
-        drafts.accept(draft.path, output)
-        result.output = str(output)
-    elif output and script:
-        result.notes.append(f"{output} was not written. Use the script.")
+
+    if output:
+        files = OnnxRepair(opened, side.snapshot, config, target.folder, output)
+        with contextlib.closing(files):
+            file = _best_file(choices, files, model, result)
+        if file:
+            target.finished[output], result.output = file.path, str(output)
+        elif script:
+            result.notes.append(f"{output} was not written. Use the script.")
     if script:
-        result.stand_ins, result.script = drafts.script(result.fix, script), str(script)
+        path, promised = target.folder / "script.py", _promised(result.fix, model, side.snapshot)
+        result.stand_ins = write_script(model, result.fix, promised, path, script)
+        target.finished[script], result.script = path, str(script)
     others = [fix for fix in report.fixes if fix in fixes and fix is not result.fix]
     if others and result.after and others[0].after and does_harm(result.after, others[0].after):
         result.notes.append(
             f"A fix that does more, but that no file can hold: {others[0].summary}."
         )
-    result.exit_code = int(not (result.output or result.script))
+    result.exit_code = 0 if target.finished else 1
     return result
 
 
-def _best_model(
-    choices: list[Fix | None], drafts: Drafts, output: Path, result: Repair
-) -> ModelDraft | None:
-    """Of the first fix of which a file holds a step. Failing that, of the workarounds alone."""
+def _best_file(
+    choices: list[Fix], files: OnnxRepair, model: Runnable, result: Repair
+) -> RepairedFile | None:
+    """Of the first fix of which a file holds a step. Failing that, of the workarounds alone.
+
+    It fills in the `result` with what was written, or with why nothing was.
+    """
+    before = result.report.sides[0].snapshot
     refusals: list[str] = []
-    for hollow in (False, True):
-        for fix in choices[:1] if hollow else filter(None, choices):
-            draft, reasons = drafts.model(fix, output.name, hollow)
-            if draft:
-                result.fix, result.after, result.numerics = fix, draft.figures, draft.numerics
-                result.flags = _flags(draft.settings, drafts.base)
-                result.notes += dict.fromkeys([*(refusals if hollow else reasons), *draft.notes])
-                return draft
-            refusals += reasons
-    result.notes += dict.fromkeys(
-        refusals or ["The fix is only a setting, which no file can hold."]
+    for fix in choices:
+        file, notes = files.with_steps(_promised(fix, model, before))
+        if file:
+            result.fix = fix
+            break
+        refusals += notes
+    else:
+        file, reasons = files.with_workarounds_only(_promised(result.fix, model, before))
+        notes = [*refusals, *reasons]
+    if file is None:
+        result.notes += dict.fromkeys(
+            notes or ["The fix is only a setting, which no file can hold."]
+        )
+        return None
+    result.after, result.numerics, result.pinned = file.figures, file.numerics, file.pinned
+    result.flags = _flags(file.settings, before.settings)
+    result.notes += dict.fromkeys([*notes, *file.notes])
+    return file
+
+
+def _promised(fix: Fix | None, model: Runnable, before: Snapshot) -> Snapshot:
+    """The model as partitioned with the fix."""
+    if fix is None:
+        return before
+    settings = replace(
+        before.settings, options=fix.options, opt_level=fix.opt_level, before=fix.steps
     )
-    return None
+    return model.session.snapshot(replace(model.pipeline, settings=settings))
 
 
 def _flags(settings: Settings, base: Settings) -> list[str]:

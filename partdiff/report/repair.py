@@ -7,6 +7,7 @@ import dataclasses
 from rich.console import Console
 
 from partdiff.analysis.english import listing
+from partdiff.catalog.writing import PinnedAxis
 from partdiff.experiments.repair import Repair
 from partdiff.report import json_report
 from partdiff.report.console import paragraph, print_line, remark, text
@@ -26,6 +27,8 @@ def draw(console: Console, repair: Repair) -> None:
     else:
         summary = fix.summary if fix else "work around the faults of TVM's importer"
         paragraph(console, (f"Fix for {side.label}: ", "bold"), f"{summary}.")
+        if repair.pinned:
+            remark(console, "pinned", _pinning(repair.pinned))
         modelled = " (on the model of the backend)" * (side.snapshot.evidence == "modelled")
         remark(console, "before", placement(side.figures))
         remark(console, "after", placement(repair.after) + modelled)
@@ -38,6 +41,19 @@ def draw(console: Console, repair: Repair) -> None:
         _draw_files(console, repair)
     for note in dict.fromkeys([*repair.notes, *repair.report.notes, *side.snapshot.caveats]):
         remark(console, "note", note, indent=0)
+
+
+def _pinning(pinned: list[PinnedAxis]) -> str:
+    sizes = [
+        f"{axis.name} = {axis.size}"
+        if axis.name
+        else f"axis {axis.axis} of '{axis.input}' = {axis.size}"
+        for axis in pinned
+    ]
+    return (
+        f"the new file takes only {listing(dict.fromkeys(sizes), len(sizes))}, where the original "
+        "takes other sizes too. Use --shape for another size."
+    )
 
 
 def _draw_files(console: Console, repair: Repair) -> None:
@@ -74,6 +90,7 @@ def render_json(repair: Repair) -> str:
             "after": repair.after and json_report.figures_data(repair.after),
             "flags": repair.flags,
             "numerics": repair.numerics and dataclasses.asdict(repair.numerics),
+            "pinned": [dataclasses.asdict(axis) for axis in repair.pinned],
             "stand_ins": repair.stand_ins,
             "notes": repair.notes,
             "report": report,

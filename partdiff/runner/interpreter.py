@@ -34,8 +34,8 @@ class Interpreter:
         variables = {"TF_CPP_MIN_LOG_LEVEL": "2", **os.environ, **_FORCED}
         if self.isolated:
             variables.pop("PYTHONPATH", None)
-        if self.engine == "relax":  # it converts frozen graphs with this Python's TensorFlow
-            variables["PARTDIFF_TENSORFLOW_PYTHON"] = sys.executable
+        # For work that needs partdiff's dependencies and no TVM, such as slimming a model.
+        variables["PARTDIFF_OWN_PYTHON"] = sys.executable
         return variables
 
     def run(

@@ -37,7 +37,8 @@ def serve(engine_name: str, requests: int, events: int) -> None:
         with _for_keeps():
             engine = importlib.import_module(f"partdiff.worker.{engine_name}.engine")
         sys.setrecursionlimit(_RECURSION_LIMIT)  # only now, as importing Relay sets it to 10,000
-        versions = {"tvm": str(sys.modules["tvm"].__version__)}
+        tvm = sys.modules.get("tvm")  # the worker that writes ONNX files has none
+        versions = {"tvm": str(tvm.__version__)} if tvm else {}
         journal.send(Loaded(versions, files_read.news(), files_read.search_path()))
         for message, _ in _messages(requests):
             assert isinstance(message, Open)

@@ -10,6 +10,12 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
+from partdiff.catalog.requests import ModelRequest
+from partdiff.catalog.writing import TraceSteps, WriteOnnx
+from partdiff.config import Config
+from partdiff.experiments.models import open_models
+from partdiff.worker.onnx_writer import repairing
+
 HOSTILE = '"""\'\'\'\nopen("escaped", "w")\n# coding: rot13 \\ \x1b[31m{0}'
 
 
@@ -51,6 +57,26 @@ def assert_same_outputs(original, written, shape):
     sessions = [onnxruntime.InferenceSession(str(path)) for path in (original, written)]
     expected, actual = (s.run(None, {s.get_inputs()[0].name: data}) for s in sessions)
     np.testing.assert_allclose(actual[0], expected[0], rtol=1e-4, atol=1e-4)
+
+
+def step_giving(body, folder):
+    """A Relay step that replaces the whole model by an expression of its input `x`."""
+    (folder / "step.py").write_text(
+        "from tvm import IRModule, relay\n"
+        "def step(mod):\n"
+        "    x = mod['main'].params[0]\n"
+        f"    return IRModule.from_expr({body})\n"
+    )
+    return f"{folder / 'step.py'}:step"
+
+
+def write_steps(model, out, steps, **keywords):
+    """Write the steps into a file whatever they do to the placement, in this process."""
+    trace, config = f"{out}.json", Config(**keywords)
+    with open_models([model], config, needs_backend=False) as (opened,):
+        assert opened.content.session.ask(TraceSteps(trace, steps)) == ""
+    request = ModelRequest(str(model), "onnx", shapes=config.shapes)
+    return repairing.write(request, WriteOnnx(str(out), str(model), trace))
 
 
 def run_scripts(jobs, folder):

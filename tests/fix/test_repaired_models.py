@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 import relax.kit  # noqa: F401  (finds the Relax environment)
@@ -14,11 +15,12 @@ from stock_driver import placement, run_on_stock_tvm
 from support import CASES, FIXTURES, MNIST_ONNX, MNIST_TF
 
 import partdiff
-from partdiff.catalog.writing import WriteOnnx
 from partdiff.cli import run
 from partdiff.config import Config
 from partdiff.experiments.models import open_models
 from partdiff.experiments.numerics import check_steps
+from partdiff.worker.onnx_writer.edit import GraphEdit
+from partdiff.worker.writing import UnwritableError
 
 NEGATE = f"{FIXTURES / 'plugins' / 'negate_twice.py'}:step"
 
@@ -91,47 +93,58 @@ def test_other_formats_are_pointed_to_the_script(tmp_path):
         partdiff.fix(MNIST_TF, backend="tensorrt", output=tmp_path / "o.onnx")
 
 
-def drafted(model, out, steps, **keywords):
-    with open_models([model], Config(**keywords), needs_backend=False) as (opened,):
-        return opened.content.session.ask(WriteOnnx(str(out), steps, {}))
-
-
 @pytest.mark.parametrize("engine", ["relay", "relax"])
 @pytest.mark.parametrize("case", ["concat_branches", "deconv"])
-def test_nodes_after_a_change_stay_and_could_all_be_written_anew(tmp_path, engine, case):
+def test_nodes_after_a_change_stay_and_could_all_be_written_anew(
+    tmp_path, monkeypatch, engine, case
+):
     model, out = CASES / f"{case}.onnx", tmp_path / "o.onnx"
-    assert drafted(model, out, [NEGATE], engine=engine).numerics.status == "equal"
+    kit.write_steps(model, out, [NEGATE], engine=engine)
     assert nodes(model) < nodes(out)
     assert {node[1] for node in nodes(out) - nodes(model)} == {"Neg"}
-    plugins = [FIXTURES / "plugins" / "keep_no_node.py"]
-    assert drafted(model, out, [NEGATE], engine=engine, plugins=plugins).numerics.status == "equal"
+    monkeypatch.setattr(GraphEdit, "_reuse", lambda *_: None)
+    assert kit.write_steps(model, out, [NEGATE], engine=engine).numerics.status == "equal"
     assert not nodes(model) < nodes(out)
     onnx.checker.check_model(out, full_check=True)
 
 
-def test_a_step_that_differs_only_on_large_inputs_is_not_written(tmp_path):
-    (tmp_path / "cap.py").write_text(
-        "from tvm import IRModule, relay\n"
-        "def step(mod):\n"
-        "    return IRModule.from_expr(relay.clip(mod['main'].params[0], 0, 6))\n"
-    )
-    model = kit.save(tmp_path / "m.onnx", [helper.make_node("Relu", ["x"], ["y"])], {})
-    draft = drafted(model, tmp_path / "o.onnx", [f"{tmp_path / 'cap.py'}:step"])
-    assert "in onnxruntime, the file differs" in draft.problem
+@pytest.mark.parametrize(
+    "ops, body, complaint",
+    [
+        (["Relu"], "relay.clip(x, 0, 6)", "the file differs"),
+        (["Sign", "Abs"], "x / x", "only one gives NaN"),
+        (["Abs", "Log", "Sin", "Abs", "Ceil"], "relay.exp(x - x)", "only one gives NaN"),
+    ],
+)
+def test_a_step_that_differs_only_on_large_inputs_or_zeros_is_not_written(
+    tmp_path, ops, body, complaint
+):
+    names = ["x", *(f"t{number}" for number in range(1, len(ops))), "y"]
+    chain = [helper.make_node(op, [names[at]], [names[at + 1]]) for at, op in enumerate(ops)]
+    model = kit.save(tmp_path / "m.onnx", chain, {})
+    with pytest.raises(UnwritableError, match=complaint):
+        kit.write_steps(model, tmp_path / "o.onnx", [kit.step_giving(body, tmp_path)])
 
 
-def test_a_repair_for_one_size_declares_that_size(tmp_path):
-    (tmp_path / "pool.py").write_text(
-        "from tvm import IRModule, relay\n"
-        "def step(mod):\n"
-        "    return IRModule.from_expr(relay.nn.avg_pool2d(mod['main'].params[0], (8, 8)))\n"
-    )
-    pool = helper.make_node("GlobalAveragePool", ["x"], ["y"])
-    model, out = kit.save(tmp_path / "m.onnx", [pool], {}, (1, 4, "H", "W")), tmp_path / "o.onnx"
-    draft = drafted(model, out, [f"{tmp_path / 'pool.py'}:step"], shapes={"x": [1, 4, 8, 8]})
-    assert "holds only for the shape 1x4x8x8" in draft.notes[0]
-    dimensions = onnx.load(out).graph.input[0].type.tensor_type.shape.dim
-    assert [each.dim_value for each in dimensions] == [1, 4, 8, 8]
+def test_a_sample_may_lack_its_batch_and_have_its_channels_last(tmp_path):
+    model, out = kit.padded(tmp_path / "m.onnx"), tmp_path / "o.onnx"
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).normal(size=(8, 8, 4)))
+    options = {"before": ["fold-pads"], "inputs": {"x": tmp_path / "x.npy"}}
+    assert partdiff.fix(model, backend="tensorrt", output=out, **options).output == str(out)
+
+
+def test_a_file_of_an_old_opset_stays_valid(tmp_path):
+    """The workaround needs indices, and before opset 9 a Constant holds only floats."""
+    steps = [
+        helper.make_node("Conv", ["x", "w"], ["c"]),
+        helper.make_node("Upsample", ["c"], ["y"], scales=[1, 1, 1.5, 1.5]),
+    ]
+    model = kit.save(tmp_path / "m.onnx", steps, {"w": (2, 4, 1, 1)}, (1, 4, 5, 5), opset=7)
+    onnx.save(onnx.shape_inference.infer_shapes(onnx.load(model)), model)
+    onnx.checker.check_model(model, full_check=True)
+    assert partdiff.fix(model, backend="dnnl", output=tmp_path / "o.onnx").exit_code == 0
+    assert "Gather" in {node[1] for node in nodes(tmp_path / "o.onnx")}
+    onnx.checker.check_model(tmp_path / "o.onnx", full_check=True)
 
 
 @pytest.mark.parametrize("engine", ["relay", "relax"])

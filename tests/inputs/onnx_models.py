@@ -1,10 +1,20 @@
 """Small ONNX models for the tests."""
 
+import copy
+
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from partdiff.worker.model_files.onnx_mends import apply_workarounds
+
 node = helper.make_node
+
+
+def worked_around(proto, engine="relay", **keywords):
+    """A copy with the workarounds for the engine's importer, and the faults that they avoid."""
+    changed = copy.deepcopy(proto)
+    return changed, apply_workarounds(changed, engine, **keywords)
 
 
 def weights(*shape, seed=0):

@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 from inputs.importing import load, ops, refusal, snapshot
-from inputs.onnx_models import conv_net, graph, model, node, save, value, weights
+from inputs.onnx_models import conv_net, graph, model, node, save, value, weights, worked_around
 from relax import kit
 
+from partdiff.catalog.writing import FOLD_SHAPES
 from partdiff.errors import PartdiffError
-from partdiff.worker.model_files.onnx_mends import mend
-from partdiff.worker.model_files.onnx_mends.walk import FOLD_SHAPES
 
 
 def between(*nodes, declared=(), opset=13, **constants):
@@ -123,8 +122,8 @@ def test_a_branch_that_is_not_taken_need_not_fit_the_data(tmp_path):
     imported = load(save(proto, tmp_path))
     assert [(f.names, f.workaround) for f in imported.notes.faults] == [(["flow"], FOLD_SHAPES)]
     assert imported.graph.nodes[3].label == "kept"
-    mended, _ = mend(proto, fold_shapes=True)
-    assert not load(save(mended, tmp_path)).notes.faults
+    changed, _ = worked_around(proto, fold_shapes=True)
+    assert not load(save(changed, tmp_path)).notes.faults
 
 
 def test_relax_gets_past_shape_arithmetic(tmp_path):

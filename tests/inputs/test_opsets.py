@@ -11,12 +11,12 @@ import onnxruntime
 import pytest
 from inputs import opset_cases, runtime_cases
 from inputs.importing import load, refusal, run, same_module, snapshot
-from inputs.onnx_models import model, node, save, value, weights
+from inputs.onnx_models import model, node, save, value, weights, worked_around
 from inputs.opset_cases import case, f32
 from relax.kit import find_interpreter
 from support import ROOT
 
-from partdiff.worker.model_files.onnx_mends import REVIEWED_OPSET, mend
+from partdiff.worker.model_files.onnx_mends import REVIEWED_OPSET
 from partdiff.worker.model_files.onnx_mends.converters import CONVERTERS
 from partdiff.worker.model_files.onnx_mends.site import MENDS
 
@@ -49,7 +49,7 @@ def test_the_import_is_right_and_has_a_fault_only_where_stock_tvm_is_not(tmp_pat
     assert not imported.notes.caveats
     effects = [fault.effect for fault in imported.notes.faults]
     if not effects:
-        assert mend(chosen.model) == (chosen.model, [])
+        assert worked_around(chosen.model) == (chosen.model, [])
         return
     try:
         arrays = run(relay.frontend.from_onnx(copy.deepcopy(chosen.model))[0]["main"], chosen.data)
@@ -62,18 +62,20 @@ def test_the_import_is_right_and_has_a_fault_only_where_stock_tvm_is_not(tmp_pat
 
 
 @pytest.mark.parametrize("engine", ["relay", "relax"])
-def test_a_mended_model_is_valid_and_computes_the_same(engine):
+def test_a_changed_model_is_valid_and_computes_the_same(engine):
     for chosen in CASES.values():
-        mended, faults = mend(chosen.model, engine)
-        assert bool(faults) == (mended != chosen.model)
+        changed, faults = worked_around(chosen.model, engine)
+        assert bool(faults) == (changed != chosen.model)
         if faults:
-            onnx.shape_inference.infer_shapes(mended, check_type=True, strict_mode=True)
-            assert_computes(reference(mended, chosen.data), chosen)
-            assert mend(mended, engine)[1] == []
+            onnx.shape_inference.infer_shapes(changed, check_type=True, strict_mode=True)
+            assert_computes(reference(changed, chosen.data), chosen)
+            assert worked_around(changed, engine)[1] == []
 
 
-def test_relax_imports_what_was_mended_for_it_and_has_those_faults(tmp_path):
-    changed = {name: chosen for name, chosen in CASES.items() if mend(chosen.model, "relax")[1]}
+def test_relax_imports_what_was_changed_for_it_and_has_those_faults(tmp_path):
+    changed = {
+        name: chosen for name, chosen in CASES.items() if worked_around(chosen.model, "relax")[1]
+    }
     for name, chosen in changed.items():
         data = tmp_path / name / "test_data_set_0"
         data.mkdir(parents=True)
@@ -136,16 +138,16 @@ def test_mending_keeps_names_metadata_and_an_unknown_batch():
     onnx.helper.set_model_props(proto, {"labels": "cat,dog"})
     onnx.helper.set_metadata_props(proto.graph.node[1], {"scope": "head"})
     before = copy.deepcopy(proto)
-    mended, _ = mend(proto)
-    onnx.checker.check_model(mended, full_check=True)
-    first, *_, heir, last = mended.graph.node
+    changed, _ = worked_around(proto)
+    onnx.checker.check_model(changed, full_check=True)
+    first, *_, heir, last = changed.graph.node
     assert (proto, first, last) == (before, nodes[0], nodes[2])
     assert (heir.name, heir.output, heir.doc_string) == ("mean", ["m"], "pools")
     assert heir.metadata_props == proto.graph.node[1].metadata_props
-    assert mended.metadata_props == proto.metadata_props
-    assert not mended.graph.initializer
+    assert changed.metadata_props == proto.metadata_props
+    assert not changed.graph.initializer
     data = weights(5, 2, 3, 4)
-    np.testing.assert_allclose(reference(mended, data), reference(proto, data), rtol=1e-5)
+    np.testing.assert_allclose(reference(changed, data), reference(proto, data), rtol=1e-5)
 
 
 def test_sizes_that_onnx_infers_wrongly_are_corrected_all_the_way(tmp_path):
@@ -153,7 +155,7 @@ def test_sizes_that_onnx_infers_wrongly_are_corrected_all_the_way(tmp_path):
     proto.graph.node.append(node("Relu", ["y0"], ["y"]))
     proto.graph.output[0].name = "y"
     proto = onnx.shape_inference.infer_shapes(proto)
-    onnx.checker.check_model(mend(proto)[0], full_check=True)
+    onnx.checker.check_model(worked_around(proto)[0], full_check=True)
     assert not load(save(proto, tmp_path)).notes.caveats
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
 
 from partdiff.catalog.requests import ModelRequest
+from partdiff.catalog.writing import FOLD_SHAPES
 from partdiff.errors import PartdiffError
 from partdiff.snapshot import ImporterFault
 from partdiff.worker.journal import Journal
@@ -15,7 +16,7 @@ from partdiff.worker.model_files.onnx_blame import Importer, first_failure
 from partdiff.worker.model_files.onnx_file import read_onnx
 from partdiff.worker.model_files.onnx_mends import REVIEWED_OPSET
 from partdiff.worker.model_files.onnx_mends.converters import converts
-from partdiff.worker.model_files.onnx_mends.walk import FOLD_SHAPES, Origin, Walk
+from partdiff.worker.model_files.onnx_mends.walk import Origin, Walk
 from partdiff.worker.model_files.onnx_stand_ins import STAND_IN, drop_foreign_types, stand_in
 from partdiff.worker.model_files.source import Source, mention_stand_ins
 
@@ -40,6 +41,19 @@ def import_onnx(request: ModelRequest, journal: Journal, importer: Importer) -> 
     result = attempts.run()
     attempts.tell(journal)
     return source, result
+
+
+def tensors_in_use(
+    request: ModelRequest, journal: Journal, engine: str
+) -> Tuple[List[str], List[str]]:
+    """The file's inputs and computed tensors that TVM's importer is given, and its outputs."""
+    source = read_onnx(request, journal, engine)
+    graph = source.model.graph
+    names = [value.name for value in graph.input]
+    names += [name for node in graph.node for name in node.output if name]
+    Walk(source.model, engine).run()
+    used = {name for node in graph.node for name in node.input}.union(source.outputs)
+    return [name for name in names if name in used], source.outputs
 
 
 class _Attempts:

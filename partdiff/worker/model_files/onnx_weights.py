@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from pathlib import Path
-from typing import Any, Iterator, List
+from typing import Any, Iterator, List, Optional
 
 import numpy as np
 import onnx
@@ -15,7 +15,22 @@ from partdiff.worker.model_files import ceilings
 from partdiff.worker.model_files.onnx_graphs import graphs
 
 
-def load_weights(model: Any, path: str, journal: Journal) -> None:
+def read_whole(path: str, journal: Optional[Journal] = None) -> onnx.ModelProto:
+    """The model as the file has it, with all its weights loaded."""
+    model = onnx.ModelProto.FromString(Path(path).read_bytes())
+    load_weights(model, path, journal)
+    return model
+
+
+def data_files(path: Path) -> List[Path]:
+    """The files that hold the model's external data."""
+    tensors = _tensors(onnx.ModelProto.FromString(path.read_bytes()))
+    entries = (entry for tensor in tensors for entry in tensor.external_data)
+    return sorted({path.parent / entry.value for entry in entries if entry.key == "location"})
+
+
+def load_weights(model: Any, path: str, journal: Optional[Journal]) -> None:
+    """In place. The journal is told which files the weights came from."""
     tensors = list(_tensors(model))
     ceilings.require(path, sum(map(_size, tensors)), ceilings.TENSOR_BYTES, "bytes of weights")
     files = set()
@@ -23,7 +38,7 @@ def load_weights(model: Any, path: str, journal: Journal) -> None:
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
             entries = {entry.key: entry.value for entry in tensor.external_data}
             file = _locate(path, entries.get("location", ""))
-            if file not in files:
+            if journal and file not in files:
                 files.add(file)
                 journal.depends(str(file))
             tensor.raw_data = _read(path, file, entries, tensor)

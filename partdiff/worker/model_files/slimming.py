@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
-import copy
-import importlib.util
+import json
+import os
+import subprocess
 import tempfile
 from dataclasses import replace
-from typing import Any, Callable, Optional, Sequence, Tuple, TypeVar
+from pathlib import Path
+from typing import IO, Any, Callable, Optional, Sequence, Tuple, TypeVar
 
+from partdiff.catalog.events import Answered, Event, Raised, Refused
 from partdiff.catalog.requests import ModelRequest
 from partdiff.catalog.writing import SLIM
 from partdiff.errors import PartdiffError
+from partdiff.snapshot import Numerics
+from partdiff.snapshot.codec import decode, encode
 from partdiff.worker.journal import Journal
 
 T = TypeVar("T")
-_PACKAGES = (SLIM, "onnxruntime")
+_START = (
+    f"import sys; sys.path[0] = {str(Path(__file__).parents[1])!r}; "
+    "import launch; launch.expose_partdiff(); "
+    "from partdiff.worker.onnx_writer.slim import main; main()"
+)
 _import_slimmed: Optional[Callable[[], Any]] = None
-
-
-def slim(model: Any) -> Any:
-    import onnxslim
-
-    return onnxslim.slim(copy.deepcopy(model))
 
 
 def imported(
@@ -30,22 +33,19 @@ def imported(
     """`load` of the file, or of its slimmed form if the request asks for that."""
     if not request.slim:
         return load(request, journal)
-    if obstacle := _obstacle(request):
-        raise PartdiffError(f"{request.path}: {obstacle}, or leave out --before {SLIM}.")
-    from partdiff.worker.model_files import onnx_runs
-
-    original = onnx_runs.read_whole(request.path)
-    slimmed = slim(original)
-    sizes = onnx_runs.input_sizes(original, request.shapes)
-    numerics = onnx_runs.compare(original, slimmed, sizes, {})
-    if numerics.status == "different":
-        raise RuntimeError(f"{SLIM} changed what the model computes in onnxruntime")
-    if numerics.status == "not-run":
-        journal.caveat(f"The result of {SLIM} was not checked in onnxruntime: {numerics.reason}.")
-    journal.applied(f"slimmed the file with {SLIM}")
+    if request.format != "onnx":
+        raise PartdiffError(
+            f"{request.path}: {SLIM} takes only ONNX files. Limit the step to one side with "
+            f"left: or right:, or leave out --before {SLIM}."
+        )
     with tempfile.TemporaryFile() as file:  # it has no name, so nothing is left behind
-        file.write(slimmed.SerializeToString())
-        file.seek(0)
+        numerics = _slim_into(file, request, journal)
+        if numerics.status == "different":
+            raise RuntimeError(f"{SLIM} changed what the model computes in onnxruntime")
+        if numerics.status == "not-run":
+            why = numerics.reason
+            journal.caveat(f"The result of {SLIM} was not checked in onnxruntime: {why}.")
+        journal.applied(f"slimmed the file with {SLIM}")
         path = f"/dev/fd/{file.fileno()}"
         try:
             return load(replace(request, path=path), journal)
@@ -53,12 +53,33 @@ def imported(
             raise PartdiffError(str(error).replace(path, f"{request.path} (slimmed)")) from None
 
 
+def _slim_into(file: IO[bytes], request: ModelRequest, journal: Journal) -> Numerics:
+    """Has partdiff's own Python write the slimmed model, and compare it with the original."""
+    with tempfile.TemporaryFile() as events:
+        descriptors = events.fileno(), file.fileno()
+        done = subprocess.run(
+            [os.environ["PARTDIFF_OWN_PYTHON"], "-c", _START, *map(str, descriptors)],
+            input=json.dumps(encode(request)).encode(),
+            pass_fds=descriptors,
+        )
+        events.seek(0)
+        for event in map(Event.unpack, map(json.loads, events)):
+            if isinstance(event, Refused):
+                raise PartdiffError(event.message)
+            if isinstance(event, Raised):
+                raise RuntimeError(f"{SLIM} failed with {event.cause}")
+            if isinstance(event, Answered):
+                return decode(Numerics, event.value)
+            journal.send(event)
+    raise RuntimeError(f"{SLIM} ended with status {done.returncode}")
+
+
 def offer(request: ModelRequest, journal: Journal, load: Callable[[ModelRequest], Any]) -> None:
     """For a model that has just been opened: make the step available to its tasks."""
     global _import_slimmed
     slimmed = replace(request, slim=True, stored_import="")
     _import_slimmed = None if request.slim else lambda: load(slimmed)
-    if not _obstacle(request):
+    if request.format == "onnx":
         journal.fill(added_rewrites={SLIM: f"slim the ONNX file with {SLIM}"})
 
 
@@ -68,10 +89,3 @@ def starting_point(steps: Sequence[str], module: Any, params: Any) -> Tuple[Any,
         return module, params
     slimmed = _import_slimmed()
     return slimmed.module, getattr(slimmed, "params", {})
-
-
-def _obstacle(request: ModelRequest) -> str:
-    if request.format != "onnx":
-        return f"{SLIM} takes only ONNX files. Limit the step to one side with left: or right:"
-    lacking = " and ".join(name for name in _PACKAGES if not importlib.util.find_spec(name))
-    return lacking and f"this step needs {lacking} in the worker's Python. Install that"

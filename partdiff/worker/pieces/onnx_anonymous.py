@@ -80,8 +80,8 @@ class _Copier:
         if attribute.type == kinds.SPARSE_TENSOR:
             values = self._tensor(dense(value), node.output[0])
             flat = numpy_helper.to_array(values).ravel()
-            parts = map(numpy_helper.from_array, (flat, np.arange(flat.size)))
-            return helper.make_sparse_tensor(*parts, values.dims)
+            indices = numpy_helper.from_array(np.arange(flat.size))
+            return helper.make_sparse_tensor(numpy_helper.from_array(flat), indices, values.dims)
         if attribute.type == kinds.TENSORS:
             return [self._tensor(each, "") for each in value]
         # These hold data in their attributes: trees, class labels, a compiled blob or a path.

@@ -1,4 +1,4 @@
-"""Writes a fix out, as an ONNX file or as a script, and checks what it wrote."""
+"""What `partdiff fix` needs of the worker that holds TVM: a script, or a trace for an ONNX file."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any, Callable, Dict, List, NamedTuple
 
 from partdiff.catalog.events import Event, Learned
 from partdiff.catalog.requests import ModelRequest
-from partdiff.catalog.writing import Draft, WriteOnnx, WriteScript
+from partdiff.catalog.writing import Draft, TraceSteps, WriteScript
 from partdiff.snapshot import ImporterFault
 from partdiff.worker.journal import Journal
 
@@ -47,11 +47,18 @@ class Writer:
     params: Dict[str, Any]
     importer: Callable[[ModelRequest, Journal], Any]
 
-    def onnx(self, task: WriteOnnx) -> Draft:
-        return self._write("onnx_repair", task)
+    def trace(self, task: TraceSteps) -> str:
+        from partdiff.worker.writing import tracing  # other formats need no onnx
+
+        return tracing.trace(task, self)
 
     def script(self, task: WriteScript) -> Draft:
-        return self._write("script", task)
+        from partdiff.worker.writing import script  # it imports this module
+
+        try:
+            return script.write(task, self)
+        except UnwritableError as error:
+            return Draft(str(error))
 
     def import_onnx(self, **changes: Any) -> Import:
         """Import the model again, with these changes to the request."""
@@ -72,11 +79,3 @@ class Writer:
         kind = "tflite_model" if self.request.format == "tflite" else "frozen_graph"
         importer = importlib.import_module(f"partdiff.worker.{self.engine}.importers.{kind}")
         return importer.handover(self.request, _Faults())
-
-    def _write(self, module: str, task: Any) -> Draft:
-        try:
-            return importlib.import_module(f"{__name__}.{module}").write(task, self)
-        except UnwritableError as error:
-            return Draft(str(error))
-        except ModuleNotFoundError as error:
-            return Draft(f"the worker's Python has no {error.name}, so install it there")

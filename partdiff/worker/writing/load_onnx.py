@@ -9,9 +9,8 @@ from typing import Any, Iterator, List
 import onnx
 
 from partdiff.catalog.script_parts import graph_edits, stand_ins
-from partdiff.worker.model_files import onnx_runs
 from partdiff.worker.model_files.onnx_graphs import shape_of
-from partdiff.worker.model_files.slimming import slim
+from partdiff.worker.model_files.onnx_weights import read_whole
 from partdiff.worker.writing import Import, Writer
 from partdiff.worker.writing.literals import Needs, listing, shapes_source
 
@@ -21,11 +20,13 @@ _TAKEN = ("op_type", "inputs", "outputs", "name", "doc_string", "domain", "overl
 
 def body(writer: Writer, imported: Import, needs: Needs) -> List[str]:
     handed = imported.handed
-    model = onnx_runs.read_whole(writer.request.path)
+    model = read_whole(writer.request.path)
     needs.imports.append("import onnx")
     lines = ['model = onnx.load(str(MODEL), format="protobuf")']
     if writer.request.slim:
-        model = slim(model)
+        import onnxslim
+
+        model = onnxslim.slim(model)
         needs.imports.append("import onnxslim")
         lines.append("model = onnxslim.slim(model)")
     lines += _edit(model.graph, handed, needs)

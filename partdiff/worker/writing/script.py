@@ -136,7 +136,7 @@ def _model_files(request: ModelRequest) -> List[Path]:
     """A checkpoint's index holds a checksum of each variable."""
     path = _model_path(request)
     if request.format == "onnx":
-        from partdiff.worker.model_files.onnx_runs import data_files
+        from partdiff.worker.model_files.onnx_weights import data_files
 
         return [path, *data_files(path)]
     found = [*path.glob("saved_model.pb*"), *path.glob("variables/*.index")]

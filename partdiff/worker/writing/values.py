@@ -6,7 +6,9 @@ import functools
 import hashlib
 import json
 from dataclasses import dataclass, field
-from typing import Any, Dict, Iterable, List, Sequence
+from typing import Any, Dict, Iterable, List, Sequence, Union
+
+import numpy as np
 
 from partdiff.snapshot import INPUT, Tensor
 from partdiff.worker.prepare import prepared
@@ -36,8 +38,15 @@ class Value:
 
 
 def constant(array: Any) -> Value:
+    if array.dtype.kind == "O":  # text, or a shape with symbols in it
+        array = array.astype(str)
     kind = Tensor(array.shape, str(array.dtype))
-    return Value(CONSTANT, kind, _digest(str(kind).encode(), array.tobytes()), array=array)
+    return Value(CONSTANT, kind, _digest(str(kind).encode(), raw_bytes(array)), array=array)
+
+
+def raw_bytes(array: Any) -> memoryview:
+    """Without a copy, since one weight may have gigabytes."""
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
 
 def outputs_of(name: str, module: Any, params: Any, steps: Sequence[str] = ()) -> List[Value]:
@@ -63,8 +72,11 @@ def keys_of(engine: str, module: Any, params: Any) -> List[str]:
     return [value.key for value in outputs_of(engine, module, params)]
 
 
-def _digest(*parts: bytes) -> str:
-    return hashlib.sha256(b"".join(parts)).hexdigest()
+def _digest(*parts: Union[bytes, memoryview]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()
 
 
 def upstream(ends: Iterable[Value]) -> Dict[str, Value]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import onnx
 
 from partdiff.worker.model_files.onnx_functions import instantiate
@@ -66,7 +68,8 @@ def layer_normalisation(site: Site) -> Results:
 def _defined(site: Site) -> Results:
     if not onnx.defs.has(site.op, site.opset):
         raise NoEquivalentError
-    schema, call = onnx.defs.get_schema(site.op, site.opset), onnx.NodeProto()
+    schema: Any = onnx.defs.get_schema(site.op, site.opset)  # its stubs leave out definitions
+    call = onnx.NodeProto()
     fixed = [v for v in schema.function_opset_versions if v <= site.opset]
     fitted = [v for v in schema.context_dependent_function_opset_versions if v <= site.opset]
     if not fixed and not fitted:

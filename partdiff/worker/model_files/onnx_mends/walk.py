@@ -17,7 +17,6 @@ from partdiff.worker.model_files.onnx_mends.site import ANY, MENDS, NoEquivalent
 
 _MALFORMED = IndexError, KeyError, TypeError, ValueError, ZeroDivisionError
 """What a node that breaks ONNX's rules makes a mend raise."""
-FOLD_SHAPES = "replace the arithmetic on sizes, and branches on it, by their results"
 
 
 class Origin(NamedTuple):

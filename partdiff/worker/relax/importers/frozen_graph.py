@@ -69,7 +69,7 @@ def _as_tflite(
 def _convert(request: ModelRequest, journal: Journal, model: IO[bytes]) -> Dict[str, Any]:
     """The child is in the worker's process group, so the worker's time limit holds for it."""
     own = importlib.util.find_spec("tensorflow") is not None
-    python = sys.executable if own else os.environ["PARTDIFF_TENSORFLOW_PYTHON"]
+    python = sys.executable if own else os.environ["PARTDIFF_OWN_PYTHON"]
     journal.stage("import", "TFLiteConverter")
     with tempfile.TemporaryFile() as events:
         descriptors = events.fileno(), model.fileno()

@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any, Dict
+from typing import Any, Dict, List
 
 import numpy as np
 import onnx
+import onnx_ir as ir
 
-from partdiff.worker.writing import UnwritableError, onnx_moves  # noqa: F401  (adds spellings)
-from partdiff.worker.writing.onnx_builder import SPELLINGS, Builder, ints, known, setting, spells
+from partdiff.worker.onnx_writer import moves  # noqa: F401  (adds spellings)
+from partdiff.worker.onnx_writer.builder import (
+    SPELLINGS,
+    NodeBuilder,
+    Operand,
+    ints,
+    known,
+    setting,
+    spells,
+)
+from partdiff.worker.writing import UnwritableError
 from partdiff.worker.writing.values import CONSTANT, Value
 
 _ALIKE = """abs acos asin atan ceil cos cosh equal erf exp floor greater less log round sigmoid sign
@@ -23,7 +33,7 @@ _PLAIN = {
 _LAYOUTS = ("NCW", "NCHW", "NCDHW")
 
 
-def spell(builder: Builder, value: Value) -> Any:
+def spell(builder: NodeBuilder, value: Value) -> ir.Value:
     if value.op in _PLAIN:
         return builder.node(_PLAIN[value.op], *value.operands)
     if value.op not in SPELLINGS:
@@ -46,7 +56,7 @@ def _is_convolution(value: Value) -> bool:
 
 
 @spells(*(f"nn.conv{rank}d{kind}" for rank in "123" for kind in ("", "_transpose")))
-def _convolution(b: Builder, value: Value, *bias: Any) -> Any:
+def _convolution(b: NodeBuilder, value: Value, *bias: Value) -> ir.Value:
     data, kernel = value.operands
     transposed, layout = value.op.endswith("transpose"), value.attrs["kernel_layout"]
     if layout[2:] != value.attrs["data_layout"][2:] or layout[:2] != ("IO" if transposed else "OI"):
@@ -59,7 +69,7 @@ def _convolution(b: Builder, value: Value, *bias: Any) -> Any:
 
 
 @spells("nn.bias_add")
-def _bias_add(b: Builder, value: Value) -> Any:
+def _bias_add(b: NodeBuilder, value: Value) -> ir.Value:
     data, bias = value.operands
     behind = _behind(value)
     if (
@@ -75,7 +85,7 @@ def _behind(value: Value) -> int:
     return (-1 - value.attrs["axis"]) % len(value.type.shape)
 
 
-def _along(b: Builder, vector: Value, behind: int) -> Any:
+def _along(b: NodeBuilder, vector: Value, behind: int) -> ir.Value:
     """The vector, shaped to broadcast along the axis that has so many others behind it."""
     shape = [-1, *[1] * behind]
     if vector.op == CONSTANT:
@@ -84,9 +94,9 @@ def _along(b: Builder, vector: Value, behind: int) -> Any:
 
 
 @spells("nn.dense", "nn.matmul", "nn.batch_matmul")
-def _product(b: Builder, value: Value) -> Any:
+def _product(b: NodeBuilder, value: Value) -> ir.Value:
     flips = value.attrs.get("transpose_a"), value.attrs.get("transpose_b", value.op == "nn.dense")
-    operands = []
+    operands: List[Operand] = []
     for operand, flip in zip(value.operands, flips):
         rank = len(operand.type.shape)
         order = [*range(rank - 2), rank - 1, rank - 2]
@@ -98,7 +108,7 @@ def _product(b: Builder, value: Value) -> Any:
 
 
 @spells(*(f"nn.{kind}_pool{rank}d" for rank in "123" for kind in ("max", "avg")))
-def _pool(b: Builder, value: Value) -> Any:
+def _pool(b: NodeBuilder, value: Value) -> ir.Value:
     settings = {**_window(value), "kernel_shape": value.attrs["pool_size"]}
     settings["ceil_mode"] = int(value.attrs["ceil_mode"]) or None
     if "max" in value.op:
@@ -108,14 +118,14 @@ def _pool(b: Builder, value: Value) -> Any:
 
 
 @spells(*(f"nn.{how}_{kind}_pool2d" for how in ("global", "adaptive") for kind in ("max", "avg")))
-def _global_pool(b: Builder, value: Value) -> Any:
+def _global_pool(b: NodeBuilder, value: Value) -> ir.Value:
     if set(value.type.shape[2:]) != {1}:
         raise UnwritableError(f"ONNX has no {value.op}")
     return b.node("GlobalMaxPool" if "max" in value.op else "GlobalAveragePool", *value.operands)
 
 
 @spells("nn.batch_norm")
-def _batch_norm(b: Builder, value: Value) -> Any:
+def _batch_norm(b: NodeBuilder, value: Value) -> ir.Value:
     attrs = value.attrs
     if value.position or attrs["axis"] != 1 or not (attrs["center"] and attrs["scale"]):
         raise UnwritableError("ONNX's BatchNormalization takes its channels on axis 1")
@@ -123,7 +133,7 @@ def _batch_norm(b: Builder, value: Value) -> Any:
 
 
 @spells("nn.layer_norm")
-def _layer_norm(b: Builder, value: Value) -> Any:
+def _layer_norm(b: NodeBuilder, value: Value) -> ir.Value:
     axis = value.attrs["axis"] if "axis" in value.attrs else min(value.attrs["axes"])
     return b.node(
         "LayerNormalization", *value.operands, axis=axis, epsilon=float(value.attrs["epsilon"])
@@ -131,50 +141,50 @@ def _layer_norm(b: Builder, value: Value) -> Any:
 
 
 @spells("nn.softmax", "nn.log_softmax")
-def _softmax(b: Builder, value: Value) -> Any:
+def _softmax(b: NodeBuilder, value: Value) -> ir.Value:
     op = "LogSoftmax" if "log" in value.op else "Softmax"
     return b.node(op, *value.operands, axis=value.attrs["axis"] % len(value.type.shape))
 
 
 @spells("nn.leaky_relu", "nn.leakyrelu")
-def _leaky_relu(b: Builder, value: Value) -> Any:
+def _leaky_relu(b: NodeBuilder, value: Value) -> ir.Value:
     return b.node("LeakyRelu", *value.operands, alpha=float(value.attrs["alpha"]))
 
 
 @spells("nn.prelu")
-def _prelu(b: Builder, value: Value) -> Any:
+def _prelu(b: NodeBuilder, value: Value) -> ir.Value:
     return b.node("PRelu", value.operands[0], _along(b, value.operands[1], _behind(value)))
 
 
 @spells("nn.gelu", "nn.gelu_tanh")
-def _gelu(b: Builder, value: Value) -> Any:
+def _gelu(b: NodeBuilder, value: Value) -> ir.Value:
     return b.node("Gelu", *value.operands, approximate="tanh" if "tanh" in value.op else None)
 
 
 @spells("nn.silu")
-def _silu(b: Builder, value: Value) -> Any:
+def _silu(b: NodeBuilder, value: Value) -> ir.Value:
     return b.node("Mul", *value.operands, b.node("Sigmoid", *value.operands))
 
 
 @spells("rsqrt")
-def _rsqrt(b: Builder, value: Value) -> Any:
+def _rsqrt(b: NodeBuilder, value: Value) -> ir.Value:
     return b.node("Reciprocal", b.node("Sqrt", *value.operands))
 
 
 @spells("clip")
-def _clip(b: Builder, value: Value) -> Any:
+def _clip(b: NodeBuilder, value: Value) -> ir.Value:
     bounds = setting(value, "a_min", 1), setting(value, "a_max", 2)
     low, high = (np.array(float(bound), value.type.dtype) for bound in bounds)
     return b.node("Clip", value.operands[0], min=low, max=high)
 
 
 @spells("cast", "astype")
-def _cast(b: Builder, value: Value) -> Any:
+def _cast(b: NodeBuilder, value: Value) -> ir.Value:
     kind = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(value.type.dtype))
     return b.node("Cast", *value.operands, to=kind)
 
 
-def _reduced(b: Builder, op: str, data: Any, value: Value) -> Any:
+def _reduced(b: NodeBuilder, op: str, data: Operand, value: Value) -> ir.Value:
     every = range(len(value.operands[0].type.shape))
     axes = [axis % len(every) for axis in value.attrs["axis"] or every]
     axes = [axis for axis in every if axis not in axes] if value.attrs.get("exclude") else axes
@@ -182,12 +192,12 @@ def _reduced(b: Builder, op: str, data: Any, value: Value) -> Any:
 
 
 @spells("mean", "sum", "max", "min", "prod")
-def _reduce(b: Builder, value: Value) -> Any:
+def _reduce(b: NodeBuilder, value: Value) -> ir.Value:
     return _reduced(b, f"Reduce{value.op.capitalize()}", value.operands[0], value)
 
 
 @spells("variance")
-def _variance(b: Builder, value: Value) -> Any:
+def _variance(b: NodeBuilder, value: Value) -> ir.Value:
     if len(value.operands) != 2 or value.attrs.get("unbiased"):
         raise UnwritableError("partdiff cannot write this variance as ONNX")
     centred = b.node("Sub", *value.operands)
@@ -195,7 +205,7 @@ def _variance(b: Builder, value: Value) -> Any:
 
 
 @spells("qnn.quantize", "quantize", "qnn.dequantize", "dequantize")
-def _quantisation(b: Builder, value: Value) -> Any:
+def _quantisation(b: NodeBuilder, value: Value) -> ir.Value:
     data, scale, zero = value.operands
     back = "dequantize" in value.op
     zeros = known(zero).astype((data if back else value).type.dtype)

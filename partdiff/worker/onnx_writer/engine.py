@@ -1,0 +1,25 @@
+"""What the worker's server opens in place of a TVM engine, to write ONNX files."""
+
+from __future__ import annotations
+
+from partdiff.catalog.requests import ModelRequest
+from partdiff.catalog.writing import PreparedOnnx, PrepareOnnx, WriteOnnx, WrittenOnnx
+from partdiff.worker.journal import Journal
+from partdiff.worker.onnx_writer import preparing, repairing
+from partdiff.worker.writing import UnwritableError
+
+
+class Model:
+    """The user's original file. Each task reads it anew, so nothing is held between tasks."""
+
+    def __init__(self, request: ModelRequest, journal: Journal) -> None:
+        self._request = request
+
+    def prepare(self, task: PrepareOnnx) -> PreparedOnnx:
+        return preparing.prepare(self._request, task)
+
+    def write(self, task: WriteOnnx) -> WrittenOnnx:
+        try:
+            return repairing.write(self._request, task)
+        except UnwritableError as error:
+            return WrittenOnnx(str(error))
