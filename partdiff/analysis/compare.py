@@ -10,7 +10,7 @@ from partdiff.analysis.align import align_outlines
 from partdiff.analysis.leftovers import Leftovers, sort_leftovers
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.regions import added_regions
-from partdiff.snapshot import INPUT, Node, ops
+from partdiff.snapshot import INPUT, Node, ops, work
 
 _LONGEST_GAP = 64
 
@@ -63,6 +63,50 @@ class View:
         return [copy for copy in copies if copy is not None]
 
     @functools.cached_property
+    def new_heavy_on_host(self) -> list[Node]:
+        """Heavy work on the host that is no layer, and that the other side's host does not do."""
+        # A layer can be spelt with light operators too, such as a product and a sum.
+        lost = [node for node in self.mirror.unmatched_layers if self.other.offloaded(node)]
+        lost_weights = {
+            (self.mirror.anchors_above[layer.id], operand.type.elements)
+            for layer in lost
+            for operand in self.other.outline.weights(layer)
+        }
+        found = []
+        for node in self.side.outline.nodes:
+            copy = self.side.host_copy(node)
+            if copy is None or ops.is_layer(node) or node.op == INPUT:
+                continue
+            if work.is_heavy_on_host(copy):
+                is_new = self._is_more_work(node, layers_were_lost=bool(lost))
+            else:
+                is_new = node.id not in self.pairs and any(
+                    (self.anchors_above[node.id], operand.type.elements) in lost_weights
+                    for operand in self.side.outline.weights(node)
+                )
+            if is_new:
+                found.append(copy)
+        stranded = {node.id for node in self.stranded}
+        return [node for node in found if node.id not in stranded]
+
+    def _is_more_work(self, node: Node, layers_were_lost: bool) -> bool:
+        """Whether a heavy operator on the host does more there than its partner."""
+        if node.id not in self.pairs:
+            return True
+        partner = self.other[self.pairs[node.id]]
+        if work.is_control_flow(node) and work.is_control_flow(partner):
+            ours, theirs = work.heavy_inside(node), work.heavy_inside(partner)
+            if ours is None or theirs is None:  # an older baseline or snapshot does not say
+                return layers_were_lost
+            return len(ours) > len(theirs)
+        if not work.is_heavy_on_host(partner):
+            return True
+        our_macs, their_macs = work.macs(node), work.macs(partner)
+        if our_macs is None or their_macs is None:
+            return layers_were_lost
+        return our_macs > their_macs and not self.resized
+
+    @functools.cached_property
     def added_regions(self) -> dict[int, list[Node]]:
         return added_regions(self)
 
@@ -83,10 +127,6 @@ class View:
         return self.side.offloaded(gap.below) and (
             self.side.offloaded(gap.above) or gap.below.region in self.added_regions
         )
-
-    @functools.cached_property
-    def differs(self) -> bool:
-        return bool(self.stranded or self.unmatched_layers or any(map(self.splits, self.gaps)))
 
     @functools.cached_property
     def _compared(self) -> set[int]:

@@ -20,6 +20,7 @@ from partdiff.analysis.diagnosis import Diagnosis
 from partdiff.analysis.differences import differences
 from partdiff.analysis.english import count, listing, operators
 from partdiff.analysis.explain import explain
+from partdiff.analysis.figures import uncounted_note
 from partdiff.analysis.knowledge import Knowledge
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.ranking import ranked
@@ -41,7 +42,8 @@ R = TypeVar("R", bound=Report)
 def conclude_show(snapshot: Snapshot) -> Report:
     side = PlacedGraph("left", snapshot)
     findings, unexplained = explain(side)
-    return Report([_summary(side)], ranked(findings, [side]), [], unexplained, snapshot.caveats[:])
+    notes = [*snapshot.caveats, *uncounted_note(side.figures)]
+    return Report([_summary(side)], ranked(findings, [side]), [], unexplained, notes)
 
 
 @collector_paused()
@@ -129,7 +131,8 @@ def _alignment(comparison: Comparison, placed: bool) -> AlignmentSummary:
             return []
         cut = [node for gap in view.gaps for node in (gap.below, *gap.between)]
         cut += [node for nodes in view.added_regions.values() for node in nodes]
-        return sorted({node.id for node in (*view.stranded, *view.unmatched_layers, *cut)})
+        moved = [*view.stranded, *view.unmatched_layers, *view.new_heavy_on_host]
+        return sorted({node.id for node in (*moved, *cut)})
 
     return AlignmentSummary(
         comparison.matched_layers,
@@ -143,11 +146,12 @@ def _alignment(comparison: Comparison, placed: bool) -> AlignmentSummary:
 
 
 def _caveats(sides: list[PlacedGraph]) -> list[str]:
-    said = Counter(caveat for side in sides for caveat in side.snapshot.caveats)
+    caveats = {side: [*side.snapshot.caveats, *uncounted_note(side.figures)] for side in sides}
+    said = Counter(caveat for side in sides for caveat in caveats[side])
     notes = [
         caveat if said[caveat] > 1 else f"{side.label}: {caveat}"
         for side in sides
-        for caveat in side.snapshot.caveats
+        for caveat in caveats[side]
     ]
     changes = setting_changes(sides[0].snapshot, sides[1].snapshot)
     if changes:

@@ -37,6 +37,8 @@ def _lags(view: View) -> Iterator[Difference]:
     for layer in side.outline.layers:
         if not side.offloaded(layer) and _is_new_work(view, layer):
             yield _at("new-on-host", view, [layer])
+    for node in view.new_heavy_on_host:
+        yield _at("new-on-host", view, [node])
     touched = set()
     for gap in view.gaps:
         ends = side.regions(gap.above) | side.regions(gap.below)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-from partdiff.snapshot import Node, RuleVerdict, ops
+from partdiff.snapshot import Node, RuleVerdict, ops, work
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -20,6 +20,10 @@ def listing(items: Iterable[str], most: int = 4, rest: str = "more") -> str:
 
 
 def spelling(node: Node) -> str:
+    if work.is_control_flow(node) and (inside := work.heavy_inside(node)):
+        return f"{work.label(node)} (with {listing(dict.fromkeys(inside))})"
+    if node.op == "control_flow" and not work.is_control_flow(node):
+        return f"stand-in for {work.label(node)}"
     return f"{node.op} ({node.attrs['computes']})" if node.attrs.get("computes") else node.op
 
 

@@ -48,7 +48,7 @@ def explain(
 
 def _against_other(diagnosis: Diagnosis, view: View) -> list[Blocker]:
     side = diagnosis.side
-    on_host = {node.id: node for node in view.stranded}
+    on_host = {node.id: node for node in (*view.stranded, *view.new_heavy_on_host)}
     cuts = []
     for gap in view.gaps:
         hosts = [copy for copy in map(side.host_copy, gap.between) if copy is not None]

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from partdiff.analysis.align import Outline
 from partdiff.analysis.align.buckets import group
-from partdiff.analysis.english import count
-from partdiff.snapshot import INPUT, Graph, Node, Snapshot, ops
+from partdiff.analysis.english import count, listing
+from partdiff.snapshot import EXTERNAL, INPUT, Graph, Node, Snapshot, ops, work
 from partdiff.snapshot.record import Status
 
 
@@ -16,6 +16,8 @@ from partdiff.snapshot.record import Status
 class Share:
     offloaded: int = 0
     total: int = 0
+    complete: bool = True
+    """False if the total leaves out work that cannot be counted."""
 
     def __str__(self) -> str:
         return f"{self.offloaded} of {self.total}"
@@ -23,6 +25,8 @@ class Share:
     @property
     def percent(self) -> str:
         """Never rounded to none or to all."""
+        if not self.complete:
+            return "unknown"
         if self.offloaded in (0, self.total):
             return "-" if not self.total else "100%" if self.offloaded else "0%"
         value = 100 * self.offloaded / self.total
@@ -38,6 +42,22 @@ class RegionFigures:
     boundary_bytes: int = 0
 
 
+@dataclass(frozen=True)
+class HeavyOperator:
+    """An operator with heavy work that the count of layers, or of MACs, does not show."""
+
+    op: str
+    node: str
+    """Its name in the user's own file."""
+    offloaded: bool
+    macs: int | None
+    """None where they cannot be counted."""
+
+    @property
+    def is_layer(self) -> bool:
+        return ops.family_of(self.op) in ops.LAYER_FAMILIES
+
+
 @dataclass
 class Figures:
     status: Status
@@ -47,30 +67,45 @@ class Figures:
     macs: Share = Share()
     boundary_bytes: int = 0
     """Each activation that enters or leaves a region, once for each region."""
+    other_heavy: list[HeavyOperator] = field(default_factory=list)
+
+    @property
+    def uncounted(self) -> list[HeavyOperator]:
+        return [each for each in self.other_heavy if each.macs is None]
 
 
 def measure(snapshot: Snapshot, outline: Outline) -> Figures:
     """`outline` is of the partitioned graph or, for a side that failed, of the imported one."""
     done = snapshot.status == "ok"
-    offloaded = [
-        layer
-        for layer in outline.layers
-        if done and all(copy.region is not None for copy in outline.copies[layer.id])
-    ]
+    offloaded = {
+        node.id
+        for node in outline.heavy
+        if done and not any(map(work.is_heavy_on_host, outline.copies[node.id]))
+    }
+    macs = {node.id: work.macs(node) for node in outline.heavy}
     figures = Figures(
         snapshot.status,
-        layers=Share(len(offloaded), len(outline.layers)),
-        macs=Share(sum(map(ops.macs, offloaded)), sum(map(ops.macs, outline.layers))),
+        layers=Share(sum(layer.id in offloaded for layer in outline.layers), len(outline.layers)),
+        macs=Share(
+            sum(macs[node] or 0 for node in offloaded),
+            sum(each or 0 for each in macs.values()),
+            complete=None not in macs.values(),
+        ),
+        other_heavy=[
+            HeavyOperator(work.label(node), node.label, node.id in offloaded, macs[node.id])
+            for node in outline.heavy
+            if macs[node.id] is None or not ops.is_layer(node)
+        ],
     )
     if done:
         members = group(outline.graph.nodes, lambda node: node.region)
         traffic = _traffic(outline.graph, outline.static)
         for index, region in enumerate(outline.graph.regions):
             inside = members.get(index, [])
-            layers = [node for node in inside if ops.is_layer(node)]
-            macs = sum(map(ops.macs, layers))
+            layers = sum(map(ops.is_layer, inside))
+            own_macs = sum(work.macs(node) or 0 for node in inside if work.is_heavy(node))
             figures.regions.append(
-                RegionFigures(region.name, _count(inside), len(layers), macs, traffic[index])
+                RegionFigures(region.name, _count(inside), layers, own_macs, traffic[index])
             )
         figures.host_ops = _count(members.get(None, []))
         figures.boundary_bytes = sum(traffic.values())
@@ -79,6 +114,23 @@ def measure(snapshot: Snapshot, outline: Outline) -> Figures:
 
 def totals(figures: Figures) -> str:
     return f"{figures.layers} layers in {count(len(figures.regions), 'region')}"
+
+
+def heavy_tally(operators: list[HeavyOperator]) -> str:
+    """Such as "2 einsum and 1 loop"."""
+    kinds = Counter(each.op for each in operators)
+    return listing(f"{number} {op}" for op, number in kinds.items())
+
+
+def uncounted_note(figures: Figures) -> list[str]:
+    """A sentence that says why there is no share of MACs, if there is none."""
+    # A dump's reader has already said this of the functions that the dump does not show.
+    uncounted = [each for each in figures.uncounted if each.op != EXTERNAL]
+    if not uncounted or figures.status != "ok":
+        return []
+    names = listing(dict.fromkeys(each.node for each in uncounted), most=2)
+    what = f"{heavy_tally(uncounted)} ({names})"
+    return [f"The MACs of {what} cannot be counted, so the share that is offloaded is unknown."]
 
 
 def _count(nodes: list[Node]) -> dict[str, int]:

@@ -28,3 +28,5 @@ class Knowledge:
     """Operators that stay in the way once the others are assumed away, by `Node.judged_as`."""
     refuted: frozenset[tuple[str, int]] = frozenset()
     """Each code that does not explain a node of the partitioned graph."""
+    missing: tuple[str, ...] = ()
+    """The experiments that would have added to the fragments above, but gave no result."""

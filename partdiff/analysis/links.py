@@ -106,12 +106,13 @@ def with_idle_tails_as_advice(findings: list[Finding], side: PlacedGraph) -> lis
     """Beside costly causes, one that follows the last layer and gains nothing is advice."""
     costly = {each.id for each in findings if each.gain and each.gain.counts}
     needed = {cause for each in findings for cause in each.caused_by}
-    above = {layer.id for layer in side.outline.layers}
+    above = {node.id for node in side.outline.heavy}
     for node in reversed(side.graph.nodes):
         above.update(node.producers if node.id in above else ())
 
     def is_idle_tail(finding: Finding) -> bool:
         spare = finding.role == "root" and finding.id not in costly | needed
+        spare = spare and not finding.awaits  # without a result, its gain is not known
         return spare and bool(finding.node_ids) and above.isdisjoint(finding.node_ids)
 
     return [replace(f, role="advice") if costly and is_idle_tail(f) else f for f in findings]

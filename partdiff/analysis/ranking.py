@@ -8,7 +8,7 @@ from dataclasses import replace
 from partdiff.analysis.judge import judge
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
-from partdiff.snapshot import ops
+from partdiff.snapshot import work
 
 _ROLES = ("root", "consequence", "advice")
 
@@ -20,7 +20,8 @@ def ranked(findings: Sequence[Finding], sides: Sequence[PlacedGraph]) -> list[Fi
 
     def rank(finding: Finding) -> tuple[int, ...]:
         side, gain = by_name[finding.side], finding.gain
-        macs = sum(ops.macs(side[n]) for n in finding.node_ids if side[n].region is None)
+        on_host = [side[n] for n in finding.node_ids if work.is_heavy_on_host(side[n])]
+        macs = sum(work.macs(node) or 0 for node in on_host)
         worth = [gain.macs, gain.layers] if gain else [macs, 0]
         # Where regions do not merge, each operator that is taken adds one.
         merged = gain is not None and side.snapshot.merges_regions

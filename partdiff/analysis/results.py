@@ -55,10 +55,12 @@ class Finding:
     """The kind of run that bore it out."""
     fragments: tuple[list[str], list[str]] | None = None
     """This side's operators and the other's, a line for each."""
+    awaits: list[str] = field(default_factory=list)
+    """The experiments that it depends on and that gave no result."""
 
     @property
     def status(self) -> Literal["confirmed", "untested"]:
-        return "confirmed" if self.proof else "untested"
+        return "confirmed" if self.proof and not self.awaits else "untested"
 
 
 @dataclass
@@ -95,6 +97,17 @@ class Fix:
     """The re-run's partitioned graph."""
 
 
+@dataclass(frozen=True)
+class FailedExperiment:
+    """An experiment that gave no result, and so confirms and refutes nothing."""
+
+    side: str
+    experiment: str
+    """What was being done, such as "comparing fragments"."""
+    status: Literal["failed", "crashed", "timeout", "out-of-budget"]
+    reason: str
+
+
 @dataclass
 class SideReport:
     name: str
@@ -114,6 +127,8 @@ class Report:
     """For each side, the best confirmed fix first."""
     unexplained: list[Unexplained] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    failed_experiments: list[FailedExperiment] = field(default_factory=list)
+    """`notes` tells of these too."""
 
     @property
     def failed(self) -> bool:

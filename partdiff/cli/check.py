@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +64,7 @@ def check(
         for name, value in given.items()
         if context.get_parameter_source(name) != ParameterSource.DEFAULT
     }
-    with _guard(files.values(), config, given["update"]), showing_progress(verbose) as display:
+    with _sparing_suite(files.values(), config), showing_progress(verbose) as display:
         result = gate.check(config, **{**keywords, **display})
     for kind, path in files.items():
         write_atomically(path, suite.render(result, kind))
@@ -75,19 +75,12 @@ def check(
     context.exit(result.exit_code)
 
 
-@contextlib.contextmanager
-def _guard(reports: Iterable[Path], config: Path | None, update: bool) -> Iterator[None]:
-    """The inputs of every shard count."""
-    from partdiff.gate import paths
+def _sparing_suite(
+    reports: Iterable[Path], config: Path | None
+) -> contextlib.AbstractContextManager[None]:
+    """Refuses to write a report over a baseline, or over an input of any shard."""
     from partdiff.gate.config import load_suite
-    from partdiff.runner.overwrites import Name, named_files, sparing_inputs
+    from partdiff.runner.overwrites import sparing_inputs
 
     suite = load_suite(config)
-    inputs: list[Name] = [suite.path]
-    for each in suite.checks:
-        inputs += paths.models(each, suite.folder)
-        inputs += named_files(paths.run_config(each, suite.folder))
-    baselines = [suite.baseline_path(each) for each in suite.checks if each.baseline is not False]
-    updated = [path for path in baselines if update and path.is_file()]
-    with sparing_inputs(reports, [*inputs, *baselines]), sparing_inputs(updated, inputs):
-        yield
+    return sparing_inputs(reports, [*suite.input_files(), *suite.baseline_files()])

@@ -66,7 +66,12 @@ class Ahead:
             if guess := self._guesses.pop(key, None):
                 guess.give_back_core()  # it goes on with the caller's
             self._start_next()
-        return guess.result.result() if guess else job(self._model)
+        if guess is None:
+            return job(self._model)
+        result = guess.result.result()
+        # The report names the failures of a guess only once its result is used.
+        self._model.session.failures += guess.session.failures
+        return result
 
     def close(self) -> None:
         self.expect({})

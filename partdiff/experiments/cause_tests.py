@@ -6,10 +6,17 @@ import contextlib
 from dataclasses import dataclass, replace
 from functools import partial
 
-from partdiff.analysis.causes import CAUSES, op_spelling, pass_skipped, redundant_op, region_dropped
+from partdiff.analysis.causes import (
+    CAUSES,
+    NEED_FRAGMENTS,
+    op_spelling,
+    pass_skipped,
+    redundant_op,
+    region_dropped,
+)
 from partdiff.analysis.changes import Change, merged
 from partdiff.analysis.diagnosis import Diagnosis
-from partdiff.analysis.english import reason_for
+from partdiff.analysis.english import listing, reason_for
 from partdiff.analysis.explain import explain
 from partdiff.analysis.judge import effect, judge
 from partdiff.analysis.links import (
@@ -68,6 +75,7 @@ class CauseTests:
 
     def run(self) -> tuple[list[Finding], list[Unexplained]]:
         """When time runs out, what is left stays untested."""
+        finished = False
         with contextlib.suppress(OutOfTimeError):
             self._refute()
             self._unmask()
@@ -79,7 +87,9 @@ class CauseTests:
             self._credit_those_that_others_hold_back()
             self._findings = [self._followed_up(finding) for finding in self._findings]
             self._blame_skipped_passes()
+            finished = True
         self._findings = [self._judged(finding) for finding in self._findings]
+        self._findings = [self._with_missing_results(each, finished) for each in self._findings]
         findings = with_true_roots(self._findings)
         if self._trials.reference is None:
             findings = with_idle_tails_as_advice(findings, self._side)
@@ -102,6 +112,7 @@ class CauseTests:
             (root.code, node)
             for root in self._roots()
             if root.code in codes and self._remedy(root) and not self._without(root)
+            if not self._trials.has_failed(self._remedy(root))
             for node in root.node_ids
         }
         if refuted:
@@ -199,7 +210,27 @@ class CauseTests:
     def _idle(self) -> list[Finding]:
         """The roots that win nothing alone."""
         results = [(root, self._results.get(root.id)) for root in self._roots()]
-        return [r for r, got in results if self._assumable([r]) and not (got and got.gain.counts)]
+        idle = [r for r, got in results if self._assumable([r]) and not (got and got.gain.counts)]
+        return [root for root in idle if not self._trials.has_failed(self._assumption(root))]
+
+    def _assumption(self, root: Finding) -> Assumption:
+        return Assumption(frozenset(self._assumable([root])))
+
+    def _with_missing_results(self, finding: Finding, finished: bool) -> Finding:
+        """Notes the experiments that the finding needed, and that gave no result."""
+        if finding.role == "advice":
+            return finding
+        awaits = list(self._trials.known.missing) if finding.code in NEED_FRAGMENTS else []
+        own_trials: tuple[Assumption | Change, ...] = (
+            self._assumption(finding),
+            self._remedy(finding),
+        )
+        if not finding.proof and (not finished or any(map(self._trials.has_failed, own_trials))):
+            awaits.append("its trial")
+        if not awaits:
+            return finding
+        note = f"not confirmed, since {listing(awaits)} gave no result"
+        return replace(finding, awaits=awaits, notes=[*finding.notes, note])
 
     def _join_those_that_gain_only_together(self) -> None:
         idle = self._idle() if self._side.snapshot.merges_regions else []
@@ -235,7 +266,7 @@ class CauseTests:
         for root in self._idle() if roots[1:] and self._side.snapshot.merges_regions else ():
             whole = self._as_if_supported(roots)
             rest = self._trials.assuming(self._assumable([r for r in roots if r is not root]))
-            if whole and (won := gain(rest if rest.ok else self._side, whole.trial)).counts:
+            if whole and rest.ok and (won := gain(rest, whole.trial)).counts:
                 self._results[root.id] = _Result(whole.trial, "assumed-with-others", won, False)
 
     def _traced(self, finding: Finding) -> Finding:

@@ -9,38 +9,79 @@ from partdiff.analysis.results import Report, SideReport
 from partdiff.experiments.fragments import compare_fragments, find_identities
 from partdiff.experiments.models import Runnable
 from partdiff.experiments.replacements import removal, replacements
+from partdiff.runner.session import TaskFailure
 from partdiff.snapshot import Graph, Step, ops
 from partdiff.snapshot.fragments import Fragment, FragmentPair
 
 
 def learn(report: Report, models: Mapping[str, Runnable], seconds: float) -> dict[str, Knowledge]:
+    """What running fragments shows about each side. `seconds` is the budget of each experiment."""
     graphs = {side.name: side.snapshot.imported or Graph() for side in report.sides}
     pairs: list[FragmentPair] = []
+    missing: list[str] = []
     if len(models) == 2 and all(graph.nodes for graph in graphs.values()):
         left, right = graphs.values()
-        pairs = compare_fragments(models["left"], models["right"], left, right, seconds)
+        compared = compare_fragments(models["left"], models["right"], left, right, seconds)
+        if isinstance(compared, TaskFailure):
+            missing.append(compared.doing)
+        else:
+            pairs = compared
     known = {}
     for side in report.sides:
-        is_left, blamed = side.name == "left", _blamed(report, side)
-        steps: Mapping[FragmentPair, Step] = {}
+        blamed = _blamed(report, side) if side.name in models else set()
         identities: dict[Fragment, Step] = {}
-        if blamed and (model := models.get(side.name)):
-            graph, other = graphs[side.name], "right" if is_left else "left"
-            around = {node for node in blamed if not ops.is_layer(graph.nodes[node])}
-            for fragment in find_identities(model, graph, around, seconds):
-                if step := removal(graph, fragment, model):
-                    identities[fragment] = step
-            wanted = [
-                p for p in pairs if blamed.intersection((p.left if is_left else p.right).nodes)
-            ]
-            if wanted:
-                steps = replacements(model, models[other], graph, graphs[other], wanted, is_left)
-        rivals = [
-            Rival(*((p.left, p.right) if is_left else (p.right, p.left)), p, steps.get(p))
-            for p in pairs
-        ]
-        known[side.name] = Knowledge(rivals, identities)
+        failures: list[TaskFailure] = []
+        if blamed:
+            identities, failures = _identities(
+                models[side.name], graphs[side.name], blamed, seconds
+            )
+        known[side.name] = Knowledge(
+            _counterparts(side.name, pairs, blamed, models, graphs),
+            identities,
+            missing=tuple(dict.fromkeys([*missing, *(each.doing for each in failures)])),
+        )
     return known
+
+
+def _identities(
+    model: Runnable, graph: Graph, blamed: set[int], seconds: float
+) -> tuple[dict[Fragment, Step], list[TaskFailure]]:
+    """The blamed fragments that change nothing, each with the step that drops it."""
+    around = {node for node in blamed if not ops.is_layer(graph.nodes[node])}
+    found = find_identities(model, graph, around, seconds)
+    if isinstance(found, TaskFailure):
+        return {}, [found]
+    steps, failures = {}, []
+    for fragment in found:
+        step = removal(graph, fragment, model)
+        if isinstance(step, TaskFailure):
+            failures.append(step)
+        elif step:
+            steps[fragment] = step
+    return steps, failures
+
+
+def _counterparts(
+    side: str,
+    pairs: list[FragmentPair],
+    blamed: set[int],
+    models: Mapping[str, Runnable],
+    graphs: Mapping[str, Graph],
+) -> list[Rival]:
+    """The pairs as one side sees them. Blamed ones get the step that copies the other side's."""
+    is_left = side == "left"
+    other = "right" if is_left else "left"
+    oriented = {p: (p.left, p.right) if is_left else (p.right, p.left) for p in pairs}
+    wanted = [pair for pair, (ours, _) in oriented.items() if blamed.intersection(ours.nodes)]
+    steps: Mapping[FragmentPair, Step] = {}
+    if wanted:
+        written = replacements(
+            models[side], models[other], graphs[side], graphs[other], wanted, is_left
+        )
+        # Without these steps the causes are the same, and only a fix may be missed.
+        if not isinstance(written, TaskFailure):
+            steps = written
+    return [Rival(*oriented[pair], pair, steps.get(pair)) for pair in pairs]
 
 
 def _blamed(report: Report, side: SideReport) -> set[int]:

@@ -9,9 +9,11 @@ from typing import TypeVar
 
 from partdiff.analysis.causes import pipeline_failed
 from partdiff.analysis.english import listing
-from partdiff.analysis.results import Finding, Report
+from partdiff.analysis.results import FailedExperiment, Finding, Report
 from partdiff.errors import PartdiffError
 from partdiff.experiments import symptoms
+from partdiff.experiments.bisection import BudgetSpentError
+from partdiff.experiments.failures import with_failures
 from partdiff.experiments.models import OpenedModel, Runnable
 from partdiff.experiments.pieces import Pieces, unimported
 from partdiff.snapshot import INPUT, Graph, Snapshot
@@ -19,41 +21,53 @@ from partdiff.snapshot import INPUT, Graph, Snapshot
 R = TypeVar("R", bound=Report)
 
 
+_EXPERIMENT = "looking for the nodes behind the failure"
+
+
 def culprit(model: Runnable, failed: Snapshot, seconds: float) -> list[str]:
     """Nodes that fail alike by themselves, and no longer do without any one of them.
 
-    The last in the graph, which completes the construct, comes first. There are none if time runs
-    out, if the model cannot be cut, or if the failure needs no node at all.
+    The last in the graph, which completes the construct, comes first. There are none if the model
+    is of a kind that cannot be cut, or if the failure needs no node at all. Raises
+    `BudgetSpentError` if time runs out, and `PartdiffError` if cutting fails.
     """
     if failed.failure is None or failed.status == "timeout":  # each trial would time out too
         return []
     imported = failed.failure.stage not in ("start", "import")
     if not imported and failed.model.format != "onnx":
         return []
-    with (
-        contextlib.nullcontext(model) if imported else unimported(model) as cuttable,
-        contextlib.suppress(PartdiffError),
-    ):
+    with contextlib.nullcontext(model) if imported else unimported(model) as cuttable:
         pieces = Pieces(cuttable, failed.imported)
         nodes, finished = pieces.smallest(symptoms.failure(failed), seconds)
-        return pieces.named(nodes[::-1]) if nodes and finished else []
-    return []
+    if not finished:
+        raise BudgetSpentError
+    return pieces.named(nodes[::-1]) if nodes else []
 
 
 def with_culprits(report: R, models: Sequence[OpenedModel], seconds: float) -> R:
     """A new report, in which failures have nodes where some were found."""
     contents = {model.side: model.content for model in models}
+    failures: list[FailedExperiment] = []
 
     def named(finding: Finding) -> Finding:
         model, failed = contents.get(finding.side), report.side(finding.side).snapshot
         nameless = finding.code == pipeline_failed.CAUSE.code and not finding.nodes
         if not (nameless and isinstance(model, Runnable)):
             return finding
-        if not (names := culprit(model, failed, seconds)):
+        names = []
+        try:
+            names = culprit(model, failed, seconds)
+        except BudgetSpentError:
+            reason = f"its budget of {seconds:g} s ran out"
+            failures.append(FailedExperiment(finding.side, _EXPERIMENT, "out-of-budget", reason))
+        except PartdiffError as error:
+            failures.append(FailedExperiment(finding.side, _EXPERIMENT, "failed", str(error)))
+        if not names:
             return finding
         return replace(finding, nodes=names, notes=[*finding.notes, _note(names, failed.imported)])
 
-    return replace(report, findings=list(map(named, report.findings)))
+    findings = list(map(named, report.findings))
+    return with_failures(replace(report, findings=findings), failures)
 
 
 def _note(names: list[str], imported: Graph | None) -> str:

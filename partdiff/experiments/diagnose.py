@@ -11,11 +11,12 @@ from typing import TypeVar
 from partdiff.analysis.conclude import revised
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.proposals import untested_fixes
-from partdiff.analysis.results import Finding, Fix, Report, Unexplained
+from partdiff.analysis.results import FailedExperiment, Finding, Fix, Report, Unexplained
 from partdiff.config import Config
 from partdiff.experiments.cause_tests import CauseTests
 from partdiff.experiments.computations import learn
 from partdiff.experiments.culprit import with_culprits
+from partdiff.experiments.failures import failed_task, with_failures
 from partdiff.experiments.fix_search import FixSearch
 from partdiff.experiments.models import OpenedModel, Runnable, at_once
 from partdiff.experiments.numerics import check_steps
@@ -31,7 +32,7 @@ def investigate(report: R, models: Sequence[OpenedModel], config: Config, only: 
     config.on_partitioned(report)
     with contextlib.closing(Investigation(report, models, config, only)) as investigation:
         tested = with_culprits(investigation.with_tested_causes(report), models, config.fix_budget)
-        return investigation.with_fixes(tested)
+        return with_failures(investigation.with_fixes(tested), investigation.failures())
 
 
 class Investigation:
@@ -42,6 +43,8 @@ class Investigation:
         self._sides = {s.name: PlacedGraph(s.name, s.snapshot, s.label) for s in report.sides}
         runnable = {m.side: m.content for m in models if isinstance(m.content, Runnable)}
         self._runnable = runnable
+        for model in runnable.values():
+            model.session.failures.clear()  # those of earlier work are not this report's
         self._trials: Mapping[str, Trials] = {
             name: Trials(
                 model,
@@ -58,6 +61,14 @@ class Investigation:
     def close(self) -> None:
         for trials in self._trials.values():
             trials.close()
+
+    def failures(self) -> list[FailedExperiment]:
+        """Every experiment so far that gave no result."""
+        found = []
+        for side, model in self._runnable.items():
+            found += [failed_task(side, failure) for failure in model.session.failures]
+            found += self._trials[side].failures if side in self._trials else []
+        return found
 
     def with_tested_causes(self, report: R) -> R:
         for trials in self._trials.values():  # remedies depend on what is yet to be learned
@@ -111,14 +122,7 @@ class Investigation:
             return fixes
 
         fixes = [fix for found in at_once(self._models, search) for fix in found]
-        stopped = [
-            f"The experiments on {trials.baseline.label} were stopped after "
-            f"{self._config.fix_budget:g} s, so a cause may be untested, and a fix may have steps "
-            "that it does not need. Raise --fix-budget."
-            for trials in self._trials.values()
-            if trials.ran_out_of_time
-        ]
-        return replace(report, fixes=fixes, notes=[*report.notes, *stopped])
+        return replace(report, fixes=fixes)
 
     def _is_explained(self, report: Report, name: str) -> bool:
         """A side is not compared with one that failed."""

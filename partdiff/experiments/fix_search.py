@@ -236,7 +236,9 @@ class FixSearch:
                 if len(change) > 1:
                     fixes[-1].summary = f"also {self._changes.summary(frozenset([remedy]))}"
         widest = max(self._trials.changed, key=len)
-        if widest and not found and not fixes:
+        # A run that crashed or timed out shows neither harm nor good. A note names it.
+        ended = ran[widest].snapshot.status in ("ok", "failed", ran[NOTHING].snapshot.status)
+        if widest and ended and not found and not fixes:
             fixes.append(self._fix(widest, "worse" if self._effect(widest) < 0 else "no-effect"))
         return fixes
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from partdiff.analysis.fragments import landmarks
 from partdiff.catalog.fragments import CompareFragments, FindIdentities
 from partdiff.experiments.models import Runnable
-from partdiff.snapshot import Failure, Graph
+from partdiff.runner.session import TaskFailure
+from partdiff.snapshot import Graph
 from partdiff.snapshot.fragments import Fragment, FragmentPair
 
 
@@ -15,22 +16,20 @@ def compare_fragments(
     left_graph: Graph,
     right_graph: Graph,
     seconds: float | None = None,
-) -> list[FragmentPair]:
+) -> list[FragmentPair] | TaskFailure:
     """The pairs that differ in operators, attributes or scalars, in the left graph's order.
 
-    The graphs are the imported ones. Nothing is returned if the worker fails or runs out of time.
+    The graphs are the imported ones.
     """
     task = CompareFragments(right.session.as_second(), landmarks(left_graph, right_graph))
-    answer = left.session.ask(task, "comparing fragments", seconds)
-    return [] if isinstance(answer, Failure) else answer
+    return left.session.ask(task, "comparing fragments", seconds)
 
 
 def find_identities(
     model: Runnable, graph: Graph, around: set[int], seconds: float | None = None
-) -> list[Fragment]:
+) -> list[Fragment] | TaskFailure:
     """The smallest fragments that hold one of the nodes `around` and return their one input."""
     nodes = sorted(node for node in around if graph.nodes[node].inputs)
     if not nodes:
         return []
-    answer = model.session.ask(FindIdentities(nodes), "looking for identities", seconds)
-    return [] if isinstance(answer, Failure) else answer
+    return model.session.ask(FindIdentities(nodes), "looking for identities", seconds)

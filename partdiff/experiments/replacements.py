@@ -8,7 +8,8 @@ from partdiff.catalog.fragments import Transplant
 from partdiff.catalog.replacement import writing
 from partdiff.catalog.replacement.step import NAME
 from partdiff.experiments.models import Runnable
-from partdiff.snapshot import Failure, Graph, Node, Step
+from partdiff.runner.session import TaskFailure
+from partdiff.snapshot import Graph, Node, Step
 from partdiff.snapshot.fragments import Fragment, FragmentPair
 
 
@@ -19,7 +20,7 @@ def replacements(
     better_graph: Graph,
     pairs: Sequence[FragmentPair],
     worse_is_left: bool,
-) -> dict[FragmentPair, Step]:
+) -> dict[FragmentPair, Step] | TaskFailure:
     """For the equal pairs whose better side can be written with the worse side's weights.
 
     The graphs are the imported ones. Alike pairs get the same step.
@@ -35,7 +36,9 @@ def replacements(
     return _asked(worse, Transplant(equal, worse_is_left, better.session.as_second()))
 
 
-def removal(graph: Graph, fragment: Fragment, model: Runnable | None = None) -> Step | None:
+def removal(
+    graph: Graph, fragment: Fragment, model: Runnable | None = None
+) -> Step | TaskFailure | None:
     """Drops an identity. Without `model`, None for one that depends on the values of weights."""
     try:
         return Step(NAME, writing.dropping(graph, fragment))
@@ -43,15 +46,16 @@ def removal(graph: Graph, fragment: Fragment, model: Runnable | None = None) -> 
         if model is None or len(fragment.inputs) != 1:
             return None
     pair = FragmentPair(fragment, Fragment(fragment.inputs, fragment.inputs[0]), "equal")
-    return _asked(model, Transplant([pair])).get(pair)
+    steps = _asked(model, Transplant([pair]))
+    return steps if isinstance(steps, TaskFailure) else steps.get(pair)
 
 
 def _spelling(node: Node) -> object:
     return node.op, node.attrs, [(each.type, each.value) for each in node.inputs]
 
 
-def _asked(model: Runnable, task: Transplant) -> dict[FragmentPair, Step]:
+def _asked(model: Runnable, task: Transplant) -> dict[FragmentPair, Step] | TaskFailure:
     answer = model.session.ask(task, "writing replacements") if task.pairs else []
-    if isinstance(answer, Failure):
-        return {}
+    if isinstance(answer, TaskFailure):
+        return answer
     return {pair: Step(NAME, text) for pair, text in zip(task.pairs, answer, strict=True) if text}

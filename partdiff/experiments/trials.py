@@ -10,10 +10,11 @@ from typing import Any
 
 from partdiff.analysis.changes import Change, Changes
 from partdiff.analysis.compare import Comparison, View
+from partdiff.analysis.english import operators
 from partdiff.analysis.explain import explain
 from partdiff.analysis.knowledge import Knowledge
 from partdiff.analysis.placed import PlacedGraph
-from partdiff.analysis.results import Finding
+from partdiff.analysis.results import FailedExperiment, Finding
 from partdiff.catalog.writing import SLIM
 from partdiff.experiments.ahead import Ahead
 from partdiff.experiments.models import Runnable
@@ -57,7 +58,8 @@ class Trials:
         self.reference = reference if reference and reference.ok else None
         self.changes = Changes(baseline.name, baseline.snapshot)
         self.changed: dict[Change, PlacedGraph] = {NOTHING: baseline}
-        self.ran_out_of_time = False
+        self.failures: list[FailedExperiment] = []
+        """The runs of the pipeline that gave no result."""
         self._assumed: dict[Assumption, PlacedGraph] = {Assumption(frozenset()): baseline}
         self._checked: dict[Check, Numerics] = {}
         self._ahead = Ahead(model)
@@ -81,8 +83,14 @@ class Trials:
     def assuming(self, numbers: Iterable[int]) -> PlacedGraph:
         key = Assumption(frozenset(numbers))
         if key not in self._assumed:
-            self._assumed[key] = self._run(key, "assume support")
+            assumed = (n for n in self.baseline.graph.nodes if n.judged_as in key.numbers)
+            self._assumed[key] = self._run(key, f"assume support for {operators(assumed)}")
         return self._assumed[key]
+
+    def has_failed(self, trial: Change | Assumption) -> bool:
+        """Whether it was run and gave no placement, although the model itself gives one."""
+        ran = self._assumed.get(trial) if isinstance(trial, Assumption) else self.changed.get(trial)
+        return ran is not None and self.baseline.ok and not ran.ok
 
     def check_of(self, change: Change) -> Check:
         return Check(tuple(self.changes.settings(change).before))
@@ -122,12 +130,24 @@ class Trials:
         return Knowledge(self.known.rivals, self.known.identities) if same else Knowledge()
 
     def _run(self, trial: Change | Assumption, doing: str) -> PlacedGraph:
+        side, name = self.baseline.name, f"the trial to {doing}"
         snapshot = self._result(trial, doing) if self.seconds_left > 0 else None
         by_budget = self.seconds_left <= 0 or self._budget <= self.model.session.timeout
         if snapshot is None or (snapshot.status == "timeout" and by_budget):
-            self.ran_out_of_time = True
+            if all(each.status != "out-of-budget" for each in self.failures):
+                reason = (
+                    f"the trials were stopped after {self._budget:g} s, so a cause may be "
+                    "untested, and a fix may have steps that it does not need"
+                )
+                self.failures.append(FailedExperiment(side, name, "out-of-budget", reason))
             raise OutOfTimeError
-        return PlacedGraph(self.baseline.name, snapshot, self.baseline.label)
+        # Where the model itself fails in this way, the trial has shown that it still does.
+        if snapshot.failure and snapshot.status != self.baseline.snapshot.status:
+            reason = snapshot.failure.cause
+            if snapshot.failure.pass_name:
+                reason = f"in {snapshot.failure.pass_name}, {reason}"
+            self.failures.append(FailedExperiment(side, name, snapshot.status, reason))
+        return PlacedGraph(side, snapshot, self.baseline.label)
 
     def _result(self, trial: Trial, doing: str) -> Any:
         done = len(self.changed) + len(self._assumed) + len(self._checked) - 2

@@ -12,6 +12,7 @@ from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.formats.toml_files import read_toml, validate
 from partdiff.gate import paths
 from partdiff.gate.spec import EXAMPLES, Check
+from partdiff.runner.overwrites import named_files
 
 _START = "Add a [[check]] table with a name, a model and a backend."
 
@@ -31,6 +32,18 @@ class Suite:
 
     def baseline_path(self, check: Check) -> Path:
         return self.baselines / paths.on_disk(paths.file_name(check.name))
+
+    def baseline_files(self) -> list[Path]:
+        """Of the checks that may have one, whether or not it is there."""
+        return [self.baseline_path(check) for check in self.checks if check.baseline is not False]
+
+    def input_files(self) -> list[str]:
+        """The config, and the models and other files that any check names."""
+        files = [str(self.path)]
+        for check in self.checks:
+            files += paths.models(check, self.folder)
+            files += named_files(paths.run_config(check, self.folder))
+        return files
 
 
 def load_suite(config: str | os.PathLike[str] | None) -> Suite:

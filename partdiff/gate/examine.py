@@ -8,6 +8,7 @@ from pathlib import Path
 from partdiff.analysis.causes import importer_fault
 from partdiff.analysis.conclude import conclude_show, input_sizes
 from partdiff.analysis.diagnosis import Diagnosis
+from partdiff.analysis.figures import uncounted_note
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import DiffReport
 from partdiff.config import Config
@@ -35,7 +36,7 @@ def examine(
     *reference, model = snapshots = at_once(opened, OpenedModel.snapshot)
     placed = PlacedGraph("right", model, "the model")
     result.figures = placed.figures
-    result.notes += model.caveats
+    result.notes += [*model.caveats, *uncounted_note(placed.figures)]
     for snapshot in snapshots:
         if snapshot.status != "ok":
             result.failed_run = report = conclude_show(snapshot)
@@ -104,7 +105,11 @@ def _compare(result: CheckResult, new: baseline.Baseline, model: Snapshot, path:
     if changes := baseline.drift(old, new):
         result.notes.append(f"Since the baseline: {'; '.join(changes)}.")
     if old.graph != new.graph and not (verdict.losses or verdict.gains):
-        result.notes.append("The graph has changed, and is placed no worse. --update records it.")
+        if baseline.has_same_graph(old, model):
+            told = "The baseline does not say what the branches and loops hold."
+        else:
+            told = "The graph has changed, and is placed no worse."
+        result.notes.append(f"{told} --update records it.")
     return verdict
 
 
@@ -129,7 +134,8 @@ def _update(result: CheckResult, new: baseline.Baseline, model: Snapshot, path: 
 
 def _against(old: baseline.Baseline, new: baseline.Baseline, model: Snapshot) -> Verdict:
     stored = baseline.as_snapshot(old, model)
-    return rules.against_baseline(stored, model, identical=old.graph == new.graph)
+    identical = old.graph == new.graph or baseline.has_same_graph(old, model)
+    return rules.against_baseline(stored, model, identical=identical)
 
 
 def _investigated(verdict: Verdict, opened: list[OpenedModel], config: Config) -> Verdict:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 
 from partdiff.analysis.conclude import conclude_diff, conclude_show
+from partdiff.analysis.figures import Share, heavy_tally
 from partdiff.analysis.results import Differences, DiffReport
 from partdiff.gate import wording
 from partdiff.gate.paths import MODEL_SIDE
@@ -45,12 +46,21 @@ def against_budgets(check: Check, model: Snapshot) -> Verdict:
         if most is not None and used > most:
             verdict.losses.append(f"{key} is {most:,}, and the model has {used:,}")
     macs, least = figures.macs, check.min_offloaded_macs
-    if least and not macs.total:
+    # What cannot be counted but is offloaded could only raise the share.
+    uncounted = [each for each in figures.uncounted if not each.offloaded]
+    if least and uncounted:
+        verdict.losses.append(
+            f"min_offloaded_macs is {least}, and the MACs of {heavy_tally(uncounted)} on the host "
+            "cannot be counted"
+        )
+    elif least and not macs.total:
         verdict.losses.append(f"min_offloaded_macs is {least}, and the model has no MACs to count")
     elif least and macs.offloaded / macs.total < least:
+        counted = "" if macs.complete else " that can be counted"
         verdict.losses.append(
-            f"min_offloaded_macs is {least}, and the model offloads {macs.percent} "
-            f"({macs.offloaded:,} of {macs.total:,})"
+            f"min_offloaded_macs is {least}, and the model offloads "
+            f"{Share(macs.offloaded, macs.total).percent} "
+            f"({macs.offloaded:,} of {macs.total:,}{counted})"
         )
     return verdict
 

@@ -22,6 +22,7 @@ from partdiff.gate.examine import examine
 from partdiff.gate.results import CheckResult, SuiteResult
 from partdiff.gate.spec import Check
 from partdiff.runner.holder import CancelledError
+from partdiff.runner.overwrites import sparing_inputs
 from partdiff.runner.pool import keep_workers
 
 
@@ -47,7 +48,13 @@ def check(
         raise PartdiffError(f"'jobs' is {jobs}. Give 1 or more.")
     chosen = suite.checks[index - 1 :: shards]
     run = _Run(suite, update, overrides)
-    with keep_workers(), ThreadPoolExecutor(jobs, thread_name_prefix="job") as threads:
+    # A baseline may be a link to a model, or to any other file that the suite reads.
+    replaced = [path for path in suite.baseline_files() if update and path.is_file()]
+    with (
+        sparing_inputs(replaced, suite.input_files()),
+        keep_workers(),
+        ThreadPoolExecutor(jobs, thread_name_prefix="job") as threads,
+    ):
         try:
             result = SuiteResult(list(threads.map(run.one, chosen)))
         except BaseException:
@@ -58,7 +65,7 @@ def check(
         result.notes.append(
             f"Shard {index}/{shards} has {len(chosen)} of {len(suite.checks)} checks."
         )
-    used = {suite.baseline_path(each) for each in suite.checks if each.baseline is not False}
+    used = set(suite.baseline_files())
     if unused := sorted(path.name for path in set(suite.baselines.glob("*.json")) - used):
         result.notes.append(f"No check uses {listing(unused)} in {suite.baselines}.")
     return result

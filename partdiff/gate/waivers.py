@@ -11,6 +11,7 @@ from partdiff.gate import wording
 from partdiff.gate.paths import MODEL_SIDE
 from partdiff.gate.results import CheckResult, Verdict
 from partdiff.gate.spec import Waiver
+from partdiff.snapshot import ops
 
 
 def excuse(waivers: list[Waiver], verdict: Verdict) -> None:
@@ -52,6 +53,10 @@ def _accounts_for(finding: Finding, report: DiffReport) -> set[Difference]:
     elif finding.role == "root":
         kinds += ["on-host", "split"]
         nodes.update(n for f in report.findings if finding.id in f.caused_by for n in f.node_ids)
+        # A new layer is different-models' to explain. Other heavy work has causes of its own.
+        graph = report.side(finding.side).snapshot.partitioned
+        if graph and not any(ops.is_layer(graph.nodes[node]) for node in nodes):
+            kinds.append("new-on-host")
     return {
         loss
         for loss in report.differences.losses

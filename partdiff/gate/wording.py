@@ -19,7 +19,10 @@ def losses(report: DiffReport, found: list[Difference]) -> list[str]:
         layers = sum(map(ops.is_layer, moved))
         told.append(f"{count(layers, 'layer') if layers else operators(moved)} moved to the host")
     if added := _nodes(report, found, "new-on-host"):
-        told.append(f"{count(len(added), 'new or changed layer')} on the host")
+        if layers := sum(map(ops.is_layer, added)):
+            told.append(f"{count(layers, 'new or changed layer')} on the host")
+        if others := [node for node in added if not ops.is_layer(node)]:
+            told.append(f"new heavy work on the host: {operators(others)}")
     if cuts := [each for each in found if each.kind == "split"]:
         told.append(f"a region is split at {_names(cuts)}")
     if regions := [each for each in found if each.kind == "new-region"]:
@@ -34,7 +37,8 @@ def gains(report: DiffReport) -> list[str]:
         layers = sum(map(ops.is_layer, moved))
         told.append(f"{count(layers, 'more layer') if layers else operators(moved)} offloaded")
     if gone := _nodes(report, found, "new-on-host"):
-        told.append(f"{count(len(gone), 'layer')} on the host removed or made smaller")
+        what = count(len(gone), "layer") if all(map(ops.is_layer, gone)) else operators(gone)
+        told.append(f"{what} on the host removed or made smaller")
     if joined := sum(each.kind == "split" for each in found):
         told.append(f"{count(joined, 'region boundary', 'region boundaries')} removed")
     if dropped := sum(each.kind == "new-region" for each in found):

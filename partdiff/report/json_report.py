@@ -47,11 +47,15 @@ def report_data(report: Report) -> dict[str, Any]:
         for each in report.unexplained
     ]
     data["notes"] = report.notes
+    data["failed_experiments"] = list(map(dataclasses.asdict, report.failed_experiments))
     return data
 
 
 def figures_data(figures: Figures) -> dict[str, Any]:
-    return dataclasses.asdict(figures)
+    data = dataclasses.asdict(figures)
+    del data["layers"]["complete"]
+    data["macs_complete"] = data["macs"].pop("complete")
+    return data
 
 
 def finding_data(finding: Finding) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from partdiff.catalog.events import (
     Depends,
     Exited,
+    Gone,
     Learned,
     Loaded,
     Opened,
@@ -102,13 +103,17 @@ class Holder:
             ending = transcript.events[-1]
             if isinstance(ending, TimedOut):
                 listener.stop_task()
-                ending = self._listen(channel, _GRACE_SECONDS, listener).events[-1]
+                ending = self._listen(channel, _GRACE_SECONDS, listener, stopping=True).events[-1]
         listener.task = None
         if not isinstance(ending, Exited):
             with self._lock:
-                if self._worker is worker:
+                discarded_meanwhile = self._worker is not worker
+                if not discarded_meanwhile:
                     self._discard()
                     self._import = None
+            if discarded_meanwhile and isinstance(transcript.events[-1], Gone):
+                # Another thread's task took the worker down, which says nothing about this one.
+                return self.run(task, seconds, listener)
         _raise_refusal(transcript)
         return Transcript(imported.events + transcript.events, transcript.output)
 
@@ -164,8 +169,10 @@ class Holder:
             "Run `partdiff doctor`, with the same --python if you gave one."
         )
 
-    def _listen(self, channel: Channel, seconds: float, listener: Listener) -> Transcript:
-        """The answer to one request."""
+    def _listen(
+        self, channel: Channel, seconds: float, listener: Listener, stopping: bool = False
+    ) -> Transcript:
+        """The answer to one request. With `stopping`, a task that only starts now is killed."""
         transcript = Transcript()
         if self._aborted:
             raise CancelledError
@@ -174,7 +181,7 @@ class Holder:
                 transcript.events.append(event)
                 if isinstance(event, Started):
                     listener.task = event.pid
-                    if listener.has_left:
+                    if stopping or listener.has_left:
                         listener.stop_task()
                 elif isinstance(event, Stage):
                     listener.progress(f"{event.stage} {event.pass_name}".strip())

@@ -6,7 +6,7 @@ import copy
 import dataclasses
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from partdiff.catalog.events import Answered, Judged
 from partdiff.catalog.requests import ModelRequest, PipelineRequest, SecondModel, Task
@@ -20,6 +20,15 @@ from partdiff.snapshot import Failure, Graph, ModelInfo, Snapshot
 from partdiff.snapshot.codec import decode
 
 R = TypeVar("R")
+
+
+@dataclasses.dataclass
+class TaskFailure(Failure):
+    """Why a task gave no answer."""
+
+    doing: str = ""
+    """What the task was for, such as "comparing fragments"."""
+    status: Literal["failed", "crashed", "timeout", "out-of-budget"] = "failed"
 
 
 class Session:
@@ -43,6 +52,8 @@ class Session:
         note_read(parts(Path(request.path)))
         self.model = model
         self.timeout = timeout
+        self.failures: list[TaskFailure] = []
+        """Every task that gave no answer, so that a report can name each of them."""
         self._request = request
         self._interpreter = interpreter
         self._listener = listener
@@ -68,8 +79,11 @@ class Session:
                 self._cache.keep(pipeline, nameless, transcript.events)
         return snapshot
 
-    def ask(self, task: Task[R], doing: str = "", seconds: float | None = None) -> R | Failure:
-        """The task's result, or why there is none. `doing` is shown if a worker has to run it."""
+    def ask(self, task: Task[R], doing: str = "", seconds: float | None = None) -> R | TaskFailure:
+        """The task's result, or why there is none.
+
+        `doing` is shown if a worker has to run it. `seconds` is what the caller's budget allows.
+        """
         limit = self.timeout if seconds is None else min(seconds, self.timeout)
         if self._cache and (kept := self._cache.find(task, task.result_type)) is not None:
             return kept
@@ -78,7 +92,13 @@ class Session:
         transcript = self._holder.run(task, limit, self._listener)
         answer = transcript.last(Answered)
         if answer is None:
-            return transcript.failure(limit)[1]
+            status, why = transcript.failure(limit)
+            failure = TaskFailure(**vars(why), doing=doing, status=status)
+            if status == "timeout" and limit == seconds:
+                failure.status = "out-of-budget"
+                failure.cause = f"its budget of {limit:g} s ran out"
+            self.failures.append(failure)
+            return failure
         if self._cache:
             self._cache.keep(task, answer.value, transcript.events)
         return decode(task.result_type, answer.value)
@@ -105,6 +125,7 @@ class Session:
             return None
         twin = copy.copy(self)
         twin._listener = Listener(output=self._listener.output)
+        twin.failures = []
         return twin
 
     def leave(self) -> None:

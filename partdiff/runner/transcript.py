@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import signal
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from partdiff.catalog.events import (
     Answered,
@@ -20,7 +20,6 @@ from partdiff.catalog.events import (
     TimedOut,
 )
 from partdiff.snapshot import Failure, ModelInfo, Settings, Snapshot
-from partdiff.snapshot.record import Status
 
 E = TypeVar("E", bound=Event)
 
@@ -44,7 +43,7 @@ class Transcript:
             snapshot.status, snapshot.failure = self.failure(seconds)
         return snapshot
 
-    def failure(self, seconds: float) -> tuple[Status, Failure]:
+    def failure(self, seconds: float) -> tuple[Literal["failed", "crashed", "timeout"], Failure]:
         stage = self.last(Stage) or Stage("start")
         failure = Failure(stage.stage, "", stage.pass_name)
         if self.last(TimedOut):

@@ -30,6 +30,7 @@ _FAMILIES = {
     "cast": "cast astype",
     "quantize": "quantize dequantize requantize",
 }
+LAYER_FAMILIES = ("conv", "deconv", "matmul")
 _FAMILY_OF = {op: family for family, ops in _FAMILIES.items() for op in ops.split()}
 
 
@@ -55,7 +56,7 @@ def family(node: Node) -> str:
 
 
 def is_layer(node: Node) -> bool:
-    return family(node) in ("conv", "deconv", "matmul")
+    return family(node) in LAYER_FAMILIES
 
 
 def only_moves_data(node: Node) -> bool:

@@ -76,6 +76,8 @@ def test_an_update_does_not_overwrite_a_model(capsys):
     before = contents()
     assert cli.run(["check", "--update"]) == 2
     assert "would overwrite an input" in capsys.readouterr().err
+    with pytest.raises(partdiff.PartdiffError, match="would overwrite an input"):
+        partdiff.check(update=True)
     assert contents() == before
 
 

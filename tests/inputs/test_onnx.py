@@ -300,7 +300,7 @@ def test_control_flow_is_one_opaque_node(tmp_path, flow, kind, backend):
     taken = snapshot(save(proto, tmp_path), backend)
     for each in (taken.imported, taken.partitioned):
         (opaque,) = [n for n in each.nodes if n.op == "control_flow"]
-        assert opaque.attrs == {"kind": kind}
+        assert opaque.attrs == {"kind": kind, "heavy_on_host": []}
         assert "relu1" in [each.nodes[producer].label for producer in opaque.producers]
         assert ops(each).count("nn.conv2d") == 2
     assert not {"tanh", "exp", "add"} & set(ops(taken.imported))

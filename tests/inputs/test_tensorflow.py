@@ -12,6 +12,7 @@ from inputs.tf_models import FIRST, SECOND, SHAPE, back, built, front, frozen, n
 from support import CASES
 
 from partdiff.errors import PartdiffError
+from partdiff.snapshot import work
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -283,12 +284,24 @@ def test_control_flow_is_opaque(tmp_path, form, build, kind):
     imported = load(save(FORMS[form](build), tmp_path))
     graph = imported.graph
     assert {n.attrs["kind"] for n in graph.nodes if n.op == "control_flow"} == {kind}
+    assert not any(work.is_heavy(n) for n in graph.nodes if n.op == "control_flow")
     assert ops(graph).count("nn.conv2d") == 2
     assert "tanh" not in ops(graph)
     assert [output.type.shape[1:] for output in graph.outputs] == [(8, 8, 4)]
     assert "Control flow" in imported.notes.caveats[0]
     assert ("stand-in" in imported.notes.caveats[0]) == (form != "TensorFlow 1")
     assert len(imported.module.functions) < 20
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_layer_inside_control_flow_is_heavy_work(tmp_path, form):
+    def choosing(x):
+        hidden = front(x)
+        return tf.cond(tf.reduce_max(hidden) > 1, lambda: back(hidden), lambda: tf.exp(hidden))
+
+    graph = load(save(FORMS[form](choosing), tmp_path)).graph
+    inside = [work.heavy_inside(n) for n in graph.nodes if n.op == "control_flow"]
+    assert [[op.lower().rpartition(".")[2] for op in each] for each in inside] == [["conv2d"]]
 
 
 @pytest.mark.parametrize(("form", "build"), [("TensorFlow 1", looping), ("lowered", branching)])

@@ -8,6 +8,7 @@ from inputs.onnx_models import weights
 from inputs.tf_models import SHAPE, back, converter, front, net, samples, save
 from inputs.tflite_cases import int8, one
 
+import partdiff
 from partdiff.errors import PartdiffError
 from partdiff.formats.detect import detect
 
@@ -89,6 +90,17 @@ def test_control_flow_is_opaque(tmp_path):
     assert ops(taken.imported) == [*LAYERS[:4], "control_flow", *LAYERS[4:]]
     assert len(taken.partitioned.regions) == 2
     assert "stand-in" in taken.caveats[0]
+    assert partdiff.show(taken).sides[0].figures.macs.complete
+
+
+def test_a_layer_inside_control_flow_is_heavy_work(tmp_path):
+    def choosing(x):
+        hidden = front(x)
+        return tf.cond(tf.reduce_max(hidden) > 1, lambda: back(hidden), lambda: tf.exp(hidden))
+
+    taken = snapshot(save(converter(choosing).convert(), tmp_path))
+    (branch,) = [n for n in taken.imported.nodes if n.op == "control_flow"]
+    assert branch.attrs["heavy_on_host"] == ["CONV_2D"]
 
 
 def test_truncation_is_noticed_before_a_worker_starts(path, tmp_path):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from partdiff.snapshot import INPUT, Graph, Node, ops
+from partdiff.snapshot import INPUT, Graph, Node, Operand, ops, work
 
 
 class Outline:
@@ -31,10 +31,21 @@ class Outline:
                 for producer in self.producers[node.id]:
                     self.consumers[producer].append(node.id)
         self.layers = [node for node in self.nodes if ops.is_layer(node)]
+        self.heavy = [node for node in self.nodes if work.is_heavy(node)]
+        """The layers, and the other operators that do as much work."""
         self.inputs = [node for node in self.nodes if node.op == INPUT]
 
     def __getitem__(self, node: int) -> Node:
         return self.graph.nodes[node]
+
+    def weights(self, node: Node) -> list[Operand]:
+        """The constant operands that are matrices or kernels, and not mere vectors."""
+        return [
+            operand
+            for operand in node.inputs
+            if operand.node is None or operand.node in self.static
+            if sum(size != 1 for size in operand.type.shape) > 1
+        ]
 
     def source(self, node: Node) -> Node | None:
         """The operator that computed a node's first activation, before any mere moves."""

@@ -51,4 +51,9 @@ CLAIMS = (
     fusable_external_op.CAUSE,
     importer_fault.CAUSE,
 )
+NEED_FRAGMENTS = frozenset(
+    cause.code for cause in (different_models.CAUSE, *CLAIMS[CLAIMS.index(redundant_op.CAUSE) :])
+)
+"""The codes that rest on experiments with fragments, or hold only if those found nothing."""
+
 CAUSES = tuple(cause for cause in CLAIMS if cause.code)

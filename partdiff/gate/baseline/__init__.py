@@ -2,7 +2,7 @@
 
 from partdiff.gate.baseline.drift import drift
 from partdiff.gate.baseline.missing import astray
-from partdiff.gate.baseline.record import Baseline, as_snapshot, record
+from partdiff.gate.baseline.record import Baseline, as_snapshot, has_same_graph, record
 from partdiff.gate.baseline.storage import NewerBaselineError, dumps, load, save
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "astray",
     "drift",
     "dumps",
+    "has_same_graph",
     "load",
     "record",
     "save",

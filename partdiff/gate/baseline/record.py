@@ -10,7 +10,7 @@ from partdiff.analysis.placed import PlacedGraph
 from partdiff.gate.baseline.listing import Listing, to_graph, to_listing
 from partdiff.gate.paths import portable
 from partdiff.gate.spec import Check
-from partdiff.snapshot import ModelInfo, PassRecord, Settings, Snapshot
+from partdiff.snapshot import Graph, ModelInfo, PassRecord, Settings, Snapshot, work
 from partdiff.snapshot.graph import Evidence
 
 
@@ -34,7 +34,7 @@ def record(snapshot: Snapshot, check: Check) -> Baseline:
     summary = {
         "boundary_bytes": figures.boundary_bytes,
         "layers_offloaded": str(figures.layers),
-        "macs_offloaded": str(figures.macs),
+        "macs_offloaded": str(figures.macs) if figures.macs.complete else "unknown",
         "regions": len(figures.regions),
     }
     imports = {
@@ -58,6 +58,27 @@ def record(snapshot: Snapshot, check: Check) -> Baseline:
             if each.added or each.removed or each.relaid or each.skipped
         ],
     )
+
+
+def has_same_graph(old: Baseline, model: Snapshot) -> bool:
+    """Older baselines do not list what control flow holds, so for them that is left out."""
+    graph = model.partitioned or Graph()
+    if omits_contents(old):
+        listed = (work.HEAVY_ON_HOST, work.HEAVY_OFFLOADED)
+        nodes = [
+            dataclasses.replace(
+                node, attrs={k: v for k, v in node.attrs.items() if k not in listed}
+            )
+            for node in graph.nodes
+        ]
+        graph = dataclasses.replace(graph, nodes=nodes)
+    return old.graph == to_listing(graph)
+
+
+def omits_contents(baseline: Baseline) -> bool:
+    """Whether it has branches or loops, and does not say what any of them holds."""
+    flow = list(filter(work.is_control_flow, to_graph(baseline.graph).nodes))
+    return bool(flow) and all(work.heavy_inside(node) is None for node in flow)
 
 
 def as_snapshot(baseline: Baseline, current: Snapshot) -> Snapshot:

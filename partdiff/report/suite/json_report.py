@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 from partdiff.gate.results import CheckResult, SuiteResult, Verdict
@@ -39,6 +40,11 @@ def _check(check: CheckResult) -> dict[str, Any]:
         "figures": check.figures and figures_data(check.figures),
         "findings": list(map(finding_data, findings)),
         "fixes": [fix_data(fix) for each in check.explained for fix in each.report.fixes],
+        "failed_experiments": [
+            dataclasses.asdict(failure)
+            for verdict in check.verdicts
+            for failure in verdict.report.failed_experiments
+        ],
         "verdicts": list(map(_verdict, check.verdicts)),
     }
 

@@ -126,7 +126,9 @@ def _worth(finding: Finding, side: SideReport) -> str:
         return ""
     parts = [count(gain.layers, "layer")] if gain.layers > 0 else []
     if gain.macs > 0:
-        parts.append(f"{Share(gain.macs, side.figures.macs.total).percent} of the MACs")
+        macs = side.figures.macs
+        counted = "" if macs.complete else " that can be counted"
+        parts.append(f"{Share(gain.macs, macs.total).percent} of the MACs{counted}")
     if gain.regions > 0:
         parts.append(f"{count(gain.regions, 'region')} fewer")
     if gain.boundary_bytes > 0 and gain.layers <= 0:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from partdiff.analysis.english import count, listing
-from partdiff.analysis.figures import Figures
+from partdiff.analysis.figures import Figures, heavy_tally
 from partdiff.analysis.results import DiffReport, Report, SideReport
 from partdiff.analysis.sizes import size
 from partdiff.snapshot import EXTERNAL
@@ -39,7 +39,10 @@ def placement(figures: Figures) -> str:
     if figures.status != "ok":
         return f"the pipeline {_ENDINGS[figures.status]}"
     layers = "an unknown number of" if _is_opaque(figures) else figures.layers
-    return f"{layers} layers in {count(len(figures.regions), 'region')}"
+    told = f"{layers} layers in {count(len(figures.regions), 'region')}"
+    # "4 of 4 layers" must not hide an Einsum. A layer that lacks its types is in that count.
+    others = [each for each in figures.other_heavy if not (each.offloaded or each.is_layer)]
+    return f"{told} (and leaves {heavy_tally(others)} on the host)" if others else told
 
 
 def _is_opaque(figures: Figures) -> bool:
@@ -66,7 +69,7 @@ def figure_rows(report: Report) -> list[tuple[str, list[str]]]:
     cells = [
         (
             "unknown" if _is_opaque(figures) else str(figures.layers),
-            "unknown" if _is_opaque(figures) else figures.macs.percent,
+            figures.macs.percent,
             str(len(figures.regions)),
             str(sum(figures.host_ops.values())),
             f"{figures.boundary_bytes:,}" if exact else size(figures.boundary_bytes, ""),

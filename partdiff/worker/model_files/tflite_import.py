@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import traceback
-from typing import Any, Callable, Container, Dict, List, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Callable, Container, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
 
 import tflite
 
@@ -71,7 +71,10 @@ class TfliteImport(abc.ABC):
         """One operator's result. Raises if its types do not fit."""
 
     @abc.abstractmethod
-    def stand_in(self, kind: str, inputs: List[Any], types: List[Tuple[Shape, str]]) -> Any: ...
+    def stand_in(
+        self, kind: str, inputs: List[Any], types: List[Tuple[Shape, str]], holds: List[str]
+    ) -> Any:
+        """`holds` names the operators inside a branch or a loop."""
 
     def run(self, own_name: Callable[[str], str] = str) -> Any:
         """`own_name` is for a file that was converted from the user's."""
@@ -158,7 +161,22 @@ class TfliteImport(abc.ABC):
         table = converter.exp_tab
         inputs = [table.get_expr(t.name) for t in op.operands if table.has_expr(t.name)]
         types = [(tensor.shape or [], countable(tensor.dtype)) for tensor in op.outputs]
-        return self.stand_in(CONTROL_FLOW.get(op.op, op.op), inputs, types) if types else None
+        kind = CONTROL_FLOW.get(op.op, op.op)
+        return self.stand_in(kind, inputs, types, self._operators_in(op)) if types else None
+
+    def _operators_in(self, op: Operator) -> List[str]:
+        """Those of the subgraphs that a branch or a loop calls, at any depth."""
+        found: List[str] = []
+        seen: Set[int] = set()
+        pending = [op]
+        while pending:
+            caller = pending.pop()
+            options = caller.options.items() if caller.op in CONTROL_FLOW else ()
+            for index in {value for key, value in options if key.endswith("subgraph_index")} - seen:
+                seen.add(index)
+                pending += self.file.graphs[index].operators
+                found += [inner.op for inner in self.file.graphs[index].operators]
+        return found
 
     def _watched(self, converter: Any, op: Operator, stock: Callable[[], Any]) -> Any:
         """Notes where `accept_constant_operands` is needed."""

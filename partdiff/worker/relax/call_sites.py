@@ -14,7 +14,7 @@ from typing import Any, Dict, Hashable, Iterator, List, Tuple
 import tvm
 from tvm import relax
 
-from partdiff.snapshot import INPUT, Region
+from partdiff.snapshot import INPUT, Region, work
 from partdiff.worker.call_sites import CONSTANT, CONTROL_FLOW, Output, Place, Site, Value
 from partdiff.worker.relax.values import address, attributes, plain, tensor_of, tensor_type
 
@@ -56,7 +56,8 @@ class Walk:
         self._keys = keys
         self._module = module  # also keeps those addresses from being reused
         self._composites = itertools.count(1)
-        self._entered: List[int] = []
+        self._entered: Dict[int, int] = {}
+        """For each function that is being walked, how many sites there were at its start."""
         main = module["main"]
         inputs = [self._site(INPUT, p, [], {}, Place(), str(p.name)) for p in main.params]
         self.outputs = leaves(self._enter(main, inputs, {}, Place()))
@@ -66,9 +67,9 @@ class Walk:
 
     def _enter(self, function: Any, arguments: List[Value], outer: Scope, place: Place) -> Value:
         scope = {**outer, **dict(zip(map(address, function.params), arguments))}
-        self._entered.append(address(function))
+        self._entered[address(function)] = len(self.sites)
         result = self._value(function.body, scope, place)
-        self._entered.pop()
+        del self._entered[address(function)]
         return result
 
     def _value(self, expr: Any, scope: Scope, place: Place) -> Value:
@@ -91,7 +92,9 @@ class Walk:
         if isinstance(expr, relax.If):
             parts = expr.cond, expr.true_branch, expr.false_branch
             operands = leaves([self._value(part, scope, place) for part in parts])
-            return self._site(CONTROL_FLOW, expr, operands, {"kind": "if"}, place)
+            # The operators of both branches are nodes of their own, so this one hides none.
+            attrs = {"kind": "if", **work.contents([])}
+            return self._site(CONTROL_FLOW, expr, operands, attrs, place)
         tensor = tensor_of(expr)
         key = self._keys.of(str(plain(expr))) if tensor is None else self._keys.of_tensor(tensor)
         return Output(Site(CONSTANT, expr, key))
@@ -113,7 +116,8 @@ class Walk:
         if not isinstance(function, relax.Function):
             return self._site("relax.call_extern", call, leaves(arguments), {}, place)
         if address(function) in self._entered:
-            return self._site(CONTROL_FLOW, call, leaves(arguments), {"kind": "loop"}, place)
+            attrs = {"kind": "loop", **_contents(self.sites[self._entered[address(function)] :])}
+            return self._site(CONTROL_FLOW, call, leaves(arguments), attrs, place)
         inside = self._inside(function, name, place)
         return self._enter(function, arguments, {} if name else scope, inside)
 
@@ -146,6 +150,16 @@ class Walk:
         key = self._keys.of(op, name, json.dumps(attrs), reads)
         self.sites.append(Site(op, expr, key, operands, attrs, place))
         return _results(self.sites[-1], expr.ty)
+
+
+def _contents(body: List[Site]) -> Dict[str, List[str]]:
+    """The heavy operators that a loop repeats."""
+    on_host: List[str] = []
+    offloaded: List[str] = []
+    for site in body:
+        operators = on_host if site.place.region is None else offloaded
+        operators.append(site.attrs.get("kernel", site.op))
+    return work.contents(on_host, offloaded)
 
 
 def _results(site: Site, kind: Any) -> Value:

@@ -14,7 +14,7 @@ from tvm import relay
 
 from partdiff.snapshot import INPUT, Region
 from partdiff.worker.call_sites import CONSTANT, CONTROL_FLOW, Output, Place, Site, Value
-from partdiff.worker.relay.control_flow import computed_before, is_plain, kind_of
+from partdiff.worker.relay.control_flow import computed_before, contents, is_plain, kind_of
 from partdiff.worker.relay.values import address, attributes, items, tensors
 
 ANNOTATIONS = ("annotation.compiler_begin", "annotation.compiler_end")
@@ -165,11 +165,13 @@ class Walk:
 
     def _opaque(self, expr: Any, scope: Dict[int, Value], place: Place) -> Value:
         """Branches and loops are one node, which reads what is computed before them."""
-        values = [self._visit(part, scope, place) for part in computed_before(expr, scope)]
+        before = computed_before(expr, scope)
+        values = [self._visit(part, scope, place) for part in before]
         operands = list(dict.fromkeys(leaves(values)))
         kind = kind_of(expr)
         key = self._keys.of((CONTROL_FLOW, kind, *dict.fromkeys(_reads(values))))
-        return self._site(Site(CONTROL_FLOW, expr, key, operands, {"kind": kind}, place))
+        attrs = {"kind": kind, **contents(expr, before, self._module)}
+        return self._site(Site(CONTROL_FLOW, expr, key, operands, attrs, place))
 
     def _site(self, site: Site) -> Output:
         self.sites.append(site)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, Container, Dict, List, Set
+from typing import Any, Container, Dict, List, Sequence, Set
 
 import tvm
 from tvm import relay
 
+from partdiff.snapshot import work
 from partdiff.worker.relay.values import address, items
 
 STAND_IN = "partdiff.control_flow"
 """The attribute of a function that stands for control flow which TVM cannot import."""
+
+STAND_IN_HOLDS = "partdiff.holds"
+"""Its attribute that names the operators inside, with spaces between them, if they are known."""
 
 _FIELDS = {
     relay.TupleGetItem: ("tuple_value",),
@@ -52,6 +56,36 @@ def computed_before(expr: Any, known: Container[int]) -> List[Any]:
     edge = outer & {address(c) for inner in parts.keys() - outer for c in _children(parts[inner])}
     data = (relay.Call, relay.Var, relay.TupleGetItem)
     return [part for where, part in parts.items() if where in edge and isinstance(part, data)]
+
+
+def contents(expr: Any, before: Sequence[Any], module: Any) -> Dict[str, List[str]]:
+    """The attributes that list the heavy operators in `expr`, less those computed `before` it."""
+    if isinstance(expr, relay.Call) and is_stand_in(expr.op):
+        attrs = expr.op.attrs
+        return work.contents(str(attrs[STAND_IN_HOLDS]).split()) if STAND_IN_HOLDS in attrs else {}
+    inside = _parts(expr.op if isinstance(expr, relay.Call) else expr)
+    if before and len(inside) > 1:
+        for where in _parts(relay.Tuple(list(before))):
+            inside.pop(where, None)
+    offloaded: Set[int] = set()
+    pending = list(inside.values())
+    while pending:
+        part = pending.pop()
+        if isinstance(part, relay.GlobalVar) and module is not None:
+            called = _parts(module[part.name_hint])
+            pending += [each for where, each in called.items() if where not in inside]
+            inside.update(called)
+        elif isinstance(part, relay.Function) and part.attrs and "Compiler" in part.attrs:
+            offloaded.update(_parts(part))
+    calls = {
+        where: str(part.op.name)
+        for where, part in inside.items()
+        if isinstance(part, relay.Call) and isinstance(part.op, tvm.ir.Op)
+    }
+    return work.contents(
+        on_host=[op for where, op in calls.items() if where not in offloaded],
+        offloaded=[op for where, op in calls.items() if where in offloaded],
+    )
 
 
 def _parts(expr: Any) -> Dict[int, Any]:

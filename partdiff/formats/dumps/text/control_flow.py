@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 
 from partdiff.formats.dumps.order import post_order
 from partdiff.formats.dumps.size_caps import Budget
 from partdiff.formats.dumps.text import syntax
 from partdiff.formats.dumps.text.syntax import Expr
+from partdiff.snapshot import work
 
 _DATA = (syntax.Primitive, syntax.Call, syntax.Var, syntax.Item)
 
@@ -39,6 +40,31 @@ def computed_before(whole: Expr, known: Container[Expr], budget: Budget) -> list
         )
     edge = {child for part in inner for child in _read_by(part)} - inner
     return [part for part in parts if part in edge and isinstance(part, _DATA)]
+
+
+def contents(
+    whole: Expr, before: list[Expr], functions: Mapping[str, syntax.Function], budget: Budget
+) -> dict[str, list[str]]:
+    """The attributes that list the heavy operators in `whole`, less those computed `before` it."""
+    on_host: list[str] = []
+    offloaded: list[str] = []
+    seen = set(post_order(before, lambda expr: expr.parts))
+    budget.spend(len(seen))
+    pending = [(whole, on_host)]
+    while pending:
+        expr, operators = pending.pop()
+        budget.spend()
+        if expr in seen:
+            continue
+        seen.add(expr)
+        if isinstance(expr, syntax.Global) and expr.name in functions:
+            pending.append((functions[expr.name], operators))
+        elif isinstance(expr, syntax.Function) and "Compiler" in expr.attrs:
+            operators = offloaded
+        elif isinstance(expr, syntax.Primitive):
+            operators.append(expr.op)
+        pending += [(part, operators) for part in expr.parts]
+    return work.contents(on_host, offloaded)
 
 
 def _read_by(expr: Expr) -> list[Expr]:

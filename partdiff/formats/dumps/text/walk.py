@@ -9,7 +9,7 @@ from partdiff.formats.dumps.dump import compiler_of
 from partdiff.formats.dumps.order import post_order
 from partdiff.formats.dumps.size_caps import Budget, DumpError, check_nodes
 from partdiff.formats.dumps.text import syntax
-from partdiff.formats.dumps.text.control_flow import computed_before
+from partdiff.formats.dumps.text.control_flow import computed_before, contents
 from partdiff.formats.dumps.text.dataflow import (
     Output,
     Place,
@@ -183,9 +183,11 @@ class Walk:
         return self._region(compiler, compiler, [])
 
     def _opaque(self, expr: Expr, scope: Scope, place: Place) -> Steps:
-        values = yield from self._values(computed_before(expr, scope, self.budget), scope, place)
+        before = computed_before(expr, scope, self.budget)
+        values = yield from self._values(before, scope, place)
         operands = list(dict.fromkeys(leaves(values, self.budget)))
-        attrs = {"kind": "if" if isinstance(expr, syntax.If) else "loop"}
+        kind = "if" if isinstance(expr, syntax.If) else "loop"
+        attrs = {"kind": kind, **contents(expr, before, self._functions, self.budget)}
         return self._node(Site("control_flow", expr, expr.span, operands, attrs, place))
 
     def _node(self, site: Site) -> Output:

@@ -42,7 +42,9 @@ class RelaxImport(TfliteImport):
     def typed(self, converter: Any, result: Any) -> Any:
         return converter.bb.normalize(result)
 
-    def stand_in(self, kind: str, inputs: List[Any], types: List[Tuple[Shape, str]]) -> Any:
+    def stand_in(
+        self, kind: str, inputs: List[Any], types: List[Tuple[Shape, str]], holds: List[str]
+    ) -> Any:
         return opaque.stand_in(self._builder, inputs, types)
 
 

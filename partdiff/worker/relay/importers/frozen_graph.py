@@ -74,7 +74,7 @@ class _Import:
         self._patches = tf_converters.patches_for({n.op for n in source.model.node}, self._stock)
         self._used: Dict[Tuple[str, Any], None] = {}
         self._opaque: Dict[str, str] = {}
-        self._flow: Dict[str, Any] = {}
+        self._flow: Dict[str, tf_stand_ins.ReplacedFlow] = {}
         self._types = Types(source) if request.stand_in else None
 
     def used_patches(self) -> tf_converters.Patches:
@@ -153,7 +153,8 @@ class _Import:
     ) -> Any:
         name, operands = attr["_node_name"], list(inputs)
         if name in self._flow:
-            return opaque.stand_in(self._flow[name][0], inputs, self._flow[name][1])
+            flow = self._flow[name]
+            return opaque.stand_in(flow.kind, inputs, flow.results, flow.heavy_operators)
         try:
             if converter is None:
                 raise PartdiffError("there is no converter for it")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, List, Sequence, Tuple
+from typing import Any, List, Optional, Sequence, Tuple
 
 import numpy as np
 import tvm
@@ -12,13 +12,19 @@ from tvm.relay.frontend import common
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files.names import listed
 from partdiff.worker.model_files.source import Shape
-from partdiff.worker.relay.control_flow import STAND_IN
+from partdiff.worker.relay.control_flow import STAND_IN, STAND_IN_HOLDS
 
 
-def stand_in(kind: str, inputs: Sequence[Any], results: Sequence[Tuple[Shape, str]]) -> Any:
+def stand_in(
+    kind: str,
+    inputs: Sequence[Any],
+    results: Sequence[Tuple[Shape, str]],
+    holds: Optional[Sequence[str]] = None,
+) -> Any:
     """A call that no backend takes and no pass opens. It has the types, but computes nothing.
 
-    `kind` is "if", "loop", or the operator that --stand-in replaces.
+    `kind` is "if", "loop", or the operator that --stand-in replaces. `holds` names the operators
+    inside a branch or a loop.
     """
     parameters = [
         relay.var(f"operand_{position}", common.infer_type(operand).checked_type)
@@ -30,6 +36,8 @@ def stand_in(kind: str, inputs: Sequence[Any], results: Sequence[Tuple[Shape, st
     ]
     zeros = [relay.const(np.zeros([n or 1 for n in shape], dtype)) for shape, dtype in results]
     function = relay.Function(parameters, relay.Tuple(zeros), relay.TupleType(types))
+    if holds is not None:
+        function = function.with_attr(STAND_IN_HOLDS, tvm.runtime.String(" ".join(holds)))
     call = relay.Call(function.with_attr(STAND_IN, tvm.runtime.String(kind)), list(inputs))
     return relay.TupleWrapper(call, len(results))
 
@@ -39,7 +47,7 @@ def mention(names: List[str], journal: Journal, *, imported: bool) -> None:
         return
     caveat = f"Control flow ({listed(names)}) is shown as opaque nodes"
     if imported:
-        journal.caveat(f"{caveat}: the operators inside are neither counted nor compared.")
+        journal.caveat(f"{caveat}: the operators inside are not compared.")
     else:
         journal.applied("stand-in for control flow")
         journal.caveat(

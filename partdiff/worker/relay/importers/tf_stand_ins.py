@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Dict, List, Set, Tuple
+from typing import Any, Dict, List, NamedTuple, Sequence, Set, Tuple
 
 from partdiff.catalog.requests import ModelRequest
 from partdiff.errors import PartdiffError
+from partdiff.snapshot import work
 from partdiff.worker.model_files import tf_control_flow as flow
 from partdiff.worker.model_files import tf_graphs as tools
 from partdiff.worker.model_files.source import Shape, Source
@@ -14,6 +15,14 @@ from partdiff.worker.model_files.tf_types import Types
 
 _OP = "PartdiffStandIn"
 _UINT8, _STRING = 4, 7
+
+
+class ReplacedFlow(NamedTuple):
+    """A branch or a loop that one node now stands for."""
+
+    kind: str
+    results: List[Tuple[Shape, str]]
+    heavy_operators: List[str]
 
 
 def type_of(tensor: str, types: Types, path: str) -> Tuple[Shape, str]:
@@ -38,10 +47,8 @@ def retype_inputs(source: Source, request: ModelRequest) -> None:
             node.attr["dtype"].type = _UINT8
 
 
-def replace_control_flow(
-    source: Source, types: Types, path: str
-) -> Dict[str, Tuple[str, List[Tuple[Shape, str]]]]:
-    """Edit the graph. Return the kind and the result types of each new node."""
+def replace_control_flow(source: Source, types: Types, path: str) -> Dict[str, ReplacedFlow]:
+    """Edit the graph. Return what each new node stands for."""
     graph, nodes = source.model, tools.by_name(source.model)
     made = {}
     moved: Dict[str, str] = {}
@@ -60,7 +67,11 @@ def replace_control_flow(
         is_loop = any(node.op in flow.LOOPS for node in inner)
         head = next((n for n in reversed(inner) if n.op in flow.HEADS), inner[-1])
         moved.update((tensor, tools.join(head.name, at)) for at, tensor in enumerate(results))
-        made[head.name] = "loop" if is_loop else "if", [type_of(t, types, path) for t in results]
+        made[head.name] = ReplacedFlow(
+            "loop" if is_loop else "if",
+            [type_of(tensor, types, path) for tensor in results],
+            _heavy_operators(inner, graph.library),
+        )
         data = [t for t in dict.fromkeys(reads) if tools.origin(nodes, t)[0].op != "Const"]
         plans.append((head, data))
     for head, data in plans:
@@ -70,3 +81,20 @@ def replace_control_flow(
     source.outputs = [moved.get(tensor, tensor) for tensor in source.outputs]
     tools.keep_nodes(graph, set(nodes).difference(gone).union(made))
     return made
+
+
+def _heavy_operators(nodes: Sequence[Any], library: Any) -> List[str]:
+    """Among these nodes, and in the functions that they call."""
+    uncalled = {function.signature.name: function for function in library.function}
+    found, pending = [], list(nodes)
+    while pending:
+        node = pending.pop()
+        if node.op not in uncalled and work.has_heavy_name(node.op):
+            found.append(node.op)
+        callees = [node.op]
+        for value in node.attr.values():
+            callees += [function.name for function in (value.func, *value.list.func)]
+        for name in callees:
+            if name in uncalled:
+                pending += uncalled.pop(name).node_def
+    return found

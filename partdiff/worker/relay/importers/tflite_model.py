@@ -41,8 +41,10 @@ class RelayImport(TfliteImport):
         common.infer_type(result.astuple() if isinstance(result, relay.TupleWrapper) else result)
         return result
 
-    def stand_in(self, kind: str, inputs: List[Any], types: List[Tuple[Shape, str]]) -> Any:
-        results = opaque.stand_in(kind, inputs, types)
+    def stand_in(
+        self, kind: str, inputs: List[Any], types: List[Tuple[Shape, str]], holds: List[str]
+    ) -> Any:
+        results = opaque.stand_in(kind, inputs, types, holds if kind in ("if", "loop") else None)
         return results if len(results) > 1 else results[0]
 
 
