@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from partdiff import catalog
 from partdiff.analysis.english import listing
 from partdiff.analysis.results import Fix, FixStatus
-from partdiff.analysis.snippet import snippet
 from partdiff.catalog.backend import Option
+from partdiff.catalog.codegen.script import snippet
 from partdiff.catalog.replacement.step import order
 from partdiff.snapshot import Level, Remedy, SetOption, Settings, Snapshot, Step
 

@@ -6,6 +6,7 @@ import importlib
 from typing import Any, Callable, Dict, Iterable, List, Optional, Sequence, Tuple
 
 from partdiff.catalog.backend import Backend
+from partdiff.catalog.engine import Engine
 from partdiff.catalog.replacement.spellings import spelling_at as spelling_at
 from partdiff.catalog.rewrite import Obstacle, Rewrite, at
 from partdiff.errors import PartdiffError, did_you_mean
@@ -16,11 +17,14 @@ ADDED_REWRITES: Dict[str, Rewrite] = {}
 """By the plugins that this process has loaded."""
 
 
+def find_engine(name: str) -> Engine:
+    if name not in ENGINES:
+        raise PartdiffError(f"unknown engine '{name}'. {did_you_mean(name, ENGINES)}")
+    return importlib.import_module(f"{__name__}.{name}.declaration").ENGINE
+
+
 def backends(engine: str) -> Dict[str, Backend]:
-    if engine not in ENGINES:
-        raise PartdiffError(f"unknown engine '{engine}'. {did_you_mean(engine, ENGINES)}")
-    listed = importlib.import_module(f"{__name__}.{engine}.backends").BACKENDS
-    return {backend.name: backend for backend in listed}
+    return {backend.name: backend for backend in find_engine(engine).backends}
 
 
 def find_backend(engine: str, name: str) -> Backend:
@@ -40,7 +44,8 @@ def unknown_backend(name: str, known: Iterable[str]) -> PartdiffError:
 def is_unlisted(engine: str, backend: str) -> bool:
     """A name for which the worker's TVM may have a `partition_for_NAME`."""
     is_name = backend != "" and not is_rules(backend) and not is_function(backend)
-    return engine == "relay" and is_name and backend not in backends(engine)
+    has_unlisted = bool(find_engine(engine).unlisted_backends_in)
+    return has_unlisted and is_name and backend not in backends(engine)
 
 
 def is_rules(backend: str) -> bool:
@@ -53,7 +58,7 @@ def is_function(backend: str) -> bool:
 
 def rewrites(engine: str) -> Dict[str, Rewrite]:
     """In the order in which they are best run."""
-    listed = importlib.import_module(f"{__name__}.{engine}.rewrites").REWRITES
+    listed = find_engine(engine).rewrites
     return {**{rewrite.name: rewrite for rewrite in listed}, **ADDED_REWRITES}
 
 

@@ -84,6 +84,11 @@ class Backend:
             for name, option in known.items()
         }
 
+    def changed(self, options: Mapping[str, Any]) -> Dict[str, Any]:
+        """Those of these resolved options that differ from their defaults."""
+        defaults = self.resolve({})
+        return {name: options[name] for name in defaults if options[name] != defaults[name]}
+
     def alternatives(self, settings: Settings, blamed: Sequence[Node]) -> List[Remedy]:
         """Each option's most lenient value, where that could matter to these operators."""
         found: List[Remedy] = []

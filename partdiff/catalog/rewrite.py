@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Any, Callable, Dict, List, NamedTuple, Optional, Tuple
+from typing import Any, Callable, List, NamedTuple, Optional, Tuple
 
+from partdiff.catalog.replacement.syntax import Replacement
 from partdiff.errors import PartdiffError
 from partdiff.snapshot import INPUT, Aspect, Graph, Node, RuleVerdict, Step, ops
 
@@ -58,8 +59,9 @@ def at(*operators: str) -> Callable[[Obstacle], bool]:
 
 @dataclass(frozen=True)
 class Rewrite:
-    function: Callable[..., Any]
-    """Takes a typed module and returns one. It leaves alone what it cannot rewrite exactly."""
+    function: Optional[Callable[..., Any]]
+    """Takes a typed module and returns one. It leaves alone what it cannot rewrite exactly.
+    None if the rewrite is a `replacement`."""
     summary: str
     """An imperative clause. `{}` stands for the argument."""
     applies: Callable[[Obstacle], object] = lambda _: False
@@ -72,8 +74,10 @@ class Rewrite:
     before: Tuple[Rewrite, ...] = ()
     after: Tuple[Rewrite, ...] = ()
     """The rewrites that this one needs around it."""
-    keywords: Callable[[str], Dict[str, str]] = lambda _: {}
-    """The function's keyword arguments, if the step's argument has a syntax of its own."""
+    step_name: str = ""
+    """The name of a rewrite that has no function to be named after."""
+    replacement: Optional[Callable[[str], Replacement]] = None
+    """The replacement that an argument stands for. The rewrite's code is generated from that."""
     describe: Callable[[str], str] = lambda _: ""
     """The summary for such an argument."""
     needs: Callable[[str], Tuple[Rewrite, ...]] = lambda _: ()
@@ -81,11 +85,12 @@ class Rewrite:
 
     @property
     def name(self) -> str:
-        return self.function.__name__.replace("_", "-")
+        return self.function.__name__.replace("_", "-") if self.function else self.step_name
 
     def step(self, argument: str = "") -> Step:
         if not re.fullmatch(self.argument, argument):
             usage = f"{self.name}={self.example}" if self.example else self.name
             raise PartdiffError(f"step '{self.name}' cannot take '{argument}'. Write {usage}.")
-        self.keywords(argument)
+        if self.replacement:
+            self.replacement(argument)  # it refuses a wrong syntax
         return Step(self.name, argument)

@@ -14,17 +14,8 @@ FOLD_SHAPES = "replace the arithmetic on sizes, and branches on it, by their res
 """The one workaround for an ONNX importer whose need only a failed import shows."""
 ONNX_WRITER = "onnx_writer"
 """In place of an engine's name: the worker that writes ONNX files, in partdiff's own Python."""
-
-
-@dataclass
-class Draft:
-    problem: str = ""
-    """Why there is no draft, as a clause."""
-    notes: List[str] = field(default_factory=list)
-    stand_ins: List[str] = field(default_factory=list)
-    """What the check of a script ran in place of the real thing."""
-    partitioned: Optional[Graph] = None
-    """What a script made of the model."""
+SAVED_WITH_SCRIPT = "sha256:"
+"""In a script's comments, this comes before the checksum of each file that was saved with it."""
 
 
 @dataclass
@@ -113,7 +104,21 @@ class WriteOnnx(Task[WrittenOnnx]):
 
 
 @dataclass
-class WriteScript(Task[Draft]):
+class WrittenScript:
+    problem: str = ""
+    """Why there is no script, as a clause."""
+    stand_ins: List[str] = field(default_factory=list)
+    """What its check ran in place of the real thing."""
+    partitioned: Optional[Graph] = None
+    """What it made of the model."""
+    model: str = ""
+    """The name of the repaired copy beside it, which it loads. Empty if it loads the original."""
+
+
+@dataclass
+class WriteScript(Task[WrittenScript]):
+    """For TVM's worker: write a build script, and run it without partdiff."""
+
     path: str
     destination: str
     """The script finds the model from where it will lie."""
@@ -121,8 +126,10 @@ class WriteScript(Task[Draft]):
     promised: Graph
     heading: List[str]
     faults: List[ImporterFault]
+    model_stem: str
+    """The name for a repaired copy of the model, without its suffix."""
 
-    def run(self, model: TaskModel) -> Draft:
+    def run(self, model: TaskModel) -> WrittenScript:
         return model.writer().script(self)
 
 

@@ -46,6 +46,8 @@ class Repair:
     exit_code: int = 1
     pinned: list[PinnedAxis] = field(default_factory=list)
     """The axes that the original leaves open, and that the ONNX file fixes."""
+    script_model: str | None = None
+    """The repaired copy that was saved beside the script. None if that loads the original."""
 
 
 @dataclass
@@ -87,7 +89,12 @@ def repair(report: Report, opened: OpenedModel, config: Config, target: RepairTa
             result.notes.append(f"{output} was not written. Use the script.")
     if script:
         path, promised = target.folder / "script.py", _promised(result.fix, model, side.snapshot)
-        result.stand_ins = write_script(model, result.fix, promised, path, script)
+        written = write_script(model, result.fix, promised, path, script, output)
+        result.stand_ins = written.stand_ins
+        if written.model:
+            beside = (script.resolve() if script.is_symlink() else script).with_name(written.model)
+            target.finished[beside] = path.with_name(written.model)
+            result.script_model = str(beside)
         target.finished[script], result.script = path, str(script)
     others = [fix for fix in report.fixes if fix in fixes and fix is not result.fix]
     if others and result.after and others[0].after and does_harm(result.after, others[0].after):

@@ -10,8 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from partdiff import catalog
+from partdiff.catalog.codegen.interface import ModelToLoad
+from partdiff.catalog.codegen.script import Script
 from partdiff.catalog.pieces import PieceFile
-from partdiff.catalog.pipeline_code import partition_source
 from partdiff.config import Config
 from partdiff.experiments.symptoms import Outcome
 from partdiff.runner.interpreter import find_interpreter
@@ -19,39 +20,6 @@ from partdiff.snapshot import Settings
 
 SCRIPT, TEXT = "reproduce.py", "report.md"
 MODELS = {"onnx": "model.onnx", "module": "model.json"}
-
-_LOADERS = {
-    ("relay", "onnx"): """\
-import sys
-import types
-
-import onnx
-from tvm import relay
-
-
-def load():
-    if not hasattr(onnx, "mapping"):  # TVM imports a module that onnx no longer has
-        sys.modules["onnx.mapping"] = mapping = types.ModuleType("onnx.mapping")
-        mapping.TENSOR_TYPE_TO_NP_TYPE = {
-            each: onnx.helper.tensor_dtype_to_np_dtype(each)
-            for each in onnx.helper.get_all_tensor_dtypes()
-        }
-    return relay.frontend.from_onnx(onnx.load(MODEL))""",
-    ("relax", "onnx"): """\
-import onnx
-from tvm.relax.frontend.onnx import from_onnx
-
-
-def load():
-    return from_onnx(onnx.load(MODEL)), {}""",
-    ("relay", "module"): """\
-import tvm.relay
-
-
-def load():
-    mod, weights = tvm.ir.load_json(MODEL.read_text())
-    return mod, {str(name): weight.data for name, weight in weights.items()}""",
-}
 
 
 def own_files(settings: Settings, config: Config) -> list[str]:
@@ -64,22 +32,15 @@ def own_files(settings: Settings, config: Config) -> list[str]:
 def script(file: PieceFile, settings: Settings, prepare: str, config: Config) -> str:
     """`prepare` is empty if the run ended before its steps."""
     steps = settings.before if prepare else []
-    parts = [
-        '"""Imports the model beside this file with TVM alone, partitions it and prints it."""',
-        f"from pathlib import Path\n\nMODEL = Path(__file__).with_name({MODELS[file.format]!r})",
-        *(
-            f"import runpy\nrunpy.run_path({each!r})"
-            if each.endswith(".py")
-            else f"import importlib\nimportlib.import_module({each!r})"
-            for each in config.plugins
-            if each != settings.backend.rpartition(":")[0]
-        ),
-        _LOADERS[settings.engine, file.format],
-        prepare.strip(),
-        partition_source(replace(settings, before=steps)).strip(),
-        'if __name__ == "__main__":\n    print(partition(*load()))\n',
-    ]
-    source = "\n\n\n".join(filter(None, parts))
+    source = Script(
+        ["Imports the model beside this file with TVM alone, partitions it and prints it."],
+        MODELS[file.format],
+        ModelToLoad(file.format),
+        replace(settings, before=steps),
+        prepare,
+        config.plugins,
+        prints_module=True,
+    ).text()
     for path in own_files(settings, config):
         source = source.replace(repr(path), repr(Path(path).name))
     return source

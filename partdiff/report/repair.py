@@ -65,6 +65,8 @@ def _draw_files(console: Console, repair: Repair) -> None:
         _draw_flags(console, "a file cannot hold these, so your build needs them", repair.flags)
     if repair.script:
         paragraph(console, ("Wrote ", "bold green"), repair.script)
+        if repair.script_model:
+            remark(console, "beside it", f"{repair.script_model}, the repaired model that it loads")
         remark(console, "checked", "run in a fresh interpreter, without partdiff")
         for stand_in in repair.stand_ins:
             remark(console, "stood in for", stand_in)
@@ -86,6 +88,7 @@ def render_json(repair: Repair) -> str:
             "schema": json_report.SCHEMA,
             "output": repair.output,
             "script": repair.script,
+            "script_model": repair.script_model,
             "fix": repair.fix and json_report.fix_data(repair.fix),
             "after": repair.after and json_report.figures_data(repair.after),
             "flags": repair.flags,

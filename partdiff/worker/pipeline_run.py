@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Callable, Dict, Mapping
 
 from partdiff import catalog
+from partdiff.catalog.codegen.pipeline import pipeline_source
 from partdiff.catalog.requests import PipelineRequest
 from partdiff.snapshot import Graph
 from partdiff.worker import user_code
@@ -30,13 +31,20 @@ class Run:
         return self.request.settings.options
 
 
-Pipeline = Callable[[Run], Any]
+def partition(run: Run, set_up: Mapping[str, Callable[[Run], None]]) -> Any:
+    """Run a user's function, or a listed backend by the very code that a script holds for it.
 
-
-def partition(run: Run, special: Mapping[str, Pipeline], stock: Pipeline) -> Any:
+    `set_up` has what some backends need first, so that they can be observed.
+    """
     if catalog.is_function(run.backend):
         return user_code.call(run.backend, run.module, run.params, run.options)
-    return special.get(run.backend, stock)(run) if run.backend else run.module
+    if not run.backend:
+        return run.module
+    if run.backend in set_up:
+        set_up[run.backend](run)
+    namespace: Dict[str, Any] = {"__name__": "partition"}
+    exec(compile(pipeline_source(run.request.settings), "<partition>", "exec"), namespace)
+    return namespace["pipeline"](run.module, run.params)
 
 
 def suggest_remedies(graph: Graph, run: Run) -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Callable, Dict, List, Mapping, Tuple
 
+from partdiff.catalog.codegen.user_files import pipeline_arguments
 from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.worker import files_read
 from partdiff.worker.failures import describe
@@ -66,16 +67,9 @@ def run_path(source: str) -> Dict[str, Any]:
 def call(reference: str, module: Any, params: Any, options: Mapping[str, Any]) -> Any:
     """Call `function(mod)` or `function(mod, params)`, with the options as keywords."""
     function = load_function(reference)
-    signature = inspect.signature(function)
-    parameters = list(signature.parameters.values())
-    keywords = dict(options)
-    arguments = [module]
-    if "params" in signature.parameters and parameters[1].kind != parameters[1].POSITIONAL_ONLY:
-        keywords["params"] = params
-    elif len(parameters) > 1 and _takes_weights(parameters[1], options):
-        arguments.append(params)
+    arguments, keywords = pipeline_arguments(function, module, params, options)
     try:
-        signature.bind(*arguments, **keywords)
+        inspect.signature(function).bind(*arguments, **keywords)
     except TypeError as error:
         raise PartdiffError(
             f"{reference}: cannot be called: {error}. It must take (mod) or (mod, params), "
@@ -102,14 +96,6 @@ def _enter_user_code() -> None:
         return stock(loader, path)
 
     SourceFileLoader.path_stats = path_stats  # type: ignore[method-assign,assignment]
-
-
-def _takes_weights(second: inspect.Parameter, options: Mapping[str, Any]) -> bool:
-    return (
-        second.kind in (second.POSITIONAL_ONLY, second.POSITIONAL_OR_KEYWORD)
-        and second.name not in options
-        and second.default in (second.empty, None)
-    )
 
 
 def _load_file(path: Path) -> ModuleType:

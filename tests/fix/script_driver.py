@@ -16,9 +16,7 @@ import stock  # noqa: E402
 def partitioned(job):
     if isinstance(job, str):
         script = runpy.run_path(job)
-        module = script["partition"](*script["load"]())
-        script["print_regions"](module)
-        return module
+        return script["partition"](*script["load"]())
     model, code = Path(job[0]), job[1]
     exec(code, {})
     module, params = stock.LOADERS[model.suffix](model)

@@ -179,7 +179,7 @@ def test_a_workaround_is_written_even_if_the_placement_needs_no_repair(tmp_path)
     kit.assert_same_outputs(model, out, (1, 4, 8, 8))
     jobs = [{"model": str(out), "backend": "tensorrt"}]
     assert run_on_stock_tvm(jobs) == [placement(repair.after)]
-    assert "pads=[1, 1, 1, 1]" in script.read_text()
+    kit.assert_same_outputs(model, repair.script_model, (1, 4, 8, 8))
     assert not Path("escaped").exists()
     kit.save(model, [conv], {"w": (4, 4, 5, 5)})
     with pytest.raises(AssertionError, match="has changed"):

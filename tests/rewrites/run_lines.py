@@ -3,6 +3,8 @@
 Prints, for each line, the largest error, or what else went wrong.
 """
 
+import ast
+import functools
 import json
 import sys
 
@@ -10,7 +12,8 @@ import numpy as np
 import tvm
 
 from partdiff.catalog.replacement import spellings, syntax
-from partdiff.catalog.replacement.building import Made
+from partdiff.catalog.replacement.building import call_operator
+from partdiff.catalog.replacement.matching import COMMUTATIVE, dotted
 from partdiff.worker.prepare import prepare_source
 
 ENGINE = sys.argv[1]
@@ -24,15 +27,24 @@ SIZES = np.logspace(-2, 1.2, np.prod(SHAPE))
 DATA = np.random.default_rng(0).permutation(SIZES * np.resize([1, -1], SIZES.size))
 
 
-PRINTED = {}
-exec(prepare_source(ENGINE, ["replace=exp(x) -> x"]), PRINTED)
+COIN = np.random.default_rng(0)
+ORDERS = [lambda: False, lambda: COIN.random() < 0.5]
+"""Each line must act on its old side as written, and with some operands turned round."""
+
+
+@functools.cache
+def printed(line):
+    exec(prepare_source(ENGINE, [f"replace={line}"]), names := {})
+    return names["replace_1"]
 
 
 def replaced(module, line):
-    return PRINTED["replace"](module, line.old, line.new, line.when or "True")["main"]
+    return printed(line)(module.clone())["main"]
 
 
-def old_side(line, x, ops, const, emit):
+def old_side(line, x, ops, const, emit, swap):
+    """`swap` says, for each commutative operator, whether to turn its operands round."""
+
     def tensor(value):
         plain = isinstance(value, (float, np.ndarray))
         return const(np.asarray(value, "float32")) if plain else value
@@ -42,9 +54,19 @@ def old_side(line, x, ops, const, emit):
         if op == "strided_slice":
             attrs["end"] = [4]
         args = [*map(tensor, operands[:tensors]), *operands[tensors:]]
-        return emit(
-            Made(op, args, {"dtype": "float32"} if op in CASTS else attrs, None).call(ops, args)
-        )
+        if op in COMMUTATIVE and swap():
+            args.reverse()
+        return emit(call_operator(ops, op, args, {"dtype": "float32"} if op in CASTS else attrs))
+
+    def build(node):
+        if isinstance(node, ast.Call):
+            attrs = {each.arg: build(each.value) for each in node.keywords}
+            return call(dotted(node.func), list(map(build, node.args)), attrs)
+        if isinstance(node, ast.Subscript):
+            return build(node.value)[build(node.slice)]
+        if isinstance(node, ast.Tuple):
+            return tuple(map(build, node.elts))
+        return side.value(node, names)
 
     names = {
         **NAMES,
@@ -55,7 +77,10 @@ def old_side(line, x, ops, const, emit):
     }
     if "3.4e38 <= HIGH" in line.when:
         names["HIGH"] = float(np.finfo("float32").max)
-    return syntax.side(line.old).build(names, call, np.asarray)
+    side = syntax.side(line.old)
+    for name, part in side.parts.items():
+        names[name] = build(part)
+    return build(side.result)
 
 
 CASTS = ("cast", "astype")
@@ -64,14 +89,16 @@ CASTS = ("cast", "astype")
 def on_relay(lines):
     from tvm import relay
 
-    x, outputs = relay.var("x", shape=SHAPE), []
-    for line in lines:
-        old = old_side(line, x, relay, relay.const, lambda expr: expr)
+    def both(line, swap):
+        old = old_side(line, x, relay, relay.const, lambda expr: expr, swap)
         new = replaced(relay.transform.InferType()(tvm.IRModule.from_expr(old)), line)
-        outputs += [old, relay.bind(new.body, {new.params[0]: x})]
-    changed = [
-        not tvm.ir.structural_equal(*pair) for pair in zip(outputs[::2], outputs[1::2], strict=True)
-    ]
+        return old, relay.bind(new.body, {new.params[0]: x})
+
+    x, outputs, changed = relay.var("x", shape=SHAPE), [], []
+    for line in lines:
+        pairs = [both(line, swap) for swap in ORDERS]
+        outputs += pairs[0]
+        changed.append(not any(tvm.ir.structural_equal(*pair) for pair in pairs))
     module = tvm.IRModule.from_expr(relay.Tuple(outputs))
     with tvm.transform.PassContext(opt_level=0):
         run = relay.create_executor("graph", module, target="llvm -opt-level=0").evaluate()
@@ -82,18 +109,22 @@ def on_relax(lines):
     import tvm_ffi
     from tvm import relax
 
-    whole, changed, names = tvm.IRModule(), [], []
-    for line in lines:
+    def both(line, swap):
         builder, x = relax.BlockBuilder(), relax.Var("x", relax.TensorType(SHAPE, "float32"))
         with builder.function("main", [x]):
             with builder.dataflow():
-                result = builder.emit_output(old_side(line, x, relax.op, relax.const, builder.emit))
+                old = old_side(line, x, relax.op, relax.const, builder.emit, swap)
+                result = builder.emit_output(old)
             builder.emit_func_output(result)
         old = relax.transform.CanonicalizeBindings()(builder.get())["main"]
         old = relax.analysis.remove_all_unused(old)
-        new = replaced(tvm.IRModule({"main": old}), line)
-        changed.append(not tvm_ffi.structural_equal(old, new))
-        for function in (old, new):  # equal ones are compiled once
+        return old, replaced(tvm.IRModule({"main": old}), line)
+
+    whole, changed, names = tvm.IRModule(), [], []
+    for line in lines:
+        pairs = [both(line, swap) for swap in ORDERS]
+        changed.append(not any(tvm_ffi.structural_equal(*pair) for pair in pairs))
+        for function in pairs[0]:  # equal ones are compiled once
             names.append(f"f{abs(tvm_ffi.structural_hash(function))}")
             copy = relax.utils.copy_with_new_vars(function)
             whole[names[-1]] = copy.with_attr("global_symbol", names[-1])

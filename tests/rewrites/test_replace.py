@@ -40,6 +40,7 @@ def spelled_sigmoid(x, one=1.0):
         ("exp(x) -> x.data", "none of shape, dtype"),
         ("exp(x) -> x if log(x)", "cannot hold a Call"),
         ("exp(x) -> x.shape[1:]", "cannot hold a Slice"),
+        ("exp(x, __class__=k) -> x", "is no call of an operator"),
         ("import os; exp(x) -> x", "a side is"),
     ],
 )
@@ -112,6 +113,42 @@ def test_what_relay_matches():
         assert names(after(model, *(f"replace={each}" for each in misses))) == untouched
 
 
+def test_operands_in_any_order_computed_constants_and_shared_moves():
+    def body(net, x):
+        half = relay.cast(c(0.5, "float64"), "float32")
+        last = relay.transpose(x, (0, 2, 3, 1))
+        back = relay.transpose(last, (0, 3, 1, 2))
+        scaled = relay.maximum(c(0.25) * back, back)
+        return relay.Tuple([half * scaled, relay.erf(last), x * (relay.abs(x) / c(6.0))])
+
+    with opened(build(body)) as (model,):
+        ops = checked(
+            model,
+            "replace=transpose(transpose(x, axes=[0, 2, 3, 1]), axes=[0, 3, 1, 2]) -> x",
+            "maximum-as-leaky-relu",
+            "replace=multiply(x, 0.5) -> divide(x, 2.0)",
+            "replace=divide(multiply(abs(x), x), 6.0) -> x",  # TVM would regroup the last output
+        )
+    assert ops == "leaky_relu divide transpose erf abs divide multiply"
+
+
+def test_a_replacement_is_made_once_and_its_names_hide_nothing():
+    """`match` and `relay` are names of the generated code too."""
+    step = "replace=negative(match) -> relay = abs(match); negative(negative(negative(relay)))"
+    with opened(build(lambda net, x: relay.negative(x))) as (model,):
+        assert names(after(model, step)) == "abs negative negative negative"
+
+
+def test_slices_of_one_tensor_share_one_split():
+    def body(net, x):
+        first, second = (relay.strided_slice(x, [at], [at + 2], [1], [1]) for at in (0, 2))
+        return first * second
+
+    (line,) = [line for line, spelling in listed("relay").items() if spelling.name == "slice"]
+    with opened(build(body)) as (model,):
+        assert checked(model, f"replace={line}") == "split multiply"
+
+
 def test_what_relax_matches(tmp_path):
     net = Net().add("Neg", "a").add("Exp", "b")
     net.add("Add", "c", net.constant(1)).add("Div", "d", "c", data=net.constant(1)).clip("e")
@@ -144,7 +181,7 @@ def test_a_listed_spelling_repairs_a_model_alone_and_keeps_its_names(tmp_path):
     fix = next(fix for fix in confirmed(report) if fix.steps == [f"replace={SIGMOID}"])
     assert (len(fix.after.regions), fix.after.host_ops) == (1, {})
     assert "partdiff" not in fix.python
-    assert max(map(len, fix.python.splitlines())) <= 80
+    assert max(map(len, fix.python.splitlines())) <= 100
     graph = partdiff.take_snapshot(path, backend="tensorrt", before=fix.steps).partitioned
     assert [node.names for node in graph.nodes if node.op == "sigmoid"] == [["gate"]]
 

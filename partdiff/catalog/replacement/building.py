@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from typing import Any
+from typing import Any, Mapping, Sequence
 
 
 class Made:
@@ -18,10 +18,11 @@ class Made:
     def __getitem__(self, index: int) -> Any:
         return Made("", [self], index, self.source)
 
-    def call(self, package: Any, operands: Any) -> Any:
-        """By the operator's Python function. Operands fill what is unnamed."""
-        function = functools.reduce(getattr, self.op.split("."), package)
-        taken = inspect.signature(function).parameters
-        named = {name: self.attrs[name] for name in taken if name in self.attrs}
-        free = [name for name in taken if name not in named]
-        return function(**named, **dict(zip(free, operands)))
+
+def call_operator(package: Any, op: str, operands: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
+    """Call the operator's Python function. The operands fill the parameters that are not named."""
+    function = functools.reduce(getattr, op.split("."), package)
+    taken = inspect.signature(function).parameters
+    named = {name: attrs[name] for name in taken if name in attrs}
+    free = [name for name in taken if name not in named]
+    return function(**named, **dict(zip(free, operands)))

@@ -32,9 +32,7 @@ def relaid(value: Any, axes: Sequence[int]) -> Any:
     if new[1] == "C":
         wanted = ("IO" if "transpose" in value.op else "OI") + space
     else:  # as Relay's importers of TensorFlow's formats have it
-        depthwise = (
-            "channels" in attrs and 1 < attrs["groups"] == value.shape[channels]
-        )
+        depthwise = "channels" in attrs and 1 < attrs["groups"] == value.shape[channels]
         wanted = space + ("OI" if depthwise else "IO")
     kernel_axes = list(map(attrs["kernel_layout"].index, wanted))
     return {**attrs, "kernel_layout": wanted}, kernel_axes

@@ -1,6 +1,6 @@
-"""Finds the old side of a replacement and builds the new one, in any engine.
+"""Finds the old side of a replacement in a snapshot's graph, to tell which are worth trying.
 
-Reports print this file, so it fits 80 columns.
+A model itself is rewritten by generated code: see `replacement.code`.
 """
 
 from __future__ import annotations
@@ -98,7 +98,7 @@ class Side:
         """What each name stands for, and under "" the calls; or None."""
         for names in self.match(self.result, root, {"": []}):
             try:
-                if condition.build(names):
+                if condition.evaluate(names):
                     return names
             except (TypeError, ValueError, IndexError, ZeroDivisionError):
                 continue  # such as a symbolic size, or a missing axis
@@ -125,8 +125,7 @@ class Side:
         elif all(getattr(n, "id", "inf") == "inf" for n in ast.walk(node)):
             literal = self.value(node, {})
             fits = not tensor or (  # 1.0 is no integer, and 1 no float
-                isinstance(literal, float) == ("float" in found.dtype)
-                or isinstance(literal, list)
+                isinstance(literal, float) == ("float" in found.dtype) or isinstance(literal, list)
             )
             if fits and close(found, literal):
                 yield names
@@ -153,9 +152,9 @@ class Side:
         elif len(nodes) == len(values):
             yield names
 
-    def build(self, names: Any, call: Any = None, array: Any = None) -> Any:
-        """`call(op, operands, attrs)` makes an operator; `array` is numpy's."""
-        names = {**names, "()": call, "[]": array}
+    def evaluate(self, names: Any) -> Any:
+        """The value of a condition."""
+        names = dict(names)
         for name, part in self.parts.items():
             names[name] = self.value(part, names)
         return self.value(self.result, names)
@@ -186,11 +185,4 @@ class Side:
             return all(map(of, node.values))
         if isinstance(node, ast.Attribute):
             return getattr(of(node.value), node.attr)
-        if isinstance(node, ast.Subscript):
-            return of(node.value)[of(subscript(node))]
-        operands = list(map(of, node.args))
-        if getattr(node.func, "attr", "") in METHODS:
-            owner = names["[]"](content(of(node.func.value)))
-            return getattr(owner, node.func.attr)(*operands)
-        attrs = {each.arg: number(of(each.value)) for each in node.keywords}
-        return names["()"](dotted(node.func), operands, attrs)
+        return of(node.value)[of(subscript(node))]

@@ -50,9 +50,7 @@ def values(graph: Graph) -> List[List[GraphValue]]:
             value = GraphValue(Operand(kind, node.id, index))
             value.op, value.attrs = op_name(node), attributes(node)
             value.operands, value.covers = operands, [node.id]
-            value.constant = node.op != INPUT and all(
-                each.constant for each in operands
-            )
+            value.constant = node.op != INPUT and all(each.constant for each in operands)
             if value.constant and operands:
                 value.array = _scalar(node, operands)
             _join_clip(value)

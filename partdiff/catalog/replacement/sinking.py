@@ -44,9 +44,7 @@ def sunk_transposes(values: Any, transpose: str) -> Any:
 def turned_call(value: Any, axes: Any, pending: Any) -> Any:
     moved, wide = turned(value, axes), broadcasts(value.op)
     constants = [each for each in value.operands if each.constant]
-    if not moved or any(
-        c.array is None or c.ndim > len(axes) for c in constants
-    ):
+    if not moved or any(c.array is None or c.ndim > len(axes) for c in constants):
         return None
     operands: Any = [
         pending[each][0]

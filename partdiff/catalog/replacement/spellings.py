@@ -106,8 +106,7 @@ def lines_against(engine: str, obstacle: Obstacle) -> List[Replacement]:
         for spelled, spelling, lines in index.get(node.id, ())
         if has_no_rule or not any(map(comes_first, spelled.fragment.nodes))
         for line in lines
-        if not spelling.step
-        and (has_no_rule or refused or _is_usual(line, spelling))
+        if not spelling.step and (has_no_rule or refused or _is_usual(line, spelling))
     ]
     lacking = {
         on_graph.op_name(each)
@@ -139,9 +138,7 @@ def by_root(engine: str) -> Dict[str, List[Tuple[Spelling, str]]]:
     for spelling in spellings(engine):
         for old in (*spelling.forms, *spelling.olds):
             whole = side(old.partition(" if ")[0])
-            root = whole.parts.get(
-                getattr(whole.result, "id", ""), whole.result
-            )
+            root = whole.parts.get(getattr(whole.result, "id", ""), whole.result)
             call = root if isinstance(root, ast.Call) else root.value
             forms.setdefault(dotted(call.func), []).append((spelling, old))
     return forms
@@ -189,11 +186,7 @@ def _match(spelling: Spelling, old: str, root: Any) -> Optional[_Found]:
     nodes = sorted({node for call in names[""] for node in call.covers})
     fragment = Fragment(tuple(inputs), _port(root), tuple(nodes))
     formula = words.formula(text)
-    lines = [
-        line
-        for line in spelling.lines(old)
-        if side(text).find(root, side(line.when))
-    ]
+    lines = [line for line in spelling.lines(old) if side(text).find(root, side(line.when))]
     spelled = Spelled(spelling.name, formula, fragment, parameters)
     return _Found(spelled, spelling, lines)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Dict, List, Sequence, Tuple
+from typing import Callable, List, Sequence, Tuple
 
 from partdiff.catalog.replacement import spellings, syntax, words
 from partdiff.catalog.rewrite import Obstacle, Rewrite
@@ -13,7 +13,6 @@ NAME = "replace"
 
 def replacing(
     engine: str,
-    function: Callable[..., Any],
     needs: Callable[[str], Tuple[Rewrite, ...]] = lambda _: (),
     named: Sequence[Tuple[str, str]] = (),
 ) -> Rewrite:
@@ -31,20 +30,16 @@ def replacing(
         return spelling.summary or words.summary(line, spelling.name)
 
     return Rewrite(
-        function,
+        None,
         "put one spelling in place of another",
         applies,
         argument="(?s).*",
         example="'OLD -> NEW'",
         needs=needs,
-        keywords=keywords,
+        step_name=NAME,
+        replacement=syntax.parse,
         describe=describe,
     )
-
-
-def keywords(argument: str) -> Dict[str, str]:
-    parts = syntax.parse(argument)._asdict()
-    return {name: text for name, text in parts.items() if text}
 
 
 def order(step: Step) -> Tuple[int, int, str]:

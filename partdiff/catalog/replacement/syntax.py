@@ -7,12 +7,7 @@ import functools
 import re
 from typing import Any, Iterator, NamedTuple, Set
 
-from partdiff.catalog.replacement.matching import (
-    ARITHMETIC,
-    METHODS,
-    Side,
-    subscript,
-)
+from partdiff.catalog.replacement.matching import ARITHMETIC, METHODS, Side, subscript
 from partdiff.errors import PartdiffError
 
 EXAMPLE = "'multiply(x, 1.0) -> x'"
@@ -83,7 +78,7 @@ def _refuse(text: str, node: Any, why: str) -> None:
 
 def _check_call(text: str, call: Any) -> None:
     name = ast.get_source_segment(text, call.func) or ""
-    named = all(keyword.arg for keyword in call.keywords)
+    named = all(re.fullmatch(r"[A-Za-z]\w*", each.arg or "") for each in call.keywords)
     if not re.fullmatch(r"[a-z]\w*(\.[a-z]\w*)*", name) or not named:
         _refuse(text, call, "is no call of an operator")
 
@@ -99,9 +94,7 @@ def _check_old(text: str) -> Set[str]:
             if node.id in old.parts and node.id not in names:
                 check(old.parts[node.id], within | {node.id})
             names.add(node.id)
-        elif isinstance(node, ast.Subscript) and isinstance(
-            node.value, ast.Call
-        ):
+        elif isinstance(node, ast.Subscript) and isinstance(node.value, ast.Call):
             check(node.value, within)
             check(subscript(node), within)
         elif isinstance(node, ast.Call):
@@ -114,9 +107,7 @@ def _check_old(text: str) -> Set[str]:
         elif isinstance(node, ast.List):
             for each in node.elts:
                 check(each, within)
-        elif not re.fullmatch(
-            r"-?inf", str(ast.get_source_segment(text, node))
-        ):
+        elif not re.fullmatch(r"-?inf", str(ast.get_source_segment(text, node))):
             negative = isinstance(getattr(node, "op", None), ast.USub)
             literal = node.operand if negative else node
             kinds = (int, float) if negative else (int, float, str, type(None))
@@ -149,10 +140,7 @@ def _check_new(text: str, matched: Set[str], calls: bool) -> None:
         elif isinstance(node, ast.Attribute):
             if node.attr not in _PROPERTIES:
                 _refuse(text, node, f"is none of {', '.join(_PROPERTIES)}")
-        elif not (
-            isinstance(node, (*plain, *sums, *ARITHMETIC))
-            or type(node).__name__ == "Index"
-        ):
+        elif not (isinstance(node, (*plain, *sums, *ARITHMETIC)) or type(node).__name__ == "Index"):
             raise ValueError(f"`{text}` cannot hold a {type(node).__name__}")
         for each in inner:
             check(each)

@@ -6,12 +6,7 @@ import ast
 from typing import Any, List, Tuple
 
 from partdiff.catalog.replacement.matching import Side, dotted
-from partdiff.catalog.replacement.syntax import (
-    Replacement,
-    calls,
-    is_method,
-    side,
-)
+from partdiff.catalog.replacement.syntax import Replacement, calls, is_method, side
 from partdiff.snapshot import ops
 
 _LONGEST = 44
@@ -79,11 +74,7 @@ def _written(node: Any, whole: Side, most: int = 12) -> Tuple[str, int]:
         return "." * (_LONGEST + 1), _TIGHT
     if isinstance(node, ast.Name):
         named = node.id in whole.parts
-        return (
-            _written(whole.parts[node.id], whole, most - 1)
-            if named
-            else (node.id, _TIGHT)
-        )
+        return _written(whole.parts[node.id], whole, most - 1) if named else (node.id, _TIGHT)
     if isinstance(node, ast.Constant) and isinstance(node.value, (int, float)):
         return f"{node.value:.4g}", _TIGHT
     if isinstance(node, ast.UnaryOp):

@@ -49,9 +49,7 @@ class Part:
 
     def __init__(self, graph: Graph, fragment: Fragment, values: Any) -> None:
         self.graph = graph
-        self.root: GraphValue = values[fragment.output.node][
-            fragment.output.index
-        ]
+        self.root: GraphValue = values[fragment.output.node][fragment.output.index]
         self.inputs = [values[p.node][p.index] for p in fragment.inputs]
         self.calls: List[GraphValue] = []
         self.constants: List[GraphValue] = []
@@ -86,9 +84,7 @@ class Part:
 class Old:
     """`literal` writes a constant in place. The others get names."""
 
-    def __init__(
-        self, part: Part, literal: Callable[[GraphValue], Optional[str]]
-    ) -> None:
+    def __init__(self, part: Part, literal: Callable[[GraphValue], Optional[str]]) -> None:
         if not part.calls:
             raise NotWritableError
         self.part = part

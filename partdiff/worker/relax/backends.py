@@ -1,14 +1,12 @@
-"""Relax's pipelines."""
+"""Relax's pipelines, and what must be set up for some of them."""
 
 from __future__ import annotations
 
 import importlib
 from typing import Any
 
-from tvm.relax import transform
 from tvm.relax.backend.pattern_registry import get_patterns_with_prefix
 
-from partdiff import catalog
 from partdiff.catalog.relax.backends import MODULES
 from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.worker import pipeline_run
@@ -16,31 +14,21 @@ from partdiff.worker.pipeline_run import Run
 
 
 def partition(run: Run) -> Any:
-    return pipeline_run.partition(run, {"clml": _clml, "patterns": _by_prefix}, _stock)
+    return pipeline_run.partition(run, {"clml": _label_clml, "patterns": _require_patterns})
 
 
-def _stock(run: Run) -> Any:
-    defaults = catalog.find_backend("relax", run.backend).resolve({})
-    changed = {name: value for name, value in run.options.items() if value != defaults[name]}
-    source = importlib.import_module(MODULES[run.backend])
-    return getattr(source, f"partition_for_{run.backend}")(run.module, **changed)
-
-
-def _clml(run: Run) -> Any:
-    """The timeline skips the last pass, which needs Qualcomm's SDK."""
+def _label_clml(run: Run) -> None:
     clml = importlib.import_module(MODULES["openclml"])
     run.journal.fill(backend_label=f"clml (SDK version {clml.clml_sdk_version()})")
-    return clml.OpenCLMLOffLoad()(run.module)
 
 
-def _by_prefix(run: Run) -> Any:
+def _require_patterns(run: Run) -> None:
     """For a backend that is only patterns in TVM's registry."""
-    prefix, merge = run.options["prefix"], run.options["merge"]
+    prefix = run.options["prefix"]
     family = prefix.partition(".")[0]
     if family in MODULES:
         importlib.import_module(MODULES[family])
-    patterns = get_patterns_with_prefix(prefix) if prefix else []
-    if not patterns:
+    if not (prefix and get_patterns_with_prefix(prefix)):
         known = {str(each.name).partition(".")[0] for each in get_patterns_with_prefix("")}
         wrong = f"finds no pattern with the prefix '{prefix}'" if prefix else "needs a prefix"
         raise PartdiffError(
@@ -48,6 +36,3 @@ def _by_prefix(run: Run) -> Any:
             "Give --option prefix=NAME, and --plugin FILE.py to register patterns of your own."
         )
     run.journal.fill(backend_label=f"patterns {prefix}")
-    fuse = transform.FuseOpsByPattern(patterns, run.options["bind_constants"], not merge)
-    module = fuse(run.module)
-    return transform.MergeCompositeFunctions()(module) if merge else module

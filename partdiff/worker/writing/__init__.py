@@ -8,7 +8,7 @@ from typing import Any, Callable, Dict, List, NamedTuple
 
 from partdiff.catalog.events import Event, Learned
 from partdiff.catalog.requests import ModelRequest
-from partdiff.catalog.writing import Draft, TraceSteps, WriteScript
+from partdiff.catalog.writing import TraceSteps, WriteScript, WrittenScript
 from partdiff.snapshot import ImporterFault
 from partdiff.worker.journal import Journal
 
@@ -19,7 +19,7 @@ class UnwritableError(Exception):
 
 def engine_part(engine: str) -> Any:
     """The module with all that differs between the engines."""
-    return importlib.import_module(f"{__name__}.{engine}")
+    return importlib.import_module(f"partdiff.worker.{engine}.writing")
 
 
 class Import(NamedTuple):
@@ -52,13 +52,13 @@ class Writer:
 
         return tracing.trace(task, self)
 
-    def script(self, task: WriteScript) -> Draft:
+    def script(self, task: WriteScript) -> WrittenScript:
         from partdiff.worker.writing import script  # it imports this module
 
         try:
             return script.write(task, self)
         except UnwritableError as error:
-            return Draft(str(error))
+            return WrittenScript(str(error))
 
     def import_onnx(self, **changes: Any) -> Import:
         """Import the model again, with these changes to the request."""

@@ -1,6 +1,9 @@
-"""Runs a drafted script where partdiff cannot be imported: `fresh_run.py ENGINE DRAFT DESTINATION`.
+"""Runs a script where partdiff cannot be imported: the check of `fix --script`.
 
-Only when the script is done is partdiff let in, to describe the modules in a file beside the draft.
+    fresh_run.py ENGINE SCRIPT DESTINATION [MODEL]
+
+The script runs as if it lay at DESTINATION, and loads MODEL if that is not yet beside it there.
+Only when it is done is partdiff let in, to describe the modules in a file beside SCRIPT.
 """
 
 import json
@@ -24,22 +27,23 @@ def describe(engine: str, loaded: Any, partitioned: Any, params: Any) -> str:
 def main() -> None:
     here = Path(__file__).resolve().parent
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
-    engine, draft, destination = sys.argv[1:]
+    engine, path, destination, *model = sys.argv[1:]
     sys.modules["partdiff"] = None  # type: ignore[assignment]
     script: Dict[str, Any] = {"__name__": "script", "__file__": destination}
-    exec(compile(Path(draft).read_bytes(), destination, "exec"), script)
+    exec(compile(Path(path).read_bytes(), destination, "exec"), script)
+    if model:
+        script["MODEL"] = Path(model[0])
     module, params = script["load"]()
     loaded = script["tvm"].IRModule()
     loaded.update(module)
     partitioned = script["partition"](module, params)
-    script["print_regions"](partitioned)
 
     launch = runpy.run_path(str(here.parent / "launch.py"))
     launch["expose_partdiff"]()
     sys.setrecursionlimit(250_000)
     threading.stack_size(launch["STACK_BYTES"])
     described = ThreadPoolExecutor().submit(describe, engine, loaded, partitioned, params).result()
-    Path(draft).with_suffix(".json").write_text(described)
+    Path(path).with_suffix(".json").write_text(described)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from partdiff.catalog.replacement.building import Made
+from partdiff.catalog.replacement.building import Made, call_operator
 from partdiff.catalog.replacement.matching import Value, content
 
 if TYPE_CHECKING:
@@ -102,7 +102,10 @@ def substituted(mod: tvm.IRModule, values: Any, changes: Any) -> tvm.IRModule:
                 args = list(map(self.expression, new.operands[:count]))
                 args += [content(each).tolist() for each in new.operands[count:]]
                 try:
-                    call = new.call(relax.op, args) if new.op else args[0][new.attrs]
+                    if new.op:
+                        call = call_operator(relax.op, new.op, args, new.attrs)
+                    else:
+                        call = args[0][new.attrs]
                     made[new] = self.builder_.emit(call)
                 except (TypeError, ValueError, RuntimeError):
                     made[new] = None

@@ -24,10 +24,7 @@ def add_as_bias_add(mod: tvm.IRModule) -> tvm.IRModule:
             sizes = (1,) * (len(shape) - values.ndim) + values.shape
             # A bias that widens the layer's result is none.
             own = old.args[first].checked_type.shape
-            if (
-                str(own) != str(shape)
-                or not values.size == sizes[axis] == shape[axis]
-            ):
+            if str(own) != str(shape) or not values.size == sizes[axis] == shape[axis]:
                 return new
             flat = relay.const(values.ravel(), values.dtype.name)
             made = relay.nn.bias_add(layer, flat, axis)
@@ -49,17 +46,11 @@ def _applies(obstacle: Obstacle) -> bool:
     if obstacle.refused(Aspect.LAYOUT, Aspect.KERNEL_LAYOUT):
         return False
     _, add, verdict = obstacle
-    if (
-        verdict
-        and verdict.outcome == "unmatched"
-        and verdict.aspect is Aspect.PRODUCER
-    ):
+    if verdict and verdict.outcome == "unmatched" and verdict.aspect is Aspect.PRODUCER:
         # The pattern that would take an activation may break at the bias.
         add = add if add.op == "add" else obstacle.source(add) or add
     layer = obstacle.source(add)
     return add.op == "add" and bool(layer and ops.is_layer(layer))
 
 
-REWRITE = Rewrite(
-    add_as_bias_add, "spell bias additions as nn.bias_add", _applies
-)
+REWRITE = Rewrite(add_as_bias_add, "spell bias additions as nn.bias_add", _applies)

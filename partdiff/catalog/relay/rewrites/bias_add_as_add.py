@@ -11,9 +11,7 @@ if TYPE_CHECKING:
 
 
 def bias_add_as_add(mod: tvm.IRModule) -> tvm.IRModule:
-    return relay.transform.FoldConstant()(
-        relay.transform.CanonicalizeOps()(mod)
-    )
+    return relay.transform.FoldConstant()(relay.transform.CanonicalizeOps()(mod))
 
 
 def _applies(obstacle: Obstacle) -> bool:
@@ -22,9 +20,7 @@ def _applies(obstacle: Obstacle) -> bool:
     if obstacle.refused(Aspect.LAYOUT, Aspect.KERNEL_LAYOUT):
         return False
     layer = obstacle.source(obstacle.node)
-    return obstacle.node.op == "nn.bias_add" and bool(
-        layer and ops.is_layer(layer)
-    )
+    return obstacle.node.op == "nn.bias_add" and bool(layer and ops.is_layer(layer))
 
 
 REWRITE = Rewrite(bias_add_as_add, "spell nn.bias_add as add", _applies)

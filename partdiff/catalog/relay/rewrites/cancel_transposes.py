@@ -3,10 +3,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from partdiff.catalog.relay.rewrites.values import substituted, values_of
-from partdiff.catalog.replacement.sinking import (
-    count_transposes,
-    sunk_transposes,
-)
+from partdiff.catalog.replacement.sinking import count_transposes, sunk_transposes
 from partdiff.catalog.rewrite import Rewrite, at
 
 if TYPE_CHECKING:
@@ -22,7 +19,5 @@ def cancel_transposes(mod: tvm.IRModule) -> tvm.IRModule:
 
 
 REWRITE = Rewrite(
-    cancel_transposes,
-    "cancel transposes that undo each other",
-    at("transpose", "layout_transform"),
+    cancel_transposes, "cancel transposes that undo each other", at("transpose", "layout_transform")
 )

@@ -14,10 +14,7 @@ if TYPE_CHECKING:
 def flatten_as_reshape(mod: tvm.IRModule) -> tvm.IRModule:
     class Rewriter(dfp.DFPatternCallback):
         def callback(self, old: Expr, new: Expr, _: object) -> Expr:
-            shape = [
-                -1 if isinstance(n, tvm.tir.Any) else int(n)
-                for n in old.checked_type.shape
-            ]
+            shape = [-1 if isinstance(n, tvm.tir.Any) else int(n) for n in old.checked_type.shape]
             return (
                 relay.reshape(new.args[0], shape)
                 if shape.count(-1) <= 1 and 0 not in shape
@@ -25,15 +22,11 @@ def flatten_as_reshape(mod: tvm.IRModule) -> tvm.IRModule:
             )
 
     rewriter = Rewriter(require_type=True, rewrite_once=True)
-    rewriter.pattern = (dfp.is_op("squeeze") | dfp.is_op("nn.batch_flatten"))(
-        None
-    )
+    rewriter.pattern = (dfp.is_op("squeeze") | dfp.is_op("nn.batch_flatten"))(None)
     mod["main"] = dfp.rewrite(rewriter, mod["main"])
     return mod
 
 
 REWRITE = Rewrite(
-    flatten_as_reshape,
-    "spell squeeze and batch_flatten as reshape",
-    at("squeeze", "batch_flatten"),
+    flatten_as_reshape, "spell squeeze and batch_flatten as reshape", at("squeeze", "batch_flatten")
 )

@@ -21,6 +21,4 @@ def fold_batch_norm(mod: tvm.IRModule) -> tvm.IRModule:
     return tvm.transform.Sequential(passes)(mod)
 
 
-REWRITE = Rewrite(
-    fold_batch_norm, "fold batch norms into the weights", at("batch_norm")
-)
+REWRITE = Rewrite(fold_batch_norm, "fold batch norms into the weights", at("batch_norm"))

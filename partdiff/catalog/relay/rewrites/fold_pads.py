@@ -14,6 +14,4 @@ def fold_pads(mod: tvm.IRModule) -> tvm.IRModule:
     return relay.transform.FoldExplicitPadding()(mod)
 
 
-REWRITE = Rewrite(
-    fold_pads, "fold explicit pads into the layers after them", at("pad")
-)
+REWRITE = Rewrite(fold_pads, "fold explicit pads into the layers after them", at("pad"))

@@ -17,9 +17,7 @@ def keep_mean_dims(mod: tvm.IRModule) -> tvm.IRModule:
             shape = [getattr(n, "value", -1) for n in old.checked_type.shape]
             if old.attrs.keepdims or shape.count(-1) > 1:
                 return new
-            mean = relay.mean(
-                new.args[0], old.attrs.axis, True, old.attrs.exclude
-            )
+            mean = relay.mean(new.args[0], old.attrs.axis, True, old.attrs.exclude)
             return relay.reshape(mean, shape)
 
     rewriter = Rewriter(require_type=True, rewrite_once=True)
@@ -30,13 +28,7 @@ def keep_mean_dims(mod: tvm.IRModule) -> tvm.IRModule:
 
 def _applies(obstacle: Obstacle) -> bool:
     verdict = obstacle.verdict
-    return (
-        obstacle.node.op == "mean"
-        and verdict is not None
-        and verdict.subject == "keepdims"
-    )
+    return obstacle.node.op == "mean" and verdict is not None and verdict.subject == "keepdims"
 
 
-REWRITE = Rewrite(
-    keep_mean_dims, "give each mean keepdims, and reshape afterwards", _applies
-)
+REWRITE = Rewrite(keep_mean_dims, "give each mean keepdims, and reshape afterwards", _applies)

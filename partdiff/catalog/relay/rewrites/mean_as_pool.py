@@ -34,6 +34,4 @@ def _applies(obstacle: Obstacle) -> bool:
     return obstacle.node.op == "mean" and ranks <= {0, 4}  # 0 if unknown
 
 
-REWRITE = Rewrite(
-    mean_as_pool, "spell spatial means as global average pools", _applies
-)
+REWRITE = Rewrite(mean_as_pool, "spell spatial means as global average pools", _applies)

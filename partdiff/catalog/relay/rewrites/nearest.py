@@ -11,9 +11,7 @@ from partdiff.snapshot import Node
 def picks_like_default(attrs: Any, before: Any, after: Any) -> bool:
     """Whether every output pixel i comes from pixel floor(i * old / new)."""
     mode, layout = attrs["coordinate_transformation_mode"], attrs["layout"]
-    rounding = attrs["rounding_method"] or (
-        "round" if mode == "align_corners" else "floor"
-    )
+    rounding = attrs["rounding_method"] or ("round" if mode == "align_corners" else "floor")
     shifts = {  # what each adds before it rounds down
         "floor": [1e-5],
         "ceil": [1 - 1e-5],
@@ -34,8 +32,7 @@ def picks_like_default(attrs: Any, before: Any, after: Any) -> bool:
                 "align_corners": i * (old - 1) / max(new - 1, 1),
             }.get(mode)
             if at is None or any(
-                min(max(math.floor(at + shift), 0), old - 1) != i * old // new
-                for shift in shifts
+                min(max(math.floor(at + shift), 0), old - 1) != i * old // new for shift in shifts
             ):
                 return False
     return attrs["method"] == "nearest_neighbor" and not attrs["out_dtype"]
@@ -43,12 +40,7 @@ def picks_like_default(attrs: Any, before: Any, after: Any) -> bool:
 
 def is_plain_resize(node: Node) -> bool:
     """A dump may lack the attributes, and then there is no telling."""
-    needed = (
-        "coordinate_transformation_mode",
-        "rounding_method",
-        "method",
-        "layout",
-    )
+    needed = ("coordinate_transformation_mode", "rounding_method", "method", "layout")
     if node.op != "image.resize2d" or not set(needed) <= set(node.attrs):
         return False
     shapes = node.inputs[0].type.shape, node.type.shape

@@ -12,16 +12,9 @@ if TYPE_CHECKING:
 def pin_batch(mod: tvm.IRModule) -> tvm.IRModule:
     pinned = {}
     for old in mod["main"].params:
-        shape = [
-            1 if isinstance(size, tvm.tir.Any) else size
-            for size in old.checked_type.shape
-        ]
-        pinned[old] = relay.var(
-            old.name_hint, shape=shape, dtype=old.checked_type.dtype
-        )
-    mod["main"] = relay.Function(
-        list(pinned.values()), relay.bind(mod["main"].body, pinned)
-    )
+        shape = [1 if isinstance(size, tvm.tir.Any) else size for size in old.checked_type.shape]
+        pinned[old] = relay.var(old.name_hint, shape=shape, dtype=old.checked_type.dtype)
+    mod["main"] = relay.Function(list(pinned.values()), relay.bind(mod["main"].body, pinned))
     return relay.transform.DynamicToStatic()(relay.transform.InferType()(mod))
 
 

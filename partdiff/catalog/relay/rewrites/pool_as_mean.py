@@ -25,6 +25,4 @@ def pool_as_mean(mod: tvm.IRModule) -> tvm.IRModule:
     return mod
 
 
-REWRITE = Rewrite(
-    pool_as_mean, "spell global average pools as means", at("global_avg_pool2d")
-)
+REWRITE = Rewrite(pool_as_mean, "spell global average pools as means", at("global_avg_pool2d"))

@@ -2,10 +2,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from partdiff.catalog.relay.rewrites.nearest import (
-    is_plain_resize,
-    picks_like_default,
-)
+from partdiff.catalog.relay.rewrites.nearest import is_plain_resize, picks_like_default
 from partdiff.catalog.rewrite import Obstacle, Rewrite
 
 if TYPE_CHECKING:
@@ -18,10 +15,7 @@ if TYPE_CHECKING:
 def resize_as_upsampling(mod: tvm.IRModule) -> tvm.IRModule:
     class Rewriter(dfp.DFPatternCallback):
         def callback(self, old: Expr, new: Expr, _: object) -> Expr:
-            before, after = (
-                old.args[0].checked_type.shape,
-                old.checked_type.shape,
-            )
+            before, after = (old.args[0].checked_type.shape, old.checked_type.shape)
             if not picks_like_default(old.attrs, before, after):
                 return new
             layout = old.attrs.layout
@@ -44,7 +38,5 @@ def _applies(obstacle: Obstacle) -> bool:
 
 
 REWRITE = Rewrite(
-    resize_as_upsampling,
-    "spell nearest-neighbour resizes as nn.upsampling",
-    _applies,
+    resize_as_upsampling, "spell nearest-neighbour resizes as nn.upsampling", _applies
 )

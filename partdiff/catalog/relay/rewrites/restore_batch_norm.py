@@ -18,10 +18,7 @@ def restore_batch_norm(mod: tvm.IRModule) -> tvm.IRModule:
         def callback(self, old: Expr, new: Expr, _: object) -> Expr:
             conv = next(x for x in old.args[0].args if hasattr(x, "op"))
             axis, kind = conv.attrs.data_layout.index("C"), old.checked_type
-            if "float" not in kind.dtype or conv.attrs.data_layout not in (
-                "NCHW",
-                "NHWC",
-            ):
+            if "float" not in kind.dtype or conv.attrs.data_layout not in ("NCHW", "NHWC"):
                 return new
             one = relay.const(np.ones(int(kind.shape[axis]), kind.dtype))
             zero = relay.const(np.zeros(int(kind.shape[axis]), kind.dtype))
@@ -41,14 +38,10 @@ def restore_batch_norm(mod: tvm.IRModule) -> tvm.IRModule:
 def _applies(obstacle: Obstacle) -> bool:
     node, bias = obstacle.node, obstacle.source(obstacle.node)
     after_bias = bias and ops.family(bias) == "add" and len(bias.producers) == 1
-    refused = node.op in ("nn.relu", "clip") and obstacle.refused(
-        Aspect.PRODUCER
-    )
+    refused = node.op in ("nn.relu", "clip") and obstacle.refused(Aspect.PRODUCER)
     return refused and bool(after_bias)
 
 
 REWRITE = Rewrite(
-    restore_batch_norm,
-    "put an identity batch norm between each bias and its ReLU",
-    _applies,
+    restore_batch_norm, "put an identity batch norm between each bias and its ReLU", _applies
 )

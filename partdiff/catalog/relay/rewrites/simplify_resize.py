@@ -2,10 +2,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from partdiff.catalog.relay.rewrites.nearest import (
-    is_plain_resize,
-    picks_like_default,
-)
+from partdiff.catalog.relay.rewrites.nearest import is_plain_resize, picks_like_default
 from partdiff.catalog.rewrite import Obstacle, Rewrite
 
 if TYPE_CHECKING:
@@ -38,7 +35,5 @@ def _applies(obstacle: Obstacle) -> bool:
 
 
 REWRITE = Rewrite(
-    simplify_resize,
-    "give nearest-neighbour resizes TVM's default attributes",
-    _applies,
+    simplify_resize, "give nearest-neighbour resizes TVM's default attributes", _applies
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Any
 
-from partdiff.catalog.replacement.building import Made
+from partdiff.catalog.replacement.building import Made, call_operator
 from partdiff.catalog.replacement.matching import Value
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def expression(new: Any, tensor: Any, made: Any) -> Any:
     if new not in made:
         args = [expression(each, tensor, made) for each in new.operands]
         if new.op:
-            call = new.call(relay, args)
+            call = call_operator(relay, new.op, args, new.attrs)
             call = getattr(call, "tuple_value", call)  # of several results
             span = new.source.call.span
             expr = relay.Call(call.op, call.args, call.attrs, None, span)

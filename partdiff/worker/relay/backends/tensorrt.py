@@ -1,15 +1,11 @@
-"""TVM's `partition_for_tensorrt`, which reads its options from a target."""
+"""Observes TVM's `partition_for_tensorrt`, whose checks read their options from a target."""
 
 from __future__ import annotations
-
-import contextlib
-from typing import Any
 
 from tvm.relay.op.contrib import tensorrt
 
 from partdiff.worker.patches import Patch
 from partdiff.worker.pipeline_run import Run
-from partdiff.worker.relay.backends.stock import weights
 
 _GETTERS = {
     option: Patch(f"{tensorrt.__name__}:{getter}", "answer for a target that this build may lack")
@@ -24,11 +20,10 @@ _GETTERS = {
 _PRUNING = Patch(f"{tensorrt.__name__}:is_valid_subgraph", "see why a region is pruned")
 
 
-def partition(run: Run) -> Any:
+def set_up(run: Run) -> None:
     version = tuple(int(part) for part in run.options["version"].split("."))
     answers = {**run.options, "enabled": True, "version": version}
     for option, getter in _GETTERS.items():
         getter.apply(lambda answer=answers[option]: answer)
     run.journal.applied("stand-ins for the option getters of the tensorrt target")
     _PRUNING.apply(run.observer.watch_pruning(_PRUNING.current()))
-    return tensorrt.partition_for_tensorrt(run.module, weights(run), contextlib.nullcontext())

@@ -11,7 +11,7 @@ import numpy as np
 import tvm
 from tvm import relay
 
-from partdiff.catalog.replacement.building import Made
+from partdiff.catalog.replacement.building import call_operator
 from partdiff.catalog.requests import ModelRequest
 from partdiff.snapshot import INPUT, Graph, Node, Operand, Tensor, ops, storage
 from partdiff.worker.journal import Journal
@@ -62,7 +62,7 @@ class Builder:
             operands = [*groups[:1], *map(list, groups[1:]), *operands[-2:]]
         attrs = {k: float(v) if v in ("inf", "-inf") else v for k, v in node.attrs.items()}
         try:
-            call = Made(node.op, [], attrs, None).call(relay, operands)
+            call = call_operator(relay, node.op, operands, attrs)
             call = getattr(call, "tuple_value", call)
             name = relay.SourceName(node.label)
             span = relay.Span(name, 0, 0, 0, 0) if node.names else None

@@ -1,8 +1,6 @@
-"""TVM's `partition_for_vitis_ai`, with real PyXIR if it is installed and a model of it if not."""
+"""Gives TVM's `partition_for_vitis_ai` real PyXIR if that is installed, and else a model of it."""
 
 from __future__ import annotations
-
-from typing import Any
 
 from tvm.relay.op.contrib import vitis_ai
 
@@ -13,7 +11,6 @@ from partdiff.worker.relay.backends.vitis_ai import modelled, real
 PYXIR = Patch(f"{vitis_ai.__name__}:pyxir", "hear PyXIR's verdicts, or answer from its model")
 
 
-def partition(run: Run) -> Any:
+def set_up(run: Run) -> None:
     installed = real.load(run.journal)
     PYXIR.apply(real.RealPyxir(run, installed) if installed else modelled.ModelledPyxir(run))
-    return vitis_ai.partition_for_vitis_ai(run.module, run.params, dpu=run.options["dpu"])

@@ -1,31 +1,20 @@
+"""Stand-ins that a script holds for a backend which only partdiff can run. None runs from here."""
+
 from __future__ import annotations
 
-import sys
 import warnings
 import zlib
-from types import ModuleType, SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    import onnx
     import tvm
     from tvm import relay
-    from tvm.relay.op.contrib import vitis_ai
 
 
-def restore_onnx_mapping() -> None:
-    """TVM's importer uses a module that newer versions of onnx no longer have."""
-    if not hasattr(onnx, "mapping"):
-        sys.modules["onnx.mapping"] = mapping = ModuleType("onnx.mapping")
-        vars(mapping)["TENSOR_TYPE_TO_NP_TYPE"] = {
-            number: onnx.helper.tensor_dtype_to_np_dtype(number)
-            for number in onnx.helper.get_all_tensor_dtypes()
-        }
-
-
-def recorded_calls(mod: tvm.IRModule, positions: Any, checksum: int) -> Any:
-    """The calls at these positions, if the operators are still those of the record."""
-    parts: Any = []
+def recorded_calls(mod: tvm.IRModule, positions: list[int], checksum: int) -> list[relay.Call]:
+    """The calls at these positions, if the operators are still those that were recorded."""
+    parts: list[relay.Expr] = []
     relay.analysis.post_order_visit(mod["main"].body, parts.append)
     calls = [part for part in parts if isinstance(getattr(part, "op", None), tvm.ir.Op)]
     if zlib.crc32(" ".join(call.op.name for call in calls).encode()) != checksum:
@@ -34,20 +23,22 @@ def recorded_calls(mod: tvm.IRModule, positions: Any, checksum: int) -> Any:
     return [calls[position] for position in positions]
 
 
-def stand_in_for_pyxir(positions: Any, checksum: int) -> None:
+def stand_in_for_pyxir(positions: list[int], checksum: int) -> SimpleNamespace:
     """STAND-IN for PyXIR. It repeats what partdiff's model of PyXIR chose, and compiles nothing."""
 
-    def choose(mod: tvm.IRModule, targets: Any) -> Any:
+    def choose(mod: tvm.IRModule, targets: list[str]) -> SimpleNamespace:
         calls = recorded_calls(mod, positions, checksum)
         tuples = [arg for call in calls for arg in call.args if isinstance(arg, relay.Tuple)]
         layer = SimpleNamespace(target=targets[0], attrs={"relay_id": [*map(hash, calls + tuples)]})
         return SimpleNamespace(get_layers=lambda: [layer])
 
     frontend = SimpleNamespace(tvm=SimpleNamespace(from_relay=lambda mod, *_, **__: mod))
-    vitis_ai.pyxir = SimpleNamespace(frontend=frontend, partition=choose)
+    return SimpleNamespace(frontend=frontend, partition=choose)
 
 
-def stand_in_for_rules(mod: tvm.IRModule, name: str, positions: Any, checksum: int) -> tvm.IRModule:
+def stand_in_for_rules(
+    mod: tvm.IRModule, name: str, positions: list[int], checksum: int
+) -> tvm.IRModule:
     """STAND-IN for your backend. It offloads the operators that its rules file chose."""
     chosen = set(recorded_calls(mod, positions, checksum))
     for op in {call.op for call in chosen}:

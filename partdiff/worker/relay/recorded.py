@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import textwrap
 import zlib
 from types import SimpleNamespace
 from typing import Any, Sequence, Set
 
 from tvm.relay.op.contrib import vitis_ai
 
-from partdiff.catalog.pipeline_code import Code, pipeline
-from partdiff.catalog.script_parts import stand_ins
+from partdiff.catalog.codegen.interface import PipelineCode
+from partdiff.catalog.codegen.pipeline import pipeline_code
+from partdiff.catalog.relay.stand_ins import stand_in_for_pyxir, stand_in_for_rules
 from partdiff.catalog.writing import WriteScript
 from partdiff.snapshot import INPUT, Node
 from partdiff.worker.dpu.decision import decide
@@ -21,14 +21,13 @@ from partdiff.worker.relay.backends.vitis_ai import PYXIR
 from partdiff.worker.relay.reader import Reader
 from partdiff.worker.relay.timeline import shallow_copy
 from partdiff.worker.writing import Import
-from partdiff.worker.writing.literals import Needs
 
 
 class _ChosenError(Exception):
     """Ends the pipeline as soon as the choice is known."""
 
 
-def for_pyxir(task: WriteScript, imported: Import, needs: Needs) -> Code:
+def for_pyxir(task: WriteScript, imported: Import) -> PipelineCode:
     settings, record = task.pipeline.settings, []
     options = settings.options
 
@@ -43,28 +42,27 @@ def for_pyxir(task: WriteScript, imported: Import, needs: Needs) -> Code:
     listener = SimpleNamespace(frontend=SimpleNamespace(tvm=SimpleNamespace(from_relay=from_relay)))
     with PYXIR.applied(listener), contextlib.suppress(_ChosenError):
         vitis_ai.partition_for_vitis_ai(module, imported.params, dpu=options["dpu"])
-    needs.imports.append("import importlib.util")
-    code = pipeline(settings)
-    lines = [
+    code = pipeline_code(settings)
+    code.needs.append("import importlib.util")
+    code.functions.append(stand_in_for_pyxir)
+    code.lines[:0] = [
         'if importlib.util.find_spec("pyxir") is None:',
-        f"    {needs.call(stand_ins.stand_in_for_pyxir)}(*RECORDED)",
-        code.body,
+        f"    vitis_ai.pyxir = stand_in_for_pyxir({record[0]})",
     ]
-    return Code("\n".join(lines), f"{code.above}\n\n{record[0]}")
+    return code
 
 
-def for_rules(task: WriteScript, needs: Needs) -> Code:
+def for_rules(task: WriteScript) -> PipelineCode:
     nodes = task.promised.nodes
     chosen = {n.id if n.copy_of is None else n.copy_of for n in nodes if n.region is not None}
     name = next((region.compiler for region in task.promised.regions), "unused")
-    call = f"return {needs.call(stand_ins.stand_in_for_rules)}(mod, {name!r}, *RECORDED)"
-    return Code(call, _record(nodes, chosen))
+    line = f"return stand_in_for_rules(mod, {name!r}, {_record(nodes, chosen)})"
+    return PipelineCode([line], functions=[stand_in_for_rules])
 
 
 def _record(nodes: Sequence[Node], chosen: Set[int]) -> str:
+    """A stand-in's arguments: which calls to offload, and a checksum of all."""
     calls = [node for node in nodes if node.op != INPUT and node.copy_of is None]
     positions = [position for position, node in enumerate(calls) if node.id in chosen]
     checksum = zlib.crc32(" ".join(node.op for node in calls).encode())
-    listed = textwrap.fill(repr(positions), 88, subsequent_indent=" " * 12)
-    remark = "# For the stand-in: which calls to offload, and a checksum of all."
-    return f"{remark}\nRECORDED = {listed}, {checksum}"
+    return f"positions={positions}, checksum={checksum}"

@@ -1,0 +1,1 @@
+"""Generates the Python that reports show, scripts hold, and workers run."""

@@ -1,1 +1,0 @@
-"""Functions that `partdiff fix --script` prints into a script. None is called from here."""
