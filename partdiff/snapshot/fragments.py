@@ -55,6 +55,10 @@ class FragmentPair:
     """False if the weights differ, as after retraining, and both were run with the left's."""
     gap: Optional[float] = None
     """The largest absolute difference: on inputs of scale 1, or on those that told them apart."""
+    witness: str = ""
+    """The input that tells them apart, as a clause such as "`x` is 128"."""
+    is_uncovered: bool = False
+    """They were run and agreed, but the inputs did not reach all that they can do."""
 
 
 @dataclass(frozen=True)

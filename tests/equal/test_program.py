@@ -36,10 +36,14 @@ def every_operator():
     window = {"strides": (2, 1), "padding": (1, 0, 2, 1)}
     outputs = [
         *(getattr(relay, name)(x, y) for name in [*binary.split(), "greater_equal"]),
-        *(getattr(relay, name)(x) for name in "negative exp tanh floor ceil sigmoid copy".split()),  # noqa: SIM905
+        *(
+            getattr(relay, name)(x)
+            for name in "negative exp tanh floor ceil sigmoid copy erf".split()
+        ),  # noqa: SIM905
         *(getattr(relay, name)(positive) for name in ("log", "sqrt", "rsqrt")),
         *(getattr(relay, name)(x, (1, -1)) for name in ("sum", "mean", "max", "min")),
         *(getattr(relay, f"logical_{n}")(above, relay.logical_not(above)) for n in ("and", "or")),
+        *(getattr(relay, name)(relay.log(x)) for name in ("isnan", "isinf", "isfinite")),
         relay.power(positive, y),
         relay.where(above, x, y),
         relay.cast(x, "int32"),

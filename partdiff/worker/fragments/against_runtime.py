@@ -24,8 +24,14 @@ from partdiff.snapshot.fragments import Port
 from partdiff.snapshot.verification import Place, Verification
 from partdiff.worker import runtimes
 from partdiff.worker.fragments import feeds
-from partdiff.worker.fragments.agreement import Leeway, agreement, magnitude, sample_of, varies
-from partdiff.worker.fragments.bench import leeway_of
+from partdiff.worker.fragments.agreement import (
+    Leeway,
+    agreement,
+    leeway_of,
+    magnitude,
+    sample_of,
+    varies,
+)
 from partdiff.worker.fragments.seeds import Draw
 from partdiff.worker.journal import Journal
 from partdiff.worker.program import OUTPUTS, NotRunnableError, Program
@@ -124,7 +130,7 @@ class _Checks:
         kept, leeway, counts = dict(feed), Leeway(), Counter(self._ends.values())
         peaks = {port: magnitude(array) for port, array in feed.items()}
         for node, results in program.run(values):
-            own = leeway_of([(node, results[0])], draw)
+            own = leeway_of([(node, results[0])], draw.scale)
             leeway = own._replace(noise=max(own.noise, leeway.noise), overflow=draw.scale > 1)
             if ops.meaning(node) in _MEANS and results[0].dtype == np.float32:
                 # The mean of centred values is nothing but their rounding.

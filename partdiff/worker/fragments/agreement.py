@@ -1,16 +1,21 @@
-"""Whether two tensors are the same, but for rounding."""
+"""Whether two tensors are roughly the same, by their largest values.
+
+That is enough to find candidates, and to follow an error along a network. It is not enough for
+"equal", for which `checker` judges each element by its own size.
+"""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Optional, Sequence
+from typing import Any, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
-from partdiff.snapshot import Numerics
+from partdiff.snapshot import Node, Numerics, ops
 
 # Of the largest magnitude. GELU by tanh is 1e-4 from GELU by erf.
 TOLERANCE = {"float16": 1e-2, "float32": 2e-5, "float64": 1e-9}
 _SAMPLE = 256
+_EXPONENTIAL = ("exp", "softmax", "sigmoid", "power")
 
 
 class Leeway(NamedTuple):
@@ -72,6 +77,18 @@ def agreement(ours: Any, theirs: Any, leeway: Leeway) -> Agreement:
     tolerance = max(tolerance, leeway.tolerance)
     allowed = max(tolerance * largest, min(leeway.noise, leeway.most_noise * largest))
     return Agreement(gap <= allowed, gap / largest, allowed, gap)
+
+
+def leeway_of(made: Sequence[Tuple[Node, Any]], scale: float) -> Leeway:
+    """From the operators on the way to a result, each with its tensor, on inputs of one scale."""
+    peak = max((magnitude(array) for _, array in made if array.dtype == np.float32), default=0.0)
+    powers = [array for node, array in made if ops.meaning(node) in _EXPONENTIAL]
+    return Leeway(
+        noise=4 * float(np.finfo(np.float32).eps) * peak,
+        most_noise=min(max(0.01, scale * 1e-6), 0.25),
+        overflow=scale > 1 and any(np.isinf(each).any() or not each.all() for each in powers),
+        steps=int(any(ops.is_quantized(node) for node, _ in made)),
+    )
 
 
 def judge(expected: Sequence[Any], actual: Sequence[Any]) -> Numerics:

@@ -10,7 +10,7 @@ import numpy as np
 from partdiff.snapshot import Node, ops
 from partdiff.snapshot.fragments import Fragment, FragmentPair, Port
 from partdiff.worker.fragments import layouts, spelling
-from partdiff.worker.fragments.bench import Bench
+from partdiff.worker.fragments.checker import Checker
 from partdiff.worker.fragments.points import Points
 from partdiff.worker.fragments.weights import Loan
 from partdiff.worker.program import Program
@@ -42,25 +42,25 @@ def only_reshapes(points: Points, pair: FragmentPair) -> bool:
     return all(map(ops.only_moves_data, nodes)) and (relaid or not plain)
 
 
-def judged(bench: Bench, points: Points, pair: FragmentPair) -> FragmentPair:
+def judged(checker: Checker, points: Points, pair: FragmentPair) -> FragmentPair:
     """The verdict on a pair whose weights may differ without making it different."""
-    sides = spelling.nodes_of(bench.left, pair.left), spelling.nodes_of(bench.right, pair.right)
+    sides = spelling.nodes_of(checker.left, pair.left), spelling.nodes_of(checker.right, pair.right)
     if len({any(map(ops.is_quantized, nodes)) for nodes in sides}) > 1:
         return replace(pair, reason="only one of them is quantised")
-    loan = Loan(bench.left, bench.right, pair)
+    loan = Loan(checker.left, checker.right, pair)
     unknown = replace(pair, reason="their weights differ", own_weights=False)
     if loan.is_needless and not loan.arrays:
         after_a_loan = not all(point.own_weights for point in points.above(pair))
         folded = [w for w in loan.ours + loan.theirs if ops.family(w.node) in _SCALING]
-        return unknown if after_a_loan and folded and not loan.is_complete else bench.test(pair)
+        return unknown if after_a_loan and folded and not loan.is_complete else checker.test(pair)
     layers = [[ops.family(node) for node in nodes if ops.is_layer(node)] for nodes in sides]
     one_kind = layers[0] == layers[1]
     if not loan.is_complete:
         kernels = [[w.array.size for w in side if w.is_kernel] for side in (loan.ours, loan.theirs)]
         resized = one_kind and len(layers[0]) == 1 and kernels[0] != kernels[1]
-        return bench.test(pair) if resized else unknown
-    with bench.right.with_constants(loan.arrays):
-        tested = replace(bench.test(pair), own_weights=False)
+        return checker.test(pair) if resized else unknown
+    with checker.right.with_constants(loan.arrays):
+        tested = replace(checker.test(pair), own_weights=False)
     # The order of a dense layer's weights follows the layout of what was flattened for it.
     doubtful = not one_kind or ("matmul" in layers[0] and any(pair.input_axes))
     return unknown if doubtful and tested.status == "different" else tested

@@ -13,11 +13,13 @@ from partdiff.snapshot import INPUT, ops
 from partdiff.snapshot.fragments import Fragment, FragmentPair, Port
 from partdiff.worker.fragments import seeds
 from partdiff.worker.fragments.agreement import Leeway, agreement, sample_of
-from partdiff.worker.fragments.bench import Bench
+from partdiff.worker.fragments.checker import Checker, Standard
 from partdiff.worker.program import NotRunnableError, Program
 
 _MOST_NODES = 12
 _MOST_PRODUCERS = 3
+_REMOVAL = Standard(exact=True, overflow=(False, True))
+"""The side without the fragment is the left."""
 _GLANCE = Leeway(noise=np.inf, most_noise=0.01, overflow=True, steps=1)
 
 
@@ -31,19 +33,28 @@ def find(program: Program, around: Set[int]) -> List[Fragment]:
     ]
     contexts = {each.inputs[0]: _contexts(program, each.inputs[0]) for each in candidates}
     samples = _samples(program, [*candidates, *(each[-1] for each in contexts.values())])
-    bench = Bench(program, program)
+    checker = Checker(program, program, _REMOVAL)
     found: List[Fragment] = []
     taken: Set[int] = set()
     for fragment in sorted(candidates, key=lambda each: (len(each.nodes), each.output.node)):
         before, after = samples.get(fragment.inputs[0]), samples.get(fragment.output)
         if before is None or after is None or taken.intersection(fragment.nodes):
             continue
-        if before.shape == after.shape and agreement(before, after, _GLANCE).holds:
-            pairs = (_after(context, fragment) for context in contexts[fragment.inputs[0]])
-            if any(bench.test(pair).status == "equal" for pair in pairs):
-                found.append(fragment)
-                taken.update(fragment.nodes)
+        if before.shape != after.shape or not agreement(before, after, _GLANCE).holds:
+            continue
+        if _is_identity(checker, fragment, contexts[fragment.inputs[0]]):
+            found.append(fragment)
+            taken.update(fragment.nodes)
     return sorted(found, key=lambda each: each.output.node)
+
+
+def _is_identity(checker: Checker, fragment: Fragment, contexts: List[Fragment]) -> bool:
+    alone, *in_context = (_after(context, fragment) for context in contexts)
+    if checker.test(alone).status == "equal":
+        return True
+    if checker.differs_subtly(alone):
+        return False
+    return any(checker.test(pair).status == "equal" for pair in in_context)
 
 
 def _ends(program: Program, around: Set[int]) -> List[Port]:

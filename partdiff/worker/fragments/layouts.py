@@ -23,6 +23,12 @@ def shape_of(kind: Tensor) -> Tuple[int, ...]:
     return tuple(1 if size is None else size for size in kind.shape)
 
 
+def may_stand_for(first: str, second: str, half: bool) -> bool:
+    """Whether tensors of these two types can hold the same values. Indices have either width."""
+    both = {first, second}
+    return len(both) == 1 or both == {"int32", "int64"} or (half and both == {"float16", "float32"})
+
+
 def to_right(array: Any, axes: Axes, shape: Shape) -> Any:
     return (array.transpose(axes) if axes else array).reshape(shape)
 

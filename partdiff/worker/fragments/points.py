@@ -40,9 +40,14 @@ def cone(program: Program, end: Port, stops: Callable[[Port], bool]) -> Fragment
 
 
 class Points:
-    def __init__(self, left: Program, right: Program, free: Callable[[Node], bool]) -> None:
-        """`free` says whether a left operator's weights may differ from its twin's."""
-        self.left, self.right, self._free = left, right, free
+    def __init__(
+        self, left: Program, right: Program, free: Callable[[Node], bool], half: bool = False
+    ) -> None:
+        """`free` says whether a left operator's weights may differ from its twin's.
+
+        With `half`, a float16 tensor may stand for a float32 one.
+        """
+        self.left, self.right, self._free, self._half = left, right, free, half
         self.known: Dict[Tuple[Port, Port], Point] = {}
         self._at: Tuple[Dict[Port, List[Point]], ...] = {}, {}
 
@@ -107,8 +112,7 @@ class Points:
         ours, theirs = self.left.type(point.left), self.right.type(point.right)
         if not ours.dtype or None in (*ours.shape[1:], *theirs.shape[1:]):
             return "the shape of an input depends on the data"
-        indices = {ours.dtype, theirs.dtype} == {"int32", "int64"}
-        if point.axes is None or (ours.dtype != theirs.dtype and not indices):
+        if point.axes is None or not layouts.may_stand_for(ours.dtype, theirs.dtype, self._half):
             return f"the inputs are {ours} and {theirs}"
         return ""
 

@@ -26,9 +26,6 @@ class Draw(NamedTuple):
     number: int = 0
 
 
-AFFINE = [Draw(1), Draw(0.03), Draw(1e5)]
-
-
 def crossing(constants: Sequence[float]) -> List[Draw]:
     """Draws that reach both sides of each constant. A small one may be a variance's epsilon."""
     scales = [1, 8, 0.03, 300, 1e5]

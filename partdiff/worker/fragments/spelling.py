@@ -8,14 +8,13 @@ from typing import Any, Hashable, List, Optional, Sequence
 import numpy as np
 
 from partdiff.snapshot import Node, ops
-from partdiff.snapshot.fragments import Fragment, FragmentPair
+from partdiff.snapshot.fragments import Fragment, FragmentPair, Port
 from partdiff.worker.program import Program
 
 _ELEMENTWISE = (
     "add subtract multiply divide maximum minimum power negative abs exp log sqrt rsqrt erf tanh "
     "sigmoid relu relu6 leaky_relu leakyrelu clip cast astype where equal greater less floor ceil"
 )
-_AFFINE = "conv deconv matmul add subtract batch_norm pad transpose reshape identity concatenate"
 _IMPLIED = "data_layout kernel_layout out_layout layout out_dtype channels kernel_size units"
 _BY_AXIS = "axis axes pad_width newshape begin end"
 _SMALL = 64
@@ -25,15 +24,18 @@ def nodes_of(program: Program, fragment: Fragment) -> List[Node]:
     return [program.graph.nodes[node] for node in fragment.nodes]
 
 
+def name_of(program: Program, port: Port) -> str:
+    """That of the nearest named operator, since an importer adds some of its own."""
+    node = program.graph.nodes[port.node]
+    while not node.names and program.reads(node):
+        node = program.graph.nodes[program.reads(node)[0].node]
+    return node.label
+
+
 def is_elementwise(node: Node) -> bool:
     """Each element of the result comes from the same element of each tensor, and from scalars."""
     operands = all(o.type.elements == 1 or o.type.shape == node.type.shape for o in node.inputs)
     return operands and ops.meaning(node) in _ELEMENTWISE.split() and not ops.is_quantized(node)
-
-
-def is_affine(program: Program, node: Node) -> bool:
-    linear = ops.family(node) in _AFFINE.split() and node.type.dtype.startswith("float")
-    return linear and len(program.reads(node)) == 1
 
 
 def constants(program: Program, node: Node) -> List[Optional[Any]]:
@@ -43,7 +45,7 @@ def constants(program: Program, node: Node) -> List[Optional[Any]]:
 def scalars(program: Program, nodes: Sequence[Node]) -> List[float]:
     found = [value for node in nodes for value in node.attrs.values() if isinstance(value, float)]
     for array in (each for node in nodes for each in constants(program, node)):
-        if array is not None and array.size and array.dtype.kind == "f" and _is_uniform(array):
+        if array is not None and array.size and array.dtype.kind == "f" and is_uniform(array):
             found.append(float(array.flat[0]))
     return found
 
@@ -55,11 +57,13 @@ def is_weight(node: Node, array: Any) -> bool:
     if ops.meaning(node) in ("bias_add", "batch_norm", "prelu", "layer_norm"):
         return True
     one_channel = array.ndim and ops.family(node) == "add" and node.type.shape[-1:] == (1,)
-    return array.dtype.kind == "f" and bool(one_channel or not _is_uniform(array))
+    return array.dtype.kind == "f" and bool(one_channel or not is_uniform(array))
 
 
-def _is_uniform(array: Any) -> bool:
-    return array.size < 2 or (array.flat[0] == array.flat[-1] and bool(np.ptp(array) == 0))
+def is_uniform(array: Any) -> bool:
+    return array.size < 2 or (
+        array.flat[0] == array.flat[-1] and bool((array == array.flat[0]).all())
+    )
 
 
 def outline(program: Program, node: Node, any_layout: bool) -> Hashable:

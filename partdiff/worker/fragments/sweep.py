@@ -12,7 +12,7 @@ from typing import AbstractSet, Any, List, Optional, Set, Tuple
 from partdiff.snapshot import Node, ops
 from partdiff.snapshot.fragments import Counterparts, FragmentPair, Landmarks, Port
 from partdiff.worker.fragments import blame, layouts, spelling
-from partdiff.worker.fragments.bench import Bench
+from partdiff.worker.fragments.checker import SPELLINGS, Checker, Standard
 from partdiff.worker.fragments.points import Point, Points, cone
 from partdiff.worker.fragments.weights import Loan
 from partdiff.worker.program import Program
@@ -26,16 +26,17 @@ class Sweep:
         left: Program,
         right: Program,
         landmarks: Landmarks,
+        standard: Standard = SPELLINGS,
         *,
-        exact: bool = False,
         same_interface: bool = False,
     ) -> None:
-        """Unless `exact`, weights may differ. With `same_interface`, the ends' layouts may not."""
+        """With `same_interface`, the inputs and outputs must keep their layouts."""
         self.left, self.right, self.landmarks = left, right, landmarks
         self.pairs: List[FragmentPair] = []
-        self.points = Points(left, right, self._may_be_retrained)
-        self._exact, self._same_interface = exact, same_interface
-        self._bench = Bench(left, right)
+        self.points = Points(left, right, self._may_be_retrained, standard.half)
+        self.standard = standard
+        self._exact, self._same_interface = standard.exact, same_interface
+        self._checker = Checker(left, right, standard)
         self._unsettled: List[Counterparts] = []
 
     def run(self) -> Sweep:
@@ -117,31 +118,37 @@ class Sweep:
         tried: Set[Tuple[Port, Port]] = set()
         searched, pairs = None, []
         while not whole.reason and len(tried) < _MOST_TRIES:
-            if searched != self._bench.telling:
-                searched = self._bench.telling
+            if searched != self._checker.telling:
+                searched = self._checker.telling
                 pairs = self._candidates(whole, opened, last)
             pair = next((p for p in pairs if (p.left.output, p.right.output) not in tried), None)
             if pair is None:
                 break
             tried.add((pair.left.output, pair.right.output))
-            pair = self._bench.test(pair)
-            if pair.status == "equal":
+            pair = self._checker.test(pair)
+            if pair.status == "equal" and not (opened and self._only_hides_a_difference(pair)):
                 self._record(replace(pair, own_weights=not self.right.borrows(pair.right.nodes)))
                 return True
         return False
+
+    def _only_hides_a_difference(self, wide: FragmentPair) -> bool:
+        """Whether its producers merely make it unlikely that a rare input comes up."""
+        narrow = self.points.cut(wide.left.output, wide.right.output)
+        narrow = replace(narrow, output_axes=wide.output_axes)
+        return not narrow.reason and self._checker.differs_subtly(narrow)
 
     def _candidates(
         self, whole: FragmentPair, opened: AbstractSet[Point], last: bool
     ) -> List[FragmentPair]:
         """The smallest first, but an operator goes with the reshapes and transposes around it."""
         relaid = spelling.other_layouts(self.left, self.right, whole)
-        has_layer = any(map(ops.is_layer, self._bench.nodes(whole)))
+        has_layer = any(map(ops.is_layer, self._checker.nodes(whole)))
         ranked: List[Tuple[Any, FragmentPair]] = []
-        for ours, theirs, axes in self._bench.lookalikes(whole):
+        for ours, theirs, axes in self._checker.lookalikes(whole):
             pair = replace(self.points.cut(ours, theirs, opened), output_axes=axes)
             shapes = map(layouts.shape_of, (self.left.type(ours), self.right.type(theirs)))
             plain = layouts.is_plain(next(shapes), axes, next(shapes))
-            nodes = self._bench.nodes(self.points.cut(ours, theirs))
+            nodes = self._checker.nodes(self.points.cut(ours, theirs))
             moves = all(map(ops.only_moves_data, nodes))
             steady = axes in pair.input_axes
             final = last and (ours, theirs) == (whole.left.output, whole.right.output)
@@ -158,15 +165,15 @@ class Sweep:
         """Record the smallest pair that is to blame, and go on as if its results were equal."""
         pair = blame.narrowed(self.points, self.points.cut(ends.left, ends.right), self._exact)
         axes = layouts.expected(self.left, pair.left.output, self.right, pair.right.output)
-        nodes = self._bench.nodes(pair)
+        nodes = self._checker.nodes(pair)
         if not must and (axes is None or not nodes or blame.only_reshapes(self.points, pair)):
             return False
         pair = replace(pair, output_axes=axes or ())
         if not pair.reason:
             pair = (
-                self._bench.test(pair)
+                self._checker.test(pair)
                 if self._exact
-                else blame.judged(self._bench, self.points, pair)
+                else blame.judged(self._checker, self.points, pair)
             )
         self._record(pair, fits=axes is not None)
         return True

@@ -18,6 +18,7 @@ from partdiff.snapshot import Numerics
 from partdiff.snapshot.fragments import Fragment, FragmentPair
 from partdiff.snapshot.verification import Place, Verification
 from partdiff.worker.fragments import against_runtime, identities
+from partdiff.worker.fragments.checker import FILES, REWRITES
 from partdiff.worker.fragments.conclusion import Conclusion, unlike_outputs
 from partdiff.worker.fragments.feeds import real_feeds
 from partdiff.worker.fragments.sweep import Sweep
@@ -47,7 +48,7 @@ class NumericTasks(TaskModel):
         if reason := unlike_outputs(before, after):
             return Numerics("different", reason=reason)
         real = real_feeds([before, after], [task.inputs, []])
-        sweep = Sweep(before, after, task.landmarks, exact=True, same_interface=True)
+        sweep = Sweep(before, after, task.landmarks, REWRITES, same_interface=True)
         return Conclusion(sweep.run(), real).numerics()
 
     def verify_pair(self, task: VerifyPair) -> Verification:
@@ -62,9 +63,7 @@ class NumericTasks(TaskModel):
                     "Give them one size with --shape."
                 )
         real = real_feeds([left, right], task.inputs)
-        result = Conclusion(
-            Sweep(left, right, task.landmarks, exact=True).run(), real
-        ).verification()
+        result = Conclusion(Sweep(left, right, task.landmarks, FILES).run(), real).verification()
         if reason := unlike_outputs(left, right):
             result.same_outputs = False
             result.differences.append(Place([], [], reason=reason))

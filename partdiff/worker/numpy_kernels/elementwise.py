@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Dict
 
 import numpy as np
@@ -13,7 +14,8 @@ _ANY_TYPE: Dict[str, Function] = {
     **{
         name: getattr(np, name)
         for name in "add subtract multiply maximum minimum negative abs where equal not_equal "  # noqa: SIM905
-        "less less_equal greater greater_equal logical_and logical_or logical_not".split()
+        "less less_equal greater greater_equal logical_and logical_or logical_not "
+        "isnan isinf isfinite".split()
     },
     "relu": lambda x: np.maximum(x, x.dtype.type(0)),
 }
@@ -33,6 +35,13 @@ def _plain(node: Node, *arrays: Any) -> Any:
     name = ops.bare(node.op)
     require(name in _ANY_TYPE or all(array.dtype.kind == "f" for array in arrays))
     return (_ANY_TYPE.get(name) or _FLOATS_ONLY[name])(*arrays)
+
+
+@kernel("erf")
+def _erf(_: Node, data: Any) -> Any:
+    """numpy has none, and Python's is quicker than compiling only for a few elements."""
+    require(data.dtype.kind == "f" and data.size <= 1 << 16)
+    return np.vectorize(math.erf, otypes=[np.float64])(data)
 
 
 @kernel("cast astype", "dtype")
