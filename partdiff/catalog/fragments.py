@@ -72,11 +72,18 @@ class CheckSteps(Task[Numerics]):
 
 @dataclass
 class VerifyPair(Task[Verification]):
+    left: ModelRequest
     right: SecondModel
     steps: List[List[str]]
     landmarks: Landmarks
     inputs: List[List[RealInput]]
     """Like `steps`, for the left side and for the right."""
+    python: str
+    """One that has the formats' own runtimes."""
+    by_name: List[bool]
+    """For each side, as in `VerifyImport`."""
+    is_rewrite: bool = False
+    """The right file was made from the left, and may have cured an overflow in it."""
 
     def run(self, model: Any) -> Verification:
         return model.verify_pair(self)

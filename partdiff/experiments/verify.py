@@ -68,7 +68,10 @@ def _pair(models: list[Runnable], snapshots: list[Snapshot]) -> Verification | F
         graphs += read
     inputs = [model.inputs for model in models]
     marks = landmarks(*graphs)
-    task = VerifyPair(models[1].session.as_second(), steps, marks, inputs)
+    left, right = (model.session.as_second() for model in models)
+    own = replace(left.request, stored_import="")
+    by_name = list(map(_keeps_names, models))
+    task = VerifyPair(own, right, steps, marks, inputs, sys.executable, by_name)
     answer = models[0].session.ask(task, "running both models")
     # TensorFlow's outputs have no order. Elsewhere it may be all that tells them apart.
     ordered = not any(model.session.model.format in _TENSORFLOW for model in models)
@@ -88,12 +91,18 @@ def _alone(model: Runnable) -> Verification | Failure:
     request, settings = model.session.as_second().request, model.pipeline.settings
     if request.format == "module":
         raise PartdiffError("a Relay module has no runtime but TVM. Give verify a second model.")
-    converted = settings.engine == "relax" and request.format in _TENSORFLOW
     task = VerifyImport(
         replace(request, stored_import=""),
         settings.before,
         model.inputs,
         sys.executable,
-        by_name=not converted and not settings.before,
+        by_name=_keeps_names(model),
     )
     return model.session.ask(task, "running the import against the format's own runtime")
+
+
+def _keeps_names(model: Runnable) -> bool:
+    """Whether each operator of the import holds the result of the node that it is named for."""
+    settings = model.pipeline.settings
+    converted = settings.engine == "relax" and model.session.model.format in _TENSORFLOW
+    return not converted and not settings.before

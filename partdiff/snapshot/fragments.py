@@ -59,6 +59,8 @@ class FragmentPair:
     """The input that tells them apart, as a clause such as "`x` is 128"."""
     is_uncovered: bool = False
     """They were run and agreed, but the inputs did not reach all that they can do."""
+    cures_overflow: bool = False
+    """They are equal, except that one gives NaN or infinity where its exponential overflows."""
 
 
 @dataclass(frozen=True)

@@ -123,3 +123,5 @@ class Numerics:
     relative_error: Optional[float] = None
     """The worst output's largest difference, over that output's largest magnitude."""
     reason: str = ""
+    basis: str = ""
+    """What "equal" rests on, in a few words."""

@@ -17,6 +17,8 @@ class Place:
     reason: str = ""
     left_ops: List[str] = field(default_factory=list)
     right_ops: List[str] = field(default_factory=list)
+    input: str = ""
+    """The input that shows a difference, as a clause such as "`x` is 128"."""
 
 
 @dataclass
@@ -37,6 +39,8 @@ class Verification:
     """Only one side is."""
     real_input: bool = False
     """`layers` and `outputs` were measured on the user's data."""
+    basis: str = ""
+    """What the verdict rests on, in a few words."""
 
     @property
     def first_difference(self) -> Optional[Place]:

@@ -15,6 +15,7 @@ from partdiff.snapshot.fragments import Port, ports
 from partdiff.worker import numpy_kernels
 
 Kernel = Callable[[Sequence[Any]], List[Any]]
+_LONG_SUM = 1 << 14
 OUTPUTS = -1
 """In place of a node's id: the reader of the graph's outputs."""
 
@@ -49,6 +50,8 @@ class Program:
         self.graph = graph
         self._compiler = compiler
         self.stock = stock
+        self.sums_as_tvm_does = False
+        """numpy's kernels add in float64. That would hide what TVM loses in a long sum."""
         self._folded: Dict[int, List[Any]] = {}
         self.static: set[int] = set()
         """The nodes that depend on no input."""
@@ -96,7 +99,8 @@ class Program:
 
     def evaluate(self, node: Node, arrays: Sequence[Any]) -> List[Any]:
         """One node's results, given all of its operands."""
-        results = None if self.stock else numpy_kernels.run(node, arrays)
+        by_tvm = self.stock or (self.sums_as_tvm_does and _rounds_much(node, arrays))
+        results = None if by_tvm else numpy_kernels.run(node, arrays)
         if results is not None:
             return results
         try:
@@ -172,3 +176,10 @@ class Program:
     def reads(self, node: Node) -> List[Port]:
         """The operands that depend on an input."""
         return ports(node.inputs, self.static)
+
+
+def _rounds_much(node: Node, arrays: Sequence[Any]) -> bool:
+    """Whether it adds numbers in float16, or very many of any type."""
+    if not (ops.is_layer(node) or ops.family(node) in ("average", "sum", "softmax")):
+        return False
+    return arrays[0].dtype == np.float16 or arrays[0].size > _LONG_SUM * node.type.elements

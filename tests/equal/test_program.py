@@ -38,8 +38,8 @@ def every_operator():
         *(getattr(relay, name)(x, y) for name in [*binary.split(), "greater_equal"]),
         *(
             getattr(relay, name)(x)
-            for name in "negative exp tanh floor ceil sigmoid copy erf".split()
-        ),  # noqa: SIM905
+            for name in ["negative", "exp", "tanh", "floor", "ceil", "sigmoid", "copy", "erf"]
+        ),
         *(getattr(relay, name)(positive) for name in ("log", "sqrt", "rsqrt")),
         *(getattr(relay, name)(x, (1, -1)) for name in ("sum", "mean", "max", "min")),
         *(getattr(relay, f"logical_{n}")(above, relay.logical_not(above)) for n in ("and", "or")),

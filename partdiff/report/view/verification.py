@@ -48,6 +48,8 @@ def remarks(result: Verification) -> list[tuple[str, str]]:
         worst = max(places, key=lambda each: math.inf if each.error is None else each.error)
         label = "operators" if result.runtime else "outputs"
         told.append((label, f"The largest error is {error(worst)}, on {_input(result)}."))
+    if result.basis:
+        told.append(("rests on", f"{result.basis[0].upper()}{result.basis[1:]}."))
     return told + [("note", note) for note in result.notes]
 
 
@@ -89,6 +91,8 @@ def _input(result: Verification) -> str:
 
 def _sentence(result: Verification, place: Place) -> str:
     why = place.reason or f"the error is {error(place)} of the largest value"
+    if place.input:
+        why += f" when {place.input}"
     if not place.left:
         return f"{why[0].upper()}{why[1:]}."
     if result.runtime:

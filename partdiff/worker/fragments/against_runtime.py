@@ -5,25 +5,17 @@ After each operator the import goes on from the runtime's result, so errors do n
 
 from __future__ import annotations
 
-import contextlib
-import os
-import pickle
-import subprocess
-import sys
 from collections import Counter
-from pathlib import Path
-from typing import Any, Dict, Iterator, List, Optional, Tuple
+from dataclasses import replace
+from typing import Any, Dict, Iterator, List, Optional, Sequence, Tuple
 
 import numpy as np
 
-from partdiff.catalog.events import Read
 from partdiff.catalog.fragments import VerifyImport
 from partdiff.snapshot import Node, ops
-from partdiff.snapshot.codec import encode
 from partdiff.snapshot.fragments import Port
 from partdiff.snapshot.verification import Place, Verification
-from partdiff.worker import runtimes
-from partdiff.worker.fragments import feeds
+from partdiff.worker.fragments import feeds, file_tensors
 from partdiff.worker.fragments.agreement import (
     Leeway,
     agreement,
@@ -32,42 +24,44 @@ from partdiff.worker.fragments.agreement import (
     sample_of,
     varies,
 )
-from partdiff.worker.fragments.seeds import Draw
-from partdiff.worker.journal import Journal
 from partdiff.worker.program import OUTPUTS, NotRunnableError, Program
-
-_START = (
-    f"import sys; sys.path[0] = {str(Path(__file__).parents[1])!r}; "
-    "import launch; launch.expose_partdiff(); "
-    "from partdiff.worker.runtimes import main; main()"
+from partdiff.worker.runtimes.client import (
+    Runtime,
+    RuntimeCrashedError,
+    RuntimeRefusedError,
+    open_runtime,
 )
-_OPAQUE = ("control_flow", "call_extern")
+from partdiff.worker.runtimes.messages import Wanted
+
 _TOLERANCE = 1e-4
 _MEANS, _MEAN_NOISE = ("mean", "global_avg_pool2d"), 1e-6
 _FROM_END_TO_END = 1e-3
 
 
-def verify(program: Program, task: VerifyImport) -> Verification:
+def verify(program: Program, task: VerifyImport, accepted: Sequence[str]) -> Verification:
+    """`accepted` are the TensorFlow operators that TVM has converters for."""
     result = Verification(runtime=True, right="the format's own runtime")
-    for node in program.graph.nodes:
-        if ops.bare(node.op) in _OPAQUE or node.op.startswith("partdiff."):
-            reason = "it is control flow or a stand-in, so nothing was run"
-            result.untested.append(_place(node, None, reason))
+    flow = [node for node in program.graph.nodes if ops.bare(node.op) == "control_flow"]
+    for node in filter(None, [*flow, file_tensors.unseen_by_tvm(program)]):
+        reason = "it is control flow or a stand-in, so nothing was run"
+        result.untested.append(_place(node, None, reason))
     if result.untested:
         return result
     (real,) = feeds.real_feeds([program], [task.inputs])
-    draws = [(draw, feeds.seeded_feed(program, draw)) for draw in feeds.DRAWS]
-    draws[:0] = [(Draw(30), {**draws[0][1], **real})] * bool(real)
     result.real_input = bool(real)
+    program.sums_as_tvm_does = True
     checks = _Checks(program, task.by_name)
     try:
-        with _runtime(task, program, checks.wanted, [feed for _, feed in draws]) as answers:
-            result.right, library = next(answers)
-            Journal.current.send(Read([library]))
-            for number, (draw, feed) in enumerate(draws):
-                rows = checks.run(feed, draw, answers)
+        with open_runtime(task.model, task.python, accepted) as runtime:
+            result.right = runtime.interface.runtime
+            for number, (feed, scale, words) in enumerate(_samples(program, real)):
+                runtime.start(file_tensors.by_label(program, feed))
+                rows = checks.run(feed, scale, words, _answers(runtime, checks.wanted))
                 if not number:
                     result.layers, result.outputs = rows
+            result.basis = _basis(runtime, len(result.layers))
+    except (RuntimeRefusedError, RuntimeCrashedError) as error:
+        result.notes.append(f"The format's own runtime cannot run this model: {error}.")
     except NotRunnableError as error:
         result.notes.append(f"{str(error).rstrip('.')}.")
     else:
@@ -79,42 +73,44 @@ def verify(program: Program, task: VerifyImport) -> Verification:
     return result
 
 
-@contextlib.contextmanager
-def _runtime(
-    task: VerifyImport, program: Program, wanted: List[Tuple[Any, int]], given: List[feeds.Feed]
-) -> Iterator[Iterator[Any]]:
-    """The child is in the worker's process group, so the worker's time limit holds for it."""
-    environment = {**os.environ, **({} if task.python == sys.executable else {"PYTHONPATH": ""})}
-    command, pipe = [task.python, "-c", _START], subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment) as child:
-        assert child.stdin and child.stdout
-        named = [
-            {n.label: runtimes.packed(feed[Port(n.id)]) for n in program.inputs} for feed in given
-        ]
-        with child.stdin:
-            pickle.dump((encode(task.model), wanted, named), child.stdin, 4)
-        try:
-            yield _answers(child.stdout)
-        finally:
-            child.kill()
+def _samples(program: Program, real: feeds.Feed) -> Iterator[Tuple[feeds.Feed, float, str]]:
+    """Each input with its scale, and with what it is."""
+    seeded = [feeds.seeded_feed(program, draw) for draw in feeds.DRAWS]
+    if real:
+        yield {**seeded[0], **real}, 30, "the model gets the given input"
+    for feed, draw in zip(seeded, feeds.DRAWS):
+        yield feed, draw.scale, f"the model gets {draw.words}"
+    # Ties and exact thresholds never come up among random numbers.
+    rounded = {port: np.round(a) + 0 if a.dtype.kind == "f" else a for port, a in seeded[0].items()}
+    yield rounded, 1, "the model gets small whole numbers, with ties"
 
 
-def _answers(stream: Any) -> Iterator[Any]:
-    while True:
-        try:
-            answer = pickle.load(stream)
-        except (EOFError, pickle.UnpicklingError):
-            answer = "it crashed"
-        if isinstance(answer, str):
-            raise NotRunnableError(f"The format's own runtime cannot run this model: {answer}")
-        yield answer
+def _basis(runtime: Runtime, compared: int) -> str:
+    interface = runtime.interface
+    what = (
+        "the untouched file"
+        if not interface.caveat
+        else f"partdiff's flattened copy of the graph, since {interface.caveat},"
+    )
+    where = "after each operator" if compared else "at the outputs"
+    return f"{what} in {interface.runtime}, {where}, on five seeded inputs of one size"
+
+
+def _answers(runtime: Runtime, wanted: List[Tuple[Wanted, int]]) -> Iterator[List[Any]]:
+    """All the results of each node that is wanted, or the one output."""
+    results = runtime.interface.results
+    for batch in file_tensors.batches(wanted):
+        groups = [[each] if isinstance(each, int) else results.get(each, []) for each in batch]
+        arrays = iter(runtime.fetch([tensor for group in groups for tensor in group]))
+        for group in groups:
+            yield [array for array in (next(arrays) for _ in group) if array is not None]
 
 
 class _Checks:
     def __init__(self, program: Program, by_name: bool) -> None:
         self._program = program
-        self._ends = _ends(program) if by_name else {}
-        self.wanted: List[Tuple[Any, int]] = [
+        self._ends = file_tensors.last_of_their_node(program) if by_name else {}
+        self.wanted: List[Tuple[Wanted, int]] = [
             *((name, program.type(port).nbytes) for port, name in self._ends.items()),
             *((at, output.type.nbytes) for at, output in enumerate(program.graph.outputs)),
         ]
@@ -123,15 +119,17 @@ class _Checks:
         self.telling = False
         self._samples: Dict[int, Any] = {}
 
-    def run(self, feed: feeds.Feed, draw: Draw, answers: Iterator[Any]) -> List[List[Place]]:
+    def run(
+        self, feed: feeds.Feed, scale: float, words: str, answers: Iterator[List[Any]]
+    ) -> List[List[Place]]:
         program, values = self._program, dict(feed)
         layers: List[Place] = []
         ports = [Port(-1 if o.node is None else o.node, o.index) for o in program.graph.outputs]
         kept, leeway, counts = dict(feed), Leeway(), Counter(self._ends.values())
         peaks = {port: magnitude(array) for port, array in feed.items()}
         for node, results in program.run(values):
-            own = leeway_of([(node, results[0])], draw.scale)
-            leeway = own._replace(noise=max(own.noise, leeway.noise), overflow=draw.scale > 1)
+            own = leeway_of([(node, results[0])], scale)
+            leeway = own._replace(noise=max(own.noise, leeway.noise), overflow=scale > 1)
             if ops.meaning(node) in _MEANS and results[0].dtype == np.float32:
                 # The mean of centred values is nothing but their rounding.
                 peak = max(peaks[port] for port in program.reads(node))
@@ -140,7 +138,7 @@ class _Checks:
                 port = Port(node.id, index)
                 peaks[port] = magnitude(ours)
                 if port in self._ends:
-                    theirs = list(map(runtimes.unpacked, next(answers)))
+                    theirs = next(answers)
                     if counts[self._ends[port]] <= len(theirs):
                         place, ours = self._compare(node, ours, theirs, leeway, _TOLERANCE)
                         layers += filter(None, [place])
@@ -151,11 +149,13 @@ class _Checks:
                     kept[port] = results[index]
         outputs: List[Place] = []
         for at, port in enumerate(ports):
-            theirs = list(map(runtimes.unpacked, next(answers)))
+            theirs = next(answers)
             node = program.graph.nodes[port.node]
             ours = kept[port] if port in kept else program.constant(OUTPUTS, at)
             place, _ = self._compare(node, ours, theirs, leeway, _FROM_END_TO_END, output=True)
             outputs += filter(None, [place])
+        for place in self.differences.values():
+            place.input = place.input or words
         return [layers, outputs]
 
     def _compare(
@@ -192,24 +192,13 @@ class _Checks:
         )
         place = _place(node, error, "" if error is not None else "only one gives NaN or infinity")
         if not holds and not (output and self.differences):
-            self.differences.setdefault(node.id, place)
+            self.differences.setdefault(node.id, replace(place))
         sample = sample_of(ours)
         first = self._samples.setdefault(node.id, sample)
         self.telling |= first.shape == sample.shape and varies(
             first, sample, allowed * (kind == "f")
         )
         return place, np.asarray(nearest, ours.dtype).reshape(ours.shape)
-
-
-def _ends(program: Program) -> Dict[Port, str]:
-    """The tensors that leave the group of operators that one node of the file became."""
-    return {
-        port: node.names[0]
-        for node in program.graph.nodes
-        if node.inputs and node.id not in program.static and len(node.names) == 1
-        for port in (Port(node.id, index) for index in range(len(node.outputs)))
-        if program.is_read(port) and all(each.names != node.names for each in program.readers(port))
-    }
 
 
 def _place(node: Node, error: Optional[float], reason: str) -> Place:

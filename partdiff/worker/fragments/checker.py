@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 from dataclasses import dataclass, replace
 from typing import Any, Callable, Dict, Hashable, List, NamedTuple, Optional, Sequence, Tuple
 
@@ -18,6 +19,7 @@ from partdiff.worker.fragments.probes import Probe, Probes, number
 from partdiff.worker.fragments.ranges import Range, Ranges
 from partdiff.worker.fragments.rounding import Rounding, error_bound
 from partdiff.worker.fragments.seeds import Draw
+from partdiff.worker.fragments.witness import simplest
 from partdiff.worker.program import NotRunnableError, Program
 
 Runner = Callable[[Dict[Port, Any]], Any]
@@ -28,7 +30,7 @@ _GLANCE = 1e-4
 _PLAIN_TO_SEE = 1e-3
 _MOST_ROUNDING = {False: 0.01, True: 0.05}
 """Of the largest value, on ordinary inputs, by whether float16 is involved."""
-_NOT_FINITE = "only one of them gives NaN or infinity"
+NOT_FINITE = "only one of them gives NaN or infinity"
 
 
 @dataclass(frozen=True)
@@ -177,6 +179,7 @@ class PairRun:
         # The same operators on the same kernels round alike, so any step is then a difference.
         self._steps = int(any(quantised) and (quantised[0] != quantised[1] or any(runners)))
         self._coverage: List[Optional[Coverage]] = [None, None]
+        self._overflowed = False
         self.telling: Optional[Draw] = None
         self.is_plain = False
         """Whether the most ordinary input already shows a large difference."""
@@ -215,7 +218,14 @@ class PairRun:
         reason = self._doubt(varied)
         if reason:
             return replace(self._pair, status="not-run", reason=reason, is_uncovered=varied)
-        return replace(self._pair, status="equal", error=worst, gap=typical, reason="")
+        return replace(
+            self._pair,
+            status="equal",
+            error=worst,
+            gap=typical,
+            reason="",
+            cures_overflow=self._overflowed,
+        )
 
     def _doubt(self, varied: bool) -> str:
         """Why agreement on all the probes is not yet equality."""
@@ -225,66 +235,51 @@ class PairRun:
             if unreached := each.unreached():
                 return unreached
         has_layer = any(ops.is_layer(n) for side in self._sides for n in spelling.nodes_of(*side))
-        if self._standard.exact and has_layer and not self._probes.is_affine:
-            # What follows a layer may hide a changed weight on all but a few inputs.
-            if count := self._probes.kernels.differing:
-                return f"{count} of their weights differ, though no input showed it"
+        # What follows a layer may hide a changed weight on all but a few inputs.
+        may_hide = self._standard.exact and has_layer and not self._probes.is_affine
+        if may_hide and (count := self._probes.kernels.differing):
+            return f"{count} of their weights differ, though no input showed it"
         return ""
 
     def _difference(self, probe: Probe, outcome: Outcome) -> FragmentPair:
-        self.telling, self.witness, words = probe.draw, probe, probe.words
-        if probe.swept is not None:
-            self.witness, outcome, words = self._simplest(probe, outcome)
+        self.telling, is_of_types = probe.draw, outcome.reason.startswith("the results are")
+        self.witness = probe if is_of_types else simplest(self._probes, probe, self._fails)
+        if self.witness is not probe:
+            outcome = self.run(self.witness) or outcome
         return replace(
             self._pair,
             status="different",
             error=outcome.error,
             gap=outcome.gap,
             reason=outcome.reason,
-            witness="" if outcome.reason.startswith("the results are") else words,
+            witness="" if is_of_types else self.witness.words,
         )
 
-    def _simplest(self, probe: Probe, outcome: Outcome) -> Tuple[Probe, Outcome, str]:
-        """Bisect the swept values, for one that shows the difference by itself."""
-        assert probe.swept is not None
-        array = probe.arrays[probe.swept]
-        values, firsts, ranks = np.unique(array, return_index=True, return_inverse=True)
-        order = np.argsort(firsts)  # the sweep has the simplest values first
-        values, ranks = values[order], np.argsort(order)[ranks].reshape(array.shape)
-        low, high = 0, len(values) - 1
-        while low < high:
-            middle = (low + high) // 2
-            arrays = list(probe.arrays)
-            arrays[probe.swept] = np.where(ranks <= middle, array, values[0])
-            tried = self.run(probe._replace(arrays=arrays))
-            low, high = (low, middle) if tried and not tried.holds else (middle + 1, high)
-        alone = self._probes.with_value(probe, values[low])
-        tried = self.run(alone)
-        if tried is None or tried.holds:
-            return probe, outcome, probe.words
-        words = alone.words
-        if array.dtype.kind in "iu" and values[low] not in (0, 1):
-            flags = [self.run(self._probes.with_value(probe, flag)) for flag in (0, 1)]
-            if all(each and each.holds for each in flags):
-                words += f", and not where it is {number(0)} or {number(1)}"
-        return alone, tried, words
+    def _fails(self, probe: Probe) -> Optional[bool]:
+        outcome = self.run(probe)
+        return None if outcome is None else not outcome.holds
+
+    def can_run(self) -> bool:
+        """Whether both sides take an ordinary input, or zeros."""
+        return any(self.run(probe) for probe in itertools.islice(self._probes, 2))
+
+    def feeds(self, probe: Probe) -> Tuple[Dict[Port, Any], Dict[Port, Any]]:
+        arrays = list(map(_limited, probe.arrays, self._limits)) if self._limits else probe.arrays
+        return fed(self._sides[0][0], self._sides[1][0], self._pair, arrays)
 
     def run(self, probe: Probe, is_ordinary: bool = False) -> Optional[Outcome]:
         """None if the models do not admit the probe."""
-        arrays = [
-            _limited(a, limit) for a, limit in zip(probe.arrays, self._limits)
-        ] or probe.arrays
-        feeds = fed(self._sides[0][0], self._sides[1][0], self._pair, arrays)
+        feeds = self.feeds(probe)
         sides = [_SideRun(*self._sides[at], feeds[at], self._runners[at]) for at in (0, 1)]
         results = [side.result(each) for side, each in zip(sides, self._coverage)]
-        if results[0] is None or results[1] is None:
-            if probe.swept is None or (results[0] is None and results[1] is None):
+        ours, theirs = results
+        if ours is None or theirs is None:
+            if probe.swept is None or ours is theirs:
                 return None
             return Outcome(False, reason="only one of them accepts the input")
-        ours, theirs = results
         axes = self._pair.output_axes
         if axes not in layouts.possible(ours.shape, theirs.shape) or not self._alike(ours, theirs):
-            types = [f"{each.dtype}[{','.join(map(str, each.shape))}]" for each in results]
+            types = [f"{each.dtype}[{','.join(map(str, each.shape))}]" for each in (ours, theirs)]
             return Outcome(False, reason="the results are {} and {}".format(*types))
         ours = layouts.to_right(ours, axes, theirs.shape)
         if ours.dtype.kind != "f":
@@ -305,7 +300,7 @@ class PairRun:
     def _compare(
         self, ours: Any, theirs: Any, bounds: Sequence[Callable[[], Any]], is_ordinary: bool
     ) -> Outcome:
-        """Each element by its own tolerance. Error bounds cost a run, so they come only if needed."""
+        """Each element by its own tolerance. A bound costs a run, so it waits until needed."""
         step = max(self._roundings[0].step(each.dtype) for each in (ours, theirs))
         result = ours
         if ours.dtype != theirs.dtype or ours.dtype == np.float16:
@@ -326,12 +321,16 @@ class PairRun:
                     allowed = allowed + bound()
                     wrong = gaps > np.where(finite, np.minimum(allowed, most), allowed)
         if not wrong.any():
+            self._overflowed |= not self.half and not (finite | alike).all()
             gap = float(gaps[finite].max(initial=0))
             return Outcome(True, gap / largest, gap, result=result)
         if not finite[wrong].all():
-            return Outcome(False, reason=_NOT_FINITE)
-        gap = float(gaps[wrong].max())
-        return Outcome(False, gap / largest, gap)
+            return Outcome(False, reason=NOT_FINITE)
+        worst = np.argmax(np.where(wrong, gaps, 0))
+        gap, reason = float(gaps.flat[worst]), ""
+        if gap < _PLAIN_TO_SEE * largest:  # as a share of the largest it would look like rounding
+            reason = f"an element is {number(ours.flat[worst])} against {number(theirs.flat[worst])}"
+        return Outcome(False, gap / largest, gap, reason)
 
 
 class _SideRun:
@@ -378,8 +377,11 @@ class _SideRun:
 def with_verdict(left: Program, pair: FragmentPair, found: FragmentPair) -> FragmentPair:
     """`pair` with what a run of it, or of one like it, showed."""
     witness = found.witness
+    own = {name for node in spelling.nodes_of(left, pair.left) for name in node.names}
     for at, port in enumerate(pair.left.inputs):
-        witness = witness.replace(f"{{{at}}}", spelling.name_of(left, port))
+        name = spelling.name_of(left, port)
+        # A tensor within one of the file's nodes has no name but that node's.
+        witness = witness.replace(f"`{{{at}}}`", "its input" if name in own else f"`{name}`")
     return replace(
         pair,
         status=found.status,
@@ -388,6 +390,7 @@ def with_verdict(left: Program, pair: FragmentPair, found: FragmentPair) -> Frag
         reason=found.reason,
         witness=witness,
         is_uncovered=found.is_uncovered,
+        cures_overflow=found.cures_overflow,
     )
 
 

@@ -23,6 +23,8 @@ class Point:
     proven: bool = False
     """It follows from the points above it. An input does not, nor what comes after a difference."""
     own_weights: bool = True
+    context: AbstractSet[Point] = frozenset()
+    """The points above it whose producers had to be run too, for it to be equal."""
 
 
 def cone(program: Program, end: Port, stops: Callable[[Port], bool]) -> Fragment:
@@ -94,6 +96,15 @@ class Points:
 
     def above(self, pair: FragmentPair) -> List[Point]:
         return [self.known[ports] for ports in zip(pair.left.inputs, pair.right.inputs)]
+
+    def at(self, ours: Port, theirs: Port) -> List[Point]:
+        """Those at either tensor."""
+        return self._at[0].get(ours, []) + self._at[1].get(theirs, [])
+
+    def within(self, pair: FragmentPair) -> List[Point]:
+        """Those at a result of one of its operators."""
+        sides = zip(self._at, (pair.left, pair.right))
+        return [p for at, part in sides for node in part.nodes for p in at.get(Port(node), ())]
 
     def wider(self, ours: Port, theirs: Port) -> Iterator[AbstractSet[Point]]:
         """Ever more points to open, since a fragment may rely on what produced its input."""

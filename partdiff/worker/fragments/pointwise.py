@@ -186,7 +186,7 @@ class Pointwise:
             low, high = np.where(stays, middle, low), np.where(stays, high, middle)
         points = np.concatenate([high, low])
         if is_float:
-            # Runtimes disagree on subnormal numbers, and `inf` is tried only where it is tested for.
+            # Runtimes disagree on subnormal numbers, and infinity has probes of its own.
             tiny = np.abs(points) < max(1e-30, np.finfo(self.dtype).tiny)
             points = np.where(tiny | (np.abs(points) > coverage.HUGE), 0, points).astype(self.dtype)
         return np.unique(points, axis=0)
@@ -210,6 +210,6 @@ def _grid(dtype: Any) -> Any:
         sizes = sizes[sizes < limit]
         return np.unique(np.concatenate([-sizes, [0], sizes]).astype(dtype))
     limits = np.iinfo(dtype)
-    sizes = [2**power for power in range(63)]
-    every = {0, *sizes, *(-size for size in sizes), limits.min, limits.max}
+    powers = [2**power for power in range(63)]
+    every = {0, *powers, *(-power for power in powers), limits.min, limits.max}
     return np.array(sorted(n for n in every if limits.min <= n <= limits.max), dtype)

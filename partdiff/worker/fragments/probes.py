@@ -21,6 +21,7 @@ from partdiff.worker.program import NotRunnableError, Program
 
 _ELEMENTS_FOR_A_SCALE = 256
 _MOST_REPEATS = 32
+_MANY = "takes many values"
 _MOST_TURNING_POINTS = 96
 _MOST_PROBES_FOR_ROWS = 4096
 _MOST_ELEMENTS_IN_A_SWEEP = 1 << 25
@@ -46,6 +47,7 @@ class Probes:
         self._nodes = [node for _, node in self._owned]
         self.is_affine = all(kinds.is_affine(*each) for each in self._owned)
         self.only_copies = all(map(kinds.only_copies, self._nodes))
+        self.has_lookup = any(coverage.is_lookup(*each) for each in self._owned)
         self._has_layer = any(map(ops.is_layer, self._nodes))
         self.swept_nodes: Tuple[Set[int], Set[int]] = set(), set()
         """On each side, those that were given every value that they can tell apart."""
@@ -75,17 +77,20 @@ class Probes:
 
     def drawn(self, draw: Draw) -> Probe:
         arrays = [seeds.seeded(kind, draw, at, self._nodes) for at, kind in enumerate(self._kinds)]
-        sign = "positive " if draw.positive else ""
-        size = "" if draw.scale == 1 else f" of about {draw.scale:.2g}"
-        return Probe(arrays, f"{self._all_inputs('holds', 'hold')} random {sign}values{size}", draw)
+        return Probe(arrays, f"{self._all_inputs('holds', 'hold')} {draw.words}", draw)
 
-    def with_value(self, probe: Probe, value: Any) -> Probe:
-        """The probe with one value throughout its swept input."""
-        assert probe.swept is not None
+    def with_value(self, probe: Probe, position: int, value: Any) -> Probe:
+        """The probe with one value throughout one of its inputs."""
         arrays = list(probe.arrays)
-        arrays[probe.swept] = np.full_like(arrays[probe.swept], value)
-        words = probe.words.replace("takes many values", f"is {number(value)}")
-        return probe._replace(arrays=arrays, words=words)
+        arrays[position] = np.full_like(arrays[position], value)
+        words = f"`{{{position}}}` is {number(value)}"
+        left, fragment = self._sides[0]
+        lookups = [n for n in spelling.nodes_of(left, fragment) if coverage.is_lookup(left, n)]
+        if any(left.reads(node)[-1] == fragment.inputs[position] for node in lookups):
+            words = f"they look up row {number(value)}"
+        if position == probe.swept:
+            words += probe.words.partition(_MANY)[2]
+        return Probe(arrays, words, swept=probe.swept)
 
     def _for_branches(self) -> Iterator[Probe]:
         starts = [self._starts(position) for position in range(len(self._kinds))]
@@ -150,7 +155,7 @@ class Probes:
     def _by_validity(
         self, position: int, starts: List[Pointwise], values: Any, lookups: List[Node], side: int
     ) -> List[Any]:
-        """The values in groups that can share a tensor. One bad index would spoil all the others."""
+        """The values in groups that can share a tensor, as one bad index spoils all the others."""
         divides = any(
             ops.meaning(node) in kinds.INTEGER_DIVISIONS and "int" in node.type.dtype
             for node in self._nodes
@@ -262,7 +267,7 @@ class Probes:
     def _with_input(self, background: Probe, position: int, array: Any) -> Probe:
         arrays = list(background.arrays)
         arrays[position] = np.ascontiguousarray(array).reshape(array.shape)
-        words = f"`{{{position}}}` takes many values"
+        words = f"`{{{position}}}` {_MANY}"
         if len(arrays) > 1 and background.draw is None:
             words += f", and the other inputs are {number(background.arrays[position].flat[0])}"
         return Probe(arrays, words, swept=position)

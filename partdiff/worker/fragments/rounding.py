@@ -226,7 +226,7 @@ class _Analysis:
         return np.where(np.isfinite(middle), np.maximum(*effects), 0)
 
     def _beyond_the_type(self, bound: Any, result: Any, unknown: Any) -> Any:
-        """NaN and infinity are exact, unless they come of an unknown value or of float16's range."""
+        """NaN and infinity are exact, unless an unknown value or float16's range made them."""
         narrow = result.dtype == np.float16 and self._rounding.half
         excused = np.logical_or(unknown, narrow & np.isinf(result))
         return np.where(np.isfinite(result), bound, np.where(excused, np.inf, 0))

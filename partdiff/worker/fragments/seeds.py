@@ -25,6 +25,11 @@ class Draw(NamedTuple):
     """Values that must occur, such as the threshold of a comparison."""
     number: int = 0
 
+    @property
+    def words(self) -> str:
+        size = "" if self.scale == 1 else f" of about {self.scale:.2g}"
+        return f"random {'positive ' if self.positive else ''}values{size}"
+
 
 def crossing(constants: Sequence[float]) -> List[Draw]:
     """Draws that reach both sides of each constant. A small one may be a variance's epsilon."""

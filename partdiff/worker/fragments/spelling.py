@@ -95,6 +95,25 @@ def is_respelled(left: Program, right: Program, pair: FragmentPair) -> bool:
     return ours != theirs or (not ours and max(moves) > 1)
 
 
+def computes_alike(left: Program, right: Program, pair: FragmentPair) -> bool:
+    """Whether the two have the same operators and the same numbers, but for moves and layouts."""
+
+    def content(program: Program, fragment: Fragment) -> List[Hashable]:
+        found: List[Hashable] = []
+        for node in nodes_of(program, fragment):
+            if not ops.only_moves_data(node):
+                arrays = [
+                    a for a in constants(program, node) if a is not None and is_weight(node, a)
+                ]
+                found += [
+                    outline(program, node, True),
+                    *(np.sort(a, None).tobytes() for a in arrays),
+                ]
+        return found
+
+    return content(left, pair.left) == content(right, pair.right)
+
+
 def other_layouts(left: Program, right: Program, pair: FragmentPair) -> bool:
     ours, theirs = (
         {node.layout for node in nodes_of(*side) if node.layout}

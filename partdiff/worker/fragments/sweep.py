@@ -36,7 +36,7 @@ class Sweep:
         self.points = Points(left, right, self._may_be_retrained, standard.half)
         self.standard = standard
         self._exact, self._same_interface = standard.exact, same_interface
-        self._checker = Checker(left, right, standard)
+        self.checker = Checker(left, right, standard)
         self._unsettled: List[Counterparts] = []
 
     def run(self) -> Sweep:
@@ -118,16 +118,19 @@ class Sweep:
         tried: Set[Tuple[Port, Port]] = set()
         searched, pairs = None, []
         while not whole.reason and len(tried) < _MOST_TRIES:
-            if searched != self._checker.telling:
-                searched = self._checker.telling
+            if searched != self.checker.telling:
+                searched = self.checker.telling
                 pairs = self._candidates(whole, opened, last)
             pair = next((p for p in pairs if (p.left.output, p.right.output) not in tried), None)
             if pair is None:
                 break
             tried.add((pair.left.output, pair.right.output))
-            pair = self._checker.test(pair)
+            pair = self.checker.test(pair)
             if pair.status == "equal" and not (opened and self._only_hides_a_difference(pair)):
-                self._record(replace(pair, own_weights=not self.right.borrows(pair.right.nodes)))
+                self._record(
+                    replace(pair, own_weights=not self.right.borrows(pair.right.nodes)),
+                    context=opened,
+                )
                 return True
         return False
 
@@ -135,20 +138,20 @@ class Sweep:
         """Whether its producers merely make it unlikely that a rare input comes up."""
         narrow = self.points.cut(wide.left.output, wide.right.output)
         narrow = replace(narrow, output_axes=wide.output_axes)
-        return not narrow.reason and self._checker.differs_subtly(narrow)
+        return not narrow.reason and self.checker.differs_subtly(narrow)
 
     def _candidates(
         self, whole: FragmentPair, opened: AbstractSet[Point], last: bool
     ) -> List[FragmentPair]:
         """The smallest first, but an operator goes with the reshapes and transposes around it."""
         relaid = spelling.other_layouts(self.left, self.right, whole)
-        has_layer = any(map(ops.is_layer, self._checker.nodes(whole)))
+        has_layer = any(map(ops.is_layer, self.checker.nodes(whole)))
         ranked: List[Tuple[Any, FragmentPair]] = []
-        for ours, theirs, axes in self._checker.lookalikes(whole):
+        for ours, theirs, axes in self.checker.lookalikes(whole):
             pair = replace(self.points.cut(ours, theirs, opened), output_axes=axes)
             shapes = map(layouts.shape_of, (self.left.type(ours), self.right.type(theirs)))
             plain = layouts.is_plain(next(shapes), axes, next(shapes))
-            nodes = self._checker.nodes(self.points.cut(ours, theirs))
+            nodes = self.checker.nodes(self.points.cut(ours, theirs))
             moves = all(map(ops.only_moves_data, nodes))
             steady = axes in pair.input_axes
             final = last and (ours, theirs) == (whole.left.output, whole.right.output)
@@ -165,20 +168,22 @@ class Sweep:
         """Record the smallest pair that is to blame, and go on as if its results were equal."""
         pair = blame.narrowed(self.points, self.points.cut(ends.left, ends.right), self._exact)
         axes = layouts.expected(self.left, pair.left.output, self.right, pair.right.output)
-        nodes = self._checker.nodes(pair)
+        nodes = self.checker.nodes(pair)
         if not must and (axes is None or not nodes or blame.only_reshapes(self.points, pair)):
             return False
         pair = replace(pair, output_axes=axes or ())
         if not pair.reason:
             pair = (
-                self._checker.test(pair)
+                self.checker.test(pair)
                 if self._exact
-                else blame.judged(self._checker, self.points, pair)
+                else blame.judged(self.checker, self.points, pair)
             )
         self._record(pair, fits=axes is not None)
         return True
 
-    def _record(self, pair: FragmentPair, fits: bool = True) -> None:
+    def _record(
+        self, pair: FragmentPair, fits: bool = True, context: AbstractSet[Point] = frozenset()
+    ) -> None:
         equal = pair.status == "equal"
         if equal:  # a wider pair takes the place of those within it
             self.pairs = [
@@ -190,7 +195,9 @@ class Sweep:
             ]
         self.pairs.append(pair)
         axes = pair.output_axes if fits else None
-        self.points.add(Point(pair.left.output, pair.right.output, axes, equal, pair.own_weights))
+        self.points.add(
+            Point(pair.left.output, pair.right.output, axes, equal, pair.own_weights, context)
+        )
 
     def _check_layout(self, ends: Counterparts) -> None:
         """An output that has the same shape on both sides must not be transposed for no reason."""

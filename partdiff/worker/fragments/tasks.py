@@ -12,13 +12,12 @@ from partdiff.catalog.fragments import (
     VerifyImport,
     VerifyPair,
 )
-from partdiff.catalog.requests import TaskModel
-from partdiff.errors import PartdiffError
+from partdiff.catalog.requests import ModelRequest, TaskModel
 from partdiff.snapshot import Numerics
 from partdiff.snapshot.fragments import Fragment, FragmentPair
-from partdiff.snapshot.verification import Place, Verification
-from partdiff.worker.fragments import against_runtime, identities
-from partdiff.worker.fragments.checker import FILES, REWRITES
+from partdiff.snapshot.verification import Verification
+from partdiff.worker.fragments import against_runtime, identities, two_files
+from partdiff.worker.fragments.checker import REWRITES
 from partdiff.worker.fragments.conclusion import Conclusion, unlike_outputs
 from partdiff.worker.fragments.feeds import real_feeds
 from partdiff.worker.fragments.sweep import Sweep
@@ -54,20 +53,18 @@ class NumericTasks(TaskModel):
     def verify_pair(self, task: VerifyPair) -> Verification:
         left = self.program(task.steps[0])
         right = self.other_program(task.right.request, task.steps[1])
-        for ends in task.landmarks.inputs:
-            ours, theirs = left.graph.nodes[ends.left.node], right.graph.nodes[ends.right.node]
-            if ours.type.elements != theirs.type.elements:
-                raise PartdiffError(
-                    f"{task.right.request.path}: its input '{theirs.label}' is {theirs.type}, and "
-                    f"the other model's '{ours.label}' is {ours.type}. "
-                    "Give them one size with --shape."
-                )
-        real = real_feeds([left, right], task.inputs)
-        result = Conclusion(Sweep(left, right, task.landmarks, FILES).run(), real).verification()
-        if reason := unlike_outputs(left, right):
-            result.same_outputs = False
-            result.differences.append(Place([], [], reason=reason))
-        return result
+        requests = task.left, task.right.request
+        return two_files.verify(left, right, task, requests, self._accepted(*requests))
 
     def verify_import(self, task: VerifyImport) -> Verification:
-        return against_runtime.verify(self.program(task.steps), task)
+        program = self.program(task.steps)
+        return against_runtime.verify(program, task, self._accepted(task.model))
+
+    def tensorflow_operators(self) -> List[str]:
+        """Those that the engine has converters for, if it has a TensorFlow importer."""
+        return []
+
+    def _accepted(self, *requests: ModelRequest) -> List[str]:
+        """A runtime gets the branches that partdiff left out only if TVM would accept them."""
+        needed = any(request.format not in ("onnx", "tflite", "module") for request in requests)
+        return self.tensorflow_operators() if needed else []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import Counter
-from typing import Any, Dict, Iterator, List, NamedTuple, Sequence
+from typing import Any, Dict, Iterator, List, NamedTuple, Sequence, Tuple
 
 import numpy as np
 
@@ -25,8 +25,10 @@ class Measured(NamedTuple):
 Run = Dict[Point, Measured]
 
 
-def run_both(sweep: Sweep, draw: Draw, real: Sequence[feeds.Feed] = ({}, {})) -> Run:
-    """How the two agree at each point, as far as TVM can run them."""
+def paired_feeds(
+    sweep: Sweep, draw: Draw, real: Sequence[feeds.Feed] = ({}, {})
+) -> Tuple[feeds.Feed, feeds.Feed]:
+    """The same input for both models, each in its own layout and type."""
     left, right = sweep.left, sweep.right
     ours, theirs = feeds.seeded_feed(left, draw), feeds.seeded_feed(right, draw)
     ours.update(real[0])
@@ -41,6 +43,13 @@ def run_both(sweep: Sweep, draw: Draw, real: Sequence[feeds.Feed] = ({}, {})) ->
             theirs[b] = layouts.to_right(
                 _carried(left, a, ours[a], right, b), axes, theirs[b].shape
             )
+    return ours, theirs
+
+
+def run_both(sweep: Sweep, draw: Draw, real: Sequence[feeds.Feed] = ({}, {})) -> Run:
+    """How the two imports agree at each point, as far as TVM can run them."""
+    left, right = sweep.left, sweep.right
+    ours, theirs = paired_feeds(sweep, draw, real)
     points = list(sweep.points.known.values())
     tensors = zip(
         points,

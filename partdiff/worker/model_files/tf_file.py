@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from pathlib import Path
-from typing import Any, Container, Dict, List, Optional
+from typing import Any, Container, Dict, List, NamedTuple, Optional, Tuple
 
 from partdiff.catalog.requests import ModelRequest
 from partdiff.errors import PartdiffError
@@ -43,6 +44,27 @@ def read_graph(
     return _Graph(request, journal).read(supported, faults or Faults())
 
 
+class OriginalGraph(NamedTuple):
+    """A graph as its file has it, and how what `read_graph` makes of it refers to that."""
+
+    graph: Any
+    tensors: Dict[str, str]
+    """Its own name for each input and output that has got another."""
+    keys: Dict[str, str]
+    """What a SavedModel's signature calls each tensor."""
+    declared: Dict[str, Optional[Shape]]
+    """The shape of each input, before --shape."""
+
+
+def read_graph_and_original(
+    request: ModelRequest, journal: Journal
+) -> Tuple[Source, OriginalGraph]:
+    reader = _Graph(request, journal)
+    graph = copy.deepcopy(reader.graph)
+    source = reader.read(None, Faults())
+    return source, reader.as_original(graph)
+
+
 class _Graph:
     def __init__(self, request: ModelRequest, journal: Journal) -> None:
         self._request, self._journal, self._path = request, journal, request.path
@@ -54,18 +76,27 @@ class _Graph:
             saved = parse(protos.saved_model_pb2.SavedModel(), file, is_text, self._path)
             meta = tf_saved_model.serving_graph(saved, self._path, journal)
             self._signature = tf_saved_model.signature(meta, journal)
-            self._graph = meta.graph_def
-            for node in self._graph.node:
+            self.graph = meta.graph_def
+            for node in self.graph.node:
                 add_defaults(node)
         else:
             is_text = request.format == "pbtxt"
-            self._graph = parse(protos.graph_pb2.GraphDef(), Path(self._path), is_text, self._path)
-        self._renamed = regular_names(self._graph, self._path)
-        self._ops = {self._renamed.get(n.name, n.name): n.op for n in self._graph.node}
+            self.graph = parse(protos.graph_pb2.GraphDef(), Path(self._path), is_text, self._path)
+        self._renamed = regular_names(self.graph, self._path)
+        self._ops = {self._renamed.get(n.name, n.name): n.op for n in self.graph.node}
         self._moved: Dict[str, str] = {}
+        self._inputs_at: Dict[str, str] = {}
+        self._declared: Dict[str, Optional[Shape]] = {}
+
+    def as_original(self, graph: Any) -> OriginalGraph:
+        """Call it after `read`, with a copy of the graph from before."""
+        tensors = {new: old for old, new in self._moved.items()}
+        tensors.update((new, tensors.get(old, old)) for old, new in self._inputs_at.items())
+        keys = {tools.join(*tools.split(t)): key for key, t in self._signature.keys.items()}
+        return OriginalGraph(graph, tensors, keys, self._declared)
 
     def read(self, supported: Optional[Container[str]], faults: Faults) -> Source:
-        graph, request, journal = self._graph, self._request, self._journal
+        graph, request, journal = self.graph, self._request, self._journal
         ends = [] if request.outputs else self._signature.outputs or self._default_outputs()
         self._inline()
         given = input_shapes.given_shapes(request, self._tables())
@@ -79,7 +110,7 @@ class _Graph:
         outputs = input_shapes.chosen_outputs(request, self._tables()) or list(
             map(self._tensor, ends)
         )
-        inputs_at = self._cut([*{**fed, **given}])
+        inputs_at = self._inputs_at = self._cut([*{**fed, **given}])
         promised = {inputs_at[tensor]: shape for tensor, shape in fed.items()}
         given = {inputs_at[tensor]: shape for tensor, shape in given.items()}
         outputs = [inputs_at.get(tensor, tensor) for tensor in outputs]
@@ -92,7 +123,7 @@ class _Graph:
             outputs = by_structure(nodes, outputs, self._path)
 
         placeholders = {name: node for name, node in nodes.items() if node.op == "Placeholder"}
-        declared = _declared(placeholders, promised)
+        declared = self._declared = _declared(placeholders, promised)
         inputs = input_shapes.settle(declared, given, request, journal)
         source = Source(graph, inputs, outputs, self._ops, renamed=self._renamed)
         resized = input_shapes.resized(declared, given)
@@ -112,7 +143,7 @@ class _Graph:
     def _fed(self, given: Dict[str, Shape]) -> Dict[str, Optional[Shape]]:
         """What the signature feeds, which need not be placeholders, unless --shape feeds it."""
         fed = {self._tensor(tensor): shape for tensor, shape in self._signature.inputs.items()}
-        nodes = tools.by_name(self._graph)
+        nodes = tools.by_name(self.graph)
         if not all(tools.split(tensor)[0] in nodes for tensor in fed):
             raise ceilings.damaged(self._path, "its signature names a tensor that it lacks")
         starts = [tools.split(tensor)[0] for tensor in given if tensor not in fed]
@@ -120,10 +151,10 @@ class _Graph:
         return {t: shape for t, shape in fed.items() if tools.split(t)[0] not in later}
 
     def _inline(self) -> None:
-        size = len(self._graph.node)
-        self._moved.update(inline_calls(self._graph, self._path))
-        self._ops.update((node.name, node.op) for node in self._graph.node[size:])
-        if self._graph.library.function and len(self._graph.node) > size:
+        size = len(self.graph.node)
+        self._moved.update(inline_calls(self.graph, self._path))
+        self._ops.update((node.name, node.op) for node in self.graph.node[size:])
+        if self.graph.library.function and len(self.graph.node) > size:
             self._journal.applied("inlined the graph's function calls")
 
     def _tensor(self, spelling: str) -> str:
@@ -134,7 +165,7 @@ class _Graph:
         if not self._request.shapes and not self._request.outputs:
             return []
         names = {}
-        for node in self._graph.node:
+        for node in self.graph.node:
             name = self._renamed.get(node.name, node.name)
             names[name] = node.name
             for position in range(1, _results(node)):
@@ -144,7 +175,7 @@ class _Graph:
         return [names, self._moved, keyed]
 
     def _default_outputs(self) -> List[str]:
-        outputs = default_outputs(tools.by_name(self._graph))
+        outputs = default_outputs(tools.by_name(self.graph))
         if not outputs:
             raise PartdiffError(
                 f"{self._path}: no node of this graph computes a result from an input. Name the "
@@ -154,13 +185,13 @@ class _Graph:
 
     def _cut(self, given: List[str]) -> Dict[str, str]:
         """Put a Placeholder in the place of each tensor, and return its name."""
-        nodes, placeholders = tools.by_name(self._graph), {}
+        nodes, placeholders = tools.by_name(self.graph), {}
         for tensor in sorted(given, key=lambda tensor: -tools.split(tensor)[1]):
             name, position = tools.split(tensor)
             node = nodes[name]
             if node.op != "Placeholder":
                 dtype, shape = tools.dtype_of(node, position), tools.recorded_shape(node, position)
-                spare = self._graph.node.add()
+                spare = self.graph.node.add()
                 spare.CopyFrom(node)
                 spare.name = unused(f"{name}_{position}", nodes)
                 nodes[spare.name] = spare

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import Any, Container, Dict, List, Optional, Set
 
+import numpy as np
+
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files.names import listed
 from partdiff.worker.model_files.tf_graphs import (
+    NUMBERS,
     Nodes,
     become,
     become_identity,
@@ -19,7 +22,7 @@ from partdiff.worker.model_files.tf_graphs import (
     split,
 )
 
-_GUARDS = (
+GUARDS = (
     "CheckNumerics",
     "CheckNumericsV2",
     "EnsureShape",
@@ -87,7 +90,7 @@ def drop_dead_branches(nodes: Nodes, journal: Journal) -> None:
 
 def drop_guards(nodes: Nodes, journal: Journal) -> Dict[str, str]:
     """Return the operator that each had."""
-    guards = [node for node in nodes.values() if node.op in _GUARDS and node.input]
+    guards = [node for node in nodes.values() if node.op in GUARDS and node.input]
     ops = {node.name: node.op for node in guards}
     for node in guards:
         become_identity(node, node.input[0])
@@ -97,16 +100,30 @@ def drop_guards(nodes: Nodes, journal: Journal) -> Dict[str, str]:
 
 
 def truth(nodes: Nodes, tensor: str) -> Optional[bool]:
-    """The value of a condition, if it is a constant."""
+    """The value of a condition, if it is a constant.
+
+    As TensorFlow reads it: a scalar by its value, and any other tensor by having elements.
+    """
     node, _ = origin(nodes, tensor)
+    is_squeezed = False
     for _ in range(8):
         if node.op not in ("Squeeze", "Switch") or not node.input:
             break
+        is_squeezed = is_squeezed or node.op == "Squeeze"
         node, _ = origin(nodes, node.input[0])
     if node.op != "Const" or "value" not in node.attr:
         return None
     value = node.attr["value"].tensor
-    return any(value.bool_val) or any(value.int_val) or any(value.tensor_content)
+    sizes = [dim.size for dim in value.tensor_shape.dim]
+    if sizes and not (is_squeezed and set(sizes) == {1}):
+        return all(sizes)
+    if value.dtype not in NUMBERS:
+        return None
+    if value.tensor_content:
+        return bool(np.frombuffer(value.tensor_content, NUMBERS[value.dtype])[0])
+    halves = np.array(value.half_val, np.uint16).view(np.float16)
+    fields = value.bool_val, value.int_val, value.int64_val, value.float_val, value.double_val
+    return any(any(field) for field in (*fields, halves))
 
 
 def _rank(node: Any) -> Optional[int]:

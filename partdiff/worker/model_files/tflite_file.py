@@ -54,6 +54,8 @@ class File:
             entries = [*map(signature.Outputs, range(signature.OutputsLength()))]
             entries += map(signature.Inputs, range(signature.InputsLength()))
             keys = {as_text(e.Name() or ""): tensors[e.TensorIndex()].name for e in entries}
+        self.signature_keys = keys
+        self.numbers = {tensor.name: number for number, tensor in enumerate(tensors)}
         self.source = self._cut({tensor.name: tensor for tensor in tensors}, keys)
 
     def _signature(self, model: Any) -> Any:

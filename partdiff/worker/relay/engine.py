@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Dict, Sequence
+from typing import Any, Dict, List, Sequence
 
 import tvm
 
@@ -97,6 +97,11 @@ class Model(SeededWeights):
         self._timeline.stop()
         # A typed function may still hold calls that a rewrite left without types.
         self._describe(relay.transform.InferType()(shallow_copy(module)), run)
+
+    def tensorflow_operators(self) -> List[str]:
+        from partdiff.worker.relay.importers import frozen_graph  # it loads TensorFlow
+
+        return sorted(frozen_graph.accepted_operators())
 
     def writer(self) -> Writer:
         return Writer("relay", self._request, self._module, self._params, self._import)

@@ -6,7 +6,7 @@ import copy
 import functools
 import re
 import traceback
-from typing import Any, Dict, List, NamedTuple, Optional, Tuple
+from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
 
 import tvm
 from tvm import relay
@@ -60,13 +60,17 @@ def handover(request: ModelRequest, journal: Journal) -> Handover:
     return Handover(source.model, source.inputs, source.outputs, importer.used_patches())
 
 
+def accepted_operators() -> Set[str]:
+    """Those that TVM converts, by itself or after one of partdiff's workarounds."""
+    plain = {"Placeholder", "Const", *_CONVERTERS.current(), *tf_control_flow.OPS}
+    return {*plain, *tf_spellings.RESPELLED, *tf_converters.ADDED}
+
+
 class _Import:
     def __init__(self, request: ModelRequest, journal: Journal) -> None:
         self._request, self._journal, self._faults = request, journal, Faults()
         self._stock = _CONVERTERS.current()
-        self._plain = {"Placeholder", "Const", *self._stock, *tf_control_flow.OPS}
-        supported = {*self._plain, *tf_spellings.RESPELLED, *tf_converters.ADDED}
-        source = self.source = read_graph(request, journal, supported, self._faults)
+        source = self.source = read_graph(request, journal, accepted_operators(), self._faults)
         count = len(source.model.node)
         tf_spellings.mend(source, self._stock, self._faults)
         if len(source.model.node) > count:
