@@ -40,12 +40,23 @@ class Builder:
 
 
 def save(path, body, shape=(1, 4, 8, 8), inputs=("x",)):
+    """`inputs` are the names of floats of `shape`, or map each name to its dtype and shape.
+
+    `body` returns a tensor, a list of them, or a dict of them by the outputs' names.
+    """
     g = Builder()
     made = body(g, *inputs)
+    if isinstance(made, dict):
+        g.nodes += [helper.make_node("Identity", [made[name]], [name]) for name in made]
+    if not isinstance(inputs, dict):
+        inputs = dict.fromkeys(inputs, ("float32", shape))
     graph = helper.make_graph(
         g.nodes,
         "g",
-        [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape) for name in inputs],
+        [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(t)), s)
+            for name, (t, s) in inputs.items()
+        ],
         [
             helper.make_empty_tensor_value_info(n)
             for n in ([made] if isinstance(made, str) else made)

@@ -82,8 +82,8 @@ def test_a_lost_upper_bound_that_no_whole_run_reaches(tmp_path):
 
 
 def test_outputs_that_only_their_order_tells_apart(tmp_path):
-    left = save(tmp_path / "a.onnx", lambda g, x: [g.conv(x, 1), g.conv(x, 2)])
-    right = save(tmp_path / "b.onnx", lambda g, x: [g.conv(x, 2), g.conv(x, 1)])
+    left = save(tmp_path / "a.onnx", lambda g, x: {"p": g.conv(x, 1), "q": g.conv(x, 2)})
+    right = save(tmp_path / "b.onnx", lambda g, x: {"q": g.conv(x, 2), "p": g.conv(x, 1)})
     assert partdiff.verify(left, right).exit_code == 2
     fewer = save(tmp_path / "c.onnx", lambda g, x: g.conv(x, 1))
     assert partdiff.verify(left, fewer).first_difference.reason.endswith("are 2 and 1")

@@ -329,7 +329,9 @@ class PairRun:
         worst = np.argmax(np.where(wrong, gaps, 0))
         gap, reason = float(gaps.flat[worst]), ""
         if gap < _PLAIN_TO_SEE * largest:  # as a share of the largest it would look like rounding
-            reason = f"an element is {number(ours.flat[worst])} against {number(theirs.flat[worst])}"
+            reason = (
+                f"an element is {number(ours.flat[worst])} against {number(theirs.flat[worst])}"
+            )
         return Outcome(False, gap / largest, gap, reason)
 
 

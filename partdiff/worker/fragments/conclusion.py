@@ -203,7 +203,9 @@ class Conclusion:
                 if axes or (axes is not None and ours != theirs):
                     how = f", transposed by {list(axes)}" if axes else ""
                     (a,), (b,) = self._names(self._known[ends.left, ends.right])
-                    notes.append(f"The {kind} `{a}`, {ours}{how}, was matched with `{b}`, {theirs}.")
+                    notes.append(
+                        f"The {kind} `{a}`, {ours}{how}, was matched with `{b}`, {theirs}."
+                    )
         if [ends.right for ends in marks.outputs] != ports(right.graph.outputs, right.static):
             notes.append("The outputs come in another order, and were matched by what they follow.")
         return notes

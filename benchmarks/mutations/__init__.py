@@ -1,0 +1,1 @@
+"""Changes one thing in a random network, and checks that partdiff never calls it equal."""
