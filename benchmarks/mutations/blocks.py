@@ -123,7 +123,9 @@ def weight_under_a_batch_norm(s: Site) -> tuple[str, Array]:
         y = s.op("BatchNormalization", y, gamma, beta, mean, variance)
     else:
         scale = gamma / np.sqrt(variance + 1e-5)
-        y = s.op("Conv", s.x, kernel * scale[:, None, None, None], beta - mean * scale, pads=[1] * 4)
+        y = s.op(
+            "Conv", s.x, kernel * scale[:, None, None, None], beta - mean * scale, pads=[1] * 4
+        )
     return y, _only_channel(s, place[1], 1e4)
 
 

@@ -60,7 +60,10 @@ def differ(first: onnx.ModelProto, second: onnx.ModelProto, data: Array) -> bool
     ours, theirs = _main_output(first, data), _main_output(second, data)
     if ours.shape != theirs.shape or (np.isfinite(ours) != np.isfinite(theirs)).any():
         return True
-    ours, theirs = np.nan_to_num(ours, posinf=0, neginf=0), np.nan_to_num(theirs, posinf=0, neginf=0)
+    ours, theirs = (
+        np.nan_to_num(ours, posinf=0, neginf=0),
+        np.nan_to_num(theirs, posinf=0, neginf=0),
+    )
     return bool((np.abs(ours - theirs) > 1e-4 * np.abs(ours).max((2, 3), keepdims=True)).any())
 
 

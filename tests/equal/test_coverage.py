@@ -8,7 +8,10 @@ import partdiff
 
 
 def verified(tmp_path, left, right, **keywords):
-    files = save(tmp_path / "a.onnx", left, **keywords), save(tmp_path / "b.onnx", right, **keywords)
+    files = (
+        save(tmp_path / "a.onnx", left, **keywords),
+        save(tmp_path / "b.onnx", right, **keywords),
+    )
     return partdiff.verify(*files)
 
 
@@ -29,7 +32,9 @@ def test_one_row_of_a_table(tmp_path):
 
     table = noise(10_000, 2)
     other = changed(table, 101, 1)
-    result = verified(tmp_path, embedding(table), embedding(other), inputs={"ids": ("int64", (1, 8))})
+    result = verified(
+        tmp_path, embedding(table), embedding(other), inputs={"ids": ("int64", (1, 8))}
+    )
     assert shown(result) == [("lookup", "they look up row 101")]
 
 
@@ -123,7 +128,10 @@ def guarded_norm(g, x):
 
 
 def guarded_attention(g, x, mask):
-    query, key = g.MatMul(x, noise(8, 8)), g.Transpose(g.MatMul(x, noise(8, 8, seed=1)), perm=[0, 2, 1])
+    query, key = (
+        g.MatMul(x, noise(8, 8)),
+        g.Transpose(g.MatMul(x, noise(8, 8, seed=1)), perm=[0, 2, 1]),
+    )
     shares = g.Softmax(g.Add(g.MatMul(query, key), g.Where(mask, 0.0, -np.inf)))
     return g.MatMul(g.MatMul(g.Where(g.IsNaN(shares), 0.0, shares), x), noise(8, 8, seed=2))
 

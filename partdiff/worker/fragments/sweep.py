@@ -38,6 +38,8 @@ class Sweep:
         self._exact, self._same_interface = standard.exact, same_interface
         self.checker = Checker(left, right, standard)
         self._unsettled: List[Counterparts] = []
+        self._subtly_different: List[FragmentPair] = []
+        """The pairs that looked alike on one input, and were not."""
 
     def run(self) -> Sweep:
         for ends in self.landmarks.inputs:
@@ -117,6 +119,7 @@ class Sweep:
         whole = self.points.cut(ends.left, ends.right, opened)
         tried: Set[Tuple[Port, Port]] = set()
         searched, pairs = None, []
+        uncovered: List[FragmentPair] = []
         while not whole.reason and len(tried) < _MOST_TRIES:
             if searched != self.checker.telling:
                 searched = self.checker.telling
@@ -131,6 +134,15 @@ class Sweep:
                     replace(pair, own_weights=not self.right.borrows(pair.right.nodes)),
                     context=opened,
                 )
+                return True
+            if pair.status == "different":
+                self._subtly_different.append(pair)
+            elif pair.is_uncovered and not opened:
+                uncovered.append(pair)
+        # What comes before such a pair's end may well cancel, so it is not called different.
+        for pair in uncovered:
+            if not any(_contains(pair, each) for each in self._subtly_different):
+                self._record(pair)
                 return True
         return False
 
@@ -187,11 +199,7 @@ class Sweep:
         equal = pair.status == "equal"
         if equal:  # a wider pair takes the place of those within it
             self.pairs = [
-                old
-                for old in self.pairs
-                if not {*old.left.nodes} <= {*pair.left.nodes}
-                or not {*old.right.nodes} <= {*pair.right.nodes}
-                or old.status != "equal"
+                old for old in self.pairs if not _contains(pair, old) or old.status != "equal"
             ]
         self.pairs.append(pair)
         axes = pair.output_axes if fits else None
@@ -215,3 +223,8 @@ class Sweep:
                 reason = "the output comes out transposed"
                 self.pairs[at] = replace(pair, status="different", error=None, reason=reason)
                 return
+
+
+def _contains(outer: FragmentPair, inner: FragmentPair) -> bool:
+    sides = (inner.left, outer.left), (inner.right, outer.right)
+    return all(set(part.nodes) <= set(whole.nodes) for part, whole in sides)
