@@ -82,11 +82,22 @@ class VerifyPair(Task[Verification]):
     """One that has the formats' own runtimes."""
     by_name: List[bool]
     """For each side, as in `VerifyImport`."""
-    is_rewrite: bool = False
-    """The right file was made from the left, and may have cured an overflow in it."""
 
     def run(self, model: Any) -> Verification:
         return model.verify_pair(self)
+
+
+@dataclass
+class CheckWrittenFile(Task[Numerics]):
+    """Asked of the file that `fix -o` has written. The original is the left side."""
+
+    original: SecondModel
+    written: ModelRequest
+    landmarks: Landmarks
+    python: str
+
+    def run(self, model: Any) -> Numerics:
+        return model.check_written_file(self)
 
 
 @dataclass

@@ -1,9 +1,12 @@
-"""The numeric check of `--before` steps."""
+"""The numeric check of `--before` steps, and of a file that holds them."""
 
 from __future__ import annotations
 
+import sys
+from dataclasses import replace
+
 from partdiff.analysis.fragments import landmarks
-from partdiff.catalog.fragments import CheckSteps, ReadGraphs
+from partdiff.catalog.fragments import CheckSteps, CheckWrittenFile, ReadGraphs
 from partdiff.catalog.shared_rewrites import BIND_PARAMS
 from partdiff.experiments.models import Runnable
 from partdiff.snapshot import Failure, Numerics
@@ -20,4 +23,22 @@ def check_steps(model: Runnable, original: list[str], rewritten: list[str]) -> N
         return Numerics("not-run", reason=graphs.cause)
     marks = landmarks(graphs[0], graphs[1], same_interface=True)
     answer = model.session.ask(CheckSteps(steps[0], steps[1], marks, model.inputs), _DOING)
+    return Numerics("not-run", reason=answer.cause) if isinstance(answer, Failure) else answer
+
+
+def check_written_file(original: Runnable, written: Runnable) -> Numerics:
+    """Whether each part of a repaired ONNX file computes what the original's does.
+
+    Each part gets the inputs that reach its branches, in onnxruntime. Whole runs hardly do.
+    """
+    graphs = []
+    for model in original, written:
+        read = model.session.ask(ReadGraphs([[]]), _DOING)
+        if isinstance(read, Failure):
+            return Numerics("not-run", reason=read.cause)
+        graphs += read
+    marks = landmarks(graphs[0], graphs[1], same_interface=True)
+    own = replace(written.session.as_second().request, stored_import="")
+    task = CheckWrittenFile(original.session.as_second(), own, marks, sys.executable)
+    answer = written.session.ask(task, "running the written file against the original")
     return Numerics("not-run", reason=answer.cause) if isinstance(answer, Failure) else answer

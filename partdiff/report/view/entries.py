@@ -229,5 +229,6 @@ def _outcome(fix: Fix, side: SideReport) -> str:
     elif numerics:
         same = "Same" if numerics.status == "equal" else "DIFFERENT"
         error = numerics.reason or f"largest error {numerics.max_error:.2g}"
-        parts.append(f"{same} outputs on the CPU ({error})")
+        basis = f"{numerics.basis}; " if numerics.basis else ""
+        parts.append(f"{same} outputs on the CPU ({basis}{error})")
     return ". ".join(parts) + "."

@@ -42,8 +42,9 @@ class Conclusion:
         return [self._first_run, *(whole.run_both(self._sweep, draw) for draw in draws)]
 
     def numerics(self) -> Numerics:
-        different = self._different()
-        if different and not self._cancel(different):
+        in_files = self._ruling.differences if self._ruling else []
+        different = in_files or self._different()
+        if different and (in_files or not self._cancel(different)):
             pair, place = different[0], self._place(different[0])
             how = pair.reason or f"it differs by {pair.error:.2g} of its largest value"
             how += f" when {pair.witness}" if pair.witness else ""
@@ -58,7 +59,7 @@ class Conclusion:
             return Numerics("not-run", reason=doubt)
         gap = max((pair.gap or 0.0 for pair in self._pairs), default=0.0)
         error = max((pair.error or 0.0 for pair in self._pairs), default=0.0)
-        basis = "TVM's import, part by part"
+        basis = f"{'both files in onnxruntime' if self._ruling else 'both imports'}, part by part"
         if any(pair.cures_overflow for pair in self._pairs):
             basis += ", except where the original's exponential overflows"
         return Numerics("equal", gap, error, basis=basis)
@@ -129,7 +130,9 @@ class Conclusion:
         return [Place(*self._names(point), error) for point, error in errors]
 
     def _worst_output(self) -> float:
-        return self._ruling.worst_error if self._ruling else self._worst(self._outputs)
+        if self._ruling and self._ruling.output_errors:
+            return self._ruling.worst_error
+        return self._worst(self._outputs)
 
     def _doubt_of_whole_builds(self) -> str:
         """`--stock` takes no operator-by-operator run on trust."""

@@ -68,11 +68,15 @@ class Judge:
                 FileSide(program, runtime, file_tensors.file_tensors(program, runtime, named))
             )
 
-    def rule(self) -> Ruling:
+    def rule_on_parts(self) -> Ruling:
         ruling = Ruling()
-        every = list(spans.spans(self._sweep, self._sides))
-        for span in every:
+        for span in spans.spans(self._sweep, self._sides):
             self._rule_on(span, ruling)
+        return ruling
+
+    def rule(self) -> Ruling:
+        """On the parts, on the whole files, and on those at other sizes."""
+        ruling = self.rule_on_parts()
         remaining = [
             p for p in self._sweep.pairs if p.status == "different" and p not in ruling.cleared
         ]

@@ -6,6 +6,7 @@ from typing import List
 
 from partdiff.catalog.fragments import (
     CheckSteps,
+    CheckWrittenFile,
     CompareFragments,
     FindIdentities,
     Transplant,
@@ -55,6 +56,10 @@ class NumericTasks(TaskModel):
         right = self.other_program(task.right.request, task.steps[1])
         requests = task.left, task.right.request
         return two_files.verify(left, right, task, requests, self._accepted(*requests))
+
+    def check_written_file(self, task: CheckWrittenFile) -> Numerics:
+        original = self.other_program(task.original.request)
+        return two_files.check_written(original, self.program(), task)
 
     def verify_import(self, task: VerifyImport) -> Verification:
         program = self.program(task.steps)

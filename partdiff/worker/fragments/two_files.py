@@ -1,14 +1,14 @@
-"""`verify LEFT RIGHT` in the worker: sweep the imports, then ask the files' own runtimes."""
+"""Compares two files: sweeps their imports, and then asks the files' own runtimes."""
 
 from __future__ import annotations
 
 import contextlib
 from typing import List, Optional, Sequence
 
-from partdiff.catalog.fragments import VerifyPair
+from partdiff.catalog.fragments import CheckWrittenFile, VerifyPair
 from partdiff.catalog.requests import ModelRequest
 from partdiff.errors import PartdiffError
-from partdiff.snapshot import ops
+from partdiff.snapshot import Numerics, ops
 from partdiff.snapshot.fragments import Landmarks
 from partdiff.snapshot.verification import Place, Verification
 from partdiff.worker.fragments import file_tensors
@@ -58,6 +58,19 @@ def verify(
         return comparison.result(obstacle)
 
 
+def check_written(original: Program, written: Program, task: CheckWrittenFile) -> Numerics:
+    """Part by part. The writer has run both whole, at this size and at others."""
+    with contextlib.ExitStack() as stack:
+        requests = task.original.request, task.written
+        runtimes = [stack.enter_context(open_runtime(each, task.python, ())) for each in requests]
+        sweep = Sweep(original, written, task.landmarks, REWRITES, same_interface=True).run()
+        try:
+            ruling = Judge(sweep, runtimes, (True, True), ({}, {})).rule_on_parts()
+        except (RuntimeRefusedError, RuntimeCrashedError) as error:
+            return Numerics("not-run", reason=f"onnxruntime cannot run it in parts: {error}")
+        return Conclusion(sweep, ({}, {}), ruling).numerics()
+
+
 class _Comparison:
     def __init__(self, left: Program, right: Program, task: VerifyPair, real: List[Feed]) -> None:
         self._left, self._right, self._task, self._real = left, right, task, real
@@ -102,8 +115,7 @@ class _Comparison:
         return result
 
     def _swept(self, landmarks: Landmarks) -> Sweep:
-        standard = REWRITES if self._task.is_rewrite else FILES
-        return Sweep(self._left, self._right, landmarks, standard).run()
+        return Sweep(self._left, self._right, landmarks, FILES).run()
 
     def _basis(self, obstacle: str) -> str:
         ruling = self._ruling

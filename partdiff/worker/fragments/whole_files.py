@@ -141,8 +141,7 @@ class WholeFiles:
             if each.holds:
                 continue
             if each.error is None:
-                if not any(self._sweep.standard.overflow) or np.isfinite(ours[at]).all():
-                    found.append(replace(end, reason=NOT_FINITE))
+                found.append(replace(end, reason=NOT_FINITE))
                 continue
             nudged = nudged or self._nudged(sample.feeds[0])
             noise = agreement(ours[at], nudged[at], self._leeway).gap if nudged else np.inf
@@ -264,9 +263,7 @@ class WholeFiles:
         )
         leeway = self._leeway._replace(noise=1e-5 * is_mean, most_noise=np.inf)
         holds, error, _, gap = agreement(moved, theirs, leeway)
-        if holds or (
-            error is None and any(self._sweep.standard.overflow) and not np.isfinite(ours).all()
-        ):
+        if holds:
             return None
         return replace(
             different, error=error, gap=gap, reason="" if error is not None else NOT_FINITE
