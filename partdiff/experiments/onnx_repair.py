@@ -36,6 +36,7 @@ from partdiff.catalog.writing import (
 from partdiff.config import Config
 from partdiff.errors import PartdiffError
 from partdiff.experiments.models import OpenedModel, Runnable, open_models
+from partdiff.experiments.numerics import check_written_file
 from partdiff.files import is_stream
 from partdiff.runner.holder import Listener
 from partdiff.runner.interpreter import Interpreter
@@ -197,24 +198,37 @@ class OnnxRepair:
         try:
             with open_models([path], config) as (opened,):
                 got = PlacedGraph("right", opened.snapshot())
+                self._require_placement(got, held, promised)
+                basis = self._require_equal_parts(opened)
         except PartdiffError as error:
             cause = str(error).replace(f"{path}: ", "")
             raise NoFileError(f"the file does not import ({cause})") from None
+        notes = [
+            f"At {fault.operator} {listing(fault.names)}, TVM still {fault.stock}."
+            for fault in got.snapshot.importer_faults
+        ]
+        numerics = written.numerics and replace(written.numerics, basis=basis)
+        return RepairedFile(
+            path, settings, got.figures, numerics, written.pinned, written.steps_need_pins, notes
+        )
+
+    def _require_equal_parts(self, written: OpenedModel) -> str:
+        """Returns what that rests on."""
+        assert isinstance(written.content, Runnable)
+        numerics = check_written_file(self._model, written.content)
+        if numerics.status == "different":
+            raise NoFileError(f"the file then computes something else: {numerics.reason}")
+        if numerics.status != "equal":
+            raise NoFileError(f"it cannot be shown to compute the same: {numerics.reason}")
+        return numerics.basis
+
+    def _require_placement(self, got: PlacedGraph, held: list[str], promised: Snapshot) -> None:
         if failure := got.snapshot.failure:
             raise NoFileError(f"TVM then fails ({failure.cause})")
         if self._falls_short(got, PlacedGraph("left", promised)):
             raise NoFileError(f"TVM's importer does not keep that spelling ({totals(got.figures)})")
-        faults = got.snapshot.importer_faults
         if not held and _faulty_nodes(got.snapshot) >= _faulty_nodes(self._before):
             raise NoFileError("ONNX has no other way to say it")
-        notes = [
-            f"At {fault.operator} {listing(fault.names)}, TVM still {fault.stock}."
-            for fault in faults
-        ]
-        numerics, pinned = written.numerics, written.pinned
-        return RepairedFile(
-            path, settings, got.figures, numerics, pinned, written.steps_need_pins, notes
-        )
 
     def _falls_short(self, got: PlacedGraph, wanted: PlacedGraph) -> bool:
         before = PlacedGraph("left", self._before).figures

@@ -62,6 +62,7 @@ def _draw_files(console: Console, repair: Repair) -> None:
         paragraph(console, ("Wrote ", "bold green"), repair.output)
         error = f"largest error {repair.numerics.max_error:.2g}"
         remark(console, "checked", f"same outputs in onnxruntime ({error}); partitioned again")
+        remark(console, "rests on", f"whole runs, and {repair.numerics.basis}")
         _draw_flags(console, "a file cannot hold these, so your build needs them", repair.flags)
     if repair.script:
         paragraph(console, ("Wrote ", "bold green"), repair.script)
