@@ -2,7 +2,8 @@
 
 Exporters leave reshapes to the same shape, casts and transposes that undo each other, and the
 like. If the backend does not take them, they stay on the host in the middle of the network.
-partdiff ran them on inputs of several scales, and got the input back each time.
+partdiff ran them on inputs that reach each of their branches, zeros included, and got the input
+back each time.
 
 The fix drops them. With --no-fixes nothing is run, so they are reported under another code.
 """
