@@ -39,9 +39,10 @@ def _contrast(diagnosis: Diagnosis, rival: Rival) -> str:
 
 def _evidence(rivals: Sequence[Rival]) -> str:
     pair = max((rival.pair for rival in rivals), key=lambda pair: pair.error or 0)
-    if pair.error is None:
-        return f"Run side by side, they differ: {pair.reason}."
-    return f"Run side by side, they differ by up to {pair.error:.2g} of the largest value."
+    when = f" when {pair.witness}" if pair.witness else ""
+    if pair.reason or pair.error is None:
+        return f"Run side by side, they differ: {pair.reason}{when}."
+    return f"Run side by side, they differ by up to {pair.error:.2g} of the largest value{when}."
 
 
 def claim(blocker: Blocker) -> Hashable | None:
