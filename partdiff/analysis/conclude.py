@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from partdiff.analysis.align import is_resized
+from partdiff.analysis import notes
 from partdiff.analysis.causes import (
     different_computation,
-    different_models,
     importer_fault,
     region_dropped,
 )
 from partdiff.analysis.collector import collector_paused
 from partdiff.analysis.compare import Comparison, View
+from partdiff.analysis.compare.differences import differences
 from partdiff.analysis.diagnosis import Diagnosis
-from partdiff.analysis.differences import differences
-from partdiff.analysis.english import count, listing, operators
+from partdiff.analysis.diagnosis.knowledge import Knowledge
 from partdiff.analysis.explain import explain
-from partdiff.analysis.figures import uncounted_note
-from partdiff.analysis.knowledge import Knowledge
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.ranking import ranked
 from partdiff.analysis.results import (
@@ -32,8 +28,7 @@ from partdiff.analysis.results import (
     SideReport,
     Unexplained,
 )
-from partdiff.analysis.settings import setting_changes
-from partdiff.snapshot import INPUT, Snapshot, ops
+from partdiff.snapshot import Snapshot
 
 R = TypeVar("R", bound=Report)
 
@@ -42,8 +37,7 @@ R = TypeVar("R", bound=Report)
 def conclude_show(snapshot: Snapshot) -> Report:
     side = PlacedGraph("left", snapshot)
     findings, unexplained = explain(side)
-    notes = [*snapshot.caveats, *uncounted_note(side.figures)]
-    return Report([_summary(side)], ranked(findings, [side]), [], unexplained, notes)
+    return Report([_summary(side)], ranked(findings, [side]), [], unexplained, notes.caveats(side))
 
 
 @collector_paused()
@@ -58,7 +52,7 @@ def conclude_diff(
     both_ran = all(side.ok for side in sides)
     report = DiffReport(
         [_summary(side) for side in sides],
-        notes=_caveats(sides),
+        notes=notes.caveats_of_both(*sides),
         alignment=_alignment(comparison, both_ran),
     )
     views = comparison.left, comparison.right
@@ -73,7 +67,7 @@ def conclude_diff(
     if both_ran:
         report.differences = differences(comparison)
         report.same_placement = report.differences.same
-        report.notes += _remarks(comparison, report.same_placement)
+        report.notes += notes.remarks(comparison, report.same_placement)
     return report
 
 
@@ -91,7 +85,7 @@ def revised(
         unexplained += left
     findings = _across_sides(findings) if len(tested) == 2 else findings
     last = sides[-1]
-    if known[last.name].rivals and not report.failed:
+    if known[last.name].counterparts and not report.failed:
         diagnosis = Diagnosis(last, Comparison(*sides).right, known[last.name])
         advice = different_computation.elsewhere(diagnosis, findings)
         findings += [replace(each, id=f"{each.id} compared") for each in advice]
@@ -111,16 +105,6 @@ def _across_sides(findings: list[Finding]) -> list[Finding]:
     ]
 
 
-def input_sizes(left: PlacedGraph, right: PlacedGraph) -> list[str]:
-    """A note, if they differ."""
-    inputs = (
-        f"{listing(str(node.type) for node in side.outline.inputs)} in {side.label}"
-        for side in (left, right)
-    )
-    told = f"The inputs differ in size: {' against '.join(inputs)}."
-    return [told] if is_resized(left.outline, right.outline) else []
-
-
 def _summary(side: PlacedGraph) -> SideReport:
     return SideReport(side.name, side.label, side.snapshot, side.figures)
 
@@ -135,7 +119,7 @@ def _alignment(comparison: Comparison, placed: bool) -> AlignmentSummary:
         return sorted({node.id for node in (*moved, *cut)})
 
     return AlignmentSummary(
-        comparison.matched_layers,
+        comparison.left.matched_layers,
         len(comparison.left.unmatched_layers),
         len(comparison.right.unmatched_layers),
         len(comparison.alignment.by_weights),
@@ -143,55 +127,3 @@ def _alignment(comparison: Comparison, placed: bool) -> AlignmentSummary:
         differing(comparison.left),
         differing(comparison.right),
     )
-
-
-def _caveats(sides: list[PlacedGraph]) -> list[str]:
-    caveats = {side: [*side.snapshot.caveats, *uncounted_note(side.figures)] for side in sides}
-    said = Counter(caveat for side in sides for caveat in caveats[side])
-    notes = [
-        caveat if said[caveat] > 1 else f"{side.label}: {caveat}"
-        for side in sides
-        for caveat in caveats[side]
-    ]
-    changes = setting_changes(sides[0].snapshot, sides[1].snapshot)
-    if changes:
-        notes.append(f"The sides were run differently: {'; '.join(changes)}.")
-    return list(dict.fromkeys(notes))
-
-
-def _remarks(comparison: Comparison, same: bool) -> list[str]:
-    """Differences that no finding tells, and what both sides lose."""
-    left = comparison.left
-    notes: list[str] = []
-    if different_models.unrelated(left):
-        return notes
-    notes += input_sizes(left.side, left.other)
-    for view in (left, comparison.right):
-        if added := view.added_regions:
-            held = operators(node for nodes in added.values() for node in nodes) or "no operator"
-            notes.append(f"Only {view.side.label} has {count(len(added), 'region')} with {held}.")
-    weighed = [n for n in left.side.outline.layers if any(p.fingerprint for p in left.partners(n))]
-    retrained = [
-        n for n in weighed if n.fingerprint and n.id not in comparison.alignment.by_weights
-    ]
-    if retrained:
-        notes.append(
-            f"The weights differ in {count(len(retrained), 'layer')}, matched by structure."
-        )
-    for view in (comparison.left, comparison.right) if same else ():
-        side = view.side
-        moves = [
-            side[n] for n in sorted(side.at_edge) if n not in view.pairs and side[n].op != INPUT
-        ]
-        only_here = [*view.ours.unfolded.values(), *view.ours.extra, *moves]
-        if only_here:
-            notes.append(f"Only {side.label} has {operators(only_here)}; that moves nothing else.")
-    shared = [
-        node
-        for node in left.side.outline.nodes
-        if node.op != INPUT and not ops.only_moves_data(node) and not left.side.offloaded(node)
-        if any(not left.other.offloaded(partner) for partner in left.partners(node))
-    ]
-    if shared:
-        notes.append(f"Both sides leave {operators(shared)} on the host; `partdiff show` says why.")
-    return notes

@@ -14,11 +14,11 @@ from partdiff.analysis.causes import (
 )
 from partdiff.analysis.compare import Gap, View
 from partdiff.analysis.diagnosis import Blocker, Diagnosis, nodes_of
-from partdiff.analysis.english import operators, stay
-from partdiff.analysis.knowledge import Knowledge
-from partdiff.analysis.links import linked
+from partdiff.analysis.diagnosis.knowledge import Knowledge
+from partdiff.analysis.diagnosis.links import linked
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding, Unexplained
+from partdiff.analysis.wording.english import operators, stay
 from partdiff.snapshot import INPUT, Node
 
 
@@ -42,7 +42,9 @@ def explain(
             diagnosis.findings.append(cause.describe(diagnosis, blockers))
     for cause in CAUSES:
         diagnosis.findings += list(cause.survey(diagnosis))
-    findings = linked([*diagnosis.findings, *importer_fault.faults(diagnosis)], diagnosis.hinges)
+    findings = linked(
+        [*diagnosis.findings, *importer_fault.faults(diagnosis)], diagnosis.follows_from
+    )
     return findings, _unexplained(diagnosis, waiting)
 
 
@@ -71,8 +73,14 @@ def _against_other(diagnosis: Diagnosis, view: View) -> list[Blocker]:
 def _where_the_other_side_offloads(diagnosis: Diagnosis, view: View) -> list[Node]:
     """Fragments that stand in the place of a layer which has no partner here."""
     lone = {layer.origin for layer in view.mirror.unmatched_layers if view.other.offloaded(layer)}
-    rivals = [rival for rival in diagnosis.known.rivals if lone.intersection(rival.theirs.nodes)]
-    return [node for rival in rivals for node in diagnosis.places.nodes_in(rival.ours)]
+    counterparts = [
+        counterpart
+        for counterpart in diagnosis.known.counterparts
+        if lone.intersection(counterpart.theirs.nodes)
+    ]
+    return [
+        node for counterpart in counterparts for node in diagnosis.places.nodes_in(counterpart.ours)
+    ]
 
 
 def _alone(diagnosis: Diagnosis) -> list[Blocker]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from partdiff.analysis.align import Outline
 from partdiff.analysis.align.buckets import group
-from partdiff.analysis.english import count, listing
+from partdiff.analysis.wording.english import count, listing
 from partdiff.snapshot import EXTERNAL, INPUT, Graph, Node, Snapshot, ops, work
 from partdiff.snapshot.record import Status
 

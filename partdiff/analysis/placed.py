@@ -8,6 +8,12 @@ from partdiff.analysis.align import Outline
 from partdiff.analysis.figures import Figures, measure
 from partdiff.snapshot import INPUT, Graph, Node, RuleVerdict, Snapshot, ops
 
+_CHEAP = {
+    *("transpose", "reshape", "identity", "concatenate", "split", "strided_slice", "pad", "cast"),
+    *("add", "subtract", "multiply", "divide", "maximum", "minimum", "batch_norm", "quantize"),
+    *("relu", "clip", "leaky_relu", "sigmoid", "tanh"),
+}
+
 
 class PlacedGraph:
     def __init__(self, name: str, snapshot: Snapshot, label: str = "") -> None:
@@ -68,6 +74,12 @@ class PlacedGraph:
                 if ops.only_moves_data(node) and found.issuperset(neighbours[node.id]):
                     found.add(node.id)
         return first | last
+
+    @functools.cached_property
+    def trivial_regions(self) -> set[int]:
+        """Those that only move data, or do a few operations for each element."""
+        worthwhile = {node.region for node in self.graph.nodes if ops.family(node) not in _CHEAP}
+        return set(range(len(self.graph.regions))) - worthwhile
 
     def _copies(self, node: Node) -> list[Node]:
         return self.outline.copies.get(self.outline.original[node.id], [node])

@@ -29,7 +29,7 @@ def reduce(model: str, output: Path, verbose: bool, **keywords: Any) -> None:
     It has random weights and neutral names. Exits with 1 if there is nothing to reduce.
     """
     from partdiff import api
-    from partdiff.analysis.english import count, listing
+    from partdiff.analysis.wording.english import count, listing
     from partdiff.cli.progress import showing_progress
     from partdiff.report.escaping import printable
 

@@ -14,21 +14,21 @@ from partdiff.analysis.causes import (
     redundant_op,
     region_dropped,
 )
-from partdiff.analysis.changes import Change, merged
+from partdiff.analysis.compare.judge import effect, judge
 from partdiff.analysis.diagnosis import Diagnosis
-from partdiff.analysis.english import listing, reason_for
-from partdiff.analysis.explain import explain
-from partdiff.analysis.judge import effect, judge
-from partdiff.analysis.links import (
+from partdiff.analysis.diagnosis.links import (
     clusters,
     host_stretch,
     joined,
     with_idle_tails_as_advice,
     with_true_roots,
 )
-from partdiff.analysis.outcomes import cleared, gain
+from partdiff.analysis.explain import explain
+from partdiff.analysis.fixes.changes import Change, merged
+from partdiff.analysis.fixes.outcomes import cleared, gain
 from partdiff.analysis.placed import PlacedGraph, attempt_of
 from partdiff.analysis.results import Finding, Gain, Proof, Unexplained
+from partdiff.analysis.wording.english import listing, reason_for
 from partdiff.experiments.trials import NOTHING, Assumption, OutOfTimeError, Trial, Trials
 from partdiff.snapshot import Step
 
@@ -261,7 +261,7 @@ class CauseTests:
         return first.id
 
     def _credit_those_that_others_hold_back(self) -> None:
-        """Where only the largest region is kept, a cut may matter only once another is mended."""
+        """Where only the largest region is kept, a cut may matter only once another is fixed."""
         roots = [root for root in self._roots() if self._assumable([root])]
         for root in self._idle() if roots[1:] and self._side.snapshot.merges_regions else ():
             whole = self._as_if_supported(roots)
@@ -288,7 +288,7 @@ class CauseTests:
         return bool(nodes) and all(node.origin is None and not node.names for node in nodes)
 
     def _followed_up(self, finding: Finding) -> Finding:
-        """A consequence may need all its roots mended. If even that leaves it, it was none."""
+        """A consequence may need all its roots fixed. If even that leaves it, it was none."""
         roots = [root for root in self._roots() if root.id in finding.caused_by]
         results = [self._results.get(root.id) for root in roots]
         if (

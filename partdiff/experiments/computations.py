@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from partdiff.analysis.knowledge import Knowledge, Rival
+from partdiff.analysis.diagnosis.knowledge import Counterpart, Knowledge
 from partdiff.analysis.results import Report, SideReport
 from partdiff.experiments.fragments import compare_fragments, find_identities
 from partdiff.experiments.models import Runnable
@@ -67,7 +67,7 @@ def _counterparts(
     blamed: set[int],
     models: Mapping[str, Runnable],
     graphs: Mapping[str, Graph],
-) -> list[Rival]:
+) -> list[Counterpart]:
     """The pairs as one side sees them. Blamed ones get the step that copies the other side's."""
     is_left = side == "left"
     other = "right" if is_left else "left"
@@ -81,7 +81,7 @@ def _counterparts(
         # Without these steps the causes are the same, and only a fix may be missed.
         if not isinstance(written, TaskFailure):
             steps = written
-    return [Rival(*oriented[pair], pair, steps.get(pair)) for pair in pairs]
+    return [Counterpart(*oriented[pair], pair, steps.get(pair)) for pair in pairs]
 
 
 def _blamed(report: Report, side: SideReport) -> set[int]:

@@ -8,14 +8,14 @@ from dataclasses import replace
 from typing import TypeVar
 
 from partdiff.analysis.causes import pipeline_failed
-from partdiff.analysis.english import listing
 from partdiff.analysis.results import FailedExperiment, Finding, Report
+from partdiff.analysis.wording.english import listing
 from partdiff.errors import PartdiffError
 from partdiff.experiments import symptoms
 from partdiff.experiments.bisection import BudgetSpentError
 from partdiff.experiments.failures import with_failures
 from partdiff.experiments.models import OpenedModel, Runnable
-from partdiff.experiments.pieces import Pieces, unimported
+from partdiff.experiments.submodels import Submodels, unimported
 from partdiff.snapshot import INPUT, Graph, Snapshot
 
 R = TypeVar("R", bound=Report)
@@ -37,11 +37,11 @@ def culprit(model: Runnable, failed: Snapshot, seconds: float) -> list[str]:
     if not imported and failed.model.format != "onnx":
         return []
     with contextlib.nullcontext(model) if imported else unimported(model) as cuttable:
-        pieces = Pieces(cuttable, failed.imported)
-        nodes, finished = pieces.smallest(symptoms.failure(failed), seconds)
+        submodels = Submodels(cuttable, failed.imported)
+        nodes, finished = submodels.smallest(symptoms.failure(failed), seconds)
     if not finished:
         raise BudgetSpentError
-    return pieces.named(nodes[::-1]) if nodes else []
+    return submodels.named(nodes[::-1]) if nodes else []
 
 
 def with_culprits(report: R, models: Sequence[OpenedModel], seconds: float) -> R:
@@ -71,7 +71,7 @@ def with_culprits(report: R, models: Sequence[OpenedModel], seconds: float) -> R
 
 
 def _note(names: list[str], imported: Graph | None) -> str:
-    """What feeds the piece may matter too: a check that fails on an input may also on a Split."""
+    """What feeds the nodes may matter too: a check that fails on an input may also on a Split."""
     nodes = imported.nodes if imported else []
     operators = {name: node.source_op or node.op for node in nodes for name in node.names}
     inside = [node for node in nodes if set(node.names) & set(names)]

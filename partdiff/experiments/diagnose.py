@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import TypeVar
 
 from partdiff.analysis.conclude import revised
+from partdiff.analysis.fixes.proposals import untested_fixes
 from partdiff.analysis.placed import PlacedGraph
-from partdiff.analysis.proposals import untested_fixes
 from partdiff.analysis.results import FailedExperiment, Finding, Fix, Report, Unexplained
 from partdiff.config import Config
 from partdiff.experiments.cause_tests import CauseTests

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from partdiff.analysis.english import count
 from partdiff.analysis.results import FailedExperiment, Report
+from partdiff.analysis.wording.english import count
 from partdiff.runner.session import TaskFailure
 
 R = TypeVar("R", bound=Report)

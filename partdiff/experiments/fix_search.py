@@ -10,11 +10,11 @@ import contextlib
 import functools
 from collections.abc import Sequence
 
-from partdiff.analysis.changes import Change, is_rewrite, merged
+from partdiff.analysis.compare.judge import does_harm, effect, is_slight, judge, lag
 from partdiff.analysis.figures import Figures
-from partdiff.analysis.judge import does_harm, effect, is_slight, judge, lag
-from partdiff.analysis.outcomes import cleared
-from partdiff.analysis.proposals import (
+from partdiff.analysis.fixes.changes import Change, is_rewrite, merged
+from partdiff.analysis.fixes.outcomes import cleared
+from partdiff.analysis.fixes.proposals import (
     beyond_the_reference,
     is_replacement,
     last_resorts,

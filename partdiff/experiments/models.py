@@ -21,9 +21,9 @@ from partdiff.errors import PartdiffError
 from partdiff.experiments.rerun import NotRerunError, Rerun
 from partdiff.formats import detect, dumps
 from partdiff.formats.digest import digest
-from partdiff.runner.holder import Listener
 from partdiff.runner.interpreter import find_interpreter
 from partdiff.runner.live import save_module
+from partdiff.runner.model_worker import Listener
 from partdiff.runner.overwrites import note_read
 from partdiff.runner.pipeline import pipeline_for, require_source
 from partdiff.runner.session import Session

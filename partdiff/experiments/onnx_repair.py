@@ -17,11 +17,11 @@ from typing import TypeVar
 
 from partdiff import catalog
 from partdiff.analysis.compare import Comparison
-from partdiff.analysis.differences import differences
-from partdiff.analysis.english import listing
+from partdiff.analysis.compare.differences import differences
+from partdiff.analysis.compare.judge import does_harm, judge
 from partdiff.analysis.figures import Figures, totals
-from partdiff.analysis.judge import does_harm, judge
 from partdiff.analysis.placed import PlacedGraph
+from partdiff.analysis.wording.english import listing
 from partdiff.catalog.requests import ModelRequest, Task
 from partdiff.catalog.writing import (
     FOLD_SHAPES,
@@ -38,8 +38,8 @@ from partdiff.errors import PartdiffError
 from partdiff.experiments.models import OpenedModel, Runnable, open_models
 from partdiff.experiments.numerics import check_written_file
 from partdiff.files import is_stream
-from partdiff.runner.holder import Listener
 from partdiff.runner.interpreter import Interpreter
+from partdiff.runner.model_worker import Listener
 from partdiff.runner.session import Session
 from partdiff.snapshot import Failure, Numerics, Settings, Snapshot
 

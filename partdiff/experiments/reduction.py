@@ -12,12 +12,12 @@ from pathlib import Path
 from partdiff import catalog
 from partdiff.analysis.causes import importer_fault, pipeline_failed
 from partdiff.analysis.conclude import conclude_show
-from partdiff.analysis.english import count, listing
+from partdiff.analysis.wording.english import count, listing
 from partdiff.config import Config
 from partdiff.errors import PartdiffError
 from partdiff.experiments import reproducer, symptoms
 from partdiff.experiments.models import OpenedModel, Runnable
-from partdiff.experiments.pieces import Pieces, outcome, unimported
+from partdiff.experiments.submodels import Submodels, outcome, unimported
 from partdiff.experiments.symptoms import Outcome, Symptom
 from partdiff.snapshot import Snapshot
 
@@ -77,20 +77,20 @@ def reduce_model(
     if not (is_onnx or imported):
         raise _needs_onnx(path)
     with unimported(model) if is_onnx else contextlib.nullcontext(model) as cuttable:
-        pieces = Pieces(cuttable, imported)
-        found, finished = pieces.smallest(symptom, seconds, progress)
+        submodels = Submodels(cuttable, imported)
+        found, finished = submodels.smallest(symptom, seconds, progress)
         if found is None and finished:
             raise PartdiffError(
-                f"{path}: no piece of it shows the same, not even all its nodes in a new file. "
+                f"{path}: no submodel of it shows the same, not even all its nodes in a new file. "
                 "The cause lies in the file as a whole; `partdiff show` says what it is."
             )
-        nodes = range(len(pieces.names)) if found is None else found
-        piece = pieces.piece(nodes, anonymous=True)
-        got, file = outcome(cuttable, piece), pieces.file(piece)
-        ran = outcome(cuttable, pieces.piece([])) if isinstance(got, str) else got
+        nodes = range(len(submodels.names)) if found is None else found
+        submodel = submodels.submodel(nodes, anonymous=True)
+        got, file = outcome(cuttable, submodel), submodels.file(submodel)
+        ran = outcome(cuttable, submodels.submodel([])) if isinstance(got, str) else got
     if not (shows := (symptom.renamed or symptom).shown_by(got)):
         raise PartdiffError(
-            f"{path}: {listing(map(repr, pieces.named(nodes)))} show it, but not with random "
+            f"{path}: {listing(map(repr, submodels.named(nodes)))} show it, but not with random "
             "weights and neutral names, so nothing was written. Look at those values and names."
         )
     settings = model.pipeline.settings
@@ -118,7 +118,7 @@ def reduce_model(
         notes.append(f"Not made random: {kept} with a single number, sizes or axes.")
     if not finished:
         notes.append(f"The search was stopped after {seconds:g} s. Raise --budget to go on.")
-    names = pieces.named(nodes)
+    names = submodels.named(nodes)
     return Reduction(_write(folder, files), shows, names, file.operators, finished, notes)
 
 

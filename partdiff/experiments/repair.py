@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from partdiff import catalog
-from partdiff.analysis.english import listing
+from partdiff.analysis.compare.judge import does_harm
 from partdiff.analysis.figures import Figures
-from partdiff.analysis.judge import does_harm
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Fix, Report
+from partdiff.analysis.wording.english import listing
 from partdiff.catalog.writing import SLIM, PinnedAxis
 from partdiff.config import Config
 from partdiff.experiments.models import OpenedModel, Runnable

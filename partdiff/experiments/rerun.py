@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from partdiff.analysis.compare import Comparison
-from partdiff.analysis.differences import differences
+from partdiff.analysis.compare.differences import differences
 from partdiff.analysis.figures import totals
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.provenance import link

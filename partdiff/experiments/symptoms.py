@@ -1,4 +1,4 @@
-"""What a piece must show to count as the same problem as the whole model's."""
+"""What a submodel must show to count as the same problem as the whole model's."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Symptom:
 
 
 def same_error(original: str, other: str) -> bool:
-    """Names and sizes may differ, and a piece may have only one of the model's errors."""
+    """Names and sizes may differ, and a submodel may have only one of the model's errors."""
     return set(_words(other.partition(". ")[0])[:20]) <= set(_words(original))
 
 

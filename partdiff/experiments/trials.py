@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from partdiff.analysis.changes import Change, Changes
 from partdiff.analysis.compare import Comparison, View
-from partdiff.analysis.english import operators
+from partdiff.analysis.diagnosis.knowledge import Knowledge
 from partdiff.analysis.explain import explain
-from partdiff.analysis.knowledge import Knowledge
+from partdiff.analysis.fixes.changes import Change, Changes
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import FailedExperiment, Finding
+from partdiff.analysis.wording.english import operators
 from partdiff.catalog.writing import SLIM
 from partdiff.experiments.ahead import Ahead
 from partdiff.experiments.models import Runnable
@@ -32,13 +32,13 @@ class Assumption:
 
 
 @dataclass(frozen=True)
-class Check:
+class NumericCheck:
     """The numeric check of these `--before` steps."""
 
     steps: tuple[str, ...]
 
 
-Trial = Change | Assumption | Check
+Trial = Change | Assumption | NumericCheck
 
 
 class OutOfTimeError(Exception):
@@ -61,7 +61,7 @@ class Trials:
         self.failures: list[FailedExperiment] = []
         """The runs of the pipeline that gave no result."""
         self._assumed: dict[Assumption, PlacedGraph] = {Assumption(frozenset()): baseline}
-        self._checked: dict[Check, Numerics] = {}
+        self._checked: dict[NumericCheck, Numerics] = {}
         self._ahead = Ahead(model)
         self._views: dict[PlacedGraph, View] = {}
         self._findings: dict[PlacedGraph, list[Finding]] = {}
@@ -92,8 +92,8 @@ class Trials:
         ran = self._assumed.get(trial) if isinstance(trial, Assumption) else self.changed.get(trial)
         return ran is not None and self.baseline.ok and not ran.ok
 
-    def check_of(self, change: Change) -> Check:
-        return Check(tuple(self.changes.settings(change).before))
+    def check_of(self, change: Change) -> NumericCheck:
+        return NumericCheck(tuple(self.changes.settings(change).before))
 
     def numerics(self, change: Change) -> Numerics:
         key = self.check_of(change)
@@ -127,7 +127,7 @@ class Trials:
         """Fragments belong to the imported graph, which only onnxslim changes."""
         slimmed = [SLIM in each.snapshot.settings.before for each in (trial, self.baseline)]
         same = slimmed[0] == slimmed[1]
-        return Knowledge(self.known.rivals, self.known.identities) if same else Knowledge()
+        return Knowledge(self.known.counterparts, self.known.identities) if same else Knowledge()
 
     def _run(self, trial: Change | Assumption, doing: str) -> PlacedGraph:
         side, name = self.baseline.name, f"the trial to {doing}"
@@ -156,7 +156,7 @@ class Trials:
         return self._ahead.result(trial, functools.partial(self._work, trial))
 
     def _work(self, trial: Trial, model: Runnable) -> Snapshot | Numerics:
-        if isinstance(trial, Check):
+        if isinstance(trial, NumericCheck):
             return check_steps(model, self.changes.base.before, [*trial.steps])
         if isinstance(trial, Assumption):
             change, assumed = NOTHING, sorted(trial.numbers)

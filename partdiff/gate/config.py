@@ -108,7 +108,7 @@ def _checks(section: dict[str, Any]) -> list[Check]:
         except PartdiffError as error:
             found += [f"{label}: {mistake}" for mistake in error.args]
     if found:
-        raise PartdiffError("\n  ".join(["mend this config:", *found]))
+        raise PartdiffError("\n  ".join(["fix this config:", *found]))
     if not checks:
         raise PartdiffError(f"there is nothing to check. {_START}")
     return list(checks.values())

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from partdiff.analysis.causes import importer_fault
-from partdiff.analysis.conclude import conclude_show, input_sizes
+from partdiff.analysis.conclude import conclude_show
 from partdiff.analysis.diagnosis import Diagnosis
-from partdiff.analysis.figures import uncounted_note
+from partdiff.analysis.notes import caveats, input_sizes
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import DiffReport
 from partdiff.config import Config
@@ -36,7 +36,7 @@ def examine(
     *reference, model = snapshots = at_once(opened, OpenedModel.snapshot)
     placed = PlacedGraph("right", model, "the model")
     result.figures = placed.figures
-    result.notes += [*model.caveats, *uncounted_note(placed.figures)]
+    result.notes += caveats(placed)
     for snapshot in snapshots:
         if snapshot.status != "ok":
             result.failed_run = report = conclude_show(snapshot)
@@ -119,7 +119,7 @@ def _update(result: CheckResult, new: baseline.Baseline, model: Snapshot, path: 
         old = baseline.load(path)
     except baseline.NewerBaselineError:
         raise
-    except PartdiffError:  # missing or damaged, which is what an update mends
+    except PartdiffError:  # missing or damaged, which is what an update fixes
         old = None
     if old != new:
         baseline.save(new, path)

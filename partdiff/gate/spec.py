@@ -46,7 +46,7 @@ class Waiver(Table):
         if code not in codes:
             raise ValueError(f"unknown finding code '{code}'. {did_you_mean(code, codes)}")
         if code == pipeline_failed.CAUSE.code:
-            raise ValueError(f"'{code}' cannot be waived. Mend the check, or remove it.")
+            raise ValueError(f"'{code}' cannot be waived. Fix the check, or remove it.")
         return code
 
 

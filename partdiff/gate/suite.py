@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Unpack
 
-from partdiff.analysis.english import listing
+from partdiff.analysis.wording.english import listing
 from partdiff.config import Config, Overrides
 from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.experiments.models import OpenedModel, Runnable, open_models
@@ -21,7 +21,7 @@ from partdiff.gate.config import Suite, load_suite
 from partdiff.gate.examine import examine
 from partdiff.gate.results import CheckResult, SuiteResult
 from partdiff.gate.spec import Check
-from partdiff.runner.holder import CancelledError
+from partdiff.runner.model_worker import CancelledError
 from partdiff.runner.overwrites import sparing_inputs
 from partdiff.runner.pool import keep_workers
 
@@ -47,7 +47,7 @@ def check(
     if jobs < 1:
         raise PartdiffError(f"'jobs' is {jobs}. Give 1 or more.")
     chosen = suite.checks[index - 1 :: shards]
-    run = _Run(suite, update, overrides)
+    run = _SuiteRun(suite, update, overrides)
     # A baseline may be a link to a model, or to any other file that the suite reads.
     replaced = [path for path in suite.baseline_files() if update and path.is_file()]
     with (
@@ -71,7 +71,7 @@ def check(
     return result
 
 
-class _Run:
+class _SuiteRun:
     def __init__(self, suite: Suite, update: bool, overrides: Overrides) -> None:
         self._suite = suite
         self._update = update
@@ -91,7 +91,7 @@ class _Run:
         except PartdiffError as error:
             result.errors.append(str(error))
         except OSError as error:
-            result.errors.append(f"{error.filename or check.model}: {error.strerror}. Mend that.")
+            result.errors.append(f"{error.filename or check.model}: {error.strerror}. Fix that.")
         except Exception:
             result.errors.append(f"{traceback.format_exc()}This is a bug in partdiff. Report it.")
         result.seconds = time.monotonic() - started

@@ -5,8 +5,8 @@ from __future__ import annotations
 import fnmatch
 
 from partdiff.analysis.causes import different_models
-from partdiff.analysis.english import listing
 from partdiff.analysis.results import Difference, DiffReport, Finding
+from partdiff.analysis.wording.english import listing
 from partdiff.gate import wording
 from partdiff.gate.paths import MODEL_SIDE
 from partdiff.gate.results import CheckResult, Verdict

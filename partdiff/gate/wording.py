@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from partdiff.analysis.english import count, listing, operators
 from partdiff.analysis.results import Difference, DiffReport, Kind
-from partdiff.analysis.sizes import size
+from partdiff.analysis.wording.english import count, listing, operators, size
 from partdiff.snapshot import Node, ops
 
 

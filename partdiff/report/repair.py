@@ -6,7 +6,7 @@ import dataclasses
 
 from rich.console import Console
 
-from partdiff.analysis.english import listing
+from partdiff.analysis.wording.english import listing
 from partdiff.catalog.writing import PinnedAxis
 from partdiff.experiments.repair import Repair
 from partdiff.report import json_report

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from rich.console import Console
 
-from partdiff.analysis.english import count
 from partdiff.analysis.results import DiffReport, Report, SideReport
+from partdiff.analysis.wording.english import count
 from partdiff.report.console import paragraph, print_line, remark, table, text, to_text
 from partdiff.report.view import summary
 from partdiff.report.view.entries import Entry, entries

@@ -1,4 +1,4 @@
-"""Examines the installation and says how to mend it. It installs and changes nothing."""
+"""Examines the installation and says how to fix it. It installs and changes nothing."""
 
 from __future__ import annotations
 

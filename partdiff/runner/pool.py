@@ -11,21 +11,21 @@ from partdiff.runner.process import Worker
 
 _lock = threading.Lock()
 _idle: list[Worker] = []
-_holders = 0
+_open_blocks = 0
 
 
 @contextlib.contextmanager
 def keep_workers() -> Iterator[None]:
     """Inside this block, workers wait for the next model instead of ending with theirs."""
-    global _holders
+    global _open_blocks
     with _lock:
-        _holders += 1
+        _open_blocks += 1
     try:
         yield
     finally:
         with _lock:
-            _holders -= 1
-            while _idle and not _holders:
+            _open_blocks -= 1
+            while _idle and not _open_blocks:
                 _idle.pop().close()
 
 
@@ -41,11 +41,11 @@ def acquire(interpreter: Interpreter) -> Worker:
 def release(worker: Worker) -> None:
     """Hand back a healthy worker that holds no model."""
     with _lock:
-        if _holders:
+        if _open_blocks:
             _idle.append(worker)
             return
     worker.close()
 
 
 def is_keeping() -> bool:
-    return _holders > 0
+    return _open_blocks > 0

@@ -13,8 +13,8 @@ from partdiff.catalog.requests import ModelRequest, PipelineRequest, SecondModel
 from partdiff.formats.parts import parts
 from partdiff.runner.cache.imports import ImportStore, ScratchStore
 from partdiff.runner.cache.results import ModelCache
-from partdiff.runner.holder import Holder, Listener
 from partdiff.runner.interpreter import Interpreter
+from partdiff.runner.model_worker import Listener, ModelWorker
 from partdiff.runner.overwrites import note_read
 from partdiff.snapshot import Failure, Graph, ModelInfo, Snapshot
 from partdiff.snapshot.codec import decode
@@ -61,7 +61,7 @@ class Session:
         self._cache = ModelCache(model, request, interpreter) if cache else None
         self._scratch = ScratchStore(shared and not (cache or request.stock or request.plugins))
         self._imports: ImportStore = self._cache or self._scratch
-        self._holder = Holder(request, interpreter, self._imports, timeout)
+        self._worker = ModelWorker(request, interpreter, self._imports, timeout)
 
     def snapshot(self, pipeline: PipelineRequest, seconds: float | None = None) -> Snapshot:
         limit = self.timeout if seconds is None else min(seconds, self.timeout)
@@ -69,7 +69,7 @@ class Session:
             note_read([pipeline.settings.backend])
         if self._cache and (kept := self._cache.find(pipeline, Snapshot)):
             return dataclasses.replace(kept, model=self.model, settings=pipeline.settings)
-        transcript = self._holder.run(pipeline, limit, self._listener)
+        transcript = self._worker.run(pipeline, limit, self._listener)
         snapshot = transcript.snapshot(self.model, pipeline.settings, limit)
         if snapshot.status == "ok":
             judged = transcript.last(Judged)
@@ -89,7 +89,7 @@ class Session:
             return kept
         if doing:
             self._listener.progress(doing)
-        transcript = self._holder.run(task, limit, self._listener)
+        transcript = self._worker.run(task, limit, self._listener)
         answer = transcript.last(Answered)
         if answer is None:
             status, why = transcript.failure(limit)
@@ -112,7 +112,7 @@ class Session:
         )
 
     def unimported(self) -> Session:
-        """On the same model, with a worker that imports only pieces of it."""
+        """On the same model, with a worker that imports only submodels of it."""
         request = dataclasses.replace(self._request, unimported=True)
         listener = Listener(self._listener.progress, self._listener.output)
         return Session(
@@ -121,7 +121,7 @@ class Session:
 
     def aside(self) -> Session | None:
         """For another thread, on the same worker. None unless that is running, with speed-ups."""
-        if self._request.stock or not self._holder.is_open:
+        if self._request.stock or not self._worker.is_open:
             return None
         twin = copy.copy(self)
         twin._listener = Listener(output=self._listener.output)
@@ -134,8 +134,8 @@ class Session:
 
     def abort(self) -> None:
         """Stop the worker from another thread. `close` must still be called."""
-        self._holder.abort()
+        self._worker.abort()
 
     def close(self) -> None:
-        self._holder.close()
+        self._worker.close()
         self._scratch.close()

@@ -12,7 +12,7 @@ CONSTANT = "constant"
 CONTROL_FLOW = "control_flow"
 
 
-class Place(NamedTuple):
+class Placement(NamedTuple):
     region: Optional[int] = None
     composite: str = ""
     composite_id: Optional[int] = None
@@ -21,7 +21,7 @@ class Place(NamedTuple):
 
 
 @dataclass(eq=False)
-class Site:
+class CallSite:
     """One evaluation of a primitive call, or an input, a constant or a piece of control flow."""
 
     op: str
@@ -29,7 +29,7 @@ class Site:
     key: int
     operands: List[Output] = field(default_factory=list)
     attrs: Dict[str, Any] = field(default_factory=dict)
-    place: Place = field(default_factory=Place)
+    place: Placement = field(default_factory=Placement)
     types: List[Tensor] = field(default_factory=list)
     """Only on Relax, since Relay is also walked before it has types."""
 
@@ -40,7 +40,7 @@ class Site:
 
 
 class Output(NamedTuple):
-    site: Site
+    site: CallSite
     position: int = 0
 
 
@@ -48,11 +48,11 @@ Value = Union[Output, List[Any]]
 
 
 @dataclass
-class Reading:
+class GraphReading:
     """A Graph, with the site behind each node and each output."""
 
     graph: Graph
-    sites: List[Site]
+    sites: List[CallSite]
     outputs: List[Output]
 
     @functools.cached_property
@@ -60,11 +60,11 @@ class Reading:
         return [site.key for site in self.sites]
 
 
-def post_order(ends: Iterable[Site]) -> List[Site]:
+def post_order(ends: Iterable[CallSite]) -> List[CallSite]:
     """Over the opened dataflow, which does not depend on where regions were drawn."""
-    order: Dict[Site, None] = {}
+    order: Dict[CallSite, None] = {}
 
-    def visit(site: Site) -> None:
+    def visit(site: CallSite) -> None:
         if site not in order:
             for operand in site.operands:
                 visit(operand.site)

@@ -1,4 +1,4 @@
-from partdiff.analysis.attributes import attribute_changes
+from partdiff.analysis.compare.attributes import attribute_changes
 from partdiff.snapshot import Node
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from tvm import relay
 from tvm.relay.dataflow_pattern import is_op, wildcard
 
-from partdiff.worker.relay.reader import Reader
+from partdiff.worker.relay.reader import RelayReader
 
 _RANDOM = np.random.default_rng(0)
 COMPILER = "dump_npu"
@@ -97,7 +97,7 @@ def partition(module, offloaded, patterns=(), stages=4):
 
 def live_graph(module):
     """What the worker reads from the module itself."""
-    return Reader({}, {}).read(module).graph
+    return RelayReader({}, {}).read(module).graph
 
 
 @st.composite

@@ -11,7 +11,7 @@ from random_networks import Step, as_snapshot
 from support import FIXTURES
 
 import partdiff
-from partdiff.analysis.judge import effect
+from partdiff.analysis.compare.judge import effect
 from partdiff.analysis.placed import PlacedGraph
 
 RULES = """

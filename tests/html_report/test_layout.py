@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 import partdiff
 from partdiff.analysis.placed import PlacedGraph
-from partdiff.report.html import dot, pieces, render
+from partdiff.report.html import chunks, dot, render
 from partdiff.report.html.diagram import BOX_HEIGHT, diagram_of
 from partdiff.report.html.folds import find_folds
 from partdiff.report.html.layout import lay_out
-from partdiff.report.html.pairing import Pairing
+from partdiff.report.html.pairing import PagePairing
 
 
 def diagram_for(snapshot):
@@ -51,10 +51,10 @@ def test_arrows_run_down_and_each_box_is_in_its_own_region_only(snapshot):
     assert_sound(diagram, positions)
 
 
-def test_ten_thousand_nodes_that_all_read_the_input_are_laid_out_in_small_pieces():
+def test_ten_thousand_nodes_that_all_read_the_input_are_laid_out_in_small_chunks():
     numbers = range(1, 10_001)
     diagram = diagram_for(snapshot_of([[n - 1, 0] for n in numbers], [n // 500 for n in numbers]))
-    assert max(len(piece.boxes) + len(piece.arrows) for piece in pieces.cut(diagram)) < 500
+    assert max(len(chunk.boxes) + len(chunk.arrows) for chunk in chunks.cut(diagram)) < 500
     positions, by_graphviz = lay_out(diagram)
     assert by_graphviz
     assert_sound(diagram, positions)
@@ -86,5 +86,5 @@ def test_a_patterns_copy_of_an_operator_has_the_partner_of_the_original():
     doubled = snapshot_of([[0], [0], [1, 2]], [0, 0, 0], "doubled")
     doubled.partitioned.nodes[2].copy_of = 1
     report = partdiff.diff(single, doubled)
-    pairing = Pairing(report, [PlacedGraph(side.name, side.snapshot) for side in report.sides])
+    pairing = PagePairing(report, [PlacedGraph(side.name, side.snapshot) for side in report.sides])
     assert pairing.partners[1] == {0: 0, 1: 1, 2: 1, 3: 2}

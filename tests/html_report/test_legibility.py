@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 import partdiff
 from partdiff.analysis.results import Fix
-from partdiff.analysis.sizes import size
+from partdiff.analysis.wording.english import size
 from partdiff.gate import SuiteResult
 from partdiff.report import suite
 from partdiff.report.html import render

@@ -41,10 +41,10 @@ class Result:
     def graph(self):
         from tvm import relay
 
-        from partdiff.worker.relay.reader import Reader
+        from partdiff.worker.relay.reader import RelayReader
 
         typed = relay.transform.InferType()(self.module)
-        return Reader(self.params, self.source_ops).read(typed).graph
+        return RelayReader(self.params, self.source_ops).read(typed).graph
 
 
 def load(path, **request):

@@ -9,8 +9,8 @@ import partdiff
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.experiments.models import Runnable
 from partdiff.experiments.numerics import check_steps
-from partdiff.runner.holder import Listener
 from partdiff.runner.interpreter import find_interpreter
+from partdiff.runner.model_worker import Listener
 from partdiff.runner.session import Session
 from partdiff.snapshot import ModelInfo, Settings
 

@@ -14,7 +14,7 @@ from tvm import relay
 
 import partdiff
 from partdiff import catalog
-from partdiff.analysis.changes import Changes, merged
+from partdiff.analysis.fixes.changes import Changes, merged
 from partdiff.catalog.replacement.spellings import listed
 from partdiff.runner.interpreter import find_interpreter
 from partdiff.snapshot import ModelInfo, Settings, Snapshot

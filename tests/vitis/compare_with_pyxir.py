@@ -18,7 +18,7 @@ from partdiff.catalog.relay.backends import DPUS
 from partdiff.worker.dpu.decision import decide
 from partdiff.worker.dpu.layers import PyxirError
 from partdiff.worker.dpu.targets import find_target
-from partdiff.worker.relay.reader import Reader
+from partdiff.worker.relay.reader import RelayReader
 
 TARGETS = [target for dpu in DPUS if (target := find_target(dpu, pyxir.__version__))]
 
@@ -89,7 +89,7 @@ def compare(seeds):
         except tvm.TVMError:
             tally["refused by TVM"] += 1
             continue
-        reading = Reader({}, {}).read(module)
+        reading = RelayReader({}, {}).read(module)
         answers = real_answers(module, reading)
         modelled = [modelled_answer(reading.graph, target) for target in TARGETS]
         tally["networks"] += 1

@@ -8,7 +8,7 @@ from partdiff import catalog
 from partdiff.catalog.relay.backends import DEFAULT_DPU
 from partdiff.worker.dpu.decision import decide
 from partdiff.worker.dpu.targets import find_target
-from partdiff.worker.relay.reader import Reader
+from partdiff.worker.relay.reader import RelayReader
 
 
 def ones(*shape):
@@ -48,7 +48,7 @@ def module(body):
 
 def verdicts(body, dpu=DEFAULT_DPU, version="0.3.5"):
     """(operator, verdict) for each call that stays on the host."""
-    graph = Reader({}, {}).read(module(body)).graph
+    graph = RelayReader({}, {}).read(module(body)).graph
     decision = decide(graph, find_target(dpu, version))
     for node, verdict in decision.verdicts.items():
         verdict.remedies = catalog.steps_against("relay", graph, graph.nodes[node], verdict)

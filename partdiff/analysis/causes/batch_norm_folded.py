@@ -12,11 +12,11 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from partdiff.analysis.blame import last_pass
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
-from partdiff.analysis.english import count, operators, reason_for, sentence, stay
+from partdiff.analysis.diagnosis.blame import last_pass
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
+from partdiff.analysis.wording.english import count, operators, reason_for, sentence, stay
 from partdiff.catalog.relay.rewrites import fold_batch_norm, restore_batch_norm
 from partdiff.snapshot import Aspect, Node, ops
 
@@ -41,10 +41,10 @@ def _in_the_way(blocker: Blocker) -> Node | None:
 
 def _both_files_have_it(diagnosis: Diagnosis, node: Node) -> bool:
     """Equal fragments that leave the layer out show that nothing was folded into it."""
-    rival, imported = diagnosis.places.rival_at(node), diagnosis.side.snapshot.imported
-    if rival is None or imported is None or rival.pair.status != "equal":
+    counterpart, imported = diagnosis.places.counterpart_at(node), diagnosis.side.snapshot.imported
+    if counterpart is None or imported is None or counterpart.pair.status != "equal":
         return False
-    return not any(ops.is_layer(imported.nodes[number]) for number in rival.ours.nodes)
+    return not any(ops.is_layer(imported.nodes[number]) for number in counterpart.ours.nodes)
 
 
 def _misses_it(blocker: Blocker) -> bool:

@@ -6,8 +6,8 @@ from collections.abc import Hashable
 
 from partdiff.analysis.causes import pattern_miss, rejected_by_check, unsupported_op
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
-from partdiff.analysis.english import count, reason_for
 from partdiff.analysis.results import Finding
+from partdiff.analysis.wording.english import count, reason_for
 
 _CODES = {
     "no-rule": unsupported_op.CAUSE.code,

@@ -14,69 +14,39 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from partdiff.analysis.align import labels
-from partdiff.analysis.attributes import attribute_changes
 from partdiff.analysis.compare import View
+from partdiff.analysis.compare.attributes import attribute_changes
 from partdiff.analysis.diagnosis import Cause, Diagnosis
-from partdiff.analysis.english import count, listing, operators
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
-from partdiff.snapshot import INPUT, Node, ops
-
-
-def unrelated(view: View) -> bool:
-    most = max(len(side.outline.layers) for side in (view.side, view.other))
-    return 2 * (len(view.side.outline.layers) - len(view.unmatched_layers)) < most
+from partdiff.analysis.wording.english import count, listing, operators
+from partdiff.snapshot import INPUT, Node
 
 
 def respelt(diagnosis: Diagnosis, layer: Node) -> bool:
     """The other side has the same layer, written with other operators."""
-    rival = diagnosis.places.rival_at(layer)
-    return rival is not None and rival.pair.status == "equal"
+    counterpart = diagnosis.places.counterpart_at(layer)
+    return counterpart is not None and counterpart.pair.status == "equal"
 
 
 def strangers(diagnosis: Diagnosis) -> bool:
     view = diagnosis.view
-    if view is None or not unrelated(view):
+    if view is None or not view.unrelated:
         return False
-    known = [rival.pair.status == "equal" for rival in diagnosis.known.rivals]
+    known = [counterpart.pair.status == "equal" for counterpart in diagnosis.known.counterparts]
     return not (known and all(known) and all(respelt(diagnosis, n) for n in view.unmatched_layers))
-
-
-def compares_builds(view: View) -> bool:
-    """Two compiled graphs have one spelling, so any change between them is a real one."""
-    return all(side.snapshot.model.format == "graph-json" for side in (view.side, view.other))
-
-
-def changed(view: View) -> list[Node]:
-    outline = view.side.outline
-    if compares_builds(view):
-        return [
-            node
-            for node in outline.nodes
-            if node.id not in view.pairs or attribute_changes(node, view.partners(node)[0])
-        ]
-    signature = labels.form if view.resized else labels.size
-    return [
-        layer
-        for layer in outline.layers
-        for partner in view.partners(layer)
-        if layer.type.dtype and partner.type.dtype and signature(layer) != signature(partner)
-        if not (view.resized and ops.family(layer) == "matmul")  # its weights may follow the input
-    ]
 
 
 def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
     view = diagnosis.view
     if view is None:
         return
-    nodes = list({node.id: node for node in view.unmatched_layers + changed(view)}.values())
+    nodes = list({node.id: node for node in view.unmatched_layers + view.changed}.values())
     nodes = [node for node in nodes if not respelt(diagnosis, node)]
     lone = [n for n in nodes if n.id not in view.pairs and not view.other.snapshot.partial]
     altered = [node for node in nodes if node.id in view.pairs and diagnosis.side.name == "right"]
     if not (lone or altered):
         return
-    matched = len(diagnosis.side.outline.layers) - len(view.unmatched_layers)
     parts = [f"{operators(lone)} without a partner in {diagnosis.other_label}"] if lone else []
     parts += (
         [f"{operators(altered)} unlike their partners in {diagnosis.other_label}"]
@@ -90,8 +60,8 @@ def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
         CAUSE.code,
         lone + altered,
         "unknown",
-        f"This side has {listing(parts)}; {count(matched, 'layer')} matched.",
-        role="root" if lone or compares_builds(view) else "advice",
+        f"This side has {listing(parts)}; {count(view.matched_layers, 'layer')} matched.",
+        role="root" if lone or view.compares_builds else "advice",
         evidence="inferred",
         notes=notes,
         help="check that both files are one network, with the same inputs and outputs",

@@ -11,8 +11,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
-from partdiff.analysis.english import stay
 from partdiff.analysis.results import Finding
+from partdiff.analysis.wording.english import stay
 from partdiff.snapshot import INPUT, RuleVerdict
 
 

@@ -13,11 +13,11 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from partdiff import catalog
-from partdiff.analysis.blame import layout_maker
 from partdiff.analysis.causes import pass_skipped
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
-from partdiff.analysis.english import stay
+from partdiff.analysis.diagnosis.blame import layout_maker
 from partdiff.analysis.results import Finding
+from partdiff.analysis.wording.english import stay
 from partdiff.catalog.relay.rewrites import convert_layout, transpose_around
 from partdiff.snapshot import Aspect, RuleVerdict, Step, ops
 
@@ -67,7 +67,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         notes=[f"in {diagnosis.other_label} it is {layout}" for layout in theirs],
         help=f"convert the layout to {attempt.required} before partitioning",
         remedies=[*conversions, *(r for r in remedies_for(blockers) if not isinstance(r, Step))],
-        hinges=[{node.id for node in nodes}]
+        follows_from=[{node.id for node in nodes}]
         if pass_skipped.converting(diagnosis, nodes, attempt)
         else [],
     )

@@ -12,12 +12,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 
-from partdiff.analysis.blame import maker
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
-from partdiff.analysis.english import listing, operators, reason_for
-from partdiff.analysis.links import host_stretch
+from partdiff.analysis.diagnosis.blame import maker
+from partdiff.analysis.diagnosis.links import host_stretch
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
+from partdiff.analysis.wording.english import listing, operators, reason_for
 from partdiff.snapshot import Node, ops
 
 
@@ -89,7 +89,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         notes=[f"what comes next: {listing(readers)}"] if readers else [],
         help="export the model in one layout throughout, or let `partdiff fix` cancel them",
         remedies=remedies_for(blockers),
-        hinges=[_beside(diagnosis, node) for node in nodes if not _at_edge(diagnosis, node)],
+        follows_from=[_beside(diagnosis, node) for node in nodes if not _at_edge(diagnosis, node)],
     )
 
 
@@ -101,7 +101,7 @@ def _aftermath(diagnosis: Diagnosis, nodes: list[Node]) -> Finding:
         maker(diagnosis.side, max(nodes, key=lambda node: node.after_partition), []),
         f"The pipeline {hedge}added {operators(nodes)} where the host's layout meets a region's.",
         role="advice",
-        hinges=[host_stretch(diagnosis.side, (node.id for node in nodes))],
+        follows_from=[host_stretch(diagnosis.side, (node.id for node in nodes))],
     )
 
 

@@ -13,12 +13,12 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from partdiff.analysis.blame import maker
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
-from partdiff.analysis.english import reason_for, sentence, spelling, stay
-from partdiff.analysis.formula import NOTHING, formula
-from partdiff.analysis.knowledge import Rival
+from partdiff.analysis.diagnosis.blame import maker
+from partdiff.analysis.diagnosis.knowledge import Counterpart
 from partdiff.analysis.results import Finding
+from partdiff.analysis.wording.english import reason_for, sentence, spelling, stay
+from partdiff.analysis.wording.formula import NOTHING, formula
 from partdiff.catalog.replacement import step, words
 from partdiff.catalog.replacement.spellings import spelling_at, spellings
 from partdiff.snapshot import Aspect, Graph, Node, Step, ops
@@ -35,7 +35,7 @@ class _Respelling(NamedTuple):
     ours: str
     theirs: str
     nodes: list[Node]
-    rival: Rival | None = None
+    counterpart: Counterpart | None = None
 
 
 def _synonyms(first: str, second: str) -> bool:
@@ -43,7 +43,7 @@ def _synonyms(first: str, second: str) -> bool:
     return len(pair) == 2 and any(pair <= each for each in _SYNONYMS)
 
 
-def _tested(diagnosis: Diagnosis, rival: Rival) -> _Respelling | None:
+def _tested(diagnosis: Diagnosis, counterpart: Counterpart) -> _Respelling | None:
     assert diagnosis.view is not None
     ours, theirs = diagnosis.side.snapshot, diagnosis.view.other.snapshot
 
@@ -51,10 +51,10 @@ def _tested(diagnosis: Diagnosis, rival: Rival) -> _Respelling | None:
         nodes = [(graph or Graph()).nodes[number] for number in fragment.nodes]
         return [node.op for node in nodes if ops.family(node) != "transpose"]
 
-    if computing(ours.imported, rival.ours) == computing(theirs.imported, rival.theirs):
+    if computing(ours.imported, counterpart.ours) == computing(theirs.imported, counterpart.theirs):
         return None  # the same operators: their attributes or their layout are what differs
-    written = formula(ours, rival.ours), formula(theirs, rival.theirs)
-    return _Respelling(*written, diagnosis.places.nodes_in(rival.ours), rival)
+    written = formula(ours, counterpart.ours), formula(theirs, counterpart.theirs)
+    return _Respelling(*written, diagnosis.places.nodes_in(counterpart.ours), counterpart)
 
 
 def _listed(diagnosis: Diagnosis, node: Node) -> _Respelling | None:
@@ -86,16 +86,20 @@ def _respelling(blocker: Blocker) -> _Respelling | None:
     diagnosis, attempt, neighbour = blocker.diagnosis, blocker.attempt, blocker.neighbour
     if blocker.outcome == "accepted" or (CAUSE.code, blocker.node.id) in diagnosis.known.refuted:
         return None
-    rivals = [diagnosis.places.rival_at(node) for node in blocker.suspects]
-    for rival in rivals:
-        if rival and rival.pair.status == "equal" and (found := _tested(diagnosis, rival)):
+    counterparts = [diagnosis.places.counterpart_at(node) for node in blocker.suspects]
+    for counterpart in counterparts:
+        if (
+            counterpart
+            and counterpart.pair.status == "equal"
+            and (found := _tested(diagnosis, counterpart))
+        ):
             return found
     if attempt and attempt.aspect is Aspect.ARITY and blocker.partners:
         return None
     if any(len(refusal.covers) > 1 for refusal in blocker.refusals):
         return None  # a pattern matched this spelling, and its check then refused the whole
-    for node, rival in zip(blocker.suspects, rivals, strict=True):
-        differs = rival is not None and rival.pair.status == "different"
+    for node, counterpart in zip(blocker.suspects, counterparts, strict=True):
+        differs = counterpart is not None and counterpart.pair.status == "different"
         if not differs and (found := _listed(diagnosis, node)):
             return found
     if attempt and attempt.outcome == "unmatched" and neighbour and not diagnosis.view:
@@ -111,7 +115,7 @@ def claim(blocker: Blocker) -> Hashable | None:
 
 def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     found = [each for each in map(_respelling, blockers) if each]
-    ours, theirs, own, rival = found[0]
+    ours, theirs, own, counterpart = found[0]
     if not theirs:
         message = (
             f"TVM's importer lowered {ops.meaning(own[0])} to a kernel that no pattern matches."
@@ -129,7 +133,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     host = [node for node in nodes if not diagnosis.side.supported(node)]
     attempt = next((blocker.attempt for blocker in blockers if blocker.attempt), None)
     effect = stay(host) if host else "it gets a region of its own"
-    replacements = [each.rival.replacement for each in found if each.rival]
+    replacements = [each.counterpart.replacement for each in found if each.counterpart]
     others = remedies_for(blockers + [Blocker(diagnosis, node) for node in spelt])
     if replacements and all(replacements):  # a listed spelling would only get in their way
         others = [r for r in others if not (isinstance(r, Step) and r.name == step.NAME)]
@@ -143,7 +147,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         f"{message} {sentence(f'{effect}: {reason_for(attempt)}' if attempt else effect)}",
         check=attempt,
         evidence="" if attempt else "inferred",
-        notes=["the two were run side by side, and are equal"] if rival else [],
+        notes=["the two were run side by side, and are equal"] if counterpart else [],
         help=f"write it as {theirs}; `partdiff fix` can do that"
         if theirs
         else "rewrite the kernel as an operator before partitioning; `partdiff fix` can do that",
@@ -151,7 +155,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
             *filter(None, replacements),
             *others,
         ],
-        fragments=diagnosis.side_by_side(rival) if rival else None,
+        fragments=diagnosis.side_by_side(counterpart) if counterpart else None,
     )
 
 

@@ -14,8 +14,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from partdiff.analysis.diagnosis import Cause, Diagnosis
-from partdiff.analysis.english import listing
 from partdiff.analysis.results import Finding
+from partdiff.analysis.wording.english import listing
 from partdiff.snapshot import Aspect, Level, Node, PassRecord, RuleVerdict, Snapshot
 
 

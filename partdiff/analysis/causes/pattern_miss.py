@@ -13,10 +13,10 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from partdiff.analysis.blame import maker
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
-from partdiff.analysis.english import operators, reason_for, stay
+from partdiff.analysis.diagnosis.blame import maker
 from partdiff.analysis.results import Finding
+from partdiff.analysis.wording.english import operators, reason_for, stay
 from partdiff.snapshot import Aspect
 
 _HELP = "write this part of the model as a pattern expects it, or add a pattern to the backend"
@@ -60,7 +60,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         check=attempt,
         help=_HELP,
         remedies=remedies_for(blockers),
-        hinges=[blocker.refused_neighbours for blocker in blockers],
+        follows_from=[blocker.refused_neighbours for blocker in blockers],
     )
 
 

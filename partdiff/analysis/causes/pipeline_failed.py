@@ -14,8 +14,8 @@ from collections.abc import Iterator
 
 from partdiff import catalog
 from partdiff.analysis.diagnosis import Cause, Diagnosis
-from partdiff.analysis.english import sentence
 from partdiff.analysis.results import Finding
+from partdiff.analysis.wording.english import sentence
 from partdiff.snapshot import Failure, Remedy
 
 _ENDINGS = {"failed": "raised an error", "crashed": "crashed", "timeout": "timed out"}
@@ -51,7 +51,7 @@ def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
 def _remedies(diagnosis: Diagnosis, failure: Failure) -> list[Remedy]:
     """Replacements come last: between two frontends, many fragments differ harmlessly."""
     known, side = diagnosis.known, diagnosis.side
-    local: list[Remedy] = [r.replacement for r in known.rivals if r.replacement]
+    local: list[Remedy] = [r.replacement for r in known.counterparts if r.replacement]
     local += known.identities.values()
     if failure.remedies or failure.stage != "partition":
         return [*failure.remedies, *local]

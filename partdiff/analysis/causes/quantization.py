@@ -14,9 +14,9 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
-from partdiff.analysis.english import listing, reason_for, sentence, stay
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
+from partdiff.analysis.wording.english import listing, reason_for, sentence, stay
 from partdiff.snapshot import Aspect, Node, RuleVerdict, ops
 
 

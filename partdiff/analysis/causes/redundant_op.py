@@ -12,11 +12,11 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from partdiff.analysis.blame import maker
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
-from partdiff.analysis.english import reason_for, sentence
-from partdiff.analysis.formula import formula, lines
+from partdiff.analysis.diagnosis.blame import maker
 from partdiff.analysis.results import Finding
+from partdiff.analysis.wording.english import reason_for, sentence
+from partdiff.analysis.wording.formula import formula, lines
 from partdiff.snapshot import Graph
 from partdiff.snapshot.fragments import Fragment
 
@@ -30,10 +30,10 @@ def _identity(blocker: Blocker) -> Fragment | None:
 
 
 def _is_part_of_more(blocker: Blocker) -> bool:
-    """Then dropping it would mend nothing: the rest of its fragment is refused too."""
+    """Then dropping it would fix nothing: the rest of its fragment is refused too."""
     diagnosis = blocker.diagnosis
-    rival = diagnosis.places.rival_at(blocker.node)
-    nodes = diagnosis.places.nodes_in(rival.ours) if rival else []
+    counterpart = diagnosis.places.counterpart_at(blocker.node)
+    nodes = diagnosis.places.nodes_in(counterpart.ours) if counterpart else []
     return any(not (diagnosis.side.supported(n) or diagnosis.places.identity_at(n)) for n in nodes)
 
 

@@ -10,8 +10,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
-from partdiff.analysis.english import listing, operators
 from partdiff.analysis.results import Finding
+from partdiff.analysis.wording.english import listing, operators
 from partdiff.snapshot import Node
 
 _MOST_STEPS = 2000
@@ -64,7 +64,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         "pass:MergeCompilerRegions" if diagnosis.side.snapshot.passes else "unknown",
         f"{operators(nodes)} cannot join the region above, because another path from that region "
         f"runs through {operators(detours)} on the host.",
-        hinges=[{node.id for node in detours}],
+        follows_from=[{node.id for node in detours}],
         evidence="inferred",
         notes=[f"on the host: {listing(diagnosis.side.names(detours))}"],
         help="offload or remove the operator on that path",

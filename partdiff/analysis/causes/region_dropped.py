@@ -4,7 +4,7 @@ PyXIR keeps a single island of supported layers. TensorRT, DNNL and Marvell prun
 find invalid or not worth running, and a rules file may do either. One refused operator can thus
 send many supported ones back to the host.
 
-This is a consequence when something else cut the graph into islands. Mend that.
+This is a consequence when something else cut the graph into islands. Fix that.
 """
 
 from __future__ import annotations
@@ -12,9 +12,9 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
-from partdiff.analysis.english import operators
-from partdiff.analysis.links import host_stretch
+from partdiff.analysis.diagnosis.links import host_stretch
 from partdiff.analysis.results import Finding
+from partdiff.analysis.wording.english import operators
 from partdiff.snapshot import ops
 
 
@@ -61,7 +61,9 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         f"{operators(nodes)} {state} on the host: {reason.rstrip('.')}.",
         role="advice" if harmless else "root",
         help="give these operators a layer to share a region with, or leave them on the host",
-        hinges=[] if harmless else [host_stretch(diagnosis.side, (node.id for node in nodes))],
+        follows_from=[]
+        if harmless
+        else [host_stretch(diagnosis.side, (node.id for node in nodes))],
         check=attempt,
         remedies=remedies_for(blockers),
     )

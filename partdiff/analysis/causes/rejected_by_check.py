@@ -12,13 +12,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable
 
-from partdiff.analysis.attributes import attribute_changes
-from partdiff.analysis.blame import refusal_maker
 from partdiff.analysis.causes import layout_mismatch
+from partdiff.analysis.compare.attributes import attribute_changes
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
-from partdiff.analysis.english import listing, stay
-from partdiff.analysis.links import Hinges
+from partdiff.analysis.diagnosis.blame import refusal_maker
+from partdiff.analysis.diagnosis.links import NodeSets
 from partdiff.analysis.results import Finding
+from partdiff.analysis.wording.english import listing, stay
 from partdiff.snapshot import Aspect, ops
 
 
@@ -29,7 +29,7 @@ def claim(blocker: Blocker) -> Hashable | None:
     return first.location or first.rule, first.condition, first.subject
 
 
-def _hinges(diagnosis: Diagnosis, blockers: list[Blocker]) -> Hinges:
+def _follows_from(diagnosis: Diagnosis, blockers: list[Blocker]) -> NodeSets:
     """An axis has another number in another layout, and a producer may be refused itself."""
     ours, aspect = blockers[0].node.type.shape, blockers[0].refusals[0].aspect
     theirs = [partner.type.shape for partner in blockers[0].partners]
@@ -63,15 +63,19 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
             and not changes
         ):
             introduced_by = "configuration"
-    rivals = (diagnosis.places.rival_at(node) for node in nodes)
-    replacements = [rival.replacement for rival in rivals if rival and rival.replacement]
+    counterparts = (diagnosis.places.counterpart_at(node) for node in nodes)
+    replacements = [
+        counterpart.replacement
+        for counterpart in counterparts
+        if counterpart and counterpart.replacement
+    ]
     return diagnosis.finding(
         CAUSE.code,
         nodes,
         introduced_by,
         f"{stay(nodes)}: {attempt.reason.rstrip('.')}.",
         help="change this operator in the model so that it meets the backend's limit",
-        hinges=_hinges(diagnosis, blockers),
+        follows_from=_follows_from(diagnosis, blockers),
         check=attempt,
         notes=notes,
         remedies=[*remedies_for(blockers), *replacements],

@@ -6,8 +6,8 @@ from collections.abc import Hashable
 
 from partdiff.analysis.causes import unsupported_op
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
-from partdiff.analysis.english import listing
 from partdiff.analysis.results import Finding
+from partdiff.analysis.wording.english import listing
 
 
 def claim(blocker: Blocker) -> Hashable | None:

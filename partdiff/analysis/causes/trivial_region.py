@@ -4,7 +4,7 @@ The region only moves data or does a few operations for each element. Copying it
 accelerator and back is likely to take longer than running it on the host. partdiff times nothing,
 so this is advice, unless such a region is all that tells two sides apart.
 
-Leave such operators on the host, or mend whatever cut them off from their layers.
+Leave such operators on the host, or fix whatever cut them off from their layers.
 """
 
 from __future__ import annotations
@@ -13,28 +13,14 @@ from collections.abc import Iterator
 
 from partdiff import catalog
 from partdiff.analysis.diagnosis import Cause, Diagnosis
-from partdiff.analysis.english import count, operators
-from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
-from partdiff.analysis.sizes import size
+from partdiff.analysis.wording.english import count, operators, size
 from partdiff.catalog.relay.rewrites import fold_constants
-from partdiff.snapshot import ops
-
-_CHEAP = {
-    *("transpose", "reshape", "identity", "concatenate", "split", "strided_slice", "pad", "cast"),
-    *("add", "subtract", "multiply", "divide", "maximum", "minimum", "batch_norm", "quantize"),
-    *("relu", "clip", "leaky_relu", "sigmoid", "tanh"),
-}
-
-
-def regions(side: PlacedGraph) -> set[int]:
-    worthwhile = {node.region for node in side.graph.nodes if ops.family(node) not in _CHEAP}
-    return set(range(len(side.graph.regions))) - worthwhile
 
 
 def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
-    found = regions(diagnosis.side)
-    if len(found) > (len(regions(diagnosis.view.other)) if diagnosis.view else 0):
+    found = diagnosis.side.trivial_regions
+    if len(found) > (len(diagnosis.view.other.trivial_regions) if diagnosis.view else 0):
         nodes = [node for node in diagnosis.side.graph.nodes if node.region in found]
         moved = sum(diagnosis.side.figures.regions[index].boundary_bytes for index in found)
         settings = diagnosis.side.snapshot.settings

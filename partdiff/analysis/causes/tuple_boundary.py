@@ -12,9 +12,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from partdiff.analysis.diagnosis import Cause, Diagnosis
-from partdiff.analysis.english import count, operators
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
+from partdiff.analysis.wording.english import count, operators
 
 
 def _regions(side: PlacedGraph) -> set[int]:

@@ -12,9 +12,9 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
-from partdiff.analysis.english import reason_for, stay
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
+from partdiff.analysis.wording.english import reason_for, stay
 from partdiff.catalog.shared_rewrites import BIND_PARAMS
 from partdiff.snapshot import INPUT, Aspect, Node, RuleVerdict, ops
 

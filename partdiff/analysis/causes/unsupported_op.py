@@ -11,10 +11,10 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from partdiff.analysis.blame import maker
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
-from partdiff.analysis.english import stay
+from partdiff.analysis.diagnosis.blame import maker
 from partdiff.analysis.results import Finding
+from partdiff.analysis.wording.english import stay
 
 
 def claim(blocker: Blocker) -> Hashable | None:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from partdiff.analysis.english import listing
+from partdiff.analysis.wording.english import listing
 
 
 def astray(path: Path, claimed: Collection[Path]) -> str:

@@ -51,7 +51,7 @@ def save(baseline: Baseline, path: Path) -> None:
         path.parent.mkdir(exist_ok=True)
     except OSError as error:
         raise PartdiffError(
-            f"{path.parent}: cannot make this folder: {error.strerror}. Mend that and retry."
+            f"{path.parent}: cannot make this folder: {error.strerror}. Fix that and retry."
         ) from None
     write_atomically(path, dumps(baseline))
 
@@ -71,7 +71,7 @@ def load(path: Path) -> Baseline:
         baseline = decode(Baseline, data)
         to_graph(baseline.graph)
     except OSError as error:
-        raise PartdiffError(f"{path}: cannot read it: {error.strerror}. Mend that.") from None
+        raise PartdiffError(f"{path}: cannot read it: {error.strerror}. Fix that.") from None
     except (ValueError, RecursionError) as error:
         raise PartdiffError(
             f"{path}: this baseline is damaged ({error}). "

@@ -21,7 +21,7 @@ from partdiff.report.html.dot import Positions
 from partdiff.report.html.folds import find_folds
 from partdiff.report.html.layout import lay_out
 from partdiff.report.html.nodes import node_details, output_details, pass_through_details
-from partdiff.report.html.pairing import Pairing
+from partdiff.report.html.pairing import PagePairing
 from partdiff.report.view.entries import Entry
 
 
@@ -30,7 +30,7 @@ def graph_data(report: Report, entries: list[Entry]) -> Markup | None:
     sides = [PlacedGraph(side.name, side.snapshot, side.label) for side in report.sides]
     if not any(side.graph.nodes for side in sides):
         return None
-    pairing = Pairing(report, sides)
+    pairing = PagePairing(report, sides)
     data = {
         "boxHeight": BOX_HEIGHT,
         "differences": any(pairing.differing),
@@ -59,7 +59,7 @@ def _findings(report: Report, entries: list[Entry]) -> list[dict[str, Any]]:
     ]
 
 
-def _side(side: PlacedGraph, index: int, pairing: Pairing) -> dict[str, Any]:
+def _side(side: PlacedGraph, index: int, pairing: PagePairing) -> dict[str, Any]:
     diagram = diagram_of(side)
     positions, complete = lay_out(diagram)
     notable = pairing.notable(index)

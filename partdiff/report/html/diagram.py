@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from partdiff.analysis.placed import PlacedGraph
-from partdiff.analysis.sizes import size
+from partdiff.analysis.wording.english import size
 from partdiff.report.escaping import visible
 from partdiff.snapshot import INPUT, Node, Operand
 

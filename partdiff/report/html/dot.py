@@ -35,7 +35,7 @@ _SETTINGS = (
 
 
 @dataclass
-class Piece:
+class Chunk:
     """The boxes and the arrows that Graphviz sees at one time."""
 
     boxes: range
@@ -56,9 +56,9 @@ class Positions:
     """A region, with its top left and bottom right corners."""
 
 
-def position(diagram: Diagram, pieces: Sequence[Piece]) -> list[Positions]:
-    """The positions of as many of the pieces as Graphviz finished."""
-    sources = "".join(f"{_source(diagram, piece)}\n" for piece in pieces).encode()
+def position(diagram: Diagram, chunks: Sequence[Chunk]) -> list[Positions]:
+    """The positions of as many of the chunks as Graphviz finished."""
+    sources = "".join(f"{_source(diagram, chunk)}\n" for chunk in chunks).encode()
     command = [sys.executable, "-P", str(_PROGRAM)]
     try:
         output = subprocess.run(
@@ -72,10 +72,10 @@ def position(diagram: Diagram, pieces: Sequence[Piece]) -> list[Positions]:
     return [_parse(json.loads(line)) for line in whole_lines if line.startswith(b"{")]
 
 
-def _source(diagram: Diagram, piece: Piece) -> str:
+def _source(diagram: Diagram, chunk: Chunk) -> str:
     parts = []
     regions: dict[int, list[int]] = {}
-    for number in piece.boxes:
+    for number in chunk.boxes:
         box = diagram.boxes[number]
         parts.append(f"{number} [width={box.width / _POINTS_PER_INCH:.3f}]")
         if box.region is not None:
@@ -83,7 +83,7 @@ def _source(diagram: Diagram, piece: Piece) -> str:
     for region, members in regions.items():
         label = _blank(small_width(region_title(region)), 10)
         parts.append(f"subgraph cluster_{region} {{ label={label} {' '.join(map(str, members))} }}")
-    for number in piece.arrows:
+    for number in chunk.arrows:
         arrow = diagram.arrows[number]
         room = _blank(small_width(*arrow.caption) + 12, CAPTION_HEIGHT) if arrow.caption else '""'
         weight = 1 if arrow.carries_weights else 4

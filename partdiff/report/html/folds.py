@@ -6,7 +6,7 @@ import itertools
 from collections import Counter
 from dataclasses import dataclass
 
-from partdiff.analysis.english import count
+from partdiff.analysis.wording.english import count
 from partdiff.report.html.diagram import BOX_HEIGHT, Box, Diagram, region_title
 from partdiff.report.html.dot import Positions
 

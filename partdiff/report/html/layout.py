@@ -5,9 +5,9 @@ from __future__ import annotations
 import itertools
 
 from partdiff.report.html import dot
+from partdiff.report.html.chunks import cut
 from partdiff.report.html.diagram import BOX_HEIGHT, Diagram, small_width
-from partdiff.report.html.dot import Piece, Point, Positions
-from partdiff.report.html.pieces import cut
+from partdiff.report.html.dot import Chunk, Point, Positions
 
 _MARGIN = 16
 _GAP = 48
@@ -16,10 +16,10 @@ _DETOUR = 150
 
 def lay_out(diagram: Diagram) -> tuple[Positions, bool]:
     """The positions, and whether Graphviz placed every box."""
-    pieces = cut(diagram)
-    parts = dot.position(diagram, pieces) if pieces else []
-    complete = len(parts) == len(pieces)
-    parts += [_column(diagram, piece) for piece in pieces[len(parts) :]]
+    chunks = cut(diagram)
+    parts = dot.position(diagram, chunks) if chunks else []
+    complete = len(parts) == len(chunks)
+    parts += [_column(diagram, chunk) for chunk in chunks[len(parts) :]]
     whole = _stack(parts)
     for number in range(len(diagram.arrows)):
         if number not in whole.curves:
@@ -50,13 +50,13 @@ def _paste(whole: Positions, part: Positions, left: int, top: int) -> None:
     whole.frames += [(region, moved(first), moved(last)) for region, first, last in part.frames]
 
 
-def _column(diagram: Diagram, piece: Piece) -> Positions:
+def _column(diagram: Diagram, chunk: Chunk) -> Positions:
     """What stands in for Graphviz when it fails."""
-    width = max(diagram.boxes[number].width for number in piece.boxes) + _MARGIN
+    width = max(diagram.boxes[number].width for number in chunk.boxes) + _MARGIN
     pitch, reach = BOX_HEIGHT + _GAP, BOX_HEIGHT // 2
-    found = Positions(width, len(piece.boxes) * pitch - _GAP)
-    found.centres = {n: (width // 2, row * pitch + reach) for row, n in enumerate(piece.boxes)}
-    for region, run in itertools.groupby(piece.boxes, lambda n: diagram.boxes[n].region):
+    found = Positions(width, len(chunk.boxes) * pitch - _GAP)
+    found.centres = {n: (width // 2, row * pitch + reach) for row, n in enumerate(chunk.boxes)}
+    for region, run in itertools.groupby(chunk.boxes, lambda n: diagram.boxes[n].region):
         rows = [found.centres[number][1] for number in run]
         if region is not None:
             found.frames.append((region, (0, rows[0] - reach - 20), (width, rows[-1] + reach + 6)))

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from partdiff.analysis.attributes import describe
-from partdiff.analysis.english import reason_for, sentence
+from partdiff.analysis.compare.attributes import describe
 from partdiff.analysis.placed import PlacedGraph
+from partdiff.analysis.wording.english import reason_for, sentence
 from partdiff.report.html.diagram import region_title
 from partdiff.snapshot import INPUT, Node, RuleVerdict, Tensor
 

@@ -13,8 +13,8 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from partdiff.analysis import english
 from partdiff.analysis.results import DiffReport, Report
+from partdiff.analysis.wording import english
 from partdiff.report import escaping
 from partdiff.report.html.data import graph_data
 from partdiff.report.view import entries, suite, summary, verification

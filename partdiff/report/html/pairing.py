@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from partdiff.analysis.attributes import attribute_changes, describe
+from partdiff.analysis.compare.attributes import attribute_changes, describe
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import DiffReport, Finding, Report, Unexplained
 
 
-class Pairing:
+class PagePairing:
     """Each list has an item for each side."""
 
     def __init__(self, report: Report, sides: Sequence[PlacedGraph]) -> None:

@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from partdiff import catalog
-from partdiff.analysis.english import count, listing
 from partdiff.analysis.figures import Share
 from partdiff.analysis.results import Finding, Fix, Report, SideReport, Unexplained
-from partdiff.analysis.sizes import LARGE, size
+from partdiff.analysis.wording.english import LARGE, count, listing, size
 from partdiff.catalog.relay.rewrites import convert_layout
 from partdiff.report.view.summary import placement
 from partdiff.snapshot import Graph, Settings

@@ -7,9 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from partdiff.analysis.english import count
 from partdiff.analysis.results import Report
-from partdiff.analysis.sizes import size
+from partdiff.analysis.wording.english import count, size
 from partdiff.gate.results import CheckResult, Status, SuiteResult, Verdict
 from partdiff.report.view.entries import Entry, best_fixes, entries
 from partdiff.report.view.summary import pass_through

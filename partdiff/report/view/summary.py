@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from partdiff.analysis.english import count, listing
 from partdiff.analysis.figures import Figures, heavy_tally
 from partdiff.analysis.results import DiffReport, Report, SideReport
-from partdiff.analysis.sizes import size
+from partdiff.analysis.wording.english import count, listing, size
 from partdiff.snapshot import EXTERNAL
 
 REGION_HEADER = ("region", "operators", "layers", "boundary bytes")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from partdiff.analysis.english import listing
+from partdiff.analysis.wording.english import listing
 from partdiff.snapshot.verification import Place, Verification
 
 MOST_PLACES = 10

@@ -30,7 +30,7 @@ _TELLING_VARIABLES = ("TVM_", "PYTHONPATH", "PYTHONHOME", "PYTHONOPTIMIZE", "LD_
 
 
 @dataclass
-class _Entry:
+class _CacheEntry:
     value: Any
     dependencies: Dependencies
     state: str
@@ -78,7 +78,7 @@ class ModelCache:
         encoded = encode(value)
         names_model = json.dumps(self._path.name)[1:-1] in json.dumps(encoded)
         place = self._place() if needs.beside_model or names_model else ""
-        entry = _Entry(encoded, needs, self._inspector.state(needs), place)
+        entry = _CacheEntry(encoded, needs, self._inspector.state(needs), place)
         same_file = signature(str(self._path)) == self._signature
         if same_file and not changed_since(
             [str(self._path), *needs.own, *needs.installed], self._began
@@ -102,10 +102,10 @@ class ModelCache:
             mentions = [replace(e.part, imported=None) for e in events if isinstance(e, Learned)]
             self.keep(_IMPORT, [Path(offered).stem, *mentions], events)
 
-    def _entry(self, task: Request) -> _Entry | None:
+    def _entry(self, task: Request) -> _CacheEntry | None:
         data = store.read(self._key(task))
         try:
-            entry = decode(_Entry, json.loads(data))
+            entry = decode(_CacheEntry, json.loads(data))
         except ValueError:
             return None
         needs = entry.dependencies

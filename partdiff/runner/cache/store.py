@@ -78,14 +78,14 @@ def read(key: str) -> bytes:
 
 def write(key: str, data: bytes) -> None:
     path = entries() / f"{key}.result"
-    draft = path.with_name(f"{path.name}.{os.urandom(8).hex()}.tmp")
+    temporary = path.with_name(f"{path.name}.{os.urandom(8).hex()}.tmp")
     with contextlib.suppress(OSError):
         _make_folder()
         try:
-            draft.write_bytes(zlib.compress(data, 1, _WITH_CHECKSUM))
-            draft.replace(path)
+            temporary.write_bytes(zlib.compress(data, 1, _WITH_CHECKSUM))
+            temporary.replace(path)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
 
 def reserve(key: str) -> str:

@@ -15,7 +15,7 @@ import tvm
 from tvm import relax
 
 from partdiff.snapshot import INPUT, Region, work
-from partdiff.worker.call_sites import CONSTANT, CONTROL_FLOW, Output, Place, Site, Value
+from partdiff.worker.call_sites import CONSTANT, CONTROL_FLOW, CallSite, Output, Placement, Value
 from partdiff.worker.relax.values import address, attributes, plain, tensor_of, tensor_type
 
 CALL_TIR = "relax.call_tir"
@@ -28,7 +28,7 @@ def leaves(value: Value) -> List[Output]:
     return [value] if isinstance(value, Output) else [o for part in value for o in leaves(part)]
 
 
-class Keys:
+class RelaxKeys:
     """Hands out keys for all walks of one run."""
 
     def __init__(self) -> None:
@@ -47,9 +47,9 @@ class Keys:
         return self._tensors[address(tensor)][1]
 
 
-class Walk:
-    def __init__(self, keys: Keys, module: Any) -> None:
-        self.sites: List[Site] = []
+class RelaxWalk:
+    def __init__(self, keys: RelaxKeys, module: Any) -> None:
+        self.sites: List[CallSite] = []
         self.regions: List[Region] = []
         self.bound: Scope = {}
         """The value of each variable, by its address."""
@@ -59,20 +59,22 @@ class Walk:
         self._entered: Dict[int, int] = {}
         """For each function that is being walked, how many sites there were at its start."""
         main = module["main"]
-        inputs = [self._site(INPUT, p, [], {}, Place(), str(p.name)) for p in main.params]
-        self.outputs = leaves(self._enter(main, inputs, {}, Place()))
+        inputs = [self._site(INPUT, p, [], {}, Placement(), str(p.name)) for p in main.params]
+        self.outputs = leaves(self._enter(main, inputs, {}, Placement()))
 
-    def calls(self) -> Iterator[Site]:
+    def calls(self) -> Iterator[CallSite]:
         return (site for site in self.sites if site.op not in (INPUT, CONSTANT))
 
-    def _enter(self, function: Any, arguments: List[Value], outer: Scope, place: Place) -> Value:
+    def _enter(
+        self, function: Any, arguments: List[Value], outer: Scope, place: Placement
+    ) -> Value:
         scope = {**outer, **dict(zip(map(address, function.params), arguments))}
         self._entered[address(function)] = len(self.sites)
         result = self._value(function.body, scope, place)
         del self._entered[address(function)]
         return result
 
-    def _value(self, expr: Any, scope: Scope, place: Place) -> Value:
+    def _value(self, expr: Any, scope: Scope, place: Placement) -> Value:
         if address(expr) in scope:
             return scope[address(expr)]
         if isinstance(expr, relax.SeqExpr):
@@ -97,9 +99,9 @@ class Walk:
             return self._site(CONTROL_FLOW, expr, operands, attrs, place)
         tensor = tensor_of(expr)
         key = self._keys.of(str(plain(expr))) if tensor is None else self._keys.of_tensor(tensor)
-        return Output(Site(CONSTANT, expr, key))
+        return Output(CallSite(CONSTANT, expr, key))
 
-    def _call(self, call: Any, scope: Scope, place: Place) -> Value:
+    def _call(self, call: Any, scope: Scope, place: Placement) -> Value:
         callee, given = call.op, list(call.args)
         if isinstance(callee, tvm.ir.Op):
             attrs = attributes(call.attrs)
@@ -121,7 +123,7 @@ class Walk:
         inside = self._inside(function, name, place)
         return self._enter(function, arguments, {} if name else scope, inside)
 
-    def _inside(self, function: Any, name: str, place: Place) -> Place:
+    def _inside(self, function: Any, name: str, place: Placement) -> Placement:
         attrs = function.attrs
         if "Codegen" in attrs and place.region is None:
             self.regions.append(
@@ -132,9 +134,9 @@ class Walk:
                     isinstance(function.ret_ty, relax.TupleType),
                 )
             )
-            place = Place(len(self.regions) - 1)
+            place = Placement(len(self.regions) - 1)
         if "Composite" in attrs and not place.composite:
-            place = Place(place.region, str(attrs["Composite"]), next(self._composites))
+            place = Placement(place.region, str(attrs["Composite"]), next(self._composites))
         return place
 
     def _site(
@@ -143,16 +145,16 @@ class Walk:
         expr: Any,
         operands: List[Output],
         attrs: Dict[str, Any],
-        place: Place,
+        place: Placement,
         name: str = "",
     ) -> Value:
         reads = tuple((operand.site.key, operand.position) for operand in operands)
         key = self._keys.of(op, name, json.dumps(attrs), reads)
-        self.sites.append(Site(op, expr, key, operands, attrs, place))
+        self.sites.append(CallSite(op, expr, key, operands, attrs, place))
         return _results(self.sites[-1], expr.ty)
 
 
-def _contents(body: List[Site]) -> Dict[str, List[str]]:
+def _contents(body: List[CallSite]) -> Dict[str, List[str]]:
     """The heavy operators that a loop repeats."""
     on_host: List[str] = []
     offloaded: List[str] = []
@@ -162,7 +164,7 @@ def _contents(body: List[Site]) -> Dict[str, List[str]]:
     return work.contents(on_host, offloaded)
 
 
-def _results(site: Site, kind: Any) -> Value:
+def _results(site: CallSite, kind: Any) -> Value:
     if isinstance(kind, relax.TupleType):
         return [_results(site, part) for part in kind.fields]
     site.types.append(tensor_type(kind))

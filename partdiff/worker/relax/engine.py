@@ -21,7 +21,7 @@ from partdiff.catalog.events import Judged
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.snapshot import Graph
 from partdiff.worker import user_code
-from partdiff.worker.call_sites import Reading
+from partdiff.worker.call_sites import GraphReading
 from partdiff.worker.journal import Journal
 from partdiff.worker.open_model import OpenModel
 from partdiff.worker.pipeline_run import Run, suggest_remedies
@@ -32,7 +32,7 @@ from partdiff.worker.relax.importers import import_model
 from partdiff.worker.relax.importers.imported import Imported
 from partdiff.worker.relax.observer import Observer
 from partdiff.worker.relax.program import program_of
-from partdiff.worker.relax.reader import Reader
+from partdiff.worker.relax.reader import RelaxReader
 from partdiff.worker.relax.timeline import Timeline, census
 from partdiff.worker.second_model import Aside
 from partdiff.worker.writing import Writer
@@ -55,7 +55,7 @@ class Model(OpenModel):
 
     def _hold(self, imported: Imported) -> Graph:
         self._module = imported.module
-        self._reader = Reader(imported.module, imported.sources())
+        self._reader = RelaxReader(imported.module, imported.sources())
         return self._reader.imported.graph
 
     def _partition(self, request: PipelineRequest, journal: Journal) -> None:
@@ -95,9 +95,9 @@ class Model(OpenModel):
         for plugin in request.plugins:
             user_code.load_module(plugin)
         other = import_model(request, Aside(self._journal))
-        return self._program(other.module, Reader(other.module, other.sources()), steps)
+        return self._program(other.module, RelaxReader(other.module, other.sources()), steps)
 
-    def _program(self, module: Any, reader: Reader, steps: Sequence[str]) -> Program:
+    def _program(self, module: Any, reader: RelaxReader, steps: Sequence[str]) -> Program:
         if steps:
             module = prepared("relax", [*steps, "pin-batch"], module, {})
         reading = reader.read(module) if steps else reader.imported
@@ -109,5 +109,5 @@ def _same(left: Any, right: Any) -> bool:
     return all(name in left and left[name].same_as(function) for name, function in named)
 
 
-def _placement(reading: Reading) -> Set[Tuple[int, bool]]:
+def _placement(reading: GraphReading) -> Set[Tuple[int, bool]]:
     return {(site.key, site.place.region is None) for site in reading.sites}

@@ -8,11 +8,11 @@ import tvm
 from tvm import relax
 
 from partdiff.snapshot import INPUT, Node, Remedy, RuleVerdict, Step
-from partdiff.worker.call_sites import Reading
+from partdiff.worker.call_sites import GraphReading
 from partdiff.worker.checks.assumptions import Assumptions
 from partdiff.worker.checks.verdicts import Verdicts
 from partdiff.worker.patches import Patch
-from partdiff.worker.relax.call_sites import CALL_TIR, Walk, leaves
+from partdiff.worker.relax.call_sites import CALL_TIR, RelaxWalk, leaves
 from partdiff.worker.relax.pattern_shapes import PatternShapes
 from partdiff.worker.relax.values import address
 
@@ -21,7 +21,7 @@ _FUSE = Patch("tvm.relax.transform._ffi_api:FuseOpsByPattern", "listen to the ch
 
 class Observer:
     def __init__(self) -> None:
-        self.fusing: Optional[Walk] = None
+        self.fusing: Optional[RelaxWalk] = None
         """The module as the running FuseOpsByPattern found it."""
         self.assumptions = Assumptions()
         self._verdicts = Verdicts()
@@ -32,11 +32,11 @@ class Observer:
         fuse = _FUSE.current()
         _FUSE.apply(lambda patterns, *rest: fuse(self._listened_to(patterns), *rest))
 
-    def before_fusing(self, walk: Walk) -> None:
+    def before_fusing(self, walk: RelaxWalk) -> None:
         self.fusing = walk
         self.assumptions.meet(site.key for site in walk.sites)
 
-    def attach(self, reading: Reading) -> None:
+    def attach(self, reading: GraphReading) -> None:
         """Explain each host node of the graph that the patterns saw."""
         if self.fusing is None:
             return

@@ -10,7 +10,7 @@ import tvm_ffi
 from tvm import relax
 
 from partdiff.snapshot import Node
-from partdiff.worker.call_sites import CONSTANT, Reading
+from partdiff.worker.call_sites import CONSTANT, GraphReading
 from partdiff.worker.program import OUTPUTS, Kernel, Program
 from partdiff.worker.relax.call_sites import CALL_TIR
 from partdiff.worker.relax.values import plain, tensor_of
@@ -19,12 +19,12 @@ from partdiff.worker.relax.values import plain, tensor_of
 _TARGET = {"kind": "llvm", "opt-level": 1}
 
 
-def program_of(module: Any, reading: Reading, stock: bool) -> Program:
+def program_of(module: Any, reading: GraphReading, stock: bool) -> Program:
     return Program(reading.graph, _Compiler(module, reading), stock)
 
 
 class _Compiler:
-    def __init__(self, module: Any, reading: Reading) -> None:
+    def __init__(self, module: Any, reading: GraphReading) -> None:
         self._module, self._sites, self._outputs = module, reading.sites, reading.outputs
 
     def literal(self, node: int, position: int) -> Any:

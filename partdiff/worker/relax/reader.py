@@ -6,20 +6,20 @@ import re
 from typing import Any, Dict, List, Mapping, Optional
 
 from partdiff.snapshot import INPUT, Graph, Node, Operand, Tensor, ops
-from partdiff.worker.call_sites import CONSTANT, Output, Reading, Site, post_order
+from partdiff.worker.call_sites import CONSTANT, CallSite, GraphReading, Output, post_order
 from partdiff.worker.fingerprint import fingerprint
-from partdiff.worker.relax.call_sites import Keys, Walk
+from partdiff.worker.relax.call_sites import RelaxKeys, RelaxWalk
 from partdiff.worker.relax.importers.imported import Source
 from partdiff.worker.relax.values import address, plain, tensor_of, tensor_type
 
 _KEEP_WEIGHTS = ("relax.astype", "relax.dequantize", "relax.multiply")
 
 
-class Reader:
+class RelaxReader:
     """Reads the imported module at once, and takes later modules' names from it."""
 
     def __init__(self, imported: Any, sources: Mapping[int, Source]) -> None:
-        self.keys = Keys()
+        self.keys = RelaxKeys()
         self._computes: Dict[str, str] = {}
         walk = self.walk(imported)
         for site in walk.calls():
@@ -32,10 +32,10 @@ class Reader:
             name, node.source_op = sources.get(address(site.expr), unnamed)
             node.names = [name] if name else []
 
-    def walk(self, module: Any) -> Walk:
-        return Walk(self.keys, module)
+    def walk(self, module: Any) -> RelaxWalk:
+        return RelaxWalk(self.keys, module)
 
-    def read(self, module: Any) -> Reading:
+    def read(self, module: Any) -> GraphReading:
         """A node is named only if it provably computes what one imported node did."""
         reading = self._reading(self.walk(module))
         originals = self.imported.graph.nodes
@@ -49,17 +49,17 @@ class Reader:
                 node.names, node.source_op = candidates[0].names, candidates[0].source_op
         return reading
 
-    def _reading(self, walk: Walk) -> Reading:
-        nodes: Dict[Site, Node] = {}
+    def _reading(self, walk: RelaxWalk) -> GraphReading:
+        nodes: Dict[CallSite, Node] = {}
         # Calls that no output needs come last. TVM partitions them like any other.
         for site in post_order([*(output.site for output in walk.outputs), *walk.calls()]):
             if site.op != CONSTANT:
                 nodes[site] = self._node(site, nodes)
         outputs = [_operand(output, nodes) for output in walk.outputs]
         graph = Graph(list(nodes.values()), outputs, walk.regions)
-        return Reading(graph, list(nodes), walk.outputs)
+        return GraphReading(graph, list(nodes), walk.outputs)
 
-    def _node(self, site: Site, nodes: Mapping[Site, Node]) -> Node:
+    def _node(self, site: CallSite, nodes: Mapping[CallSite, Node]) -> Node:
         inputs = [_operand(operand, nodes) for operand in site.operands]
         node = site.node(len(nodes), inputs, site.types)
         if kernel := node.attrs.pop("kernel", ""):
@@ -79,7 +79,7 @@ def _operator(kernel: str, source_op: str) -> str:
     return "clip" if source_op == "Clip" and name in ("maximum", "minimum") else name
 
 
-def _operand(output: Output, nodes: Mapping[Site, Node]) -> Operand:
+def _operand(output: Output, nodes: Mapping[CallSite, Node]) -> Operand:
     site, position = output
     if site.op != CONSTANT:
         return Operand(site.types[position], nodes[site].id, position)
@@ -92,7 +92,7 @@ def _operand(output: Output, nodes: Mapping[Site, Node]) -> Operand:
     return Operand(kind, value=float(value) if isinstance(value, (int, float)) else None)
 
 
-def _weight(site: Site) -> Optional[Any]:
+def _weight(site: CallSite) -> Optional[Any]:
     """A layer's weights, through the reordering and scaling that importers leave unfolded."""
     if not site.operands:
         tensor = tensor_of(site.expr)

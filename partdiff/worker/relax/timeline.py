@@ -12,9 +12,9 @@ from partdiff.worker.census import Census, changes
 from partdiff.worker.journal import Journal
 from partdiff.worker.pass_hooks import PassHooks
 from partdiff.worker.patches import Patch
-from partdiff.worker.relax.call_sites import Walk
+from partdiff.worker.relax.call_sites import RelaxWalk
 from partdiff.worker.relax.observer import Observer
-from partdiff.worker.relax.reader import Reader
+from partdiff.worker.relax.reader import RelaxReader
 
 _FUSE, _MERGE = "FuseOpsByPattern", "MergeCompositeFunctions"
 _CONVERT = Patch("tvm.relax.transform._ffi_api:ConvertLayout", "learn which layouts it asks for")
@@ -29,7 +29,7 @@ class Timeline(PassHooks):
         """The module as the last pass that draws regions left it."""
         self._observer = observer
 
-    def start(self, module: Any, journal: Journal, reader: Reader) -> None:
+    def start(self, module: Any, journal: Journal, reader: RelaxReader) -> None:
         self._started, self._journal, self._reader = True, journal, reader
         self._census: Census = census(reader.walk(module))
 
@@ -71,7 +71,7 @@ class Timeline(PassHooks):
         return not any(hasattr(relax.transform, name) for name, _, _ in self._running)
 
 
-def census(walk: Walk) -> Census:
+def census(walk: RelaxWalk) -> Census:
     return Counter(
         (site.op, site.attrs.get("data_layout") or site.attrs.get("layout") or "")
         for site in walk.calls()

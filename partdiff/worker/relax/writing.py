@@ -7,10 +7,10 @@ from typing import Any, List
 import numpy as np
 
 from partdiff.snapshot import INPUT, Graph, Tensor
-from partdiff.worker.call_sites import Output, Site
+from partdiff.worker.call_sites import CallSite, Output
 from partdiff.worker.patches import Patch
-from partdiff.worker.relax.call_sites import Keys, Walk
-from partdiff.worker.relax.reader import Reader
+from partdiff.worker.relax.call_sites import RelaxKeys, RelaxWalk
+from partdiff.worker.relax.reader import RelaxReader
 from partdiff.worker.relax.values import plain, tensor_of
 
 FROM_ONNX = Patch(
@@ -20,22 +20,22 @@ FROM_ONNX = Patch(
 
 
 def outputs(module: Any) -> List[Output]:
-    return Walk(Keys(), module).outputs
+    return RelaxWalk(RelaxKeys(), module).outputs
 
 
-def type_of(site: Site, position: int) -> Tensor:
+def type_of(site: CallSite, position: int) -> Tensor:
     return site.types[position] if position < len(site.types) else Tensor()
 
 
-def names_of(site: Site) -> List[str]:
+def names_of(site: CallSite) -> List[str]:
     return [str(site.expr.name)] if site.op == INPUT else []
 
 
-def array_of(site: Site) -> Any:
+def array_of(site: CallSite) -> Any:
     """A shape or a number counts as a constant too."""
     tensor = tensor_of(site.expr)
     return np.asarray(plain(site.expr)) if tensor is None else tensor.numpy()
 
 
 def graph_of(module: Any, params: Any) -> Graph:
-    return Reader(module, {}).read(module).graph
+    return RelaxReader(module, {}).read(module).graph

@@ -13,7 +13,7 @@ import tvm
 from tvm import relay
 
 from partdiff.snapshot import INPUT, Region
-from partdiff.worker.call_sites import CONSTANT, CONTROL_FLOW, Output, Place, Site, Value
+from partdiff.worker.call_sites import CONSTANT, CONTROL_FLOW, CallSite, Output, Placement, Value
 from partdiff.worker.relay.control_flow import computed_before, contents, is_plain, kind_of
 from partdiff.worker.relay.values import address, attributes, items, tensors
 
@@ -40,7 +40,7 @@ def _reads(value: Value) -> List[Tuple[int, int]]:
     return [each for part in value for each in _reads(part)]
 
 
-class Keys:
+class RelayKeys:
     """Hands out keys, and remembers what is slow to read, across all walks of one run."""
 
     def __init__(self) -> None:
@@ -70,9 +70,9 @@ class Keys:
         return self._attrs[where][1:]
 
 
-class Walk:
-    def __init__(self, keys: Keys, module: Any = None) -> None:
-        self.sites: List[Site] = []
+class RelayWalk:
+    def __init__(self, keys: RelayKeys, module: Any = None) -> None:
+        self.sites: List[CallSite] = []
         self.regions: List[Region] = []
         self.passed_through: Dict[int, List[Output]] = {}
         """By region, for those that return nothing but their arguments."""
@@ -86,21 +86,21 @@ class Walk:
 
     def value(self, expr: Any) -> Value:
         self._roots.append(expr)  # values are remembered by address
-        return self._visit(expr, self._outermost, Place())
+        return self._visit(expr, self._outermost, Placement())
 
-    def _visit(self, expr: Any, scope: Dict[int, Value], place: Place) -> Value:
+    def _visit(self, expr: Any, scope: Dict[int, Value], place: Placement) -> Value:
         where = address(expr)
         if where not in scope:
             scope[where] = self._evaluate(expr, scope, place)
         return scope[where]
 
-    def _evaluate(self, expr: Any, scope: Dict[int, Value], place: Place) -> Value:
+    def _evaluate(self, expr: Any, scope: Dict[int, Value], place: Placement) -> Value:
         if isinstance(expr, relay.Call):
             return self._call(expr, scope, place)
         if isinstance(expr, relay.Constant):
-            return self._site(Site(CONSTANT, expr, self._keys.of_constant(expr)))
+            return self._site(CallSite(CONSTANT, expr, self._keys.of_constant(expr)))
         if isinstance(expr, relay.Var):
-            return self._site(Site(INPUT, expr, self._keys.of((INPUT, str(expr.name_hint)))))
+            return self._site(CallSite(INPUT, expr, self._keys.of((INPUT, str(expr.name_hint)))))
         if isinstance(expr, relay.Tuple):
             return [self._visit(part, scope, place) for part in items(expr.fields)]
         if isinstance(expr, relay.TupleGetItem):
@@ -112,7 +112,7 @@ class Walk:
             return self._visit(expr.body, scope, place)
         return self._opaque(expr, scope, place)
 
-    def _call(self, call: Any, scope: Dict[int, Value], place: Place) -> Value:
+    def _call(self, call: Any, scope: Dict[int, Value], place: Placement) -> Value:
         callee = call.op
         if isinstance(callee, tvm.ir.Op):
             op = self._keys.op_name(callee)
@@ -121,7 +121,7 @@ class Walk:
             arguments = [self._visit(argument, scope, place) for argument in items(call.args)]
             attrs, attrs_key = self._keys.attrs(call.attrs)
             key = self._keys.of((op, attrs_key, *_reads(arguments)))
-            return self._site(Site(op, call, key, leaves(arguments), attrs, place))
+            return self._site(CallSite(op, call, key, leaves(arguments), attrs, place))
         name = str(callee.name_hint) if isinstance(callee, relay.GlobalVar) else ""
         function = self._module[name] if name and self._module is not None else callee
         if not is_plain(function) or name in self._entered:
@@ -137,15 +137,17 @@ class Walk:
             self.passed_through[len(self.regions) - 1] = list(dict.fromkeys(leaves(result)))
         return result
 
-    def _annotated(self, annotation: Any, op: str) -> Place:
+    def _annotated(self, annotation: Any, op: str) -> Placement:
         """Until PartitionGraph has run, a region is what lies above a `compiler_end`."""
         compiler = self._keys.attrs(annotation.attrs)[0]["compiler"]
         if op.endswith("begin") or compiler == "default" or self._module is None:
-            return Place()
+            return Placement()
         self.regions.append(Region(compiler, compiler))
-        return Place(len(self.regions) - 1)
+        return Placement(len(self.regions) - 1)
 
-    def _inside(self, function: Any, name: str, arguments: List[Value], place: Place) -> Place:
+    def _inside(
+        self, function: Any, name: str, arguments: List[Value], place: Placement
+    ) -> Placement:
         attrs = function.attrs
         if attrs and "Compiler" in attrs and place.region is None:
             self.regions.append(
@@ -157,13 +159,13 @@ class Walk:
                     isinstance(function.ret_type, relay.TupleType),
                 )
             )
-            place = Place(len(self.regions) - 1)
+            place = Placement(len(self.regions) - 1)
         if attrs and "Composite" in attrs and not place.composite:
             self._composites += 1
-            place = Place(place.region, str(attrs["Composite"]), self._composites)
+            place = Placement(place.region, str(attrs["Composite"]), self._composites)
         return place
 
-    def _opaque(self, expr: Any, scope: Dict[int, Value], place: Place) -> Value:
+    def _opaque(self, expr: Any, scope: Dict[int, Value], place: Placement) -> Value:
         """Branches and loops are one node, which reads what is computed before them."""
         before = computed_before(expr, scope)
         values = [self._visit(part, scope, place) for part in before]
@@ -171,9 +173,9 @@ class Walk:
         kind = kind_of(expr)
         key = self._keys.of((CONTROL_FLOW, kind, *dict.fromkeys(_reads(values))))
         attrs = {"kind": kind, **contents(expr, before, self._module)}
-        return self._site(Site(CONTROL_FLOW, expr, key, operands, attrs, place))
+        return self._site(CallSite(CONTROL_FLOW, expr, key, operands, attrs, place))
 
-    def _site(self, site: Site) -> Output:
+    def _site(self, site: CallSite) -> Output:
         self.sites.append(site)
         several = isinstance(site.expr._checked_type_, relay.TupleType)
         return Whole(site) if several else Output(site)

@@ -35,7 +35,7 @@ from partdiff.worker.relay.importers import import_model
 from partdiff.worker.relay.importers.imported import Imported
 from partdiff.worker.relay.observer import Observer
 from partdiff.worker.relay.program import program_of
-from partdiff.worker.relay.reader import Reader
+from partdiff.worker.relay.reader import RelayReader
 from partdiff.worker.relay.seeded_weights import SeededWeights
 from partdiff.worker.relay.speedups import stored_import
 from partdiff.worker.relay.timeline import Timeline, shallow_copy
@@ -77,7 +77,7 @@ class Model(SeededWeights):
 
     def _hold(self, imported: Imported) -> Graph:
         self._module, self._params = imported.module, imported.params
-        self._observer.reader = Reader(imported.params, imported.source_ops)
+        self._observer.reader = RelayReader(imported.params, imported.source_ops)
         return self._observer.read(_typed(self._module)).graph
 
     def _partition(self, request: PipelineRequest, journal: Journal) -> None:
@@ -116,10 +116,12 @@ class Model(SeededWeights):
 
     def other_program(self, request: ModelRequest, steps: Sequence[str] = ()) -> Program:
         other = self._import(request, Aside(self._journal))
-        reader = Reader(other.params, other.source_ops)
+        reader = RelayReader(other.params, other.source_ops)
         return self._program(other.module, other.params, reader, steps)
 
-    def _program(self, module: Any, params: Any, reader: Reader, steps: Sequence[str]) -> Program:
+    def _program(
+        self, module: Any, params: Any, reader: RelayReader, steps: Sequence[str]
+    ) -> Program:
         module = _typed(module)
         if steps:
             kinds = [tensors(each.checked_type)[0] for each in module["main"].params]

@@ -8,7 +8,7 @@ import tvm
 from tvm import relay
 
 from partdiff.snapshot import RuleVerdict
-from partdiff.worker.call_sites import Reading
+from partdiff.worker.call_sites import GraphReading
 from partdiff.worker.checks.advice import advised
 from partdiff.worker.checks.assumptions import Assumptions
 from partdiff.worker.checks.clause import explain_refusal
@@ -17,9 +17,9 @@ from partdiff.worker.checks.trace import Activation, run_traced
 from partdiff.worker.checks.verdicts import Verdicts
 from partdiff.worker.patches import Patch
 from partdiff.worker.relay import speedups
-from partdiff.worker.relay.call_sites import Walk, leaves
+from partdiff.worker.relay.call_sites import RelayWalk, leaves
 from partdiff.worker.relay.pattern_shapes import PatternShapes
-from partdiff.worker.relay.reader import Reader
+from partdiff.worker.relay.reader import RelayReader
 
 _MERGE = Patch("tvm.relay.transform._ffi_api:MergeComposite", "listen to the checks of patterns")
 _ANNOTATE = Patch("tvm.relay.transform._ffi_api:AnnotateTarget", "learn which targets to listen to")
@@ -28,10 +28,10 @@ _PARTITION = Patch("tvm.relay.dataflow_pattern:ffi.partition", "listen to a lone
 
 class Observer:
     def __init__(self) -> None:
-        self.reader = Reader({}, {})
+        self.reader = RelayReader({}, {})
         self.assumptions = Assumptions()
         self._verdicts = Verdicts()
-        self._walk: Optional[Walk] = None
+        self._walk: Optional[RelayWalk] = None
         self._patterns: List[Tuple[str, Any]] = []
         self._targets: List[str] = []
         self._watched: Set[Tuple[str, str]] = set()
@@ -63,7 +63,7 @@ class Observer:
     def before_annotation(self, module: Any, present: List[str]) -> None:
         """Operator attributes are looked up when AnnotateTarget runs, so they are wrapped then."""
         self._verdicts.sees_every_rule = True
-        walk = Walk(self.reader.keys, module)
+        walk = RelayWalk(self.reader.keys, module)
         self.assumptions.meet(site.key for site in walk.sites)
         assumed = {site.op for site in walk.sites if self.assumptions.cover(site.key)}
         for name in dict.fromkeys([*present, *INTEGER_LAYERS]):
@@ -79,11 +79,11 @@ class Observer:
                     check = self._verdicts.watched(key, check, self._key)
                 tvm.ir.register_op_attr(name, key, self._lenient(check) if assumed else check)
 
-    def read(self, module: Any) -> Reading:
+    def read(self, module: Any) -> GraphReading:
         """The typed module as a Graph, for a backend that chooses operators by itself."""
         return self.reader.read(module)
 
-    def give(self, reading: Reading, node: int, *said: RuleVerdict) -> None:
+    def give(self, reading: GraphReading, node: int, *said: RuleVerdict) -> None:
         """Add such a backend's verdict on one node of `reading`, and any later refusals."""
         self._verdicts.give(node, said, reading.keys)
 
@@ -99,19 +99,19 @@ class Observer:
 
         return watch
 
-    def judged(self, annotated: Optional[Any], final: Reading) -> Reading:
+    def judged(self, annotated: Optional[Any], final: GraphReading) -> GraphReading:
         """The graph that the rules saw: the final one, unless it was changed after they ran.
 
         PartitionGraph itself may change it, since it calls each compiler's `optimize` hook.
         """
         if annotated is None:
             return final
-        walk = Walk(self.reader.keys, annotated)
+        walk = RelayWalk(self.reader.keys, annotated)
         then = {(s.key, s.place.region is None) for s in walk.sites if s.operands}
         now = {(k, n.region is None) for k, n in zip(final.keys, final.graph.nodes) if n.inputs}
         return final if then == now else self.read(relay.transform.InferType()(annotated))
 
-    def attach(self, reading: Reading, outlined: Optional[Any]) -> None:
+    def attach(self, reading: GraphReading, outlined: Optional[Any]) -> None:
         """Explain each host node of the judged graph, and each node of a pruned region."""
         shapes = PatternShapes()
         patterns = [(name, shapes.of(pattern)) for name, pattern in self._patterns]
@@ -134,7 +134,7 @@ class Observer:
                 attempt.outcome = "accepted"
                 attempt.reason = f"the backend gives up the region, since {attempt.reason}"
                 reasons[str(variable.name_hint)] = attempt
-        walk = Walk(self.reader.keys, outlined)
+        walk = RelayWalk(self.reader.keys, outlined)
         regions = [(s.key, s.place.region) for s in walk.sites]
         names = {key: walk.regions[region].name for key, region in regions if region is not None}
         return {key: reasons[name] for key, name in names.items() if name in reasons}
@@ -148,6 +148,6 @@ class Observer:
 
     def _key(self, expr: Any) -> Optional[int]:
         if self._walk is None:
-            self._walk = Walk(self.reader.keys)
+            self._walk = RelayWalk(self.reader.keys)
         outputs = leaves(self._walk.value(expr))
         return outputs[0].site.key if outputs else None

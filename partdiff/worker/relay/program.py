@@ -12,9 +12,9 @@ from tvm import relay
 from tvm.relay.backend import te_compiler
 
 from partdiff.snapshot import Node, ops
-from partdiff.worker.call_sites import CONSTANT, Reading
+from partdiff.worker.call_sites import CONSTANT, GraphReading
 from partdiff.worker.program import OUTPUTS, Kernel, Program
-from partdiff.worker.relay.reader import Reader
+from partdiff.worker.relay.reader import RelayReader
 from partdiff.worker.relay.values import items, tensors, view
 
 # No schedule is registered for the key, so each operator gets TVM's plain loops.
@@ -24,7 +24,7 @@ _MACS_THAT_REPAY_A_SCHEDULE = 30_000_000
 _CONFIG = {"tir.disable_assert": True, "tir.disable_cse_tir": True}
 
 
-def program_of(module: Any, params: Mapping[str, Any], reader: Reader, stock: bool) -> Program:
+def program_of(module: Any, params: Mapping[str, Any], reader: RelayReader, stock: bool) -> Program:
     """The module is typed."""
     logging.getLogger("strategy").setLevel(logging.ERROR)  # "not optimized for this platform"
     reading = reader.read(module)
@@ -32,7 +32,7 @@ def program_of(module: Any, params: Mapping[str, Any], reader: Reader, stock: bo
 
 
 class _Compiler:
-    def __init__(self, module: Any, reading: Reading, params: Any) -> None:
+    def __init__(self, module: Any, reading: GraphReading, params: Any) -> None:
         self._module = module
         self._sites, self._outputs, self._params = reading.sites, reading.outputs, params
 

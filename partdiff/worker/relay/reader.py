@@ -9,22 +9,22 @@ import numpy as np
 from tvm import relay
 
 from partdiff.snapshot import INPUT, Graph, Node, Operand, Tensor, ops
-from partdiff.worker.call_sites import CONSTANT, Output, Reading, Site, post_order
+from partdiff.worker.call_sites import CONSTANT, CallSite, GraphReading, Output, post_order
 from partdiff.worker.fingerprint import fingerprint
-from partdiff.worker.relay.call_sites import Keys, Walk
+from partdiff.worker.relay.call_sites import RelayKeys, RelayWalk
 from partdiff.worker.relay.values import span_names, tensors, view
 
 
-class Reader:
+class RelayReader:
     def __init__(self, params: Mapping[str, Any], source_ops: Mapping[str, str]) -> None:
-        self.keys = Keys()
+        self.keys = RelayKeys()
         self._params = params
         self._source_ops = source_ops
         self._constants: Dict[int, Operand] = {}
 
-    def read(self, module: Any) -> Reading:
-        walk = Walk(self.keys, module)
-        nodes: Dict[Site, Node] = {}
+    def read(self, module: Any) -> GraphReading:
+        walk = RelayWalk(self.keys, module)
+        nodes: Dict[CallSite, Node] = {}
         first: Dict[Tuple[Any, ...], Node] = {}
         for site in post_order(output.site for output in walk.outputs):
             if self._array(site) is None:
@@ -37,9 +37,9 @@ class Reader:
             operands = [self._operand(each, nodes) for each in passed if each.site in nodes]
             walk.regions[region].passes_through = operands
         graph = Graph(list(nodes.values()), outputs, walk.regions)
-        return Reading(graph, list(nodes), walk.outputs)
+        return GraphReading(graph, list(nodes), walk.outputs)
 
-    def _node(self, site: Site, nodes: Mapping[Site, Node]) -> Node:
+    def _node(self, site: CallSite, nodes: Mapping[CallSite, Node]) -> Node:
         expr = site.expr
         names = [str(expr.name_hint)] if site.op == INPUT else span_names(expr.span)
         if self._source_ops and site.op != INPUT:
@@ -53,7 +53,7 @@ class Reader:
             node.fingerprint = fingerprint(node, weight)
         return node
 
-    def _operand(self, output: Output, nodes: Mapping[Site, Node]) -> Operand:
+    def _operand(self, output: Output, nodes: Mapping[CallSite, Node]) -> Operand:
         site, position = output
         if site in nodes:
             types = nodes[site].outputs
@@ -67,12 +67,12 @@ class Reader:
             self._constants[site.key] = Operand(kind, value=known, unbound=site.op == INPUT)
         return self._constants[site.key]
 
-    def _array(self, site: Site) -> Any:
+    def _array(self, site: CallSite) -> Any:
         if site.op == CONSTANT:
             return site.expr.data
         return self._params.get(str(site.expr.name_hint)) if site.op == INPUT else None
 
-    def _weight(self, site: Site) -> Optional[Any]:
+    def _weight(self, site: CallSite) -> Optional[Any]:
         """A layer's weights, through the reordering and scaling that importers leave unfolded."""
         if not site.operands:
             array = self._array(site)

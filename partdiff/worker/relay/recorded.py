@@ -18,7 +18,7 @@ from partdiff.worker.dpu.decision import decide
 from partdiff.worker.dpu.targets import find_target
 from partdiff.worker.prepare import prepared
 from partdiff.worker.relay.backends.vitis_ai import PYXIR
-from partdiff.worker.relay.reader import Reader
+from partdiff.worker.relay.reader import RelayReader
 from partdiff.worker.relay.timeline import shallow_copy
 from partdiff.worker.writing import Import
 
@@ -32,7 +32,7 @@ def for_pyxir(task: WriteScript, imported: Import) -> PipelineCode:
     options = settings.options
 
     def from_relay(module: Any, *_: Any, **__: Any) -> None:
-        graph = Reader(imported.params, {}).read(module).graph
+        graph = RelayReader(imported.params, {}).read(module).graph
         target = find_target(options["dpu"], options["pyxir"])
         assert target is not None
         record.append(_record(graph.nodes, decide(graph, target).kept))

@@ -7,10 +7,10 @@ from typing import Any, List
 from tvm import relay
 
 from partdiff.snapshot import INPUT, Graph, Tensor
-from partdiff.worker.call_sites import Output, Site
+from partdiff.worker.call_sites import CallSite, Output
 from partdiff.worker.patches import Patch
-from partdiff.worker.relay.call_sites import Keys, Walk
-from partdiff.worker.relay.reader import Reader
+from partdiff.worker.relay.call_sites import RelayKeys, RelayWalk
+from partdiff.worker.relay.reader import RelayReader
 from partdiff.worker.relay.values import span_names, tensors
 
 FROM_ONNX = Patch(
@@ -20,21 +20,21 @@ FROM_ONNX = Patch(
 
 
 def outputs(module: Any) -> List[Output]:
-    return Walk(Keys(), module).outputs
+    return RelayWalk(RelayKeys(), module).outputs
 
 
-def type_of(site: Site, position: int) -> Tensor:
+def type_of(site: CallSite, position: int) -> Tensor:
     types = tensors(site.expr._checked_type_)
     return types[position] if position < len(types) else Tensor()
 
 
-def names_of(site: Site) -> List[str]:
+def names_of(site: CallSite) -> List[str]:
     return [str(site.expr.name_hint)] if site.op == INPUT else span_names(site.expr.span)
 
 
-def array_of(site: Site) -> Any:
+def array_of(site: CallSite) -> Any:
     return site.expr.data.numpy()
 
 
 def graph_of(module: Any, params: Any) -> Graph:
-    return Reader(params, {}).read(relay.transform.InferType()(module)).graph
+    return RelayReader(params, {}).read(relay.transform.InferType()(module)).graph

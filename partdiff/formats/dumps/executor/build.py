@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from partdiff.formats.dumps.dump import compiler_of, some
-from partdiff.formats.dumps.executor.document import Document, Entry, Step
+from partdiff.formats.dumps.executor.document import Document, Entry, ExecutorStep
 from partdiff.formats.dumps.executor.fused import REST, open_function
 from partdiff.formats.dumps.executor.names import parse_name
 from partdiff.formats.dumps.executor.wiring import Wiring
@@ -74,7 +74,7 @@ class Builder:
                 (weights if 1 <= position <= parameters else data).add(source)
         return weights - data
 
-    def _add(self, number: int, step: Step) -> None:
+    def _add(self, number: int, step: ExecutorStep) -> None:
         nodes, regions = self.graph.nodes, self.graph.regions
         arguments = [self._operand(entry) for entry in step.inputs]
         fused = self._names.get(number)

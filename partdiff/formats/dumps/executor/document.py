@@ -18,7 +18,7 @@ _DTYPE = re.compile(r"[a-z_]{1,20}\d{0,3}(?:[a-z_]{1,20}\d{0,3}){0,3}")
 
 
 @dataclass
-class Step:
+class ExecutorStep:
     name: str
     function: str
     """Empty for an input or a weight."""
@@ -29,7 +29,7 @@ class Step:
 
 @dataclass
 class Document:
-    steps: list[Step]
+    steps: list[ExecutorStep]
     heads: list[Entry]
 
 
@@ -64,10 +64,10 @@ def parse_document(content: str) -> Document:
     return document
 
 
-def _step(node: Any) -> tuple[Step, int]:
+def _step(node: Any) -> tuple[ExecutorStep, int]:
     name, op = _printable(_field(node, "name", str)), _field(node, "op", str)
     if op == "null":
-        return Step(name, "", {}, [], []), 1
+        return ExecutorStep(name, "", {}, [], []), 1
     if op != "tvm_op":
         raise DumpError(f"node {name[:60]!r} is of kind {op[:60]!r}, not 'tvm_op' or 'null'")
     attrs = {
@@ -78,7 +78,7 @@ def _step(node: Any) -> tuple[Step, int]:
     count = attrs.get("num_outputs", "1")
     if not re.fullmatch(r"[1-9][0-9]{0,5}", count) or not attrs.get("func_name"):
         raise DumpError(f"node {name[:60]!r} lacks a valid 'func_name' or 'num_outputs'")
-    return Step(name, attrs["func_name"], attrs, _entries(node, "inputs"), []), int(count)
+    return ExecutorStep(name, attrs["func_name"], attrs, _entries(node, "inputs"), []), int(count)
 
 
 def _types(attrs: dict[str, Any]) -> list[Tensor]:

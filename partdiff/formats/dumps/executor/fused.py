@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import deque
 
 from partdiff.formats.dumps import operators
-from partdiff.formats.dumps.executor.document import Step
+from partdiff.formats.dumps.executor.document import ExecutorStep
 from partdiff.formats.dumps.executor.names import Fused
 from partdiff.snapshot import Node, Operand, Tensor
 
@@ -27,7 +27,9 @@ _LAYOUTS_OF = {
 }
 
 
-def open_function(step: Step, fused: Fused, arguments: list[Operand], first_id: int) -> list[Node]:
+def open_function(
+    step: ExecutorStep, fused: Fused, arguments: list[Operand], first_id: int
+) -> list[Node]:
     """The last node gives the function's results."""
     ops = [*fused.ops, REST] if fused.rest else fused.ops
     nodes = [Node(first_id + at, op, names=[step.name]) for at, op in enumerate(ops)]

@@ -9,11 +9,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable
 
-from partdiff.formats.dumps.executor.document import Step
+from partdiff.formats.dumps.executor.document import ExecutorStep
 
 
 class Wiring:
-    def __init__(self, steps: dict[int, Step]) -> None:
+    def __init__(self, steps: dict[int, ExecutorStep]) -> None:
         """`steps` has no weights, and producers come before their readers."""
         self._steps = steps
         self._depths: dict[int, int] = {}

@@ -11,7 +11,7 @@ from partdiff.formats.dumps.text.metadata import Metadata
 from partdiff.formats.dumps.text.module import CALL, DEFINITION, parse_module
 from partdiff.formats.dumps.text.paste import restore
 from partdiff.formats.dumps.text.syntax import NOT_SHOWN
-from partdiff.formats.dumps.text.walk import Walk
+from partdiff.formats.dumps.text.walk import DumpWalk
 from partdiff.snapshot import EXTERNAL, INPUT
 
 TITLE = "Relay text"
@@ -37,7 +37,7 @@ def read(content: str, *, whole: bool) -> Dump:
     check_size(whole or bool(marker))
     text = restore(printed)
     module = parse_module(text, Metadata(section if whole else ""))
-    graph, doubtful = assemble(Walk(module.functions))
+    graph, doubtful = assemble(DumpWalk(module.functions))
     partial, caveats = module.partial, []
     if partial and all(node.op == INPUT for node in graph.nodes):
         raise DumpError(f"it shows no operator: {partial}")

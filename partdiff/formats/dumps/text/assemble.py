@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from partdiff.formats.dumps.order import post_order
 from partdiff.formats.dumps.text.copies import mark_copies
-from partdiff.formats.dumps.text.dataflow import Output, opened
+from partdiff.formats.dumps.text.dataflow import DumpOutput, opened
 from partdiff.formats.dumps.text.defaults import complete
 from partdiff.formats.dumps.text.shapes import infer
 from partdiff.formats.dumps.text.syntax import Constant
-from partdiff.formats.dumps.text.walk import Walk
+from partdiff.formats.dumps.text.walk import DumpWalk
 from partdiff.snapshot import Graph, Node, Operand
 
 
-def assemble(walk: Walk) -> tuple[Graph, list[Node]]:
+def assemble(walk: DumpWalk) -> tuple[Graph, list[Node]]:
     """The graph, and its layers that may be copies of others."""
     outputs = walk.outputs()
     ends = (o.site for o in (*outputs, *walk.loose))
@@ -24,7 +24,7 @@ def assemble(walk: Walk) -> tuple[Graph, list[Node]]:
         infer(site)
     ids = {site: position for position, site in enumerate(sites)}
 
-    def operand(output: Output) -> Operand:
+    def operand(output: DumpOutput) -> Operand:
         expr = output.site.expr
         if isinstance(expr, Constant):
             return Operand(output.type, value=expr.value)

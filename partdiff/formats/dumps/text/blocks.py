@@ -20,7 +20,7 @@ _RESUMPTION = re.compile(
     r"|^[ \t]*+(?:[a-z@][\w.]*+\((?=%|meta)|\(%|%[0-9.]+\s*\}|free_var)",
     re.MULTILINE,
 )
-_NO_WORK = (syntax.Function, syntax.Global, syntax.Var)
+_NO_WORK = (syntax.FunctionDef, syntax.Global, syntax.Var)
 _NO_RESULT = f"the result {syntax.NOT_SHOWN}"
 
 
@@ -102,7 +102,7 @@ class Blocks(abc.ABC):
                 return var
             cursor.expect("=")
             value = self._expression()
-            if isinstance(value, syntax.Function):
+            if isinstance(value, syntax.FunctionDef):
                 scopes.append((var, value))
             else:
                 value.type = var.type if value.type == UNKNOWN else value.type

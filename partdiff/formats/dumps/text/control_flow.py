@@ -43,7 +43,7 @@ def computed_before(whole: Expr, known: Container[Expr], budget: Budget) -> list
 
 
 def contents(
-    whole: Expr, before: list[Expr], functions: Mapping[str, syntax.Function], budget: Budget
+    whole: Expr, before: list[Expr], functions: Mapping[str, syntax.FunctionDef], budget: Budget
 ) -> dict[str, list[str]]:
     """The attributes that list the heavy operators in `whole`, less those computed `before` it."""
     on_host: list[str] = []
@@ -59,7 +59,7 @@ def contents(
         seen.add(expr)
         if isinstance(expr, syntax.Global) and expr.name in functions:
             pending.append((functions[expr.name], operators))
-        elif isinstance(expr, syntax.Function) and "Compiler" in expr.attrs:
+        elif isinstance(expr, syntax.FunctionDef) and "Compiler" in expr.attrs:
             operators = offloaded
         elif isinstance(expr, syntax.Primitive):
             operators.append(expr.op)
@@ -75,6 +75,6 @@ def _read_by(expr: Expr) -> list[Expr]:
 
 
 def _bound_by(expr: Expr) -> list[Expr]:
-    if isinstance(expr, syntax.Function):
+    if isinstance(expr, syntax.FunctionDef):
         return expr.parts[:-1]
     return expr.binds if isinstance(expr, syntax.Opaque) else []

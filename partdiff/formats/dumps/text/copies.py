@@ -8,20 +8,20 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from partdiff.formats.dumps.text.dataflow import Output, Site
+from partdiff.formats.dumps.text.dataflow import DumpOutput, DumpSite
 from partdiff.formats.dumps.text.syntax import Constant
 from partdiff.snapshot import INPUT, Node, ops
 
 
-def mark_copies(sites: list[Site], nodes: list[Node]) -> list[Node]:
+def mark_copies(sites: list[DumpSite], nodes: list[Node]) -> list[Node]:
     """Sets `copy_of`, and returns the layers that may or may not be copies."""
-    keys: dict[Site, int] = {}
+    keys: dict[DumpSite, int] = {}
     same: dict[Hashable, int] = {}
     alike: dict[Hashable, Node] = {}
     first: dict[tuple[int, str], Node] = {}
     doubtful = []
 
-    def source(output: Output, *, by_index: bool) -> Hashable:
+    def source(output: DumpOutput, *, by_index: bool) -> Hashable:
         expr = output.site.expr
         if isinstance(expr, Constant):
             return expr.content or (expr if by_index else output.type)

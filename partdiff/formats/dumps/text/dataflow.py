@@ -10,30 +10,30 @@ from partdiff.formats.dumps.text.syntax import UNKNOWN, Expr, Missing, Type, ten
 from partdiff.snapshot import Tensor
 
 
-class Place(NamedTuple):
+class DumpPlacement(NamedTuple):
     region: int | None = None
     composite: str = ""
     composite_id: int | None = None
 
 
 @dataclass(eq=False, repr=False)
-class Site:
+class DumpSite:
     """A primitive call, an input, a constant or a piece of control flow."""
 
     op: str
     expr: Expr
     name: str = ""
-    operands: list[Output] = field(default_factory=list)
+    operands: list[DumpOutput] = field(default_factory=list)
     attrs: dict[str, Any] = field(default_factory=dict)
-    place: Place = field(default_factory=Place)
+    place: DumpPlacement = field(default_factory=DumpPlacement)
     types: list[Tensor] = field(init=False)
 
     def __post_init__(self) -> None:
         self.types = tensors(self.expr.type) or [UNKNOWN]
 
 
-class Output(NamedTuple):
-    site: Site
+class DumpOutput(NamedTuple):
+    site: DumpSite
     position: int = 0
 
     @property
@@ -41,18 +41,18 @@ class Output(NamedTuple):
         return self.site.types[self.position]
 
 
-class Whole(Output):
+class DumpResults(DumpOutput):
     """All of a site's results. How many they are may show only once its type is inferred."""
 
 
-Value: TypeAlias = "Output | list[Value]"
+Value: TypeAlias = "DumpOutput | list[Value]"
 
 
-def leaves(value: Value, budget: Budget) -> list[Output]:
+def leaves(value: Value, budget: Budget) -> list[DumpOutput]:
     found, pending = [], [value]
     while pending:
         part = pending.pop()
-        if isinstance(part, Output):
+        if isinstance(part, DumpOutput):
             found.append(part)
         else:
             budget.spend(len(part))
@@ -60,22 +60,24 @@ def leaves(value: Value, budget: Budget) -> list[Output]:
     return found
 
 
-def opened(outputs: list[Output], budget: Budget) -> list[Output]:
+def opened(outputs: list[DumpOutput], budget: Budget) -> list[DumpOutput]:
     found = []
     for each in outputs:
-        positions = range(len(each.site.types)) if isinstance(each, Whole) else [each.position]
+        positions = (
+            range(len(each.site.types)) if isinstance(each, DumpResults) else [each.position]
+        )
         budget.spend(len(positions) - 1)
-        found += [Output(each.site, position) for position in positions]
+        found += [DumpOutput(each.site, position) for position in positions]
     return found
 
 
 def field_of(whole: Value, index: int, budget: Budget) -> Value:
-    if isinstance(whole, Output):
+    if isinstance(whole, DumpOutput):
         site = whole.site
         if site.expr.type == UNKNOWN:
             _widen(site, index + 1, budget)
         if index < len(site.types):
-            return Output(site, index)
+            return DumpOutput(site, index)
     elif index < len(whole):
         return whole[index]
     raise DumpError(f"it reads field {index} of a value that has no such field")
@@ -95,10 +97,10 @@ def learn(value: Value, kind: Type, budget: Budget) -> None:
         fields = tensors(kind)
         _widen(value.site, len(fields), budget)
         for position, part_kind in enumerate(fields):
-            learn(Output(value.site, position), part_kind, budget)
+            learn(DumpOutput(value.site, position), part_kind, budget)
 
 
-def _widen(site: Site, outputs: int, budget: Budget) -> None:
+def _widen(site: DumpSite, outputs: int, budget: Budget) -> None:
     missing = max(0, outputs - len(site.types))
     budget.spend(missing)
     site.types += [UNKNOWN] * missing

@@ -10,7 +10,7 @@ from partdiff.formats.dumps.text.blocks import STATEMENT
 from partdiff.formats.dumps.text.cursor import Cursor
 from partdiff.formats.dumps.text.metadata import Metadata
 from partdiff.formats.dumps.text.parser import Parser
-from partdiff.formats.dumps.text.syntax import Function
+from partdiff.formats.dumps.text.syntax import FunctionDef
 
 DEFINITION = re.compile(
     r"\bdef\s+@(?P<defined>[^\s(\[]{1,1000}+)(?=\s*[(\[])"
@@ -30,7 +30,7 @@ class SeveralModulesError(DumpError):
 
 @dataclass
 class Module:
-    functions: dict[str, Function] = field(default_factory=dict)
+    functions: dict[str, FunctionDef] = field(default_factory=dict)
     partial: str = ""
     """Why this is not all of a module, if the text shows that."""
     is_function: bool = False
@@ -63,7 +63,7 @@ def parse_module(text: str, metadata: Metadata) -> Module:
     if start is not None and "main" not in module.functions:
         cursor.move(start)
         parser.restart()
-        module.functions["main"] = Function({}, parts=[parser.lines()])
+        module.functions["main"] = FunctionDef({}, parts=[parser.lines()])
     if not module.functions:
         raise next(iter(cursor.gaps), DumpError("it defines no function"))
     module.partial = str(cursor.gaps[0]) if cursor.gaps else module.partial
@@ -77,7 +77,7 @@ def _define(module: Module, parser: Parser, found: re.Match[str]) -> None:
     if not found["defined"]:
         parser.restart()
     if found["expression"] is not None:
-        function = Function({}, parts=[parser.lines()])
+        function = FunctionDef({}, parts=[parser.lines()])
         module.partial = "it is an expression, which may be any part of a model"
     else:
         function = parser.function()
@@ -96,7 +96,7 @@ def _strays(cursor: Cursor, start: int, end: int) -> list[tuple[int, int]]:
     return [(stray.start(), end)]
 
 
-def _name(function: Function, position: int) -> str:
+def _name(function: FunctionDef, position: int) -> str:
     if "Compiler" not in function.attrs:
         return "main"
     symbol = function.attrs.get("global_symbol")

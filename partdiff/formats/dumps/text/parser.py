@@ -34,12 +34,12 @@ class Parser(Blocks):
         self._names = Names(self._cursor)
         self._constants: dict[int, Expr] = {}
 
-    def function(self) -> syntax.Function:
+    def function(self) -> syntax.FunctionDef:
         cursor = self._cursor
         if cursor.sees("["):
             cursor.skip_brackets()
         cursor.expect("(")
-        function = syntax.Function({})
+        function = syntax.FunctionDef({})
         for _ in cursor.items(")"):
             if key := cursor.match(_KEY):
                 function.attrs[key[1]] = parse_value(cursor, self._metadata)

@@ -12,7 +12,7 @@ from typing import Any
 from partdiff.formats.dumps.operators import BROADCASTING, SAME_TYPE
 from partdiff.formats.dumps.size_caps import is_possible
 from partdiff.formats.dumps.text import windows
-from partdiff.formats.dumps.text.dataflow import Site
+from partdiff.formats.dumps.text.dataflow import DumpSite
 from partdiff.formats.dumps.text.syntax import UNKNOWN
 from partdiff.snapshot import Tensor
 
@@ -24,7 +24,7 @@ _NO_ANSWER = (TypeError, ValueError, LookupError, ArithmeticError)
 _DTYPE = re.compile(r"[a-z]{1,10}\d{0,3}")
 
 
-def infer(site: Site) -> None:
+def infer(site: DumpSite) -> None:
     if not site.operands or site.operands[0].type == UNKNOWN:
         return
     data = site.operands[0].type
@@ -39,7 +39,7 @@ def infer(site: Site) -> None:
                 site.types = [new if old == UNKNOWN else old for old, new in pairs]
 
 
-def _parameters(site: Site, data: Shape) -> list[Shape]:
+def _parameters(site: DumpSite, data: Shape) -> list[Shape]:
     """The shapes of the weights, which follow from the data and the attributes."""
     with contextlib.suppress(*_NO_ANSWER):
         if site.op in ("nn.bias_add", "nn.batch_norm", "nn.layer_norm", "nn.instance_norm"):
@@ -51,7 +51,7 @@ def _parameters(site: Site, data: Shape) -> list[Shape]:
     return []
 
 
-def _results(site: Site, data: Tensor) -> list[Tensor]:
+def _results(site: DumpSite, data: Tensor) -> list[Tensor]:
     attrs = site.attrs
     if site.op in SAME_TYPE:
         return [data]

@@ -55,7 +55,7 @@ class Primitive(Expr):
 
 
 @dataclass(eq=False, repr=False)
-class Function(Expr):
+class FunctionDef(Expr):
     """`parts` holds the parameters and then the body."""
 
     attrs: dict[str, Any]

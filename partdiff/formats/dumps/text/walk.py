@@ -11,42 +11,42 @@ from partdiff.formats.dumps.size_caps import Budget, DumpError, check_nodes
 from partdiff.formats.dumps.text import syntax
 from partdiff.formats.dumps.text.control_flow import computed_before, contents
 from partdiff.formats.dumps.text.dataflow import (
-    Output,
-    Place,
-    Site,
+    DumpOutput,
+    DumpPlacement,
+    DumpResults,
+    DumpSite,
     Value,
-    Whole,
     field_of,
     learn,
     leaves,
 )
-from partdiff.formats.dumps.text.syntax import Expr, Function
+from partdiff.formats.dumps.text.syntax import Expr, FunctionDef
 from partdiff.snapshot import EXTERNAL, INPUT, Region
 
 _ANNOTATIONS = ("annotation.compiler_begin", "annotation.compiler_end")
 
 Scope: TypeAlias = "dict[Expr, Value]"
-Steps: TypeAlias = "Generator[tuple[Expr, Scope, Place], Value, Value]"
+Steps: TypeAlias = "Generator[tuple[Expr, Scope, DumpPlacement], Value, Value]"
 """Yields each expression whose value it needs, in place of recursing, and returns its own."""
 
 
-class Walk:
-    def __init__(self, functions: dict[str, Function]) -> None:
+class DumpWalk:
+    def __init__(self, functions: dict[str, FunctionDef]) -> None:
         self.regions: list[Region] = []
-        self.passed_through: list[tuple[Region, list[Output]]] = []
-        self.loose: list[Output] = []
+        self.passed_through: list[tuple[Region, list[DumpOutput]]] = []
+        self.loose: list[DumpOutput] = []
         """Values that may have lost their readers to a gap in the text."""
         self._functions = functions
         self.budget = Budget()
         self._nodes = 0
         self._composites = 0
-        self._entered: set[Function] = set()
+        self._entered: set[FunctionDef] = set()
 
-    def outputs(self) -> list[Output]:
+    def outputs(self) -> list[DumpOutput]:
         if "main" not in self._functions:
             return leaves([self._run(self._on_inputs(n)) for n in self._roots()], self.budget)
         main = self._functions["main"]
-        result = self._run(self._values(main.parts[-1:], {}, Place()))
+        result = self._run(self._values(main.parts[-1:], {}, DumpPlacement()))
         learn(result, (main.returns,), self.budget)
         if any(isinstance(each.parts[-1], syntax.Gapped) for each in self._functions.values()):
             called = {region.name for region in self.regions}
@@ -68,10 +68,10 @@ class Walk:
         function = self._functions[name]
         arguments: list[Value] = []
         for param in function.parts[:-1]:
-            site = leaves((yield param, {}, Place()), self.budget)[0].site
-            fields: list[Value] = [Output(site, index) for index in range(len(site.types))]
+            site = leaves((yield param, {}, DumpPlacement()), self.budget)[0].site
+            fields: list[Value] = [DumpOutput(site, index) for index in range(len(site.types))]
             arguments.append(fields if isinstance(param.type, tuple) else fields[0])
-        return (yield from self._enter(function, name, arguments, Place()))
+        return (yield from self._enter(function, name, arguments, DumpPlacement()))
 
     def _run(self, root: Steps) -> Value:
         stack: list[tuple[Steps, Expr, Scope]] = [(root, Expr(), {})]
@@ -92,24 +92,24 @@ class Walk:
                     stack.append((self._evaluate(wanted, where, place), wanted, where))
 
     def _values(
-        self, exprs: list[Expr], scope: Scope, place: Place
-    ) -> Generator[tuple[Expr, Scope, Place], Value, list[Value]]:
+        self, exprs: list[Expr], scope: Scope, place: DumpPlacement
+    ) -> Generator[tuple[Expr, Scope, DumpPlacement], Value, list[Value]]:
         values = []
         for expr in exprs:
             values.append((yield expr, scope, place))
         return values
 
-    def _evaluate(self, expr: Expr, scope: Scope, place: Place) -> Steps:
+    def _evaluate(self, expr: Expr, scope: Scope, place: DumpPlacement) -> Steps:
         if isinstance(expr, syntax.Constant):
-            return Output(Site("constant", expr))
+            return DumpOutput(DumpSite("constant", expr))
         if isinstance(expr, syntax.Var):
-            return self._node(Site(INPUT, expr, expr.name))
+            return self._node(DumpSite(INPUT, expr, expr.name))
         value: Value
         if isinstance(expr, syntax.Primitive) and expr.op in _ANNOTATIONS and expr.parts:
             value = yield expr.parts[0], scope, self._annotated(expr)
         elif isinstance(expr, syntax.Primitive):
             operands = leaves((yield from self._values(expr.parts, scope, place)), self.budget)
-            return self._node(Site(expr.op, expr, expr.span, operands, expr.attrs, place))
+            return self._node(DumpSite(expr.op, expr, expr.span, operands, expr.attrs, place))
         elif isinstance(expr, syntax.Tuple):
             value = yield from self._values(expr.parts, scope, place)
         elif isinstance(expr, syntax.Gapped):
@@ -124,12 +124,12 @@ class Walk:
         learn(value, expr.type, self.budget)
         return value
 
-    def _call(self, call: Expr, scope: Scope, place: Place) -> Steps:
+    def _call(self, call: Expr, scope: Scope, place: DumpPlacement) -> Steps:
         callee = call.parts[0]
         name = callee.name if isinstance(callee, syntax.Global) else ""
         function = self._functions.get(name) if name else callee
         if function is not None and (
-            not isinstance(function, Function) or function in self._entered
+            not isinstance(function, FunctionDef) or function in self._entered
         ):
             return (yield from self._opaque(call, scope, place))
         arguments = yield from self._values(call.parts[1:], scope, place)
@@ -138,9 +138,11 @@ class Walk:
         if place.region is None and compiler_of(name):
             place = self._region(name, compiler_of(name), arguments)
             self.regions[-1].returns_tuple = isinstance(call.type, tuple)
-        return self._node(Site(EXTERNAL, call, name, leaves(arguments, self.budget), {}, place))
+        return self._node(DumpSite(EXTERNAL, call, name, leaves(arguments, self.budget), {}, place))
 
-    def _enter(self, function: Function, name: str, arguments: list[Value], place: Place) -> Steps:
+    def _enter(
+        self, function: FunctionDef, name: str, arguments: list[Value], place: DumpPlacement
+    ) -> Steps:
         *params, body = function.parts
         if len(params) != len(arguments):
             raise DumpError(
@@ -157,7 +159,7 @@ class Walk:
             region.takes_tuple |= any(isinstance(param.type, tuple) for param in params)
         if "Composite" in attrs and not place.composite:
             self._composites += 1
-            place = Place(place.region, attrs["Composite"], self._composites)
+            place = DumpPlacement(place.region, attrs["Composite"], self._composites)
         if isinstance(body, syntax.Gapped):
             self.loose += leaves(arguments, self.budget)
         self._entered.add(function)
@@ -171,27 +173,27 @@ class Walk:
                 self.passed_through.append((region, returned))
         return result
 
-    def _region(self, name: str, compiler: str, arguments: list[Value]) -> Place:
+    def _region(self, name: str, compiler: str, arguments: list[Value]) -> DumpPlacement:
         self.regions.append(Region(name, compiler, any(isinstance(a, list) for a in arguments)))
-        return Place(len(self.regions) - 1)
+        return DumpPlacement(len(self.regions) - 1)
 
-    def _annotated(self, annotation: syntax.Primitive) -> Place:
+    def _annotated(self, annotation: syntax.Primitive) -> DumpPlacement:
         """Until PartitionGraph has run, a region is what lies above a `compiler_end`."""
         compiler = annotation.attrs.get("compiler")
         if annotation.op.endswith("begin") or compiler == "default" or type(compiler) is not str:
-            return Place()
+            return DumpPlacement()
         return self._region(compiler, compiler, [])
 
-    def _opaque(self, expr: Expr, scope: Scope, place: Place) -> Steps:
+    def _opaque(self, expr: Expr, scope: Scope, place: DumpPlacement) -> Steps:
         before = computed_before(expr, scope, self.budget)
         values = yield from self._values(before, scope, place)
         operands = list(dict.fromkeys(leaves(values, self.budget)))
         kind = "if" if isinstance(expr, syntax.If) else "loop"
         attrs = {"kind": kind, **contents(expr, before, self._functions, self.budget)}
-        return self._node(Site("control_flow", expr, expr.span, operands, attrs, place))
+        return self._node(DumpSite("control_flow", expr, expr.span, operands, attrs, place))
 
-    def _node(self, site: Site) -> Output:
+    def _node(self, site: DumpSite) -> DumpOutput:
         self._nodes += 1
         check_nodes(self._nodes)
         self.budget.spend(len(site.types) + len(site.attrs))
-        return Whole(site)
+        return DumpResults(site)

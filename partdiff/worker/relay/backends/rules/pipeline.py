@@ -11,7 +11,7 @@ import tvm
 from tvm import relay
 
 from partdiff.snapshot import INPUT, RuleVerdict
-from partdiff.worker.call_sites import Reading
+from partdiff.worker.call_sites import GraphReading
 from partdiff.worker.checks.patterns import PatternIndex
 from partdiff.worker.pipeline_run import Run
 from partdiff.worker.prepare import prepared
@@ -23,7 +23,7 @@ from partdiff.worker.relay.backends.rules.names import (
     unknown_steps,
 )
 from partdiff.worker.relay.backends.rules.regions import dropped_regions
-from partdiff.worker.relay.call_sites import Walk, leaves
+from partdiff.worker.relay.call_sites import RelayWalk, leaves
 from partdiff.worker.relay.pattern_shapes import PatternShapes
 from partdiff.worker.relay.timeline import shallow_copy
 
@@ -47,11 +47,11 @@ def partition_by_rules(path: str, run: Run) -> Any:
 class _Judge:
     """Answers TVM's callbacks. It knows a call by its key, which partitioning does not change."""
 
-    def __init__(self, run: Run, reading: Reading) -> None:
+    def __init__(self, run: Run, reading: GraphReading) -> None:
         self._reading = reading
         self._run, self._rules = run, run.request.rules
         self._nodes = dict(zip(reading.keys, reading.graph.nodes))
-        self._walk = Walk(run.observer.reader.keys)
+        self._walk = RelayWalk(run.observer.reader.keys)
         self._refused: Dict[int, List[RuleVerdict]] = {}
         self._dropped: Dict[int, RuleVerdict] = {}
         self._patterns = [
@@ -75,7 +75,7 @@ class _Judge:
         outline = [relay.transform.MergeCompilerRegions(), relay.transform.PartitionGraph()]
         return tvm.transform.Sequential([merge, annotate, *outline, relay.transform.InferType()])
 
-    def drop_regions(self, outlined: Reading) -> bool:
+    def drop_regions(self, outlined: GraphReading) -> bool:
         """Refuse from now on whatever lies in a region that the file does not keep."""
         dropped = dropped_regions(outlined.graph, self._rules["regions"])
         places = list(zip(outlined.keys, (node.region for node in outlined.graph.nodes)))
@@ -85,7 +85,7 @@ class _Judge:
                 self._dropped[key] = dropped[region]
         return bool(self._dropped)
 
-    def explain(self, final: Reading, file: str) -> None:
+    def explain(self, final: GraphReading, file: str) -> None:
         give, shapes = self._run.observer.give, PatternShapes()
         index = PatternIndex(final.graph, [(p["key"], shapes.of(s)) for p, _, s in self._patterns])
         for key, node in zip(final.keys, final.graph.nodes):

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import Any, List, Sequence
 
 from partdiff.snapshot import Node, Remedy
-from partdiff.worker.call_sites import Reading
+from partdiff.worker.call_sites import GraphReading
 from partdiff.worker.dpu.cycles import foresee_crash
 from partdiff.worker.dpu.decision import Decision
 from partdiff.worker.pipeline_run import Run
@@ -20,7 +20,7 @@ class Bridge:
         self.dpu: str = run.options["dpu"]
         self.frontend = SimpleNamespace(tvm=SimpleNamespace(from_relay=self._from_relay))
 
-    def choose(self, module: Any, reading: Reading) -> Any:
+    def choose(self, module: Any, reading: GraphReading) -> Any:
         """An object like PyXIR's partitioned graph. It must call `record`."""
         raise NotImplementedError
 
@@ -29,7 +29,7 @@ class Bridge:
         self.run.observer.assumptions.meet(reading.keys)
         return self.choose(module, reading)
 
-    def record(self, reading: Reading, decision: Decision) -> None:
+    def record(self, reading: GraphReading, decision: Decision) -> None:
         for node, verdict in decision.verdicts.items():
             self.run.observer.give(reading, node, verdict, *decision.further.get(node, ()))
         crash = foresee_crash(reading.graph, decision)

@@ -9,7 +9,7 @@ from tvm import relay
 
 from partdiff.catalog.relay.backends import PYXIR
 from partdiff.snapshot import Graph
-from partdiff.worker.call_sites import Reading
+from partdiff.worker.call_sites import GraphReading
 from partdiff.worker.dpu.decision import Decision, decide
 from partdiff.worker.dpu.layers import PyxirError
 from partdiff.worker.dpu.targets import NEWEST, RECORDED, find_target
@@ -32,7 +32,7 @@ class ModelledPyxir(Bridge):
                 "was never checked against recorded results."
             )
 
-    def choose(self, module: Any, reading: Reading) -> Any:
+    def choose(self, module: Any, reading: GraphReading) -> Any:
         cover = self.run.observer.assumptions.cover
         self._assumed = {number for number, key in enumerate(reading.keys) if cover(key)}
         newer = self._newer_decision(reading.graph)

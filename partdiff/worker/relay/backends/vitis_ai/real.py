@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import Any, Dict, Optional, Set, Union
 
 from partdiff.snapshot import INPUT, Graph, Node, RuleVerdict
-from partdiff.worker.call_sites import Reading
+from partdiff.worker.call_sites import GraphReading
 from partdiff.worker.dpu.decision import Decision, decide
 from partdiff.worker.dpu.layers import PyxirError
 from partdiff.worker.dpu.targets import NEWEST, OLDEST, find_target
@@ -45,7 +45,7 @@ class RealPyxir(Bridge):
                 f"pyxir={run.options['pyxir']} applies only where PyXIR is absent."
             )
 
-    def choose(self, module: Any, reading: Reading) -> Any:
+    def choose(self, module: Any, reading: GraphReading) -> Any:
         if self.run.request.assumed:
             raise NotImplementedError("real PyXIR cannot be made to take an operator")
         expected = self._expected(reading.graph)
@@ -71,7 +71,7 @@ class RealPyxir(Bridge):
         except PyxirError as error:
             return error
 
-    def _observed(self, reading: Reading, chosen: Any, model: Decision) -> Decision:
+    def _observed(self, reading: GraphReading, chosen: Any, model: Decision) -> Decision:
         own: Dict[int, Any] = {}
         marked: Set[int] = set()
         for layer in chosen.get_layers():

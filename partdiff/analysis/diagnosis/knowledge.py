@@ -1,32 +1,61 @@
-"""Finds the imported graph's fragments again in the partitioned one."""
+"""What experiments have shown about one side. Without any, causes claim less."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from partdiff.analysis.align.buckets import group
-from partdiff.analysis.knowledge import Knowledge, Rival
 from partdiff.analysis.placed import PlacedGraph
-from partdiff.snapshot import Node, ops
-from partdiff.snapshot.fragments import Fragment
+from partdiff.snapshot import Node, Step, ops
+from partdiff.snapshot.fragments import Fragment, FragmentPair
 
 T = TypeVar("T")
 
 
+@dataclass(frozen=True)
+class Counterpart:
+    """A fragment of this side's imported graph, and the one that stands in its place."""
+
+    ours: Fragment
+    theirs: Fragment
+    pair: FragmentPair
+    replacement: Step | None = None
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    counterparts: Sequence[Counterpart] = ()
+    identities: Mapping[Fragment, Step] = field(default_factory=dict)
+    """The fragments that change nothing, each with the step that drops it."""
+    masked: frozenset[int] = frozenset()
+    """Operators that stay in the way once the others are assumed away, by `Node.judged_as`."""
+    refuted: frozenset[tuple[str, int]] = frozenset()
+    """Each code that does not explain a node of the partitioned graph."""
+    missing: tuple[str, ...] = ()
+    """The experiments that would have added to the fragments above, but gave no result."""
+
+
 class FragmentPlaces:
+    """Finds the fragments of the imported graph again in the partitioned one."""
+
     def __init__(self, side: PlacedGraph, known: Knowledge) -> None:
         self._side = side
-        self._heirs = _heirs(side) if known.rivals or known.identities else {}
+        self._heirs = _heirs(side) if known.counterparts or known.identities else {}
         self._identities = self._by_node((each, each) for each in known.identities)
-        smallest_first = sorted(known.rivals, key=lambda rival: len(rival.ours.nodes))
-        self._rivals = self._by_node((rival.ours, rival) for rival in smallest_first)
-        if self._rivals:
+        smallest_first = sorted(
+            known.counterparts, key=lambda counterpart: len(counterpart.ours.nodes)
+        )
+        self._counterparts = self._by_node(
+            (counterpart.ours, counterpart) for counterpart in smallest_first
+        )
+        if self._counterparts:
             self._spread_differences()
             self._adopt_what_passes_added()
 
-    def rival_at(self, node: Node) -> Rival | None:
-        return self._rivals.get(node.id)
+    def counterpart_at(self, node: Node) -> Counterpart | None:
+        return self._counterparts.get(node.id)
 
     def identity_at(self, node: Node) -> Fragment | None:
         return self._identities.get(node.id)
@@ -47,21 +76,21 @@ class FragmentPlaces:
     def _spread_differences(self) -> None:
         """An importer may make several operators of one node. If one differs, the node does."""
         differing = {
-            self._side[number].label: rival
-            for number, rival in self._rivals.items()
-            if rival.pair.status == "different"
+            self._side[number].label: counterpart
+            for number, counterpart in self._counterparts.items()
+            if counterpart.pair.status == "different"
         }
         for node in self._side.graph.nodes:
             if node.label in differing and not ops.is_layer(node):
-                self._rivals[node.id] = differing[node.label]
+                self._counterparts[node.id] = differing[node.label]
 
     def _adopt_what_passes_added(self) -> None:
         """Such an operator belongs to the fragment above it. Layout transforms have own causes."""
         for node in self._side.graph.nodes:
             if node.origin is None and not node.names and ops.family(node) != "transpose":
-                above = (self._rivals.get(producer) for producer in node.producers)
-                if rival := next(filter(None, above), None):
-                    self._rivals.setdefault(node.id, rival)
+                above = (self._counterparts.get(producer) for producer in node.producers)
+                if counterpart := next(filter(None, above), None):
+                    self._counterparts.setdefault(node.id, counterpart)
 
 
 def _heirs(side: PlacedGraph) -> dict[int, list[Node]]:

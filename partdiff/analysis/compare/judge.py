@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 
-from partdiff.analysis.causes import trivial_region
-from partdiff.analysis.compare import Comparison, View
-from partdiff.analysis.differences import differences, lags
+from partdiff.analysis.compare.differences import differences, lags
+from partdiff.analysis.compare.views import Comparison, View
 from partdiff.analysis.figures import Figures
 from partdiff.analysis.placed import PlacedGraph
 
@@ -23,13 +22,13 @@ def effect(candidate: PlacedGraph, incumbent: PlacedGraph) -> int:
     if not (candidate.ok and incumbent.ok):
         return judge(candidate.figures, incumbent.figures)
     comparison = Comparison(incumbent, candidate)
-    found, trivial = differences(comparison), trivial_region.regions(incumbent)
+    found, trivial = differences(comparison), incumbent.trivial_regions
     for loss in found.losses:
         were = [p.region for n in loss.node_ids for p in comparison.right.partners(candidate[n])]
         if loss.kind != "on-host" or not trivial.issuperset(were):
             return -1
     better = _costs(candidate.figures)[:2] < _costs(incumbent.figures)[:2]
-    gains = bool(found.gains) and len(trivial_region.regions(candidate)) <= len(trivial)
+    gains = bool(found.gains) and len(candidate.trivial_regions) <= len(trivial)
     return int(better or gains)
 
 

@@ -1,4 +1,4 @@
-"""Small pieces of English."""
+"""Counts, sizes, lists and operators as English phrases."""
 
 from __future__ import annotations
 
@@ -7,9 +7,20 @@ from collections.abc import Iterable
 
 from partdiff.snapshot import Node, RuleVerdict, ops, work
 
+LARGE = 1_000_000
+"""From this many bytes on, a size is given in MB."""
+
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def size(nbytes: int, unit: str = "bytes") -> str:
+    """Such as "3,176 bytes", or from a million on "12.5 MB"."""
+    if nbytes < LARGE:
+        return f"{nbytes:,} {unit}".rstrip()
+    megabytes = round(nbytes / LARGE, 1)
+    return f"{megabytes:.1f} MB" if megabytes < 1000 else f"{megabytes / 1000:,.2f} GB"
 
 
 def listing(items: Iterable[str], most: int = 4, rest: str = "more") -> str:

@@ -71,7 +71,7 @@ class Listener:
                 os.kill(pid, signal.SIGKILL)
 
 
-class Holder:
+class ModelWorker:
     """Several threads may give it tasks at once."""
 
     def __init__(

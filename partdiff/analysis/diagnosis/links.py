@@ -9,11 +9,11 @@ from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
 from partdiff.snapshot import INPUT
 
-Hinges = Sequence[set[int]]
+NodeSets = Sequence[set[int]]
 """A finding is a consequence if other findings hold a node of each of these sets."""
 
 
-def linked(findings: Sequence[Finding], hinges: Mapping[str, Hinges]) -> list[Finding]:
+def linked(findings: Sequence[Finding], follows_from: Mapping[str, NodeSets]) -> list[Finding]:
     """From the graph alone. Experiments then confirm these links, or correct them."""
     holders: dict[int, list[str]] = {}
     for finding in (each for each in findings if each.role != "advice"):
@@ -29,7 +29,7 @@ def linked(findings: Sequence[Finding], hinges: Mapping[str, Hinges]) -> list[Fi
                 for root in _roots(holder, causes)
             }
             - {finding.id}
-            for nodes in hinges.get(finding.id, ())
+            for nodes in follows_from.get(finding.id, ())
         ]
         if found and all(found):
             causes[finding.id] = sorted(set().union(*found))

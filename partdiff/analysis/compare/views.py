@@ -6,10 +6,12 @@ import functools
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
-from partdiff.analysis.align import align_outlines
-from partdiff.analysis.leftovers import Leftovers, sort_leftovers
+from partdiff.analysis.align import align_outlines, labels
+from partdiff.analysis.align.between import NOWHERE
+from partdiff.analysis.align.buckets import group
+from partdiff.analysis.compare.attributes import attribute_changes
+from partdiff.analysis.compare.leftovers import Leftovers, sort_leftovers
 from partdiff.analysis.placed import PlacedGraph
-from partdiff.analysis.regions import added_regions
 from partdiff.snapshot import INPUT, Node, ops, work
 
 _LONGEST_GAP = 64
@@ -52,11 +54,46 @@ class View:
     def unmatched_layers(self) -> list[Node]:
         return [layer for layer in self.side.outline.layers if layer.id not in self.pairs]
 
+    @property
+    def unrelated(self) -> bool:
+        """Whether fewer than half of the layers match, so that the pairs mean nothing."""
+        most = max(len(self.side.outline.layers), len(self.other.outline.layers))
+        return 2 * self.matched_layers < most
+
+    @property
+    def matched_layers(self) -> int:
+        return len(self.side.outline.layers) - len(self.unmatched_layers)
+
+    @property
+    def compares_builds(self) -> bool:
+        """Two compiled graphs have one spelling, so any change between them is a real one."""
+        return self.side.snapshot.model.format == self.other.snapshot.model.format == "graph-json"
+
+    @functools.cached_property
+    def changed(self) -> list[Node]:
+        """The layers that do more or less work than their partners. In builds, any changed node."""
+        if self.compares_builds:
+            return [
+                node
+                for node in self.side.outline.nodes
+                if node.id not in self.pairs or attribute_changes(node, self.partners(node)[0])
+            ]
+        signature = labels.form if self.resized else labels.size
+        found = []
+        for layer in self.side.outline.layers:
+            if self.resized and ops.family(layer) == "matmul":
+                continue  # its weights may follow the size of the input
+            for partner in self.partners(layer):
+                typed = layer.type.dtype and partner.type.dtype
+                if typed and signature(layer) != signature(partner):
+                    found.append(layer)
+        return found
+
     @functools.cached_property
     def stranded(self) -> list[Node]:
         """Operators on the host whose work the other side offloads."""
         nodes = set(self._their_regions)
-        for ours, theirs in self.ours.rivals:
+        for ours, theirs in self.ours.counterparts:
             if any(map(self.other.offloaded, theirs)) and not any(map(self.side.offloaded, ours)):
                 nodes.update(node.id for node in ours)
         copies = (self.side.host_copy(self.side[node]) for node in sorted(nodes))
@@ -108,7 +145,47 @@ class View:
 
     @functools.cached_property
     def added_regions(self) -> dict[int, list[Node]]:
-        return added_regions(self)
+        """Regions for none of the other side's work, beyond those that it has in the same place.
+
+        A backend that does not merge makes a region for each pattern. There, one more is no split.
+        """
+        if not (self.side.snapshot.merges_regions and self.other.snapshot.merges_regions):
+            return {}
+        theirs = self.mirror._unshared_regions
+        added: dict[int, list[Node]] = {}
+        for anchor, regions in self._unshared_regions.items():
+            added.update(regions[len(theirs.get(anchor, [])) :])
+        return added
+
+    @functools.cached_property
+    def _unshared_regions(self) -> dict[int, list[tuple[int, list[Node]]]]:
+        """The regions that do none of the other side's work, by the layer that they follow."""
+        side = self.side
+        gained = {self.other.outline.original[node.id] for node in self.mirror.stranded}
+        uneven = len(side.graph.regions) != len(self.other.graph.regions)
+        members = group(side.graph.nodes, lambda node: node.region)
+
+        def shared(node: Node) -> bool:
+            if uneven and ops.only_moves_data(node):  # its partner may be part of a larger region
+                return False
+            partners = self.partners(node)
+            if partners and all(map(self.other.offloaded, partners)):
+                return True
+            if side.outline.original[node.id] in self.pairs:
+                return not ops.only_moves_data(node)
+            return any(
+                each.id in gained and all(map(side.offloaded, self.mirror.partners(each)))
+                for each in partners
+            )
+
+        found: dict[int, list[tuple[int, list[Node]]]] = {}
+        for region in range(len(side.graph.regions)):
+            nodes = members.get(region, [])
+            at_edge = nodes and all(node.id in side.at_edge for node in nodes)
+            if not at_edge and not any(map(shared, nodes)):
+                anchor = min((self.anchors_above[node.id] for node in nodes), default=NOWHERE)
+                found.setdefault(anchor, []).append((region, nodes))
+        return found
 
     @functools.cached_property
     def gaps(self) -> list[Gap]:
@@ -185,7 +262,7 @@ class View:
         side, theirs = self.side, self._their_regions
         leaders: dict[Hashable, Hashable] = {}
 
-        def piece(region: int, node: Node) -> Hashable:
+        def component(region: int, node: Node) -> Hashable:
             key: Hashable = region, node.region, node.region is None and node.id
             while key in leaders:
                 leaders[key] = leaders.get(leaders[key], leaders[key])
@@ -193,7 +270,7 @@ class View:
             return key
 
         def join(region: int, first: Node, second: Node) -> bool:
-            ours, other = piece(region, first), piece(region, second)
+            ours, other = component(region, first), component(region, second)
             if ours != other:
                 leaders[other] = ours
             return ours != other
@@ -245,7 +322,3 @@ class Comparison:
         self.left = View(left, right, found.pairs, found.left_anchors, ours, theirs, found.resized)
         self.right = View(right, left, reverse, found.right_anchors, theirs, ours, found.resized)
         self.left.mirror, self.right.mirror = self.right, self.left
-
-    @property
-    def matched_layers(self) -> int:
-        return len(self.left.side.outline.layers) - len(self.left.unmatched_layers)

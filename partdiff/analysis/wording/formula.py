@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from partdiff.analysis.english import spelling
+from partdiff.analysis.wording.english import spelling
 from partdiff.catalog.replacement import words
 from partdiff.catalog.replacement.spellings import spelling_at
 from partdiff.snapshot import Graph, Node, Operand, Snapshot, ops

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from partdiff import catalog
 from partdiff.analysis.causes import pass_skipped
-from partdiff.analysis.changes import Changes
+from partdiff.analysis.diagnosis.knowledge import Knowledge
 from partdiff.analysis.explain import explain
-from partdiff.analysis.knowledge import Knowledge
+from partdiff.analysis.fixes.changes import Changes
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding, Fix
 from partdiff.catalog.replacement import step, syntax

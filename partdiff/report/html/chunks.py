@@ -5,15 +5,15 @@ from __future__ import annotations
 import itertools
 
 from partdiff.report.html.diagram import Diagram
-from partdiff.report.html.dot import Piece
+from partdiff.report.html.dot import Chunk
 
 _LARGEST_WHOLE = 800
-_LARGEST_PIECE = 150
+_LARGEST_CHUNK = 150
 _ROWS_CROSSED_PER_BOX = 3
 
 
-def cut(diagram: Diagram) -> list[Piece]:
-    """Consecutive boxes, parted where the fewest arrows pass. Some arrows are in no piece."""
+def cut(diagram: Diagram) -> list[Chunk]:
+    """Consecutive boxes, parted where the fewest arrows pass. Some arrows are in no chunk."""
     total = len(diagram.boxes)
     opened = [0] * (total + 1)
     for arrow in diagram.arrows:
@@ -21,11 +21,11 @@ def cut(diagram: Diagram) -> list[Piece]:
         opened[arrow.head + 1] -= 1
     passing = list(itertools.accumulate(opened))
     starts = [0]
-    while total > _LARGEST_WHOLE and total - starts[-1] > _LARGEST_PIECE:
-        last = starts[-1] + _LARGEST_PIECE
-        starts.append(min(range(last, last - _LARGEST_PIECE // 2, -1), key=passing.__getitem__))
+    while total > _LARGEST_WHOLE and total - starts[-1] > _LARGEST_CHUNK:
+        last = starts[-1] + _LARGEST_CHUNK
+        starts.append(min(range(last, last - _LARGEST_CHUNK // 2, -1), key=passing.__getitem__))
     spans = [range(start, stop) for start, stop in itertools.pairwise([*starts, total])]
-    return [Piece(boxes, _affordable_arrows(diagram, boxes)) for boxes in spans if boxes]
+    return [Chunk(boxes, _affordable_arrows(diagram, boxes)) for boxes in spans if boxes]
 
 
 def _affordable_arrows(diagram: Diagram, boxes: range) -> list[int]:

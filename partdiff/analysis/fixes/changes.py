@@ -7,8 +7,8 @@ import shlex
 from collections.abc import Iterable
 
 from partdiff import catalog
-from partdiff.analysis.english import listing
 from partdiff.analysis.results import Fix, FixStatus
+from partdiff.analysis.wording.english import listing
 from partdiff.catalog.backend import Option
 from partdiff.catalog.codegen.script import snippet
 from partdiff.catalog.replacement.step import order

@@ -7,8 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from partdiff.analysis.causes import different_models
-from partdiff.analysis.compare import Comparison, View
+from partdiff.analysis.compare.views import Comparison, View
 from partdiff.analysis.results import Difference, Differences, Kind
 from partdiff.snapshot import Node, ops
 
@@ -16,7 +15,7 @@ from partdiff.snapshot import Node, ops
 def differences(comparison: Comparison) -> Differences:
     """How the right side is placed, against the left. Both must have been partitioned."""
     views = comparison.left, comparison.right
-    if different_models.unrelated(comparison.right):
+    if comparison.right.unrelated:
         return Differences([Difference("incomparable", "right")])
     return Differences(
         lags(comparison.right),
@@ -73,8 +72,8 @@ def _weights(layer: Node, resized: bool) -> float:
 
 
 def _rebuilt(view: View) -> list[Node]:
-    if different_models.compares_builds(view):
-        return different_models.changed(view)
+    if view.compares_builds:
+        return view.changed
     return [layer for layer in view.unmatched_layers if view.side.offloaded(layer)]
 
 

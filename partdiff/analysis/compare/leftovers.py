@@ -22,7 +22,7 @@ class Leftovers:
     """By node: the operators that do its work on the other side."""
     extra: list[Node] = field(default_factory=list)
     """Operators with nothing like them on the other side."""
-    rivals: list[tuple[list[Node], list[Node]]] = field(default_factory=list)
+    counterparts: list[tuple[list[Node], list[Node]]] = field(default_factory=list)
     """Operators of this side, and those that stand in their place on the other, alike or not."""
 
 
@@ -44,10 +44,10 @@ def sort_leftovers(
                     result.unfolded[anchor] = found[0]
             dropped = [{n.id for n in side} for side in affine]
             nodes = [[n for n in nodes[i] if n.id not in dropped[i]] for i in (0, 1)]
-        for rivals in [nodes] if all(scales) else [nodes, affine]:
-            if all(rivals):
-                results[0].rivals.append((rivals[0], rivals[1]))
-                results[1].rivals.append((rivals[1], rivals[0]))
+        for counterparts in [nodes] if all(scales) else [nodes, affine]:
+            if all(counterparts):
+                results[0].counterparts.append((counterparts[0], counterparts[1]))
+                results[1].counterparts.append((counterparts[1], counterparts[0]))
         alike = all(nodes) and (resized or len({side[-1].type.elements for side in nodes}) == 1)
         for result, ours, theirs in zip(results, nodes, nodes[::-1], strict=True):
             if alike:

@@ -1,20 +1,19 @@
-"""What a cause is, and what it is shown."""
+"""What a cause is shown: one side under examination, and the operators that need explaining."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from partdiff import catalog
 from partdiff.analysis.compare import Gap, View
-from partdiff.analysis.formula import lines
-from partdiff.analysis.fragment_places import FragmentPlaces
-from partdiff.analysis.knowledge import Knowledge, Rival
-from partdiff.analysis.links import Hinges
+from partdiff.analysis.diagnosis.knowledge import Counterpart, FragmentPlaces, Knowledge
+from partdiff.analysis.diagnosis.links import NodeSets
 from partdiff.analysis.placed import PlacedGraph, attempt_of
 from partdiff.analysis.results import Finding, Proof, Role
+from partdiff.analysis.wording.formula import lines
 from partdiff.catalog.replacement.spellings import Spelled, spelling_at
 from partdiff.snapshot import Node, Remedy, RuleVerdict, ops
 
@@ -28,7 +27,7 @@ class Diagnosis:
     known: Knowledge = field(default_factory=Knowledge)
     findings: list[Finding] = field(default_factory=list)
     """What has been found so far."""
-    hinges: dict[str, Hinges] = field(default_factory=dict)
+    follows_from: dict[str, NodeSets] = field(default_factory=dict)
     """By a finding's id."""
     memo: dict[str, Any] = field(default_factory=dict)
     """Whole-graph facts that a cause works out once."""
@@ -41,9 +40,11 @@ class Diagnosis:
     def places(self) -> FragmentPlaces:
         return FragmentPlaces(self.side, self.known)
 
-    def side_by_side(self, rival: Rival) -> tuple[list[str], list[str]]:
+    def side_by_side(self, counterpart: Counterpart) -> tuple[list[str], list[str]]:
         assert self.view is not None
-        return lines(self.side.snapshot, rival.ours), lines(self.view.other.snapshot, rival.theirs)
+        return lines(self.side.snapshot, counterpart.ours), lines(
+            self.view.other.snapshot, counterpart.theirs
+        )
 
     def once(self, name: str, work: Callable[[Diagnosis], Any]) -> Any:
         if name not in self.memo:
@@ -63,7 +64,7 @@ class Diagnosis:
         notes: Iterable[str] = (),
         help: str = "",
         remedies: Iterable[Remedy] = (),
-        hinges: Hinges = (),
+        follows_from: NodeSets = (),
         fragments: tuple[list[str], list[str]] | None = None,
         proof: Proof = "",
     ) -> Finding:
@@ -74,8 +75,8 @@ class Diagnosis:
         if self.side.snapshot.evidence == "inferred":  # a dump does not say what the file had
             introduced_by = "unknown"
         ordered = sorted({n.id: n for n in nodes}.values(), key=lambda node: not ops.is_layer(node))
-        name = f"{self.side.name} {len(self.hinges)}"
-        self.hinges[name] = hinges
+        name = f"{self.side.name} {len(self.follows_from)}"
+        self.follows_from[name] = follows_from
         return Finding(
             code,
             role,
@@ -96,7 +97,7 @@ class Diagnosis:
 
 
 def _further(nodes: list[Node], check: RuleVerdict | None) -> list[str]:
-    """So that the user does not mend one attribute only to meet the next."""
+    """So that the user does not fix one attribute only to meet the next."""
     judged = [node for node in nodes if any(check is each for each in node.attempts)]
     reasons = dict.fromkeys(verdict.reason for node in judged for verdict in node.further)
     return [f"also refused: {reason}" for reason in reasons]
@@ -178,25 +179,3 @@ def remedies_for(blockers: list[Blocker]) -> list[Remedy]:
 
 def nodes_of(blockers: list[Blocker]) -> list[Node]:
     return list({blocker.node.id: blocker.node for blocker in blockers}.values())
-
-
-@dataclass(frozen=True)
-class Cause:
-    code: str
-    doc: str
-    """A summary line and plain paragraphs, for `partdiff explain` and the reference page."""
-    claim: Callable[[Blocker], Hashable | None] = lambda _: None
-    """A key if this cause explains the blocker. Blockers with one key make one finding."""
-    describe: Callable[[Diagnosis, list[Blocker]], Finding] | None = None
-    survey: Callable[[Diagnosis], Iterable[Finding]] = lambda _: ()
-    """Findings about the side as a whole. Runs after every blocker has been claimed."""
-    removable: bool = False
-    """Its first remedy takes the cause away and does nothing else, so running that tests it."""
-
-    @property
-    def summary(self) -> str:
-        return self.paragraphs[0]
-
-    @property
-    def paragraphs(self) -> list[str]:
-        return [" ".join(paragraph.split()) for paragraph in (self.doc or "").split("\n\n")]

@@ -1,0 +1,6 @@
+"""What every cause works with: the side under examination, its blockers, and what is known."""
+
+from partdiff.analysis.diagnosis.blockers import Blocker, Diagnosis, nodes_of, remedies_for
+from partdiff.analysis.diagnosis.cause import Cause
+
+__all__ = ["Blocker", "Cause", "Diagnosis", "nodes_of", "remedies_for"]

@@ -1,0 +1,1 @@
+"""Puts counts, operators and fragments into words."""
