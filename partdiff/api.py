@@ -98,7 +98,9 @@ def compare_backends(*models: Source, **keywords: Unpack[Keywords]) -> dict[str,
     config = dataclasses.replace(Config(**keywords), backend=None)
     if len(models) not in (1, 2) or config.options:
         raise PartdiffError("backend 'all' takes one or two models, and no options.")
-    names = [b.name for b in backends(config.engine or "relay") if b.name != "patterns"]
+    names = [
+        b.name for b in backends(config.engine or catalog.DEFAULT_ENGINE) if not b.needs_options
+    ]
 
     def run_all(model: OpenedModel) -> list[Snapshot]:
         if not isinstance(model.content, Runnable):
@@ -140,7 +142,7 @@ def load_graph(model: Source, **keywords: Unpack[Keywords]) -> Graph:
     return snapshot.partitioned
 
 
-def backends(engine: str = "relay") -> list[Backend]:
+def backends(engine: str = catalog.DEFAULT_ENGINE) -> list[Backend]:
     return list(catalog.backends(engine).values())
 
 

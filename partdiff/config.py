@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, make_dataclass, replace
 from functools import partial
 from typing import Annotated, Any, Literal, TypedDict, get_args, get_type_hints
 
+from partdiff.catalog import DEFAULT_ENGINE, ENGINES
 from partdiff.errors import PartdiffError
 
 SIDES = ("left", "right")
@@ -73,7 +74,7 @@ class _Pipeline(TypedDict, total=False):
         False, "--rerun", "Rebuild a dump or snapshot with seeded weights, and run the backend.",
         "true")]
     engine: Annotated[str | None, Option(
-        None, "--engine", "[default: relay]", '"relax"', choices=("relay", "relax"))]
+        None, "--engine", f"[default: {DEFAULT_ENGINE}]", f'"{ENGINES[-1]}"', choices=ENGINES)]
     plugins: Annotated[Sequence[File], Option(
         [], "--plugin FILE.py", "Python to load first, for custom operators and patterns.",
         '["ops.py"]')]

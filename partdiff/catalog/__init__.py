@@ -13,6 +13,8 @@ from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.snapshot import Graph, Node, Remedy, RuleVerdict
 
 ENGINES = ("relay", "relax")
+"""Each has a `declaration`. A Python that could serve several is taken for the first."""
+DEFAULT_ENGINE = ENGINES[0]
 ADDED_REWRITES: Dict[str, Rewrite] = {}
 """By the plugins that this process has loaded."""
 
@@ -21,6 +23,10 @@ def find_engine(name: str) -> Engine:
     if name not in ENGINES:
         raise PartdiffError(f"unknown engine '{name}'. {did_you_mean(name, ENGINES)}")
     return importlib.import_module(f"{__name__}.{name}.declaration").ENGINE
+
+
+def engines() -> List[Engine]:
+    return list(map(find_engine, ENGINES))
 
 
 def backends(engine: str) -> Dict[str, Backend]:
@@ -44,7 +50,7 @@ def unknown_backend(name: str, known: Iterable[str]) -> PartdiffError:
 def is_unlisted(engine: str, backend: str) -> bool:
     """A name for which the worker's TVM may have a `partition_for_NAME`."""
     is_name = backend != "" and not is_rules(backend) and not is_function(backend)
-    has_unlisted = bool(find_engine(engine).unlisted_backends_in)
+    has_unlisted = bool(find_engine(engine).backends_package)
     return has_unlisted and is_name and backend not in backends(engine)
 
 

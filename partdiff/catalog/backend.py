@@ -70,6 +70,8 @@ class Backend:
     options: Tuple[Option, ...] = ()
     call: str = ""
     """The line of Python by which a user runs this pipeline, without its options."""
+    needs_options: bool = False
+    """Whether it cannot run with its defaults. `--backend all` then leaves it out."""
 
     def resolve(self, given: Mapping[str, Any]) -> Dict[str, Any]:
         """Every option's value, typed, with defaults filled in."""

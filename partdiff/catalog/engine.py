@@ -2,13 +2,14 @@
 
 An engine is a compiler whose partitioning partdiff observes. It has two folders, named after it.
 `catalog/NAME/declaration.py` holds its `ENGINE`, which loads without the compiler.
-`worker/NAME/engine.py` runs it: see `worker.open_model.WorkerEngine`. Other code asks these two.
+`worker/NAME/engine.py` runs it: see `worker.server.WorkerEngine`. Other code asks these two.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Optional, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Callable, NamedTuple, Optional, Sequence, Tuple
 
 from partdiff.errors import PartdiffError
 
@@ -30,22 +31,67 @@ class OperatorStyle:
     """After their data, these operators take numbers and lists as operands, not as attributes."""
 
 
+class OwnEnvironment(NamedTuple):
+    """For an engine that cannot share partdiff's Python. It is set up on first use."""
+
+    requirements: Path
+    size: str
+    """Such as "400 MB"."""
+    main_packages: str
+    """What a user's own Python needs in its place, as a list in words."""
+
+
+class OptionalPackage(NamedTuple):
+    """A package without which an engine works, and which `doctor` looks for."""
+
+    module: str
+    title: str
+    without_it: str
+    next_step: str
+
+
+@dataclass(frozen=True)
+class Installation:
+    """Where an engine's compiler comes from, and how `doctor` judges it."""
+
+    module: str
+    """A Python that has this module serves the engine."""
+    own_environment: Optional[OwnEnvironment] = None
+    """None if the compiler is installed with partdiff."""
+    version_problem: Callable[[str], Optional[Tuple[str, str]]] = lambda _: None
+    """What is wrong with a version, and the next step."""
+    tested_version: str = ""
+    """Such as "0.19", if others are allowed too."""
+    optional_packages: Sequence[OptionalPackage] = ()
+
+
 @dataclass(frozen=True)
 class Engine:
     """The defaults are those of an engine that can only run its listed backends."""
 
     name: str
     title: str
+    installation: Installation
     backends: Sequence[Backend]
+
     rewrites: Sequence[Rewrite] = ()
     """In the order in which they are best run."""
     spellings: Sequence[Spelling] = ()
     operators: OperatorStyle = OperatorStyle()
     generated_code: Optional[EngineCode] = None
     """None if it has no steps and no scripts."""
-    unlisted_backends_in: str = ""
-    """The package whose module NAME may have a `partition_for_NAME` that is not listed."""
+
+    backends_package: str = ""
+    """The package whose module NAME may have a `partition_for_NAME`, listed or not."""
+    require_unlisted: Callable[[str], object] = lambda _: None
+    """Raises for a name that the compiler in partdiff's own Python has no such function for."""
     runs_rules_files: bool = False
+    rebuilds_graphs: bool = False
+    """Whether `--rerun` can make a model of a dump or a snapshot."""
+    depends_on_level: bool = False
+    """Whether `--opt-level` commonly changes a placement, so that reports should give it."""
+    converted_formats: Sequence[str] = ()
+    """The formats that it reads only after TensorFlow has converted them to TFLite."""
 
     @property
     def code(self) -> EngineCode:

@@ -33,7 +33,7 @@ class Event(Message):
 
 @dataclass
 class Loaded(Event):
-    """TVM is imported, from these files and with these folders on the search path."""
+    """The engine is imported, from these files and with these folders on the search path."""
 
     versions: Dict[str, str]
     paths: List[str]

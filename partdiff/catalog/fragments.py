@@ -29,7 +29,7 @@ class FindIdentities(Task[List[Fragment]]):
 
 
 @dataclass
-class Transplant(Task[List[str]]):
+class DeriveReplacements(Task[List[str]]):
     """For each pair, the replacement that gives this model the better one's fragment, or ""."""
 
     pairs: List[FragmentPair]
@@ -38,7 +38,7 @@ class Transplant(Task[List[str]]):
     """None if both fragments are this model's."""
 
     def run(self, model: Any) -> List[str]:
-        return model.transplant(self)
+        return model.derive_replacements(self)
 
 
 @dataclass

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import click
 
+from partdiff import catalog
+
 
 @click.command()
 @click.argument("code", required=False)
@@ -23,10 +25,14 @@ def explain(code: str | None, format: str) -> None:
 
 
 @click.command()
-@click.option("--engine", type=click.Choice(["relay", "relax"]), default="relay", show_default=True)
+@click.option(
+    "--engine",
+    type=click.Choice(catalog.ENGINES),
+    default=catalog.DEFAULT_ENGINE,
+    show_default=True,
+)
 def backends(engine: str) -> None:
     """List the backends with their options, and the rewrites for --before."""
-    from partdiff import catalog
     from partdiff.report.console import open_console, paragraph, table
 
     console = open_console()
@@ -39,7 +45,7 @@ def backends(engine: str) -> None:
             setting = f"{option.name}={default}", "cyan"
             paragraph(console, setting, f"  {option.help}{choices}", indent=2, hang=4)
     paragraph(console, ("FILE.py:function", "bold"), ": your own function of (mod, params)")
-    if engine == "relay":
+    if catalog.find_engine(engine).runs_rules_files:
         paragraph(console, ("FILE.toml", "bold"), ": a rules file that describes an accelerator")
     paragraph(console, ("all", "bold"), ": every named backend, in one table")
     console.print()

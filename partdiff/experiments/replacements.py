@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from partdiff.catalog.fragments import Transplant
+from partdiff.catalog.fragments import DeriveReplacements
 from partdiff.catalog.replacement import writing
 from partdiff.catalog.replacement.step import NAME
 from partdiff.experiments.models import Runnable
@@ -33,7 +33,7 @@ def replacements(
         return bool(ours) and list(map(_spelling, ours)) != list(map(_spelling, theirs))
 
     equal = [pair for pair in pairs if pair.status == "equal" and differs(pair)]
-    return _asked(worse, Transplant(equal, worse_is_left, better.session.as_second()))
+    return _asked(worse, DeriveReplacements(equal, worse_is_left, better.session.as_second()))
 
 
 def removal(
@@ -46,7 +46,7 @@ def removal(
         if model is None or len(fragment.inputs) != 1:
             return None
     pair = FragmentPair(fragment, Fragment(fragment.inputs, fragment.inputs[0]), "equal")
-    steps = _asked(model, Transplant([pair]))
+    steps = _asked(model, DeriveReplacements([pair]))
     return steps if isinstance(steps, TaskFailure) else steps.get(pair)
 
 
@@ -54,7 +54,7 @@ def _spelling(node: Node) -> object:
     return node.op, node.attrs, [(each.type, each.value) for each in node.inputs]
 
 
-def _asked(model: Runnable, task: Transplant) -> dict[FragmentPair, Step] | TaskFailure:
+def _asked(model: Runnable, task: DeriveReplacements) -> dict[FragmentPair, Step] | TaskFailure:
     answer = model.session.ask(task, "writing replacements") if task.pairs else []
     if isinstance(answer, TaskFailure):
         return answer

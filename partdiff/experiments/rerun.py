@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from partdiff import catalog
 from partdiff.analysis.compare import Comparison
 from partdiff.analysis.compare.differences import differences
 from partdiff.analysis.figures import totals
@@ -90,8 +91,9 @@ class Rerun:
         stored = self._stored
         if stored.model.format == "graph-json":
             return "graph JSON does not record operators' attributes"
-        if "relax" in (stored.settings.engine, config.engine):
-            return "only Relay graphs can be rebuilt"
+        able = {each.name: each.title for each in catalog.engines() if each.rebuilds_graphs}
+        if not {stored.settings.engine, config.engine or stored.settings.engine} <= able.keys():
+            return f"only {' or '.join(able.values())} graphs can be rebuilt"
         if not (config.backend or stored.settings.backend) or not self._graph.nodes:
             return "it names no backend; give --backend" if self._graph.nodes else "it has no graph"
         for node in self._graph.nodes:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
+from partdiff import catalog
 from partdiff.analysis.fragments import landmarks
 from partdiff.catalog.fragments import ReadGraphs, VerifyImport, VerifyPair
 from partdiff.errors import PartdiffError
@@ -104,5 +105,5 @@ def _alone(model: Runnable) -> Verification | Failure:
 def _keeps_names(model: Runnable) -> bool:
     """Whether each operator of the import holds the result of the node that it is named for."""
     settings = model.pipeline.settings
-    converted = settings.engine == "relax" and model.session.model.format in _TENSORFLOW
+    converted = model.session.model.format in catalog.find_engine(settings.engine).converted_formats
     return not converted and not settings.before

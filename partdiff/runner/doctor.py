@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from partdiff.catalog.relay import versions
+from partdiff import catalog
+from partdiff.catalog.engine import Engine, OptionalPackage
 from partdiff.runner import cache
-from partdiff.runner.environment import relax_environment
+from partdiff.runner.environment import environment_of
 from partdiff.runner.interpreter import Interpreter, find_interpreter
 from partdiff.runner.probe import Probe, probe
 
@@ -22,7 +23,7 @@ _REINSTALL = "Reinstall partdiff in a new virtual environment."
 @dataclass(frozen=True)
 class Observation:
     section: str
-    """"relay", "relax", "tools", or "python" for a `--python` that serves neither engine."""
+    """An engine's name, "tools", or "python" for a `--python` that serves no engine."""
     subject: str
     status: Literal["ok", "absent", "problem"]
     """"absent" is something optional, or something that is set up on first use."""
@@ -40,42 +41,47 @@ class Examination:
 
 
 def examine(python: str | os.PathLike[str] | None = None, *, verbose: bool = False) -> Examination:
-    """Both engines, the tools and the cache. `python` stands for the engine whose TVM it has.
+    """The engines, the tools and the cache. `python` stands for the engine whose TVM it has.
 
     `verbose` adds each change that partdiff makes to TVM, ONNX or TensorFlow.
     """
-    managed = relax_environment()
-    own = find_interpreter("relay", None)
-    interpreters = {"relay": own}
-    if managed.is_ready:
-        interpreters["relax"] = find_interpreter("relax", None)
+    interpreters = {}
+    for engine in catalog.engines():
+        own = environment_of(engine)
+        if own is None or own.is_ready:
+            interpreters[engine.name] = find_interpreter(engine.name, None)
     if python is not None:
-        interpreters["python"] = find_interpreter("relay", os.fspath(python))
+        interpreters["python"] = find_interpreter(catalog.DEFAULT_ENGINE, os.fspath(python))
     with ThreadPoolExecutor() as pool:
         seen = pool.map(lambda each: probe(each, verbose), interpreters.values())
         probes = dict(zip(interpreters, seen, strict=True))
-    converter = probes["relay"].packages.get("tensorflow", "")
-    if python is not None and (engine := probes["python"].engine):
-        interpreters[engine], probes[engine] = interpreters.pop("python"), probes.pop("python")
+    converter = probes[catalog.DEFAULT_ENGINE].packages.get("tensorflow", "")
+    if python is not None and (served := probes["python"].engine):
+        interpreters[served], probes[served] = interpreters.pop("python"), probes.pop("python")
     found = []
-    for section in ("python", "relay", "relax"):
-        if section in probes:
-            found += _interpreter(section, interpreters[section], probes[section], converter)
-        elif section == "relax":
-            state = "half set up" if managed.folder.exists() else "not set up yet"
-            step = f"The first run with --engine relax installs {', '.join(managed.pins[:4])}."
-            detail = f"{state} ({managed.folder})"
-            found.append(Observation(section, "TVM", "absent", detail, step))
+    if "python" in probes:
+        found += _interpreter(None, interpreters["python"], probes["python"], converter)
+    for engine in catalog.engines():
+        if engine.name in probes:
+            found += _interpreter(engine, interpreters[engine.name], probes[engine.name], converter)
+        elif own := environment_of(engine):
+            state = "half set up" if own.folder.exists() else "not set up yet"
+            step = f"The first run with --engine {engine.name} installs {', '.join(own.pins[:4])}."
+            found.append(Observation(engine.name, "TVM", "absent", f"{state} ({own.folder})", step))
     return Examination([*found, _graphviz(), _cache()])
 
 
-def _interpreter(section: str, at: Interpreter, seen: Probe, converter: str) -> list[Observation]:
+def _interpreter(
+    engine: Engine | None, at: Interpreter, seen: Probe, converter: str
+) -> list[Observation]:
+    """`converter` is the version of partdiff's own TensorFlow."""
+    section = engine.name if engine else "python"
     if not seen.python:
         step = "Give --python the path of a Python 3.8 or newer that has TVM."
         return [Observation(section, "Python", "problem", f"{at.python}: {seen.error}", step)]
     found = [
         Observation(section, "Python", "ok", f"{seen.python} ({at.python})"),
-        _tvm(section, at, seen),
+        _tvm(engine, at, seen),
     ]
     if seen.tvm and not seen.llvm:
         step = "To have fixes checked numerically, build TVM with USE_LLVM."
@@ -83,30 +89,37 @@ def _interpreter(section: str, at: Interpreter, seen: Probe, converter: str) -> 
     for package, models in _FORMATS.items():
         if package in seen.packages:
             found.append(Observation(section, package, "ok", seen.packages[package]))
-        elif section == "relax" and package == "tensorflow" and converter:
+        elif engine and engine.converted_formats and package == "tensorflow" and converter:
             detail = f"{converter} (partdiff's own, which converts frozen graphs to TFLite)"
             found.append(Observation(section, package, "ok", detail))
         else:
             step = f"For {models}, run: {_pip(at)} install {package}"
             found.append(Observation(section, package, "absent", "not installed", step))
-    if section == "relay":
-        found.append(_pyxir(seen))
+    if engine:
+        found += [_optional(section, each, seen) for each in engine.installation.optional_packages]
     for target, reason, exists in seen.patches:
         found.append(Observation(section, "patch", "ok" if exists else "absent", target, reason))
     return found
 
 
-def _tvm(section: str, at: Interpreter, seen: Probe) -> Observation:
+def _tvm(engine: Engine | None, at: Interpreter, seen: Probe) -> Observation:
+    section = engine.name if engine else "python"
+
     def problem(detail: str, step: str) -> Observation:
         afresh = f"Delete {Path(at.python).parent.parent}. The next run sets it up again."
         return Observation(section, "TVM", "problem", detail, afresh if at.isolated else step)
 
     names = " and ".join(" ".join(pair) for pair in sorted(seen.distributions.items()))
     if len(seen.distributions) > 1:
+        apart = "".join(
+            f" {each.title} gets an environment of its own with --engine {each.name}."
+            for each in catalog.engines()
+            if each.installation.own_environment
+        )
         return problem(
             f"two TVMs are installed over each other in {seen.location}: {names}",
             f"Run: {_pip(at)} uninstall {' '.join(sorted(seen.distributions))}, then install one "
-            "of them again. Relax gets an environment of its own with --engine relax.",
+            f"of them again.{apart}",
         )
     if not seen.location:
         step = "Install TVM there, or put its python folder on PYTHONPATH."
@@ -116,22 +129,25 @@ def _tvm(section: str, at: Interpreter, seen: Probe) -> Observation:
         if "apache-tvm" in seen.distributions:
             step += " apache-tvm needs the apache-tvm-ffi of its own time, not the newest."
         return problem(f"{seen.location} does not load: {seen.error}", step)
-    if versions.is_older(seen.tvm):
-        return problem(versions.too_old(seen.tvm), versions.USE_A_DUMP)
+    if engine and (wrong := engine.installation.version_problem(seen.tvm)):
+        return problem(*wrong)
     if seen.engine != section:
         return problem(
             f"{seen.tvm} ({seen.location}) is for the {seen.engine} engine",
             f"Take it off PYTHONPATH if it is there. Otherwise: {_REINSTALL}",
         )
-    untested = "; only 0.19 is tested" * (section == "relay" and not seen.tvm.startswith("0.19."))
-    return Observation(section, "TVM", "ok", f"{seen.tvm} ({names or seen.location}){untested}")
+    detail = f"{seen.tvm} ({names or seen.location})"
+    tested = engine.installation.tested_version if engine else ""
+    if tested and not seen.tvm.startswith(f"{tested}."):
+        detail += f"; only {tested} is tested"
+    return Observation(section, "TVM", "ok", detail)
 
 
-def _pyxir(seen: Probe) -> Observation:
-    if "pyxir" in seen.packages:
-        return Observation("relay", "PyXIR", "ok", seen.packages["pyxir"])
-    step = "To run the real one, give --python a Python that has PyXIR and TVM 0.16 to 0.19."
-    return Observation("relay", "PyXIR", "absent", "not installed, so vitis_ai is modelled", step)
+def _optional(section: str, package: OptionalPackage, seen: Probe) -> Observation:
+    if package.module in seen.packages:
+        return Observation(section, package.title, "ok", seen.packages[package.module])
+    detail = f"not installed, so {package.without_it}"
+    return Observation(section, package.title, "absent", detail, package.next_step)
 
 
 def _graphviz() -> Observation:

@@ -1,4 +1,4 @@
-"""The Relax engine's own virtual environment, since both TVM distributions install as `tvm`."""
+"""The virtual environment of an engine whose compiler cannot be installed beside partdiff's."""
 
 from __future__ import annotations
 
@@ -14,11 +14,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from partdiff.catalog.engine import Engine, OwnEnvironment
 from partdiff.errors import PartdiffError
 from partdiff.files import write_atomically
 from partdiff.runner.cache import store
-
-REQUIREMENTS = Path(__file__).with_name("relax-requirements.txt")
 
 # These would send the packages elsewhere, or make the installer think that they are there.
 _DIVERSIONS = ("PYTHONPATH", "PYTHONHOME", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_USER")
@@ -29,18 +28,22 @@ class Environment:
     """A folder named after all that decides its content, so it is never updated in place."""
 
     parent: Path
-    requirements: Path = REQUIREMENTS
+    engine: Engine
+    contents: OwnEnvironment
 
     @property
     def pins(self) -> list[str]:
-        lines = self.requirements.read_text("utf-8").splitlines()
+        lines = self.contents.requirements.read_text("utf-8").splitlines()
         return [line for line in lines if line and not line.startswith("#")]
 
     @property
     def folder(self) -> Path:
         content = " ".join([platform.machine(), *self.pins]).encode()
         version = "".join(platform.python_version_tuple()[:2])
-        return self.parent / f"relax-py{version}-{hashlib.sha256(content).hexdigest()[:10]}"
+        return (
+            self.parent
+            / f"{self.engine.name}-py{version}-{hashlib.sha256(content).hexdigest()[:10]}"
+        )
 
     @property
     def python(self) -> Path:
@@ -67,7 +70,7 @@ class Environment:
                     self._set_up(announce, lock.fileno())
         except OSError as error:
             raise PartdiffError(
-                f"{self.folder}: cannot set up the Relax environment: {error.strerror or error}. "
+                f"{self._cannot}: {error.strerror or error}. "
                 "Point PARTDIFF_ENVS at a folder that you can write to."
             ) from None
         return self.python
@@ -76,14 +79,18 @@ class Environment:
     def _mark(self) -> Path:
         return self.folder / "partdiff-installed.txt"
 
+    @property
+    def _cannot(self) -> str:
+        return f"{self.folder}: cannot set up the {self.engine.title} environment"
+
     def _set_up(self, announce: Callable[[str], None], lock: int) -> None:
         if self.folder.exists():
-            announce("The Relax environment is incomplete, so it is set up again.")
+            announce(f"The {self.engine.title} environment is incomplete, so it is set up again.")
             self._mark.unlink(missing_ok=True)
             shutil.rmtree(self.folder)
         announce(
-            f"Setting up the Relax engine in {self.folder} (once, about 400 MB). "
-            f"Installing {', '.join(self.pins)}."
+            f"Setting up the {self.engine.title} engine in {self.folder} "
+            f"(once, about {self.contents.size}). Installing {', '.join(self.pins)}."
         )
         variables = {name: value for name, value in os.environ.items() if name not in _DIVERSIONS}
         for command in self._commands():
@@ -101,16 +108,16 @@ class Environment:
             if done.returncode:
                 shutil.rmtree(self.folder, ignore_errors=True)
                 raise PartdiffError(
-                    f"{self.folder}: cannot set up the Relax environment: {_complaint(done)}. "
+                    f"{self._cannot}: {_complaint(done)}. "
                     "This one step needs your package index. Try again when it can be reached, "
-                    "or give --python a Python that has apache-tvm, onnx and tflite."
+                    f"or give --python a Python that has {self.contents.main_packages}."
                 )
         write_atomically(self._mark, "".join(f"{pin}\n" for pin in self.pins))
 
     def _commands(self) -> list[list[str]]:
         """Use whichever installer is at hand: some Pythons have neither pip nor ensurepip."""
         create, python = [sys.executable, "-I", "-m", "venv", str(self.folder)], str(self.python)
-        wanted = ["--only-binary", ":all:", "--no-deps", "-r", str(self.requirements)]
+        wanted = ["--only-binary", ":all:", "--no-deps", "-r", str(self.contents.requirements)]
         pip = ["install", "--no-user", "--no-input", "--disable-pip-version-check", *wanted]
         if importlib.util.find_spec("pip"):
             install = [sys.executable, "-P", "-m", "pip", "--python", python, *pip]
@@ -121,8 +128,11 @@ class Environment:
         return [[*create, "--without-pip"], install]
 
 
-def relax_environment() -> Environment:
-    return Environment(store.chosen_folder("PARTDIFF_ENVS") or store.folder() / "envs")
+def environment_of(engine: Engine) -> Environment | None:
+    """None if the engine runs in partdiff's own Python."""
+    contents = engine.installation.own_environment
+    parent = store.chosen_folder("PARTDIFF_ENVS") or store.folder() / "envs"
+    return Environment(parent, engine, contents) if contents else None
 
 
 def _complaint(done: subprocess.CompletedProcess[str]) -> str:

@@ -9,8 +9,9 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from partdiff import catalog
 from partdiff.errors import PartdiffError
-from partdiff.runner.environment import relax_environment
+from partdiff.runner.environment import environment_of
 
 _FORCED = {
     "TOPHUB_LOCATION": "NONE",  # or TVM tries to download tuning logs
@@ -56,9 +57,9 @@ class Interpreter:
 def find_interpreter(
     engine: str, python: str | None, announce: Callable[[str], None] = lambda _: None
 ) -> Interpreter:
-    """Sets up the Relax environment on first need, and tells `announce` what it installs."""
-    if python is None and engine == "relax":
-        return Interpreter(engine, str(relax_environment().ensure(announce)), isolated=True)
+    """Sets up an engine's own environment on first need, and tells `announce` what it installs."""
+    if python is None and (own := environment_of(catalog.find_engine(engine))):
+        return Interpreter(engine, str(own.ensure(announce)), isolated=True)
     if python is None:
         return Interpreter(engine, sys.executable)
     found = shutil.which(os.path.expanduser(python))  # noqa: PTH111

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import importlib.util
 import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from partdiff import catalog
-from partdiff.catalog.relay import unlisted
 from partdiff.catalog.requests import PipelineRequest
 from partdiff.config import Config
 from partdiff.errors import PartdiffError
@@ -28,8 +26,7 @@ def pipeline_for(config: Config, side: str, inherited: Settings | None) -> Pipel
         _check_step(engine, step)
     options = resolve_options(engine, backend, {**base.options, **config.options})
     if catalog.is_unlisted(engine, backend) and not (config.python or config.plugins):
-        spec = importlib.util.find_spec("tvm")  # the worker's own, so a typo need not wait for it
-        unlisted.module_of(backend, Path(spec.origin if spec and spec.origin else "").parent)
+        catalog.find_engine(engine).require_unlisted(backend)  # a typo need not wait for a worker
     level = base.opt_level if config.opt_level is None else config.opt_level
     rules = {}
     if catalog.is_rules(backend):
@@ -45,8 +42,9 @@ def resolve_options(engine: str, backend: str, given: Mapping[str, Any]) -> dict
     if catalog.is_function(backend) or catalog.is_unlisted(engine, backend):
         require_source(backend.rpartition(":")[0])
         return {name: _literal(value) for name, value in given.items()}
-    if catalog.is_rules(backend) and engine != "relay":
-        raise PartdiffError(f"{backend}: rules files need the Relay engine. Leave out --engine.")
+    if catalog.is_rules(backend) and not catalog.find_engine(engine).runs_rules_files:
+        able = " or ".join(each.title for each in catalog.engines() if each.runs_rules_files)
+        raise PartdiffError(f"{backend}: rules files need the {able} engine. Leave out --engine.")
     if backend and not catalog.is_rules(backend):
         return catalog.find_backend(engine, backend).resolve(given)
     if given:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from partdiff import catalog
 from partdiff.runner.interpreter import Interpreter
 
 _SCRIPT = Path(__file__).parent.parent / "worker" / "probe.py"
@@ -38,8 +39,12 @@ class Probe:
 
 
 def probe(interpreter: Interpreter, patches: bool = False) -> Probe:
+    modules = {engine.name: engine.installation.module for engine in catalog.engines()}
+    arguments = [str(_SCRIPT), json.dumps(modules)]
+    if patches:
+        arguments.append("--patches")
     try:
-        done = interpreter.run([str(_SCRIPT), *["--patches"] * patches], _SECONDS)
+        done = interpreter.run(arguments, _SECONDS)
     except subprocess.TimeoutExpired:
         return Probe(error=f"it gave no answer in {_SECONDS} s")
     except OSError as error:

@@ -40,6 +40,11 @@ def bare(op: str) -> str:
     return _NAMESPACE.sub("", op)
 
 
+def without_engine(op: str) -> str:
+    """The name without an engine's prefix: "nn.conv2d" for `relax.nn.conv2d`."""
+    return op[len("relax.") :] if op.startswith("relax.") else op
+
+
 def meaning(node: Node) -> str:
     """The bare operator. An importer's opaque kernel names its own in the attribute `computes`."""
     return bare(str(node.attrs.get("computes") or node.op))

@@ -34,7 +34,7 @@ class OpenModel(NumericTasks):
         self._partition(request, journal)
 
     def cutter(self) -> Any:
-        return onnx_cutter(self._request, self._journal)
+        return onnx_cutter(self._request, self._journal, self.engine.title)
 
     def _open(self, request: ModelRequest, journal: Journal) -> None:
         self._request, imported = request, self._import(request, journal)

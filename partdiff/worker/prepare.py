@@ -18,6 +18,7 @@ from partdiff.catalog.replacement.code import define_replacement
 from partdiff.catalog.replacement.matching import dotted
 from partdiff.catalog.rewrite import Rewrite
 from partdiff.catalog.shared_rewrites import BIND_PARAMS
+from partdiff.catalog.step_names import CONVERT_LAYOUT
 from partdiff.catalog.writing import SLIM
 from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.snapshot import Settings
@@ -78,7 +79,7 @@ class _PrepareWriter:
 
     def add_step(self, step: str) -> None:
         name, argument = catalog.split_step(step)
-        rewrite = self._rewrites.get("convert-layout" if name == "ConvertLayout" else name)
+        rewrite = self._rewrites.get(CONVERT_LAYOUT if name == "ConvertLayout" else name)
         if catalog.is_function(step):
             imports, call = user_code.as_step(step, "typed(mod)")
             self._source.add("\n".join(imports))

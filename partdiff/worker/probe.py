@@ -1,5 +1,6 @@
 """The script by which `doctor` looks at an interpreter. It prints one JSON object on each line.
 
+Its first argument is a JSON object: for each engine, the module that a Python needs to serve it.
 The facts that need no TVM come first, since importing a broken TVM may abort the process.
 """
 
@@ -13,7 +14,7 @@ import resource
 import runpy
 import sys
 from pathlib import Path
-from typing import Any, Dict, List, Tuple
+from typing import Any, Dict, List, Set, Tuple
 
 MARK = "partdiff-probe "
 _DISTRIBUTIONS = {
@@ -49,7 +50,7 @@ def tvm_owners() -> Dict[str, Dict[str, str]]:
     return owners
 
 
-def patches(here: Path, engine: str) -> List[Tuple[str, str, bool]]:
+def patches(here: Path, other_engines: Set[str]) -> List[Tuple[str, str, bool]]:
     """Each target, the reason to change it, and whether it is there."""
     runpy.run_path(str(here / "launch.py"))["expose_partdiff"]()
     from partdiff.worker.patches import DECLARED
@@ -58,7 +59,7 @@ def patches(here: Path, engine: str) -> List[Tuple[str, str, bool]]:
     for file in sorted(here.rglob("*.py")):
         name = ".".join(file.relative_to(here.parent.parent).with_suffix("").parts)
         declares = re.search(r"\b(Patch|AddedModule)\(", file.read_text("utf-8"))
-        if declares and not {"relay", "relax"}.difference([engine]).intersection(name.split(".")):
+        if declares and other_engines.isdisjoint(name.split(".")):
             try:
                 importlib.import_module(name.replace(".__init__", ""))
             except Exception as error:
@@ -81,13 +82,16 @@ def main() -> None:
     try:
         import tvm
 
-        # TVM 0.19 has an early Relax too, so it is the absence of Relay that tells them apart.
-        engine = "relay" if importlib.util.find_spec("tvm.relay") else "relax"
-        importlib.import_module(f"tvm.{engine}")
+        modules = json.loads(sys.argv[1])
+        served = [name for name in modules if importlib.util.find_spec(modules[name])]
+        if not served:
+            raise ModuleNotFoundError(f"it has neither {' nor '.join(modules.values())}")
+        engine = served[0]
+        importlib.import_module(modules[engine])
         llvm = tvm.get_global_func("target.build.llvm", True) is not None
         say(tvm=str(tvm.__version__), engine=engine, llvm=llvm)
         if "--patches" in sys.argv:
-            say(patches=patches(here, engine))
+            say(patches=patches(here, set(modules) - {engine}))
     except Exception as error:
         lines = str(error).strip().splitlines() or [""]
         say(error=f"{type(error).__name__}: {lines[-1]}")

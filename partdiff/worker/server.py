@@ -12,34 +12,55 @@ import resource
 import socket
 import sys
 import traceback
-from typing import TYPE_CHECKING, Any, Callable, Iterator, List, Tuple
+from typing import Any, Callable, Dict, Iterator, List, Protocol, Tuple, cast
 
 from partdiff.catalog.events import Answered, Exited, Loaded, Opened, Raised, Read, Refused, Started
-from partdiff.catalog.requests import Close, Open, PipelineRequest, Request, Task
+from partdiff.catalog.requests import (
+    Close,
+    ModelRequest,
+    Open,
+    PipelineRequest,
+    Request,
+    Task,
+    TaskModel,
+)
 from partdiff.errors import PartdiffError
 from partdiff.snapshot.codec import encode
 from partdiff.worker import files_read, warming
 from partdiff.worker.failures import describe
 from partdiff.worker.journal import Journal
 
-if TYPE_CHECKING:
-    from partdiff.worker.open_model import OpenModel
-
 # Python's visitors take several frames for each operator on the longest path.
 _RECURSION_LIMIT = 250_000
 
 
+class ServedModel(TaskModel, Protocol):
+    """One open model. It needs only the methods for the tasks that its engine is sent."""
+
+    def partition(self, request: PipelineRequest, journal: Journal) -> None:
+        """Run the pipeline, and fill in the journal's snapshot."""
+
+
+class WorkerEngine(Protocol):
+    """What the module `partdiff.worker.NAME.engine` has. Importing it loads the compiler."""
+
+    VERSIONS: Dict[str, str]
+    """Of the compiler's packages, by name."""
+    Model: Callable[[ModelRequest, Journal], ServedModel]
+    """Opens a model, and tells the journal what it has imported."""
+
+
 def serve(engine_name: str, requests: int, events: int) -> None:
+    """Load the engine, and open one model after another until the parent closes the socket."""
     Journal.current = journal = Journal(events)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
     def run() -> None:
         with _for_keeps():
-            engine = importlib.import_module(f"partdiff.worker.{engine_name}.engine")
-        sys.setrecursionlimit(_RECURSION_LIMIT)  # only now, as importing Relay sets it to 10,000
-        tvm = sys.modules.get("tvm")  # the worker that writes ONNX files has none
-        versions = {"tvm": str(tvm.__version__)} if tvm else {}
-        journal.send(Loaded(versions, files_read.news(), files_read.search_path()))
+            module = importlib.import_module(f"partdiff.worker.{engine_name}.engine")
+        engine = cast(WorkerEngine, module)
+        sys.setrecursionlimit(_RECURSION_LIMIT)  # only now, as importing a compiler may lower it
+        journal.send(Loaded(engine.VERSIONS, files_read.news(), files_read.search_path()))
         for message, _ in _messages(requests):
             assert isinstance(message, Open)
             warming.for_model(engine_name, message.model)
@@ -57,7 +78,7 @@ def _for_keeps() -> Iterator[None]:
     gc.enable()
 
 
-def _hold_model(engine: Any, opening: Open, requests: int, journal: Journal) -> None:
+def _hold_model(engine: WorkerEngine, opening: Open, requests: int, journal: Journal) -> None:
     os.chdir(opening.folder)
     journal.stage("import")
     model = engine.Model(opening.model, journal)
@@ -71,7 +92,7 @@ def _hold_model(engine: Any, opening: Open, requests: int, journal: Journal) -> 
         _start_task(model, task, channel, journal)
 
 
-def _start_task(model: OpenModel, task: Request, channel: List[int], journal: Journal) -> None:
+def _start_task(model: ServedModel, task: Request, channel: List[int], journal: Journal) -> None:
     """A child waits for it, so that the next task can start meanwhile."""
     if os.fork() == 0:
         events, log = channel
@@ -86,7 +107,7 @@ def _start_task(model: OpenModel, task: Request, channel: List[int], journal: Jo
             pass
 
 
-def _run_task(model: OpenModel, task: PipelineRequest | Task[object], journal: Journal) -> None:
+def _run_task(model: ServedModel, task: PipelineRequest | Task[object], journal: Journal) -> None:
     journal.send(Started(os.getpid()))
     answer = Answered()
     if isinstance(task, PipelineRequest):
@@ -108,7 +129,7 @@ def _fork(journal: Journal, work: Callable[..., None], *arguments: Any) -> None:
 
 
 def _finish(journal: Journal, work: Callable[[], None]) -> None:
-    """Do the work and leave the process, skipping the slow destructors of TVM and TensorFlow."""
+    """Do the work and leave the process, skipping the slow destructors of the frameworks."""
     try:
         work()
     except PartdiffError as error:

@@ -30,4 +30,5 @@ def for_run(settings: Settings) -> None:
     ours = [step for step in settings.before if catalog.split_step(step)[0] in rewrites]
     with contextlib.suppress(Exception):
         prepare_source(settings.engine, ours)
-        source.parse(sys.modules[f"tvm.relay.op.contrib.{settings.backend}"].__file__)
+        package = catalog.find_engine(settings.engine).backends_package
+        source.parse(sys.modules[f"{package}.{settings.backend}"].__file__)

@@ -10,7 +10,8 @@ from relax.kit import snapshot
 from support import MNIST_ONNX
 
 import partdiff
-from partdiff.runner.environment import Environment, relax_environment
+from partdiff.catalog.relax.declaration import ENGINE
+from partdiff.runner.environment import Environment, environment_of
 from partdiff.runner.interpreter import find_interpreter
 
 
@@ -29,7 +30,10 @@ def environment(tmp_path, monkeypatch):
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("UV_OFFLINE", "1")
     (tmp_path / "requirements.txt").write_text("# a comment\ntiny==1.0\n")
-    return Environment(tmp_path / "envs", tmp_path / "requirements.txt")
+    contents = ENGINE.installation.own_environment._replace(
+        requirements=tmp_path / "requirements.txt"
+    )
+    return Environment(tmp_path / "envs", ENGINE, contents)
 
 
 def test_it_is_set_up_once_and_then_reused_without_an_index(environment, tmp_path):
@@ -55,7 +59,7 @@ def test_an_interrupted_set_up_is_redone(environment):
 
 def test_a_failed_set_up_says_why_and_leaves_nothing(environment):
     first = environment.folder
-    environment.requirements.write_text("tiny==2.0\n")
+    environment.contents.requirements.write_text("tiny==2.0\n")
     assert environment.folder != first
     with pytest.raises(partdiff.PartdiffError, match=r"cannot set up.*tiny.*--python"):
         environment.ensure(lambda _: None)
@@ -71,8 +75,8 @@ def test_a_folder_that_cannot_be_made_is_an_error(environment):
 def test_it_lives_in_the_cache_and_pins_everything(monkeypatch, tmp_path):
     monkeypatch.delenv("PARTDIFF_ENVS")
     monkeypatch.setenv("PARTDIFF_CACHE", str(tmp_path))
-    assert relax_environment().folder.parent == tmp_path / "envs"
-    assert all("==" in pin for pin in relax_environment().pins)
+    assert environment_of(ENGINE).folder.parent == tmp_path / "envs"
+    assert all("==" in pin for pin in environment_of(ENGINE).pins)
     assert find_interpreter("relax", sys.executable).python == sys.executable
     assert not (tmp_path / "envs").exists()
 

@@ -12,8 +12,8 @@ import numpy as np
 import tvm
 
 from partdiff.catalog.replacement import spellings, syntax
-from partdiff.catalog.replacement.building import call_operator
 from partdiff.catalog.replacement.matching import COMMUTATIVE, dotted
+from partdiff.catalog.replacement.tensors import call_operator
 from partdiff.worker.prepare import prepare_source
 
 ENGINE = sys.argv[1]

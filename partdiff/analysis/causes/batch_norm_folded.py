@@ -17,8 +17,8 @@ from partdiff.analysis.diagnosis.blame import last_pass
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
 from partdiff.analysis.wording.english import count, operators, reason_for, sentence, stay
-from partdiff.catalog.relay.rewrites import fold_batch_norm, restore_batch_norm
-from partdiff.snapshot import Aspect, Node, ops
+from partdiff.catalog.step_names import FOLD_BATCH_NORM, RESTORE_BATCH_NORM
+from partdiff.snapshot import Aspect, Node, Step, ops
 
 
 def claim(blocker: Blocker) -> Hashable | None:
@@ -99,7 +99,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         message = (
             f"This side keeps {count(len(kept), what)} that {diagnosis.other_label} has folded."
         )
-        message, folded, step = f"{message} {effect}", diagnosis.view.other, fold_batch_norm.REWRITE
+        message, folded, step = f"{message} {effect}", diagnosis.view.other, FOLD_BATCH_NORM
     else:
         verb = "follows" if len(nodes) == 1 else "follow"
         source = diagnosis.side.outline.source(nodes[0])
@@ -107,7 +107,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         message = (
             f"{operators(nodes)} {verb} {here} here, and a batch norm in {diagnosis.other_label}."
         )
-        folded, step = diagnosis.side, restore_batch_norm.REWRITE
+        folded, step = diagnosis.side, RESTORE_BATCH_NORM
         rules = rules or ["The region ends there, so the backend probably refuses that producer."]
     return diagnosis.finding(
         CAUSE.code,
@@ -117,7 +117,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         check=attempts[0] if attempts else None,
         evidence="" if attempts else "inferred",
         help="fold the batch norms first" if kept else "export without folding batch norms",
-        remedies=[*remedies_for(blockers), step.step()],
+        remedies=[*remedies_for(blockers), Step(step)],
     )
 
 

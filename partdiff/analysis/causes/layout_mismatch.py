@@ -18,11 +18,11 @@ from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, rem
 from partdiff.analysis.diagnosis.blame import layout_maker
 from partdiff.analysis.results import Finding
 from partdiff.analysis.wording.english import stay
-from partdiff.catalog.relay.rewrites import convert_layout, transpose_around
+from partdiff.catalog.step_names import CONVERT_LAYOUT, TRANSPOSE_AROUND
 from partdiff.snapshot import Aspect, RuleVerdict, Step, ops
 
 _ASPECTS = (Aspect.LAYOUT, Aspect.KERNEL_LAYOUT)
-_STEPS = (convert_layout.REWRITE.name, transpose_around.REWRITE.name)
+_STEPS = (CONVERT_LAYOUT, TRANSPOSE_AROUND)
 
 
 def _refusal(blocker: Blocker) -> RuleVerdict | None:

@@ -15,7 +15,8 @@ from partdiff import catalog
 from partdiff.analysis.diagnosis import Cause, Diagnosis
 from partdiff.analysis.results import Finding
 from partdiff.analysis.wording.english import count, operators, size
-from partdiff.catalog.relay.rewrites import fold_constants
+from partdiff.catalog.step_names import FOLD_CONSTANTS
+from partdiff.snapshot import Step
 
 
 def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
@@ -33,7 +34,7 @@ def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
         added = diagnosis.view.added_regions if diagnosis.view else {}
         differs = bool(found & added.keys()) and all(f.role != "root" for f in diagnosis.findings)
         static = any(node.id in diagnosis.side.outline.static for node in nodes)
-        folding = [fold_constants.REWRITE.step()] if static else []
+        folding = [Step(FOLD_CONSTANTS)] if static else []
         yield diagnosis.finding(
             CAUSE.code,
             nodes,

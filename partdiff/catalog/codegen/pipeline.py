@@ -16,7 +16,7 @@ def pipeline_code(settings: Settings) -> PipelineCode:
     """The call of whichever kind of backend the settings name."""
     engine, name = catalog.find_engine(settings.engine), settings.backend
     if catalog.is_unlisted(engine.name, name):
-        name = f"{engine.unlisted_backends_in}.{name}:partition_for_{name}"
+        name = f"{engine.backends_package}.{name}:partition_for_{name}"
     if catalog.is_function(name):
         return _function_call(name, settings)
     backend = catalog.backends(engine.name).get(name)

@@ -80,13 +80,15 @@ def require_unchanged(original: Path, sha256: str) -> None:
 
 def snippet(settings: Settings, prepare: str) -> str:
     """A script without `load()`, for a report. It is pasted below the import of the model."""
+    code = catalog.find_engine(settings.engine).generated_code
+    if code is None:
+        return ""
     source = PythonFile()
     source.add(prepare)
     define_partition(source, settings)
-    weights = catalog.find_engine(settings.engine).code.weights
     source.add(
         'if "mod" in locals():  # pasted below your own import of the model\n'
-        f"    mod = partition(mod, {weights})"
+        f"    mod = partition(mod, {code.weights})"
     )
     text = source.text().strip()
     if SLIM in settings.before:

@@ -52,5 +52,6 @@ BACKENDS = (
             _BIND,
         ),
         "MergeCompositeFunctions()(FuseOpsByPattern(patterns, bind_constants=False)(mod))",
+        needs_options=True,
     ),
 )

@@ -1,18 +1,27 @@
 """Relax, the graph language of today's TVM."""
 
-from partdiff.catalog.engine import Engine, OperatorStyle
+from pathlib import Path
+
+from partdiff.catalog.engine import Engine, Installation, OperatorStyle, OwnEnvironment
 from partdiff.catalog.relax.backends import BACKENDS
 from partdiff.catalog.relax.code import CODE
 from partdiff.catalog.relax.rewrites import REWRITES
 from partdiff.catalog.relax.rewrites.spellings import SPELLINGS
 from partdiff.catalog.relax.rewrites.values import TAKE_NUMBERS
 
+# Its TVM and the one that comes with partdiff both install as `tvm`.
+_ENVIRONMENT = OwnEnvironment(
+    Path(__file__).with_name("requirements.txt"), "400 MB", "apache-tvm, onnx and tflite"
+)
+
 ENGINE = Engine(
     "relax",
     "Relax",
+    Installation("tvm.relax", _ENVIRONMENT),
     BACKENDS,
-    REWRITES,
-    SPELLINGS,
-    OperatorStyle("relax.", "permute_dims", TAKE_NUMBERS),
+    rewrites=REWRITES,
+    spellings=SPELLINGS,
+    operators=OperatorStyle("relax.", "permute_dims", TAKE_NUMBERS),
     generated_code=CODE,
+    converted_formats=("graphdef", "pbtxt", "saved_model"),
 )

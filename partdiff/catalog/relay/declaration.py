@@ -1,19 +1,35 @@
 """Relay, the graph language of TVM up to 0.19."""
 
-from partdiff.catalog.engine import Engine
+from partdiff.catalog.engine import Engine, Installation, OptionalPackage
+from partdiff.catalog.relay import unlisted, versions
 from partdiff.catalog.relay.backends import BACKENDS
 from partdiff.catalog.relay.code import CODE
 from partdiff.catalog.relay.rewrites import REWRITES
 from partdiff.catalog.relay.rewrites.spellings import SPELLINGS
-from partdiff.catalog.relay.unlisted import PACKAGE
+
+_PYXIR = OptionalPackage(
+    "pyxir",
+    "PyXIR",
+    "vitis_ai is modelled",
+    "To run the real one, give --python a Python that has PyXIR and TVM 0.16 to 0.19.",
+)
 
 ENGINE = Engine(
     "relay",
     "Relay",
+    Installation(
+        "tvm.relay",
+        version_problem=versions.problem,
+        tested_version="0.19",
+        optional_packages=[_PYXIR],
+    ),
     BACKENDS,
-    REWRITES,
-    SPELLINGS,
+    rewrites=REWRITES,
+    spellings=SPELLINGS,
     generated_code=CODE,
-    unlisted_backends_in=PACKAGE,
+    backends_package=unlisted.PACKAGE,
+    require_unlisted=unlisted.module_of,
     runs_rules_files=True,
+    rebuilds_graphs=True,
+    depends_on_level=True,
 )

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import importlib.util
 import re
 from pathlib import Path
-from typing import Dict
+from typing import Dict, Optional
 
 from partdiff import catalog
 from partdiff.errors import PartdiffError
@@ -14,8 +15,11 @@ _DEFINED = re.compile(rb"^def partition_for_(\w+)", re.MULTILINE)
 _REMOVED = {"cmsisnn": "0.8 to 0.18", "ethosu": "0.8 to 0.18", "ethosn": "0.9 to 0.18"}
 
 
-def module_of(backend: str, tvm_folder: Path) -> str:
-    """The source is searched, since importing a module registers its operators."""
+def module_of(backend: str, tvm_folder: Optional[Path] = None) -> str:
+    """By default in this Python's TVM. It reads the source, as an import registers operators."""
+    if tvm_folder is None:
+        spec = importlib.util.find_spec("tvm")
+        tvm_folder = Path(spec.origin if spec and spec.origin else "").parent
     folder = tvm_folder.joinpath(*PACKAGE.split(".")[1:])
     found: Dict[str, str] = {}
     for file in sorted(folder.rglob("*.py")):

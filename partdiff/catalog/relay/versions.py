@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Tuple
+from typing import Optional, Tuple
 
 OLDEST = (0, 16)
 """`DictAttrs.get` is absent before."""
@@ -18,6 +18,11 @@ USE_A_DUMP = (
 def is_older(version: str, than: Tuple[int, int] = OLDEST) -> bool:
     found = re.match(r"(\d+)\.(\d+)", version)
     return found is not None and (int(found[1]), int(found[2])) < than
+
+
+def problem(version: str) -> Optional[Tuple[str, str]]:
+    """What is wrong with this version of TVM, and the next step."""
+    return (too_old(version), USE_A_DUMP) if is_older(version) else None
 
 
 def too_old(version: str) -> str:

@@ -1,8 +1,11 @@
 """Which operators can work on transposed data, and with which attributes."""
 
+# ruff: noqa: SIM905  (a list of names would take a line for each)
 from __future__ import annotations
 
 from typing import Any, List, Sequence
+
+from partdiff.catalog.replacement.tensors import ModelTensor
 
 ELEMENTWISE = """abs add astype cast ceil clip copy cos divide equal erf exp
     floor floor_divide floor_mod gelu gelu_tanh greater greater_equal leaky_relu
@@ -23,7 +26,7 @@ def inverse(axes: Sequence[int]) -> List[int]:
     return sorted(range(len(axes)), key=axes.__getitem__)
 
 
-def transposes(value: Any) -> List[int]:
+def transposes(value: ModelTensor) -> List[int]:
     """The axes by which the operator transposes, if that is all it does."""
     if value.op in ("transpose", "permute_dims"):
         axes = value.attrs["axes"] or reversed(range(value.ndim))
@@ -40,15 +43,18 @@ def broadcasts(op: str) -> bool:
 
 
 def turned_constant(array: Any, axes: Sequence[int]) -> Any:
+    """A constant that broadcasts against transposed data as `array` did against the old."""
     wide = array[(None,) * (len(axes) - array.ndim)].transpose(inverse(axes))
     while array.ndim < len(axes) and wide.ndim and wide.shape[0] == 1:
         wide = wide[0]
     return wide if array.size > 1 else array
 
 
-def turned(value: Any, axes: Sequence[int]) -> Any:
-    """For data whose axis `axes[i]` is the operator's axis i: its attributes,
-    and such axes for its result. None if there are no such attributes."""
+def turned(value: ModelTensor, axes: Sequence[int]) -> Any:
+    """The operator's attributes for transposed data, and how its result is then transposed.
+
+    Axis `axes[i]` of that data is the operator's axis i. None if there are no such attributes.
+    """
     op, attrs = value.op.rpartition(".")[2], dict(value.attrs)
     axis = attrs.get("axis")
     if "qnn." in value.op and op not in ALONG_AN_AXIS:
@@ -62,7 +68,7 @@ def turned(value: Any, axes: Sequence[int]) -> Any:
             return attrs, list(map(sorted(kept).index, kept))
     elif op in ("pad", "mirror_pad") and "pad_width" in attrs:
         widths, back = attrs["pad_width"], inverse(axes)
-        if len(widths) > len(axes):  # Relax does not pair them
+        if len(widths) > len(axes):  # they are not in pairs
             back = [2 * each + side for each in back for side in (0, 1)]
         attrs["pad_width"] = permuted(widths, back)
     elif op == "strided_slice" and attrs.get("begin"):

@@ -8,8 +8,9 @@ from __future__ import annotations
 import ast
 import math
 import operator
-import zlib
-from typing import Any, Callable, Dict, Iterator
+from typing import Any, Callable, Dict, Iterator, List, Optional, Sequence
+
+from partdiff.catalog.replacement.tensors import ModelTensor, content
 
 ARITHMETIC: Dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -28,46 +29,16 @@ ARITHMETIC: Dict[type, Callable[..., Any]] = {
 }
 METHODS = ("reshape", "transpose", "astype")
 COMMUTATIVE = ("add", "multiply", "maximum", "minimum")
+CALLS = ""
+"""The key under which a match lists its calls, from the root down."""
 
-
-class Value:
-    """Output `index` of an operator, an input or a constant of the model."""
-
-    key: Any
-    shape: Any
-    dtype: str
-    constant: bool
-    op, index, kernel = "", 0, ""
-    operands: Any
-    attrs: Any
-    array: Any
-
-    ndim = property(lambda self: len(self.shape))
-    size = property(lambda self: math.prod(self.shape))
-    checksum = property(lambda self: checksum(self.array))
-
-
-def checksum(array: Any) -> int:
-    return zlib.crc32(array.tobytes())
-
-
-def content(found: Any) -> Any:
-    if isinstance(found, Value):
-        return found.array if found.constant else None
-    return found
-
-
-def number(found: Any) -> Any:
-    """A constant as Python has it: a number, or lists of them."""
-    array = content(found)
-    if not hasattr(array, "tolist"):
-        return array
-    return array.item() if array.size == 1 else array.tolist()
+Bindings = Dict[str, Any]
+"""What each name of a replacement stands for: a tensor, or the value of an attribute."""
 
 
 def close(a: Any, b: Any) -> bool:
     """A number equals a tensor that holds nothing else."""
-    a, b = (getattr(x, "tolist", lambda x=x: x)() for x in map(content, (a, b)))
+    a, b = content(a), content(b)
     if isinstance(a, list) and isinstance(b, list):
         return len(a) == len(b) and all(map(close, a, b))
     if isinstance(a, list) and a and isinstance(b, (int, float)):
@@ -78,25 +49,36 @@ def close(a: Any, b: Any) -> bool:
 
 
 def dotted(node: Any) -> str:
-    return getattr(node, "id", "") or f"{dotted(node.value)}.{node.attr}"
+    """The name in a call's `func`, such as "nn.relu"."""
+    if isinstance(node, ast.Name):
+        return node.id
+    return f"{dotted(node.value)}.{node.attr}"
 
 
 def subscript(node: Any) -> Any:
-    wrapped = type(node.slice).__name__ == "Index"  # by Python 3.8
-    return node.slice.value if wrapped else node.slice
+    """What stands between the brackets. Python 3.8 wraps that in another node."""
+    return node.slice.value if type(node.slice).__name__ == "Index" else node.slice
 
 
-class Side:
-    """`name = part; ...; result`. It is parsed, and never run as Python."""
+def flat_operands(call: ast.Call) -> List[Any]:
+    """A call's operands, with each tuple opened."""
+    operands: List[Any] = []
+    for each in call.args:
+        operands += each.elts if isinstance(each, ast.Tuple) else [each]
+    return operands
+
+
+class ParsedSide:
+    """One side of a replacement, or its condition: `name = part; ...; result`."""
 
     def __init__(self, text: str) -> None:
         body: Any = ast.parse(text).body
         self.parts = {each.targets[0].id: each.value for each in body[:-1]}
         self.result = body[-1].value
 
-    def find(self, root: Value, condition: Any) -> Any:
-        """What each name stands for, and under "" the calls; or None."""
-        for names in self.match(self.result, root, {"": []}):
+    def find(self, root: ModelTensor, condition: ParsedSide) -> Optional[Bindings]:
+        """The first way in which this side fits the tensor and the condition holds."""
+        for names in self._match(self.result, root, {CALLS: []}):
             try:
                 if condition.evaluate(names):
                     return names
@@ -104,62 +86,77 @@ class Side:
                 continue  # such as a symbolic size, or a missing axis
         return None
 
-    def match(self, node: Any, found: Any, names: Any) -> Iterator[Any]:
-        tensor = isinstance(found, Value)
+    def _match(self, node: Any, found: Any, names: Bindings) -> Iterator[Bindings]:
+        """Each way in which the node fits `found`, which is a tensor or an attribute's value."""
         if isinstance(node, ast.Name) and node.id != "inf":
-            name, known = node.id, names.get(node.id)
-            if tensor and isinstance(known, Value) and known.key == found.key:
-                yield names
-            elif name in self.parts:
-                for more in self.match(self.parts[name], found, names):
-                    yield {name: found, **more}
-            elif name not in names:
-                if name.islower() or not tensor or found.constant:
-                    yield {**names, name: found}
-            elif (not tensor or found.constant) and close(known, found):
-                yield names
+            yield from self._match_name(node.id, found, names)
         elif isinstance(node, (ast.Call, ast.Subscript)):
-            yield from self.match_call(node, found, names) if tensor else ()
+            if isinstance(found, ModelTensor):
+                yield from self._match_call(node, found, names)
         elif isinstance(node, ast.List) and isinstance(found, list):
-            yield from self.match_all(node.elts, found, names)
-        elif all(getattr(n, "id", "inf") == "inf" for n in ast.walk(node)):
-            literal = self.value(node, {})
-            fits = not tensor or (  # 1.0 is no integer, and 1 no float
-                isinstance(literal, float) == ("float" in found.dtype) or isinstance(literal, list)
-            )
-            if fits and close(found, literal):
-                yield names
-
-    def match_call(self, node: Any, found: Value, names: Any) -> Iterator[Any]:
-        call = node if isinstance(node, ast.Call) else node.value
-        if dotted(call.func) != found.op or (call is node and found.index):
-            return
-        nodes = [] if call is node else [subscript(node)]
-        index = [] if call is node else [found.index]
-        nodes += [keyword.value for keyword in call.keywords]
-        for each in call.args:
-            nodes += each.elts if isinstance(each, ast.Tuple) else [each]
-        attrs = [found.attrs.get(keyword.arg) for keyword in call.keywords]
-        names = {**names, "": [*names[""], found]}
-        for step in (1, -1) if found.op in COMMUTATIVE else (1,):
-            values = [*index, *attrs, *found.operands[::step]]
-            yield from self.match_all(nodes, values, names)
-
-    def match_all(self, nodes: Any, values: Any, names: Any) -> Iterator[Any]:
-        if len(nodes) == len(values) > 0:
-            for more in self.match(nodes[0], values[0], names):
-                yield from self.match_all(nodes[1:], values[1:], more)
-        elif len(nodes) == len(values):
+            yield from self._match_all(node.elts, found, names)
+        elif self._is_literal_for(node, found):
             yield names
 
-    def evaluate(self, names: Any) -> Any:
+    def _match_name(self, name: str, found: Any, names: Bindings) -> Iterator[Bindings]:
+        known = names.get(name)
+        is_tensor = isinstance(found, ModelTensor)
+        has_value = not is_tensor or found.constant
+        if is_tensor and isinstance(known, ModelTensor) and known.key == found.key:
+            yield names
+        elif name in self.parts:
+            for more in self._match(self.parts[name], found, names):
+                yield {name: found, **more}
+        elif name not in names:
+            if name.islower() or has_value:  # a capital stands for a constant
+                yield {**names, name: found}
+        elif has_value and close(known, found):
+            yield names
+
+    def _is_literal_for(self, node: Any, found: Any) -> bool:
+        if any(isinstance(each, ast.Name) and each.id != "inf" for each in ast.walk(node)):
+            return False
+        literal = self.value(node, {})
+        is_number_for_tensor = isinstance(found, ModelTensor) and not isinstance(literal, list)
+        if is_number_for_tensor and isinstance(literal, float) != ("float" in found.dtype):
+            return False  # 1.0 is no integer, and 1 no float
+        return close(found, literal)
+
+    def _match_call(self, node: Any, found: ModelTensor, names: Bindings) -> Iterator[Bindings]:
+        call: Any = node
+        index: Any = ast.Constant(0)
+        if isinstance(node, ast.Subscript):
+            call, index = node.value, subscript(node)
+        if dotted(call.func) != found.op:
+            return
+        nodes = [index, *(keyword.value for keyword in call.keywords), *flat_operands(call)]
+        attrs = [found.attrs.get(keyword.arg) for keyword in call.keywords]
+        names = {**names, CALLS: [*names[CALLS], found]}
+        yield from self._match_all(nodes, [found.index, *attrs, *found.operands], names)
+        if found.op in COMMUTATIVE:
+            yield from self._match_all(nodes, [found.index, *attrs, *found.operands[::-1]], names)
+
+    def _match_all(
+        self, nodes: Sequence[Any], values: Sequence[Any], names: Bindings
+    ) -> Iterator[Bindings]:
+        if len(nodes) != len(values):
+            return
+        if not nodes:
+            yield names
+            return
+        for more in self._match(nodes[0], values[0], names):
+            yield from self._match_all(nodes[1:], values[1:], more)
+
+    def evaluate(self, names: Bindings) -> Any:
         """The value of a condition."""
         names = dict(names)
         for name, part in self.parts.items():
             names[name] = self.value(part, names)
         return self.value(self.result, names)
 
-    def value(self, node: Any, names: Any) -> Any:
+    def value(self, node: Any, names: Bindings) -> Any:
+        """The value of an expression that calls no operator."""
+
         def of(part: Any) -> Any:
             return self.value(part, names)
 
@@ -171,7 +168,7 @@ class Side:
         if isinstance(node, ast.Name):
             return math.inf if node.id == "inf" else names[node.id]
         if isinstance(node, ast.List):
-            return [number(of(each)) for each in node.elts]
+            return [content(of(each)) for each in node.elts]
         if isinstance(node, ast.Tuple):
             return tuple(map(of, node.elts))
         if isinstance(node, ast.UnaryOp):

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from typing import Any, Dict, List
 
-from partdiff.catalog.replacement.matching import Value
+from partdiff.catalog.replacement.tensors import ModelTensor
 from partdiff.snapshot import INPUT, Graph, Node, Operand, ops
 
 
 def op_name(node: Node) -> str:
-    return node.op[6:] if node.op.startswith("relax.") else node.op
+    """As replacements write it."""
+    return ops.without_engine(node.op)
 
 
 def attributes(node: Node) -> Dict[str, Any]:
@@ -21,7 +22,9 @@ def attributes(node: Node) -> Dict[str, Any]:
     }
 
 
-class GraphValue(Value):
+class SnapshotTensor(ModelTensor):
+    """It starts as a constant. `values` fills in what an operator's result has."""
+
     def __init__(self, operand: Operand) -> None:
         self.operand, self.index = operand, operand.index
         self.shape, self.dtype = list(operand.type.shape), operand.type.dtype
@@ -29,16 +32,21 @@ class GraphValue(Value):
         self.key = object()
         self.operands, self.attrs = [], {}
         self.covers: List[int] = []
+        """The nodes that compute it."""
         self.place = (0, 0)
         """A node that reads it, and as which operand."""
 
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
-def values(graph: Graph) -> List[List[GraphValue]]:
+
+def values(graph: Graph) -> List[List[SnapshotTensor]]:
     """The outputs of each node."""
-    made: List[List[GraphValue]] = []
+    made: List[List[SnapshotTensor]] = []
     for node in graph.nodes:
         operands = [
-            GraphValue(each)
+            SnapshotTensor(each)
             if each.node is None or each.index >= len(made[each.node])
             else made[each.node][each.index]
             for each in node.inputs
@@ -47,7 +55,7 @@ def values(graph: Graph) -> List[List[GraphValue]]:
             operand.place = node.id, position
         made.append([])
         for index, kind in enumerate(node.outputs or [node.type]):
-            value = GraphValue(Operand(kind, node.id, index))
+            value = SnapshotTensor(Operand(kind, node.id, index))
             value.op, value.attrs = op_name(node), attributes(node)
             value.operands, value.covers = operands, [node.id]
             value.constant = node.op != INPUT and all(each.constant for each in operands)
@@ -58,15 +66,16 @@ def values(graph: Graph) -> List[List[GraphValue]]:
     return made
 
 
-def _scalar(node: Node, operands: List[GraphValue]) -> Any:
+def _scalar(node: Node, operands: List[SnapshotTensor]) -> Any:
+    """The number that an operator on constants passes on unchanged, or else None."""
     if ops.only_moves_data(node) or ops.family(node) == "cast":
         return operands[0].array
     guards = ops.meaning(node) == "where" and operands[0].op == "isnan"
     return operands[-1].array if guards else None
 
 
-def _join_clip(value: GraphValue) -> None:
-    """Relax's ONNX importer lowers a Clip to one kernel for each bound."""
+def _join_clip(value: SnapshotTensor) -> None:
+    """An ONNX importer may lower a Clip to one kernel for each bound."""
     if value.attrs.get("computes") == "clip" and len(value.operands) == 2:
         first, high = value.operands
         if first.attrs.get("computes") == "clip" and len(first.operands) == 2:

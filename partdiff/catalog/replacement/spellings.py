@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ast
 import functools
-import importlib
 import weakref
 from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
 
+from partdiff import catalog
 from partdiff.catalog.replacement import on_graph, words
-from partdiff.catalog.replacement.matching import Value, content, dotted
+from partdiff.catalog.replacement.matching import CALLS, dotted
 from partdiff.catalog.replacement.syntax import Replacement, calls, side
+from partdiff.catalog.replacement.tensors import ModelTensor, content
 from partdiff.catalog.rewrite import Obstacle
 from partdiff.snapshot import Aspect, Graph, Node
 from partdiff.snapshot.fragments import Fragment, Port
@@ -67,8 +68,7 @@ class _Found(NamedTuple):
 
 
 def spellings(engine: str) -> Sequence[Spelling]:
-    module = f"partdiff.catalog.{engine}.rewrites.spellings"
-    return importlib.import_module(module).SPELLINGS
+    return catalog.find_engine(engine).spellings
 
 
 @functools.lru_cache(maxsize=None)
@@ -177,13 +177,13 @@ def _match(spelling: Spelling, old: str, root: Any) -> Optional[_Found]:
     for name, value in names.items():
         if name not in used or name in side(text).parts:
             continue
-        if isinstance(value, Value) and not value.constant:
+        if isinstance(value, ModelTensor) and not value.constant:
             inputs.append(_port(value))
         elif name == "axis" and isinstance(value, int) and names["x"].ndim:
             parameters[name] = value % names["x"].ndim
         else:
             parameters[name] = content(value)
-    nodes = sorted({node for call in names[""] for node in call.covers})
+    nodes = sorted({node for call in names[CALLS] for node in call.covers})
     fragment = Fragment(tuple(inputs), _port(root), tuple(nodes))
     formula = words.formula(text)
     lines = [line for line in spelling.lines(old) if side(text).find(root, side(line.when))]

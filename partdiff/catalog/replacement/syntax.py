@@ -7,7 +7,7 @@ import functools
 import re
 from typing import Any, Iterator, NamedTuple, Set
 
-from partdiff.catalog.replacement.matching import ARITHMETIC, METHODS, Side, subscript
+from partdiff.catalog.replacement.matching import ARITHMETIC, METHODS, ParsedSide, subscript
 from partdiff.errors import PartdiffError
 
 EXAMPLE = "'multiply(x, 1.0) -> x'"
@@ -25,8 +25,8 @@ class Replacement(NamedTuple):
 
 
 @functools.lru_cache(maxsize=None)
-def side(text: str) -> Side:
-    return Side(text or "True")
+def side(text: str) -> ParsedSide:
+    return ParsedSide(text or "True")
 
 
 @functools.lru_cache(maxsize=None)
@@ -62,7 +62,7 @@ def is_method(call: Any) -> bool:
     return getattr(call.func, "attr", "") in METHODS
 
 
-def _statements(text: str) -> Side:
+def _statements(text: str) -> ParsedSide:
     *parts, result = ast.parse(text).body or [ast.Pass()]
     names = [getattr(part, "targets", ()) for part in parts]
     if not isinstance(result, ast.Expr) or not all(

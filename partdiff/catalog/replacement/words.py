@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any, List, Tuple
 
-from partdiff.catalog.replacement.matching import Side, dotted
+from partdiff.catalog.replacement.matching import ParsedSide, dotted
 from partdiff.catalog.replacement.syntax import Replacement, calls, is_method, side
 from partdiff.snapshot import ops
 
@@ -63,7 +63,7 @@ def _name(call: Any) -> str:
     return ops.bare(str(name) or dotted(call.func))
 
 
-def _written(node: Any, whole: Side, most: int = 12) -> Tuple[str, int]:
+def _written(node: Any, whole: ParsedSide, most: int = 12) -> Tuple[str, int]:
     """The text, and how tightly it binds."""
 
     def part(each: Any, least: int = 0) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Callable, Dict, List, Mapping, Optional, Sequence
 
 from partdiff.catalog.replacement import on_graph
 from partdiff.catalog.replacement.axes import ELEMENTWISE
-from partdiff.catalog.replacement.on_graph import GraphValue
+from partdiff.catalog.replacement.on_graph import SnapshotTensor
 from partdiff.snapshot import Graph, ops
 from partdiff.snapshot.fragments import Fragment
 
@@ -20,7 +20,7 @@ _NEUTRAL = {
 
 
 class NotWritableError(Exception):
-    pass
+    """The language of replacements cannot say this, so there is no step."""
 
 
 def written(value: Any) -> str:
@@ -37,27 +37,27 @@ def call(op: str, operands: Sequence[str], attrs: Mapping[str, Any]) -> str:
     return f"{op}({', '.join([*operands, *keywords])})"
 
 
-def scalar(value: GraphValue) -> Optional[str]:
+def scalar(value: SnapshotTensor) -> Optional[str]:
     if value.array is None or value.size != 1:
         return None
     whole = "float" not in value.dtype
     return str(int(value.array)) if whole else written(float(value.array))
 
 
-class Part:
+class FragmentTree:
     """A fragment as a tree of values, whose leaves are inputs and constants."""
 
     def __init__(self, graph: Graph, fragment: Fragment, values: Any) -> None:
         self.graph = graph
-        self.root: GraphValue = values[fragment.output.node][fragment.output.index]
+        self.root: SnapshotTensor = values[fragment.output.node][fragment.output.index]
         self.inputs = [values[p.node][p.index] for p in fragment.inputs]
-        self.calls: List[GraphValue] = []
-        self.constants: List[GraphValue] = []
-        self.reads: Counter[GraphValue] = Counter()
+        self.calls: List[SnapshotTensor] = []
+        self.constants: List[SnapshotTensor] = []
+        self.reads: Counter[SnapshotTensor] = Counter()
         self._inside = set(fragment.nodes)
         self._visit(self.root)
 
-    def _visit(self, value: GraphValue) -> None:
+    def _visit(self, value: SnapshotTensor) -> None:
         self.reads[value] += 1
         if self.reads[value] > 1 or value in self.inputs:
             return
@@ -70,7 +70,7 @@ class Part:
             self._visit(operand)
         self.calls.append(value)
 
-    def output(self, value: GraphValue, text: str) -> str:
+    def output(self, value: SnapshotTensor, text: str) -> str:
         """`text` is the call that computes the value, and perhaps others."""
         node = self.graph.nodes[value.covers[0]]
         several = len(node.outputs) > 1 or value.op == "split"
@@ -81,15 +81,20 @@ class Part:
         return all(ops.bare(each.op) in ELEMENTWISE for each in self.calls)
 
 
-class Old:
-    """`literal` writes a constant in place. The others get names."""
+class OldSideText:
+    """A fragment as the text of an old side.
 
-    def __init__(self, part: Part, literal: Callable[[GraphValue], Optional[str]]) -> None:
+    `literal` gives the text of a constant that is written in place. The others get names.
+    """
+
+    def __init__(
+        self, part: FragmentTree, literal: Callable[[SnapshotTensor], Optional[str]]
+    ) -> None:
         if not part.calls:
             raise NotWritableError
         self.part = part
-        self.names: Dict[GraphValue, str] = {}
-        self.named: Dict[str, GraphValue] = {}
+        self.names: Dict[SnapshotTensor, str] = {}
+        self.named: Dict[str, SnapshotTensor] = {}
         for at, value in enumerate(part.inputs):
             self.names.setdefault(value, "xyz"[at] if at < 3 else f"x{at}")
         for value in part.constants:
@@ -117,7 +122,7 @@ class Old:
         return list(dict.fromkeys(found))
 
 
-def identity_guards(old: Old) -> List[str]:
+def identity_guards(old: OldSideText) -> List[str]:
     """What the constants of one operator hold, if it changes nothing."""
     if not old.named:
         return []
@@ -131,8 +136,8 @@ def identity_guards(old: Old) -> List[str]:
 
 def dropping(graph: Graph, fragment: Fragment) -> str:
     """The argument of a step that removes an identity."""
-    part = Part(graph, fragment, on_graph.values(graph))
-    old = Old(part, scalar)
+    part = FragmentTree(graph, fragment, on_graph.values(graph))
+    old = OldSideText(part, scalar)
     read = [each for each in part.inputs if part.reads[each]]
     if len(read) != 1:
         raise NotWritableError

@@ -11,7 +11,7 @@ from partdiff import catalog
 from partdiff.analysis.figures import Share
 from partdiff.analysis.results import Finding, Fix, Report, SideReport, Unexplained
 from partdiff.analysis.wording.english import LARGE, count, listing, size
-from partdiff.catalog.relay.rewrites import convert_layout
+from partdiff.catalog import step_names
 from partdiff.report.view.summary import placement
 from partdiff.snapshot import Graph, Settings
 
@@ -178,12 +178,14 @@ def _command(report: Report, side: SideReport) -> str:
     settings = side.snapshot.settings
     backend = catalog.backends(settings.engine).get(settings.backend)
     usual = backend.resolve({}) if backend else {}
-    words += ["--backend", settings.backend] + ["--engine", "relax"] * (settings.engine == "relax")
+    words += ["--backend", settings.backend]
+    if settings.engine != catalog.DEFAULT_ENGINE:
+        words += ["--engine", settings.engine]
     words += [f"--option={k}={v}" for k, v in settings.options.items() if usual.get(k) != v]
     words += [f"--opt-level={settings.opt_level}"] * (settings.opt_level != Settings().opt_level)
     fixes = [f for f in report.fixes if (f.side, f.status) == (side.name, "confirmed")]
     steps = [catalog.split_step(step)[0] for each in fixes for step in each.steps]
-    held = model.format == "onnx" and steps and convert_layout.REWRITE.name not in steps
+    held = model.format == "onnx" and steps and step_names.CONVERT_LAYOUT not in steps
     words += ["-o", "fixed.onnx"] if held else ["--script", "build.py"]
     return "" if model.format == "module" or side.snapshot.rebuilt else shlex.join(words)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from partdiff import catalog
 from partdiff.analysis.figures import Figures, heavy_tally
 from partdiff.analysis.results import DiffReport, Report, SideReport
 from partdiff.analysis.wording.english import count, listing, size
@@ -58,8 +59,10 @@ def _backend(side: SideReport) -> str:
     if snapshot.evidence == "inferred":
         return f"{name} (from a dump)"
     level = f"level {snapshot.settings.opt_level}"
-    details = [level] if snapshot.settings.engine == "relay" else [snapshot.settings.engine]
-    return f"{name} ({', '.join(details)})" if name == snapshot.settings.backend else name
+    engine = snapshot.settings.engine
+    is_known = engine in catalog.ENGINES  # a stored snapshot may name any
+    detail = level if is_known and catalog.find_engine(engine).depends_on_level else engine
+    return f"{name} ({detail})" if name == snapshot.settings.backend else name
 
 
 def figure_rows(report: Report) -> list[tuple[str, list[str]]]:

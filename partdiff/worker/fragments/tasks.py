@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import List
 
+from partdiff.catalog.engine import Engine
 from partdiff.catalog.fragments import (
     CheckSteps,
     CheckWrittenFile,
     CompareFragments,
+    DeriveReplacements,
     FindIdentities,
-    Transplant,
     VerifyImport,
     VerifyPair,
 )
@@ -17,15 +18,17 @@ from partdiff.catalog.requests import ModelRequest, TaskModel
 from partdiff.snapshot import Numerics
 from partdiff.snapshot.fragments import Fragment, FragmentPair
 from partdiff.snapshot.verification import Verification
+from partdiff.worker.derived_replacements import derive_replacements
 from partdiff.worker.fragments import against_runtime, identities, two_files
 from partdiff.worker.fragments.checker import REWRITES
 from partdiff.worker.fragments.conclusion import Conclusion, unlike_outputs
 from partdiff.worker.fragments.feeds import real_feeds
 from partdiff.worker.fragments.sweep import Sweep
-from partdiff.worker.transplant import transplants
 
 
 class NumericTasks(TaskModel):
+    engine: Engine
+
     def compare_fragments(self, task: CompareFragments) -> List[FragmentPair]:
         sweep = Sweep(self.program(), self.other_program(task.right.request), task.landmarks)
         return sweep.run().respelled()
@@ -33,10 +36,10 @@ class NumericTasks(TaskModel):
     def find_identities(self, task: FindIdentities) -> List[Fragment]:
         return identities.find(self.program(), set(task.around))
 
-    def transplant(self, task: Transplant) -> List[str]:
+    def derive_replacements(self, task: DeriveReplacements) -> List[str]:
         own = self.program()
         better = self.other_program(task.better.request) if task.better else own
-        return transplants(own, better, task.pairs, task.is_left)
+        return derive_replacements(own, better, task.pairs, task.is_left, self.engine.operators)
 
     def check_steps(self, task: CheckSteps) -> Numerics:
         before, after = self.program(task.original), self.program(task.rewritten)

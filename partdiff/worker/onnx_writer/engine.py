@@ -8,6 +8,8 @@ from partdiff.worker.journal import Journal
 from partdiff.worker.onnx_writer import preparing, repairing
 from partdiff.worker.writing import UnwritableError
 
+VERSIONS: dict[str, str] = {}
+
 
 class Model:
     """The user's original file. Each task reads it anew, so nothing is held between tasks."""

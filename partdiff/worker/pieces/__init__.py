@@ -1,4 +1,4 @@
-"""Cuts pieces out of a model: ONNX from an ONNX file, and a Relay module from any other."""
+"""Cuts pieces out of a model: ONNX from an ONNX file. An engine may cut other formats."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ from partdiff.errors import PartdiffError
 from partdiff.worker.journal import Journal
 
 
-def onnx_cutter(request: ModelRequest, journal: Journal) -> Any:
+def onnx_cutter(request: ModelRequest, journal: Journal, engine: str) -> Any:
     if request.format != "onnx":
         raise PartdiffError(
-            f"{request.path}: the Relax engine can cut only ONNX into pieces. Export the model "
+            f"{request.path}: the {engine} engine can cut only ONNX into pieces. Export the model "
             "to ONNX, or narrow it down with --shape and --output-node."
         )
     from partdiff.worker.pieces.onnx_piece import OnnxCutter  # other formats need no onnx

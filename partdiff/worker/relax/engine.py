@@ -18,6 +18,7 @@ if tuple(map(int, re.findall(r"\d+", tvm.__version__)[:2])) < (0, 27):
     )
 
 from partdiff.catalog.events import Judged
+from partdiff.catalog.relax.declaration import ENGINE
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.snapshot import Graph
 from partdiff.worker import user_code
@@ -37,9 +38,13 @@ from partdiff.worker.relax.timeline import Timeline, census
 from partdiff.worker.second_model import Aside
 from partdiff.worker.writing import Writer
 
+VERSIONS = {"tvm": str(tvm.__version__)}
+
 
 class Model(OpenModel):
     """Relax's importers make the weights constants, so `params` is always empty."""
+
+    engine = ENGINE
 
     def __init__(self, request: ModelRequest, journal: Journal) -> None:
         self._observer = Observer()

@@ -22,11 +22,11 @@ except ImportError:
     ) from None
 
 from partdiff.catalog.events import Judged
+from partdiff.catalog.relay.declaration import ENGINE
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.snapshot import Graph
 from partdiff.worker import user_code
 from partdiff.worker.journal import Journal
-from partdiff.worker.pieces.relay_piece import RelayCutter
 from partdiff.worker.pipeline_run import Run, suggest_remedies
 from partdiff.worker.prepare import prepared, prepared_on_record
 from partdiff.worker.program import Program
@@ -38,11 +38,13 @@ from partdiff.worker.relay.program import program_of
 from partdiff.worker.relay.reader import RelayReader
 from partdiff.worker.relay.seeded_weights import SeededWeights
 from partdiff.worker.relay.speedups import stored_import
+from partdiff.worker.relay.submodels import RelayCutter
 from partdiff.worker.relay.timeline import Timeline, shallow_copy
 from partdiff.worker.relay.values import tensors
 from partdiff.worker.second_model import Aside
 from partdiff.worker.writing import Writer
 
+VERSIONS = {"tvm": str(tvm.__version__)}
 _FUSION_PATTERNS = {
     0: "elementwise",
     1: "broadcast",
@@ -55,6 +57,8 @@ _FUSION_PATTERNS = {
 
 
 class Model(SeededWeights):
+    engine = ENGINE
+
     def __init__(self, request: ModelRequest, journal: Journal) -> None:
         if supported.is_older(tvm.__version__):
             journal.caveat(f"{supported.too_old(tvm.__version__)}. {supported.USE_A_DUMP}")

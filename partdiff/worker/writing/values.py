@@ -10,7 +10,7 @@ from typing import Any, Dict, Iterable, List, Sequence, Union
 
 import numpy as np
 
-from partdiff.snapshot import INPUT, Tensor
+from partdiff.snapshot import INPUT, Tensor, ops
 from partdiff.worker.prepare import prepared
 from partdiff.worker.writing import engine_part
 
@@ -57,7 +57,7 @@ def outputs_of(name: str, module: Any, params: Any, steps: Sequence[str] = ()) -
     def lift(site: Any, position: int) -> Value:
         if site.op == CONSTANT:
             return constant(engine.array_of(site))
-        op = site.op[len("relax.") :] if site.op.startswith("relax.") else site.op
+        op = ops.without_engine(site.op)
         operands, names = [lift(*each) for each in site.operands], engine.names_of(site)
         kind = engine.type_of(site, position)
         value = Value(op, kind, "", operands, site.attrs, position, names=names)

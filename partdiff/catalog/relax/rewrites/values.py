@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from partdiff.catalog.replacement.building import Made, call_operator
-from partdiff.catalog.replacement.matching import Value, content
+from partdiff.catalog.replacement.tensors import ModelTensor, NewCall, call_operator, content
 
 if TYPE_CHECKING:
     import numpy as np
@@ -28,7 +27,7 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, relax.Expr) else value
 
 
-class RelaxValue(Value):
+class RelaxTensor(ModelTensor):
     def __init__(self, expr: Any) -> None:
         self.key, self.expr, self.constant = expr.__chandle__(), expr, False
         self.shape = plain(getattr(expr.ty, "shape", None))
@@ -40,18 +39,17 @@ class RelaxValue(Value):
         for field in call.attrs.__tvm_ffi_type_info__.fields if call.attrs else ():
             self.attrs[field.name] = plain(getattr(call.attrs, field.name))
         if self.op == "call_tir":
-            self.kernel = args.pop(0).name_hint
-            self.attrs["computes"] = self.kernel.rstrip("0123456789")
+            args.pop(0)  # the kernel
         self.operands = [value for each in args for value in operands_of(each, known)]
 
 
 def operands_of(expr: Any, known: Any) -> Any:
     """A tuple of tensors is opened. Numbers, and lists of them, are constants."""
     if isinstance(expr, relax.Var):
-        return known.setdefault(expr, [RelaxValue(expr)])
+        return known.setdefault(expr, [RelaxTensor(expr)])
     if isinstance(expr, relax.Tuple) and any(hasattr(each.ty, "ndim") for each in expr.fields):
         return [value for field in expr.fields for value in operands_of(field, known)]
-    value, array = RelaxValue(expr), plain(expr)
+    value, array = RelaxTensor(expr), plain(expr)
     value.array = array.numpy() if hasattr(array, "numpy") else np.array(array)
     value.shape, value.dtype = list(value.array.shape), value.array.dtype.name
     value.constant = True
@@ -67,7 +65,7 @@ def values_of(mod: tvm.IRModule) -> Any:
         if isinstance(expr, relax.TupleGetItem):
             expr, index = calls.get(expr.tuple_value), int(expr.index)
         if isinstance(expr, relax.Call):
-            calls[var], known[var] = expr, [RelaxValue(var)]
+            calls[var], known[var] = expr, [RelaxTensor(var)]
             known[var][0].computed_by(expr, known, index)
             values += known[var] if known[var][0].shape is not None else []
         elif isinstance(expr, (relax.Var, relax.Tuple, tvm.ir.Constant)):
@@ -90,9 +88,9 @@ def substituted(mod: tvm.IRModule, values: Any, changes: Any) -> tvm.IRModule:
 
         def expression(self, new: Any) -> Any:
             """None if it has no type."""
-            if isinstance(new, RelaxValue) and not isinstance(new.expr.ty, tvm.ir.PrimType):
+            if isinstance(new, RelaxTensor) and not isinstance(new.expr.ty, tvm.ir.PrimType):
                 return new.expr
-            if not isinstance(new, (Made, tuple)):
+            if not isinstance(new, (NewCall, tuple)):
                 array = content(new)
                 return relax.const(array.copy(), array.dtype.name)
             if isinstance(new, tuple):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def add_as_bias_add(mod: tvm.IRModule) -> tvm.IRModule:
-    class Rewriter(dfp.DFPatternCallback):
+    class AddAsBiasAdd(dfp.DFPatternCallback):
         def callback(self, old: Expr, new: Expr, _: object) -> Expr:
             first = isinstance(new.args[0], relay.Constant)
             layer, bias = list(new.args)[:: -1 if first else 1]
@@ -34,7 +34,7 @@ def add_as_bias_add(mod: tvm.IRModule) -> tvm.IRModule:
     layer = op("nn.dense") | op("qnn.dense") | op("nn.matmul")
     for name in ("nn.conv1d", "nn.conv2d", "nn.conv3d", "qnn.conv2d"):
         layer = layer | op(name) | op(f"{name}_transpose")
-    rewriter = Rewriter(require_type=True, rewrite_once=True)
+    rewriter = AddAsBiasAdd(require_type=True, rewrite_once=True)
     rewriter.pattern = op("add")(layer(None), dfp.is_constant())
     mod["main"] = dfp.rewrite(rewriter, mod["main"])
     return mod

@@ -3,7 +3,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from partdiff.catalog.relay.rewrites.values import substituted, values_of
-from partdiff.catalog.replacement.sinking import count_transposes, sunk_transposes
+from partdiff.catalog.replacement.transposes import count_transposes, sunk_transposes
 from partdiff.catalog.rewrite import Rewrite, at
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def flatten_as_reshape(mod: tvm.IRModule) -> tvm.IRModule:
-    class Rewriter(dfp.DFPatternCallback):
+    class FlattenAsReshape(dfp.DFPatternCallback):
         def callback(self, old: Expr, new: Expr, _: object) -> Expr:
             shape = [-1 if isinstance(n, tvm.tir.Any) else int(n) for n in old.checked_type.shape]
             return (
@@ -21,7 +21,7 @@ def flatten_as_reshape(mod: tvm.IRModule) -> tvm.IRModule:
                 else new
             )
 
-    rewriter = Rewriter(require_type=True, rewrite_once=True)
+    rewriter = FlattenAsReshape(require_type=True, rewrite_once=True)
     rewriter.pattern = (dfp.is_op("squeeze") | dfp.is_op("nn.batch_flatten"))(None)
     mod["main"] = dfp.rewrite(rewriter, mod["main"])
     return mod

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def keep_mean_dims(mod: tvm.IRModule) -> tvm.IRModule:
-    class Rewriter(dfp.DFPatternCallback):
+    class KeepMeanDims(dfp.DFPatternCallback):
         def callback(self, old: Expr, new: Expr, _: object) -> Expr:
             shape = [getattr(n, "value", -1) for n in old.checked_type.shape]
             if old.attrs.keepdims or shape.count(-1) > 1:
@@ -20,7 +20,7 @@ def keep_mean_dims(mod: tvm.IRModule) -> tvm.IRModule:
             mean = relay.mean(new.args[0], old.attrs.axis, True, old.attrs.exclude)
             return relay.reshape(mean, shape)
 
-    rewriter = Rewriter(require_type=True, rewrite_once=True)
+    rewriter = KeepMeanDims(require_type=True, rewrite_once=True)
     rewriter.pattern = dfp.is_op("mean")(None)
     mod["main"] = dfp.rewrite(rewriter, mod["main"])
     return mod

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def mean_as_pool(mod: tvm.IRModule) -> tvm.IRModule:
-    class Rewriter(dfp.DFPatternCallback):
+    class MeanAsPool(dfp.DFPatternCallback):
         def callback(self, old: Expr, new: Expr, _: object) -> Expr:
             axes = sorted(int(axis) % 4 for axis in old.attrs.axis or ())
             layout = {"[1, 2]": "NHWC", "[2, 3]": "NCHW"}.get(str(axes))
@@ -23,7 +23,7 @@ def mean_as_pool(mod: tvm.IRModule) -> tvm.IRModule:
             pool = relay.nn.global_avg_pool2d(new.args[0], layout)
             return pool if old.attrs.keepdims else relay.reshape(pool, [0, -1])
 
-    rewriter = Rewriter(require_type=True, rewrite_once=True)
+    rewriter = MeanAsPool(require_type=True, rewrite_once=True)
     rewriter.pattern = dfp.is_op("mean")(None)
     mod["main"] = dfp.rewrite(rewriter, mod["main"])
     return mod

@@ -12,14 +12,14 @@ if TYPE_CHECKING:
 
 
 def pool_as_mean(mod: tvm.IRModule) -> tvm.IRModule:
-    class Rewriter(dfp.DFPatternCallback):
+    class PoolAsMean(dfp.DFPatternCallback):
         def callback(self, old: Expr, new: Expr, _: object) -> Expr:
             if "float" not in old.checked_type.dtype:
                 return new
             axes = [old.attrs.layout.index(axis) for axis in "HW"]
             return relay.mean(new.args[0], axes, keepdims=True)
 
-    rewriter = Rewriter(require_type=True, rewrite_once=True)
+    rewriter = PoolAsMean(require_type=True, rewrite_once=True)
     rewriter.pattern = dfp.is_op("nn.global_avg_pool2d")(None)
     mod["main"] = dfp.rewrite(rewriter, mod["main"])
     return mod

@@ -12,11 +12,11 @@ if TYPE_CHECKING:
 
 
 def remove_barriers(mod: tvm.IRModule) -> tvm.IRModule:
-    class Rewriter(dfp.DFPatternCallback):
+    class RemoveBarriers(dfp.DFPatternCallback):
         def callback(self, old: Expr, new: Expr, _: object) -> Expr:
             return (new if isinstance(new, relay.Call) else new.tuple_value).args[0]
 
-    rewriter = Rewriter(require_type=True, rewrite_once=True)
+    rewriter = RemoveBarriers(require_type=True, rewrite_once=True)
     barrier = (dfp.is_op("annotation.stop_fusion") | dfp.is_op("copy"))(None)
     rewriter.pattern = barrier | dfp.is_tuple_get_item(dfp.is_op("nn.dropout")(None), 0)
     mod["main"] = dfp.rewrite(rewriter, mod["main"])

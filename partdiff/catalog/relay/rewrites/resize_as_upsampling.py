@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def resize_as_upsampling(mod: tvm.IRModule) -> tvm.IRModule:
-    class Rewriter(dfp.DFPatternCallback):
+    class ResizeAsUpsampling(dfp.DFPatternCallback):
         def callback(self, old: Expr, new: Expr, _: object) -> Expr:
             before, after = (old.args[0].checked_type.shape, old.checked_type.shape)
             if not picks_like_default(old.attrs, before, after):
@@ -26,7 +26,7 @@ def resize_as_upsampling(mod: tvm.IRModule) -> tvm.IRModule:
             made = relay.nn.upsampling(new.args[0], *scales, layout=layout)
             return relay.Call(made.op, made.args, made.attrs, span=old.span)
 
-    rewriter = Rewriter(require_type=True, rewrite_once=True)
+    rewriter = ResizeAsUpsampling(require_type=True, rewrite_once=True)
     nearest = {"method": "nearest_neighbor"}
     rewriter.pattern = dfp.is_op("image.resize2d")(None).has_attr(nearest)
     mod["main"] = dfp.rewrite(rewriter, mod["main"])

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def restore_batch_norm(mod: tvm.IRModule) -> tvm.IRModule:
-    class Rewriter(dfp.DFPatternCallback):
+    class RestoreBatchNorm(dfp.DFPatternCallback):
         def callback(self, old: Expr, new: Expr, _: object) -> Expr:
             conv = next(x for x in old.args[0].args if hasattr(x, "op"))
             axis, kind = conv.attrs.data_layout.index("C"), old.checked_type
@@ -29,7 +29,7 @@ def restore_batch_norm(mod: tvm.IRModule) -> tvm.IRModule:
     op = dfp.is_op
     conv = (op("nn.conv2d") | op("nn.conv2d_transpose"))(None)
     biased = (op("nn.bias_add") | op("add"))(conv, dfp.is_constant())
-    rewriter = Rewriter(require_type=True, rewrite_once=True)
+    rewriter = RestoreBatchNorm(require_type=True, rewrite_once=True)
     rewriter.pattern = (op("nn.relu") | op("clip"))(biased)
     mod["main"] = dfp.rewrite(rewriter, mod["main"])
     return mod

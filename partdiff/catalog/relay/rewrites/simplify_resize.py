@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def simplify_resize(mod: tvm.IRModule) -> tvm.IRModule:
-    class Rewriter(dfp.DFPatternCallback):
+    class SimplifyResize(dfp.DFPatternCallback):
         def callback(self, old: Expr, new: Expr, _: object) -> Expr:
             shapes = old.args[0].checked_type.shape, old.checked_type.shape
             if not picks_like_default(old.attrs, *shapes):
@@ -23,7 +23,7 @@ def simplify_resize(mod: tvm.IRModule) -> tvm.IRModule:
             made = relay.image.resize2d(new.args[0], size, None, layout, *mode)
             return relay.Call(made.op, made.args, made.attrs, span=old.span)
 
-    rewriter = Rewriter(require_type=True, rewrite_once=True)
+    rewriter = SimplifyResize(require_type=True, rewrite_once=True)
     nearest = {"method": "nearest_neighbor"}
     rewriter.pattern = dfp.is_op("image.resize2d")(None).has_attr(nearest)
     mod["main"] = dfp.rewrite(rewriter, mod["main"])

@@ -1,3 +1,4 @@
+# ruff: noqa: SIM905  (a list of names would take a line for each)
 from __future__ import annotations
 
 from typing import TYPE_CHECKING

@@ -5,8 +5,7 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Any
 
-from partdiff.catalog.replacement.building import Made, call_operator
-from partdiff.catalog.replacement.matching import Value
+from partdiff.catalog.replacement.tensors import ModelTensor, NewCall, call_operator
 
 if TYPE_CHECKING:
     import tvm
@@ -21,7 +20,7 @@ def plain(value: Any) -> Any:
     return getattr(value, "value", value)
 
 
-class RelayValue(Value):
+class RelayTensor(ModelTensor):
     def __init__(self, expr: Any, known: Any) -> None:
         self.key, call, kind = expr, expr, expr.checked_type
         self.shape, self.dtype = plain(kind.shape), str(kind.dtype)
@@ -54,7 +53,7 @@ def values_of(mod: tvm.IRModule) -> Any:
 
     def visit(expr: Any) -> None:
         if isinstance(getattr(expr, "_checked_type_", 0), relay.TensorType):
-            known[expr] = RelayValue(expr, known)
+            known[expr] = RelayTensor(expr, known)
 
     relay.analysis.post_order_visit(mod["main"], visit)
     return list(known.values())
@@ -64,9 +63,9 @@ def expression(new: Any, tensor: Any, made: Any) -> Any:
     """`tensor` gives the model's own values. Equal calls are made once."""
     if isinstance(new, tuple):
         return relay.Tuple([expression(each, tensor, made) for each in new])
-    if isinstance(new, Value):
+    if isinstance(new, ModelTensor):
         return tensor(new.key)
-    if not isinstance(new, Made):
+    if not isinstance(new, NewCall):
         return relay.const(new.copy(), new.dtype.name)
     if new not in made:
         args = [expression(each, tensor, made) for each in new.operands]
@@ -81,7 +80,7 @@ def expression(new: Any, tensor: Any, made: Any) -> Any:
     return made[new]
 
 
-def keeps_type(old: Value, new: Any) -> bool:
+def keeps_type(old: ModelTensor, new: Any) -> bool:
     alone = expression(new, lambda e: relay.var("x", e.checked_type), {})
     try:
         typed = relay.transform.InferType()(tvm.IRModule.from_expr(alone))

@@ -12,7 +12,7 @@ from typing import Any, Dict, List, NamedTuple
 from partdiff.catalog.engine import Engine
 from partdiff.catalog.replacement.code.names import Variables
 from partdiff.catalog.replacement.code.old_side import OFTEN_SHARED, OldSideCode, literal_code
-from partdiff.catalog.replacement.matching import Side, dotted, subscript
+from partdiff.catalog.replacement.matching import ParsedSide, dotted, subscript
 from partdiff.catalog.replacement.syntax import is_method
 
 _SIGNS: Dict[type, str] = {
@@ -58,7 +58,7 @@ class NewSideCode:
         self._lines: List[str] = []
         self._floats = ""
 
-    def conditions(self, side: Side) -> List[str]:
+    def conditions(self, side: ParsedSide) -> List[str]:
         """All of these must hold. A condition calls no operator, so its parts go in place."""
         for name, part in side.parts.items():
             self._parts[name] = self._value(part)
@@ -67,7 +67,7 @@ class NewSideCode:
         self._parts = {}
         return found
 
-    def statements(self, side: Side) -> List[str]:
+    def statements(self, side: ParsedSide) -> List[str]:
         """They end by returning the new expression."""
         for name, part in side.parts.items():
             made = self._expression(part)

@@ -14,7 +14,13 @@ from typing import Any, Dict, List, Optional, Sequence, Tuple
 
 from partdiff.catalog.engine import Engine
 from partdiff.catalog.replacement.code.names import Variables
-from partdiff.catalog.replacement.matching import COMMUTATIVE, Side, dotted, subscript
+from partdiff.catalog.replacement.matching import (
+    COMMUTATIVE,
+    ParsedSide,
+    dotted,
+    flat_operands,
+    subscript,
+)
 
 OFTEN_SHARED = ("split", "transpose", "layout_transform", "reshape", "squeeze", "expand_dims")
 """Operators with one operand, whose result commonly has several readers."""
@@ -39,7 +45,7 @@ class BoundName:
 
 
 class OldSideCode:
-    def __init__(self, side: Side, engine: Engine, variables: Variables) -> None:
+    def __init__(self, side: ParsedSide, engine: Engine, variables: Variables) -> None:
         self.names: Dict[str, BoundName] = {}
         self.calls: List[Tuple[str, str]] = []
         """Each operator and the variable of its pattern, from the root down."""
@@ -152,7 +158,7 @@ class OldSideCode:
             return self._call_outside_pattern(node)
         variable = self._variables.for_operator(op) if parent else self._variables.new("pattern")
         self._note_call(op, variable, node)
-        operands = _flat_operands(node)
+        operands = flat_operands(node)
         function = f"is_op({self._operators.prefix + op!r})"
         if op == "divide" and self._dialect.is_graph and self._has_product(parent, operands):
             self._lines.append("# Without has_attr, TVM would take a * (b / c) for (a * b) / c.")
@@ -347,7 +353,7 @@ class OldSideCode:
             if isinstance(node, ast.Subscript):
                 return count(node.value)
             if isinstance(node, ast.Call):
-                return sum(map(count, _flat_operands(node)), Counter(["()"]))
+                return sum(map(count, flat_operands(node)), Counter(["()"]))
             return Counter()
 
         return count(self._side.result)
@@ -374,13 +380,6 @@ def _with_short_parts_in_place(statements: List[str], callback: str) -> List[str
         else:
             lines.append(line)
     return lines
-
-
-def _flat_operands(call: ast.Call) -> List[Any]:
-    operands: List[Any] = []
-    for each in call.args:
-        operands += each.elts if isinstance(each, ast.Tuple) else [each]
-    return operands
 
 
 def _is_name(node: Optional[ast.AST]) -> bool:

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import sys
-from pathlib import Path
 from typing import Any
-
-import tvm
 
 from partdiff import catalog
 from partdiff.catalog.relay import unlisted
@@ -30,6 +27,6 @@ def _partition_unlisted(run: Run) -> Any:
     """Called like a user's function, since nothing declares its options."""
     module = f"{unlisted.PACKAGE}.{run.backend}"
     if not hasattr(sys.modules.get(module), f"partition_for_{run.backend}"):  # a plugin may add it
-        module = unlisted.module_of(run.backend, Path(tvm.__file__).parent)
+        module = unlisted.module_of(run.backend)
     function = f"{module}:partition_for_{run.backend}"
     return user_code.call(function, run.module, run.params, run.options)

@@ -11,7 +11,7 @@ import numpy as np
 import tvm
 from tvm import relay
 
-from partdiff.catalog.replacement.building import call_operator
+from partdiff.catalog.replacement.tensors import call_operator
 from partdiff.catalog.requests import ModelRequest
 from partdiff.snapshot import INPUT, Graph, Node, Operand, Tensor, ops, storage
 from partdiff.worker.journal import Journal

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import itertools
+import zlib
 from typing import Any, Iterator, List, Optional, Sequence, Set, Tuple
 
 import numpy as np
 
-from partdiff.catalog.relax.rewrites.values import TAKE_NUMBERS
 from partdiff.catalog.replacement.axes import inverse, turned_constant
-from partdiff.catalog.replacement.matching import checksum
-from partdiff.catalog.replacement.on_graph import GraphValue
-from partdiff.catalog.replacement.writing import NotWritableError, Old, written
+from partdiff.catalog.replacement.on_graph import SnapshotTensor
+from partdiff.catalog.replacement.writing import NotWritableError, OldSideText, written
 from partdiff.worker.program import Program
 
 _MOST_LITERALS = 128
@@ -19,11 +18,11 @@ _MOST_AXES = 5
 _FUNCTIONS = (("{}", lambda c: c), ("-{}", np.negative), ("1 / {}", lambda c: 1 / c))
 
 
-def array_of(program: Program, value: GraphValue) -> Any:
+def array_of(program: Program, value: SnapshotTensor) -> Any:
     return np.asarray(program.constant(*value.place))
 
 
-def in_place(program: Program, value: GraphValue) -> Optional[str]:
+def in_place(program: Program, value: SnapshotTensor) -> Optional[str]:
     """Scalars, and short lists of indices, are part of a spelling. Weights are not."""
     array = array_of(program, value)
     if array.size == 1:
@@ -41,21 +40,23 @@ def _numbers(array: Any) -> str:
     return written(float(str(number)) if array.dtype.kind == "f" else int(number))
 
 
-class Constants:
-    def __init__(self, old: Old, worse: Program, better: Program, same: bool) -> None:
+class ConstantMapper:
+    """Writes each constant of the better side: by a name of the old side, or else in full."""
+
+    def __init__(self, old: OldSideText, worse: Program, better: Program, same: bool) -> None:
         self.literal = False
         """Whether weights of the better side had to be written out."""
         self._old, self._better, self._same = old, better, same
         self._ours = {name: array_of(worse, value) for name, value in old.named.items()}
         self._used: Set[str] = set()
 
-    def theirs(self, value: GraphValue) -> Any:
+    def theirs(self, value: SnapshotTensor) -> Any:
         return array_of(self._better, value)
 
-    def written(self, value: GraphValue, axes: Sequence[int], relax_op: Any) -> str:
+    def written(self, value: SnapshotTensor, axes: Sequence[int], as_numbers: bool) -> str:
         """The constant, widened to these axes and transposed by them if there are any."""
         array = self.theirs(value)
-        if relax_op in TAKE_NUMBERS:
+        if as_numbers:
             return _numbers(array)
         array = turned_constant(array, inverse(axes)) if axes else array
         if in_place(self._better, value) is None:
@@ -74,12 +75,12 @@ class Constants:
         return [
             f"{name} == {_numbers(array.ravel()[0])}"
             if _uniform(array)
-            else f"{name}.checksum == {checksum(array)}"
+            else f"{name}.checksum == {zlib.crc32(array.tobytes())}"
             for name, array in fixed.items()
         ]
 
     def _written_out(self, array: Any) -> str:
-        shape = f".reshape({', '.join(map(str, array.shape))})" * (array.ndim > 1)
+        shape = f".reshape({', '.join(map(str, array.shape))})" if array.ndim > 1 else ""
         if array.size > 8 and _uniform(array):
             text = f"([{_numbers(array.ravel()[0])}] * {array.size}){shape}"
         elif array.size <= _MOST_LITERALS:

@@ -1,27 +1,35 @@
-"""Writes the replacement that puts another model's fragment in place of an equal one."""
+"""Derives a replacement from two equal fragments, of which the other model's is placed better.
+
+The old side is the worse model's fragment. The new side is the better model's, in the worse one's
+layout and with its weights, so that the step no longer needs the other model.
+"""
 
 from __future__ import annotations
 
 from typing import Any, List, Sequence
 
+from partdiff.catalog.engine import OperatorStyle
 from partdiff.catalog.replacement import on_graph
 from partdiff.catalog.replacement.syntax import Replacement
-from partdiff.catalog.replacement.writing import NotWritableError, Old, Part
+from partdiff.catalog.replacement.writing import FragmentTree, NotWritableError, OldSideText
 from partdiff.snapshot import INPUT
 from partdiff.snapshot.fragments import Fragment, FragmentPair
+from partdiff.worker.derived_replacements.constants import ConstantMapper, in_place
+from partdiff.worker.derived_replacements.new_side import NewSideText
+from partdiff.worker.derived_replacements.terms import Term, TermWriter
 from partdiff.worker.fragments.weights import Loan
 from partdiff.worker.program import NotRunnableError, Program
-from partdiff.worker.transplant.constants import Constants, in_place
-from partdiff.worker.transplant.layouts import New
-from partdiff.worker.transplant.terms import Term, Terms
 
 
-def transplants(
-    worse: Program, better: Program, pairs: Sequence[FragmentPair], worse_is_left: bool
+def derive_replacements(
+    worse: Program,
+    better: Program,
+    pairs: Sequence[FragmentPair],
+    worse_is_left: bool,
+    style: OperatorStyle,
 ) -> List[str]:
     """A step's argument for each pair; empty where none can be written."""
     ours, theirs = on_graph.values(worse.graph), on_graph.values(better.graph)
-    relax = any(node.op.startswith("relax.") for node in worse.graph.nodes)
     found = []
     for pair in pairs:
         own, other = (pair.left, pair.right) if worse_is_left else (pair.right, pair.left)
@@ -30,9 +38,13 @@ def transplants(
             lent: Any = (
                 {} if pair.own_weights else Loan(worse, better, FragmentPair(own, other)).arrays
             )
-            old = Old(Part(worse.graph, own, ours), lambda value: in_place(worse, value))
-            constants = Constants(old, worse, better, pair.own_weights)
-            new = New(Part(better.graph, other, theirs), constants, Terms(relax))
+            old = OldSideText(
+                FragmentTree(worse.graph, own, ours), lambda value: in_place(worse, value)
+            )
+            constants = ConstantMapper(old, worse, better, pair.own_weights)
+            new = NewSideText(
+                FragmentTree(better.graph, other, theirs), constants, TermWriter(style)
+            )
             with better.with_constants(lent):
                 found.append(str(_replacement(old, new, pair, worse_is_left)))
         except (NotWritableError, NotRunnableError):
@@ -62,14 +74,16 @@ def _with_distinct_inputs(program: Program, own: Fragment, other: Fragment) -> F
     return Fragment(tuple(inputs), own.output, tuple(sorted(nodes)))
 
 
-def _replacement(old: Old, new: New, pair: FragmentPair, worse_is_left: bool) -> Replacement:
+def _replacement(
+    old: OldSideText, new: NewSideText, pair: FragmentPair, worse_is_left: bool
+) -> Replacement:
     terms, constants = new.terms, new.constants
     for at, (given, wanted) in enumerate(zip(old.part.inputs, new.part.inputs)):
         if new.part.reads[wanted] and not old.part.reads[given]:
             raise NotWritableError
         axes = pair.input_axes[at] if pair.input_axes else ()
         term = Term(old.names[given], given.shape)
-        new.made.setdefault(wanted, terms.carried(term, axes, wanted.shape, worse_is_left))
+        new.held.setdefault(wanted, terms.carried(term, axes, wanted.shape, worse_is_left))
     result = terms.carried(new.build(), pair.output_axes, old.part.root.shape, not worse_is_left)
     text = terms.whole(terms.settled(result))
     if text == old.text:  # they differ in their layouts alone

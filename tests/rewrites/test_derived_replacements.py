@@ -19,7 +19,7 @@ def imported(model):
     return model.session.snapshot(model.pipeline).imported
 
 
-def transplanted(left, right, engine="relay"):
+def derived(left, right, engine="relay"):
     """For each side, its steps and the operators that they leave."""
     with opened(left, right, engine=engine) as models:
         graphs = list(map(imported, models))
@@ -37,7 +37,7 @@ def along(net, values):
 
 
 def test_from_a_frozen_graph_to_onnx_and_back():
-    (_, frozen), (_, exported) = transplanted(*pair("global_pool_8"))
+    (_, frozen), (_, exported) = derived(*pair("global_pool_8"))
     assert set(frozen.split()) == {"conv2d", "bias_add", "relu", "global_avg_pool2d"}
     assert set(exported.split()) == {"conv2d", "add", "relu", "mean"}
 
@@ -47,7 +47,7 @@ def test_alike_instances_get_one_step_for_every_shape():
         return lambda net, x: activation(net.conv(activation(net.conv(x)), strides=(2, 2)))
 
     spelled = build(stack(lambda x: c(1.0) / (c(1.0) + relay.exp(relay.negative(x)))))
-    (steps, ops), _ = transplanted(spelled, build(stack(relay.sigmoid), "NHWC"))
+    (steps, ops), _ = derived(spelled, build(stack(relay.sigmoid), "NHWC"))
     old = "divide(1.0, add(1.0, exp(negative(x))))"
     assert steps == [f'replace={old} -> sigmoid(x) if x.dtype == "float32"']
     assert ops == "conv2d sigmoid conv2d sigmoid"
@@ -61,7 +61,7 @@ def test_constants_are_negated_inverted_and_moved():
         ),
         "NHWC",
     )
-    (steps, ops), (_, back) = transplanted(left, right)
+    (steps, ops), (_, back) = derived(left, right)
     assert "nn.bias_add(x, -A.reshape(4), axis=1)" in steps[0]
     assert "multiply(x, 1 / A.reshape(4, 1, 1))" in steps[1]
     assert (ops, back) == (
@@ -77,7 +77,7 @@ def as_dense(net, x, seed=0):
 
 def test_a_layer_is_rebuilt_from_the_worse_sides_own_kernel():
     dense, conv = build(as_dense, "NHWC"), build(lambda n, x: n.conv(x, 1))
-    ((step,), ops), (_, back) = transplanted(dense, conv)
+    ((step,), ops), (_, back) = derived(dense, conv)
     assert 'data_layout="NHWC"' in step and "A.transpose(1, 0).reshape(1, 1, 4, 4)" in step
     assert (ops, back) == ("conv2d", "transpose reshape dense reshape transpose")
 
@@ -92,14 +92,14 @@ def test_axes_and_pads_follow_the_layout():
         x = net.conv(relay.nn.softmax(x, 3))
         return net.conv(relay.nn.pad(x, [(0, 0), (0, 2), (1, 0), (0, 0)]), padding=(0, 0))
 
-    (_, ops), (_, back) = transplanted(build(spelled), build(plain, "NHWC"))
+    (_, ops), (_, back) = derived(build(spelled), build(plain, "NHWC"))
     assert (ops, back) == ("softmax conv2d pad conv2d", "max subtract exp sum divide conv2d conv2d")
 
 
 def test_small_constants_are_written_out_and_tie_the_step_to_those_weights():
     left = build(lambda n, x: n.conv(n.conv(x) + along(n, RAMP) + along(n, RAMP * 2)))
     right = build(lambda n, x: n.conv(relay.nn.bias_add(n.conv(x), c(RAMP * 3))))
-    ((step,), ops), _ = transplanted(left, right)
+    ((step,), ops), _ = derived(left, right)
     assert "[3.0, 6.0, 12.0, 24.0]" in step
     assert ops == "conv2d bias_add conv2d"
     other = build(lambda n, x: n.conv(x) + along(n, RAMP) + along(n, RAMP * 5))
@@ -110,7 +110,7 @@ def test_small_constants_are_written_out_and_tie_the_step_to_those_weights():
 def test_retrained_weights_stay_with_their_model():
     left = build(lambda n, x: n.conv(n.conv(x) + along(n, RAMP)))
     right = build(lambda n, x: n.conv(n.bias_add(n.conv(x))), "NHWC", seed=1)
-    ((step,), ops), _ = transplanted(left, right)
+    ((step,), ops), _ = derived(left, right)
     assert "nn.bias_add(x, A.reshape(4), axis=1)" in step
     assert ops == "conv2d bias_add conv2d"
 
@@ -120,7 +120,7 @@ def test_on_relax(tmp_path):
     spelled = Net().conv("a").add("Exp", "e")
     spelled.add("ReduceSum", "s", spelled.constant([1], "int64")).add("Div", "b", "s", data="e")
     files = spelled.conv("c").save(tmp_path / "a.onnx"), plain.save(tmp_path / "b.onnx")
-    (_, ops), _ = transplanted(*files, engine="relax")
+    (_, ops), _ = derived(*files, engine="relax")
     assert ops == "conv2d add softmax conv2d add"
 
 
@@ -132,7 +132,7 @@ def test_two_inputs_that_hold_one_tensor_do_not_match_any_two(tmp_path):
     spelled = net(lambda n: n.add("Mul", "b", n.constant(0.1)).add("Max", "c", "a"))
     plain = net(lambda n: n.add("LeakyRelu", "c", alpha=0.1))
     files = spelled.save(tmp_path / "a.onnx"), plain.save(tmp_path / "b.onnx")
-    (steps, _), _ = transplanted(*files, engine="relax")
+    (steps, _), _ = derived(*files, engine="relax")
     (step,) = [each for each in steps if "leakyrelu" in each]
     assert "y.dtype" not in step
 

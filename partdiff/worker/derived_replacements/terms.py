@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, List, NamedTuple, Optional, Sequence
 
+from partdiff.catalog.engine import OperatorStyle
 from partdiff.catalog.replacement.axes import inverse, permuted
 from partdiff.catalog.replacement.writing import NotWritableError, call, written
 
@@ -30,9 +31,11 @@ class Term(NamedTuple):
         return self._replace(axes=permuted(self.order, axes)) if axes else self
 
 
-class Terms:
-    def __init__(self, relax: bool) -> None:
-        self.relax = relax
+class TermWriter:
+    """Writes the transposes and reshapes between terms, and leaves out those that cancel."""
+
+    def __init__(self, style: OperatorStyle) -> None:
+        self.style = style
         self.moved = False
         """Whether a transpose or a reshape was added."""
         self._parts: List[str] = []
@@ -62,7 +65,7 @@ class Terms:
         self.moved = True
         operand = source if _keeps_order(source) else self.settled(source)
         sizes = written([-1 if size is None else size for size in shape])
-        keyword = "" if self.relax else "newshape="
+        keyword = "" if "reshape" in self.style.take_numbers else "newshape="
         return Term(f"reshape({operand.text}, {keyword}{sizes})", shape, (), source)
 
     def settled(self, term: Term, axes: Sequence[int] = ()) -> Term:
@@ -73,10 +76,12 @@ class Terms:
         if moving.order == sorted(moving.order):
             return moving._replace(axes=axes)
         self.moved = True
-        op = "permute_dims" if self.relax else "transpose"
-        return Term(call(op, [moving.text], {"axes": moving.order}), moving.seen, axes)
+        return Term(
+            call(self.style.transpose, [moving.text], {"axes": moving.order}), moving.seen, axes
+        )
 
 
 def _keeps_order(term: Term) -> bool:
+    """Whether its transpose moves only axes of size 1, and so is a reshape."""
     long = [axis for axis in term.order if term.shape[axis] != 1]
     return long == sorted(long)
