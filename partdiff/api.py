@@ -6,7 +6,7 @@ import dataclasses
 import os
 from importlib import resources
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 from partdiff import catalog
 from partdiff.analysis.causes import CAUSES
@@ -17,7 +17,14 @@ from partdiff.catalog.backend import Backend
 from partdiff.config import Config, File, Keywords
 from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.experiments.diagnose import investigate
-from partdiff.experiments.models import OpenedModel, Runnable, at_once, open_models, side_labels
+from partdiff.experiments.models import (
+    OpenedModel,
+    Runnable,
+    Source,
+    at_once,
+    open_models,
+    side_labels,
+)
 from partdiff.experiments.reduction import Reduction, reduce_model, require_room
 from partdiff.experiments.repair import Repair
 from partdiff.experiments.repair_run import fix_model
@@ -27,9 +34,6 @@ from partdiff.runner.overwrites import require_unread
 from partdiff.runner.pipeline import pipeline_for
 from partdiff.snapshot import Graph, Snapshot, storage
 from partdiff.snapshot.verification import Verification
-
-Source = str | os.PathLike[str] | Snapshot | Any
-"""A model, snapshot or dump file; a Snapshot; a Relay IRModule, alone or as (module, params)."""
 
 
 def diff(left: Source, right: Source, **keywords: Unpack[Keywords]) -> DiffReport:

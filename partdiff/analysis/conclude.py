@@ -1,17 +1,13 @@
-"""From snapshots to a report, without fixes."""
+"""From snapshots to a report of hypotheses, and from tested hypotheses to a revised report."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from partdiff.analysis import notes
-from partdiff.analysis.causes import (
-    different_computation,
-    importer_fault,
-    region_dropped,
-)
+from partdiff.analysis.causes import different_computation, importer_fault, region_dropped
 from partdiff.analysis.collector import collector_paused
 from partdiff.analysis.compare import Comparison, View
 from partdiff.analysis.compare.differences import differences
@@ -23,10 +19,10 @@ from partdiff.analysis.ranking import ranked
 from partdiff.analysis.results import (
     AlignmentSummary,
     DiffReport,
+    Explanation,
     Finding,
     Report,
     SideReport,
-    Unexplained,
 )
 from partdiff.snapshot import Snapshot
 
@@ -35,15 +31,22 @@ R = TypeVar("R", bound=Report)
 
 @collector_paused()
 def conclude_show(snapshot: Snapshot) -> Report:
+    """Explain everything that one side leaves on the host."""
     side = PlacedGraph("left", snapshot)
-    findings, unexplained = explain(side)
-    return Report([_summary(side)], ranked(findings, [side]), [], unexplained, notes.caveats(side))
+    hypotheses = explain(side)
+    return Report(
+        [_side_report(side, hypotheses)],
+        findings=ranked(hypotheses.findings, [side]),
+        unexplained=list(hypotheses.unexplained),
+        notes=notes.caveats(side),
+    )
 
 
 @collector_paused()
 def conclude_diff(
     left: Snapshot, right: Snapshot, labels: tuple[str, str] | None = None
 ) -> DiffReport:
+    """Compare two sides, and explain where each lags behind the other."""
     if labels is None and left.model.name == right.model.name:
         labels = f"left {left.model.name}", f"right {right.model.name}"
     first, second = labels or ("", "")
@@ -51,18 +54,16 @@ def conclude_diff(
     comparison = Comparison(*sides)
     both_ran = all(side.ok for side in sides)
     report = DiffReport(
-        [_summary(side) for side in sides],
-        notes=notes.caveats_of_both(*sides),
-        alignment=_alignment(comparison, both_ran),
+        [], notes=notes.caveats_of_both(*sides), alignment=_alignment(comparison, both_ran)
     )
-    views = comparison.left, comparison.right
-    for view in views:
+    for view in (comparison.left, comparison.right):
         if both_ran or not view.side.ok:
-            findings, unexplained = explain(view.side, view)
-            report.findings += findings
-            report.unexplained += unexplained
-        else:
-            report.findings += importer_fault.faults(Diagnosis(view.side))
+            hypotheses = explain(view.side, view)
+        else:  # there is no placement to compare this one with
+            hypotheses = Explanation(list(importer_fault.faults(Diagnosis(view.side))))
+        report.sides.append(_side_report(view.side, hypotheses))
+        report.findings += hypotheses.findings
+        report.unexplained += hypotheses.unexplained
     report.findings = ranked(report.findings, sides)
     if both_ran:
         report.differences = differences(comparison)
@@ -73,57 +74,67 @@ def conclude_diff(
 
 def revised(
     report: R,
-    sides: list[PlacedGraph],
-    tested: Mapping[str, tuple[list[Finding], list[Unexplained]]],
-    known: Mapping[str, Knowledge],
+    sides: Sequence[PlacedGraph],
+    tested: Mapping[str, Explanation],
+    right: View | None,
+    known: Knowledge,
 ) -> R:
-    """With these sides' hypotheses replaced by what experiments made of them."""
+    """The report with the hypotheses of the `tested` sides replaced by what experiments showed.
+
+    In a diff, `right` is the right side's view and `known` is what fragments showed about it.
+    Fragments that differ but move nothing become advice on that side.
+    """
     findings = [each for each in report.findings if each.side not in tested]
     unexplained = [each for each in report.unexplained if each.side not in tested]
-    for found, left in tested.values():
-        findings += found
-        unexplained += left
-    findings = _across_sides(findings) if len(tested) == 2 else findings
-    last = sides[-1]
-    if known[last.name].counterparts and not report.failed:
-        diagnosis = Diagnosis(last, Comparison(*sides).right, known[last.name])
-        advice = different_computation.elsewhere(diagnosis, findings)
+    for explanation in tested.values():
+        findings += explanation.findings
+        unexplained += explanation.unexplained
+    if len(tested) == 2:
+        findings = _across_sides(findings)
+    if right and known.counterparts:
+        advice = different_computation.elsewhere(Diagnosis(right.side, right, known), findings)
         findings += [replace(each, id=f"{each.id} compared") for each in advice]
     return replace(report, findings=ranked(findings, sides), unexplained=unexplained)
 
 
 def _across_sides(findings: list[Finding]) -> list[Finding]:
-    """Where only the largest region is kept, one side's cut can make the sides keep others."""
+    """Where only the largest region is kept, one side's cut can make the sides keep others.
+
+    If a side's only roots are regions that were dropped, those follow from the other's causes.
+    """
     roots = [each for each in findings if each.role == "root"]
     causes = [each for each in roots if each.code != region_dropped.CAUSE.code or each.gain]
-    idle = {each.id for each in roots if causes and all(c.side != each.side for c in causes)}
-    return [
-        replace(each, role="consequence", caused_by=[cause.id for cause in causes])
-        if idle & {each.id, *each.caused_by}
-        else each
-        for each in findings
-    ]
+    if not causes:
+        return findings
+    guilty_sides = {cause.side for cause in causes}
+    followers = {each.id for each in roots if each.side not in guilty_sides}
+    relinked = []
+    for each in findings:
+        if each.id in followers or followers.intersection(each.caused_by):
+            each = replace(each, role="consequence", caused_by=[cause.id for cause in causes])
+        relinked.append(each)
+    return relinked
 
 
-def _summary(side: PlacedGraph) -> SideReport:
-    return SideReport(side.name, side.label, side.snapshot, side.figures)
+def _side_report(side: PlacedGraph, hypotheses: Explanation) -> SideReport:
+    return SideReport(side.name, side.label, side.snapshot, side.figures, hypotheses)
 
 
-def _alignment(comparison: Comparison, placed: bool) -> AlignmentSummary:
+def _alignment(comparison: Comparison, both_ran: bool) -> AlignmentSummary:
     def differing(view: View) -> list[int]:
-        if not placed:
+        if not both_ran:
             return []
+        moved = [*view.stranded, *view.unmatched_layers, *view.new_heavy_on_host]
         cut = [node for gap in view.gaps for node in (gap.below, *gap.between)]
         cut += [node for nodes in view.added_regions.values() for node in nodes]
-        moved = [*view.stranded, *view.unmatched_layers, *view.new_heavy_on_host]
         return sorted({node.id for node in (*moved, *cut)})
 
     return AlignmentSummary(
-        comparison.left.matched_layers,
-        len(comparison.left.unmatched_layers),
-        len(comparison.right.unmatched_layers),
-        len(comparison.alignment.by_weights),
-        sorted(comparison.alignment.pairs.items()),
-        differing(comparison.left),
-        differing(comparison.right),
+        matched_layers=comparison.left.matched_layers,
+        unmatched_left=len(comparison.left.unmatched_layers),
+        unmatched_right=len(comparison.right.unmatched_layers),
+        matched_by_weights=len(comparison.alignment.by_weights),
+        pairs=sorted(comparison.alignment.pairs.items()),
+        differing_left=differing(comparison.left),
+        differing_right=differing(comparison.right),
     )

@@ -6,7 +6,7 @@ import functools
 
 from partdiff.analysis.align import Outline
 from partdiff.analysis.figures import Figures, measure
-from partdiff.snapshot import INPUT, Graph, Node, RuleVerdict, Snapshot, ops
+from partdiff.snapshot import Graph, Node, RuleVerdict, Snapshot, ops
 
 _CHEAP = {
     *("transpose", "reshape", "identity", "concatenate", "split", "strided_slice", "pad", "cast"),
@@ -16,6 +16,8 @@ _CHEAP = {
 
 
 class PlacedGraph:
+    """One side's graph: as partitioned or, if the pipeline failed, as imported."""
+
     def __init__(self, name: str, snapshot: Snapshot, label: str = "") -> None:
         self.name = name
         """"left" or "right"."""
@@ -52,6 +54,7 @@ class PlacedGraph:
         return host is None or attempt_of(host, "accepted") is not None
 
     def origin(self, node: Node) -> Node | None:
+        """The node of the imported graph that became this one."""
         imported = self.snapshot.imported
         return None if imported is None or node.origin is None else imported.nodes[node.origin]
 
@@ -64,15 +67,15 @@ class PlacedGraph:
     def at_edge(self) -> set[int]:
         """Operators that only move data, between the model's inputs or outputs and the rest."""
         outline = self.outline
-        first = {node.id for node in outline.nodes if node.op == INPUT}
+        moves = list(filter(ops.only_moves_data, outline.nodes))
+        first = {node.id for node in outline.inputs}
+        for node in moves:
+            if first.issuperset(outline.producers[node.id]):
+                first.add(node.id)
         last: set[int] = set()
-        for found, order, neighbours in (
-            (first, outline.nodes, outline.producers),
-            (last, outline.nodes[::-1], outline.consumers),
-        ):
-            for node in order:
-                if ops.only_moves_data(node) and found.issuperset(neighbours[node.id]):
-                    found.add(node.id)
+        for node in reversed(moves):
+            if last.issuperset(outline.consumers[node.id]):
+                last.add(node.id)
         return first | last
 
     @functools.cached_property
@@ -90,4 +93,5 @@ class PlacedGraph:
 
 
 def attempt_of(node: Node, outcome: str) -> RuleVerdict | None:
+    """The first verdict on a node that has this outcome."""
     return next((attempt for attempt in node.attempts if attempt.outcome == outcome), None)

@@ -19,19 +19,25 @@ def ranked(findings: Sequence[Finding], sides: Sequence[PlacedGraph]) -> list[Fi
     ahead = {one.name: any(judge(one.figures, s.figures) > 0 for s in sides) for one in sides}
 
     def rank(finding: Finding) -> tuple[int, ...]:
-        side, gain = by_name[finding.side], finding.gain
-        on_host = [side[n] for n in finding.node_ids if work.is_heavy_on_host(side[n])]
-        macs = sum(work.macs(node) or 0 for node in on_host)
-        worth = [gain.macs, gain.layers] if gain else [macs, 0]
-        # Where regions do not merge, each operator that is taken adds one.
-        merged = gain is not None and side.snapshot.merges_regions
-        worth += [gain.regions, gain.boundary_bytes] if gain and merged else [0, 0]
+        worth = _worth(finding, by_name[finding.side])
         group = _ROLES.index(finding.role), ahead[finding.side]
         return *group, *(-each for each in worth), -len(finding.node_ids)
 
     ordered = sorted(findings, key=rank)
-    ids = {finding.id: f"f{number}" for number, finding in enumerate(ordered, 1)}
-    return [
-        replace(each, id=ids[each.id], caused_by=[ids[i] for i in ids if i in each.caused_by])
-        for each in ordered
-    ]
+    new_ids = {finding.id: f"f{number}" for number, finding in enumerate(ordered, 1)}
+    numbered = []
+    for each in ordered:
+        roots = [new for old, new in new_ids.items() if old in each.caused_by]
+        numbered.append(replace(each, id=new_ids[each.id], caused_by=roots))
+    return numbered
+
+
+def _worth(finding: Finding, side: PlacedGraph) -> tuple[int, int, int, int]:
+    """MACs, layers, regions and bytes: as measured or, failing that, the MACs that it strands."""
+    gain = finding.gain
+    if gain is None:
+        on_host = [side[n] for n in finding.node_ids if work.is_heavy_on_host(side[n])]
+        return sum(work.macs(node) or 0 for node in on_host), 0, 0, 0
+    if not side.snapshot.merges_regions:  # there, each operator that is taken adds a region
+        return gain.macs, gain.layers, 0, 0
+    return gain.macs, gain.layers, gain.regions, gain.boundary_bytes

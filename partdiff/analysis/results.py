@@ -30,6 +30,8 @@ class Gain:
 
 @dataclass
 class Finding:
+    """One reason for which operators are on the host, or a region is cut."""
+
     code: str
     role: Role
     side: str
@@ -65,14 +67,26 @@ class Finding:
 
 @dataclass
 class Unexplained:
+    """Operators that need an explanation, and that no cause claims."""
+
     side: str
     nodes: list[str]
     message: str
     node_ids: list[int] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Explanation:
+    """The findings about one side, in the order in which they were made, and what none explains."""
+
+    findings: list[Finding] = field(default_factory=list)
+    unexplained: list[Unexplained] = field(default_factory=list)
+
+
 @dataclass
 class Fix:
+    """A change to the settings or the graph of one side, and what running it showed."""
+
     side: str
     status: FixStatus
     summary: str
@@ -110,10 +124,14 @@ class FailedExperiment:
 
 @dataclass
 class SideReport:
+    """One model of a report. `name` is "left" or "right", and `label` is what the user sees."""
+
     name: str
     label: str
     snapshot: Snapshot
     figures: Figures
+    hypotheses: Explanation = field(default_factory=Explanation, repr=False, compare=False)
+    """What the graphs alone suggest. Experiments start from this."""
 
 
 @dataclass

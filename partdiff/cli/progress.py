@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import sys
 import threading
 import time
@@ -50,7 +51,8 @@ def showing_progress(
     keywords: dict[str, Any] = {"on_progress": lines.progress}
     if verbose:
         keywords["on_output"] = lines.output
-    with _spinner(lines) if sys.stderr.isatty() else _ticker(lines) as paused:
+    display = _spinner(lines) if sys.stderr.isatty() else _ticker(lines)
+    with _showing_log(lines) if verbose else contextlib.nullcontext(), display as paused:
 
         def partitioned(report: Any) -> None:
             assert on_partitioned
@@ -58,6 +60,30 @@ def showing_progress(
                 on_partitioned(report)
 
         yield {**keywords, "on_partitioned": partitioned} if on_partitioned else keywords
+
+
+class _LogLines(logging.Handler):
+    def __init__(self, lines: _Lines) -> None:
+        super().__init__()
+        self._lines = lines
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # A spinner replaces sys.stderr while it runs, so the stream is looked up each time.
+        seconds = time.monotonic() - self._lines.started
+        sys.stderr.write(printable(f"[{seconds:.1f} s] {record.getMessage()}") + "\n")
+
+
+@contextlib.contextmanager
+def _showing_log(lines: _Lines) -> Iterator[None]:
+    logger, handler = logging.getLogger("partdiff"), _LogLines(lines)
+    level = logger.level
+    logger.setLevel(logging.DEBUG)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
 
 
 @contextlib.contextmanager

@@ -5,18 +5,21 @@ The search sees only the results that it asks for, so a guess never changes its 
 
 from __future__ import annotations
 
+import functools
+import logging
 import os
 import threading
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Generic, TypeVar
 
 from partdiff.experiments.models import Runnable
 from partdiff.runner.session import Session
 
 T = TypeVar("T")
-Job = Callable[[Runnable], Any]
+Job = Callable[[Runnable], T]
+_log = logging.getLogger(__name__)
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # Each guess rests on those before it, and takes memory.
@@ -25,9 +28,11 @@ _spare_cores = threading.Semaphore(min(_CORES - 1, _MOST_GUESSES))
 
 
 @dataclass
-class _Guess:
+class _Guess(Generic[T]):
+    """A job that was started before anyone asked for its result."""
+
     session: Session
-    result: Future[Any]
+    result: Future[T]
     has_spare_core: bool = True
 
     def give_back_core(self) -> None:
@@ -36,11 +41,13 @@ class _Guess:
             _spare_cores.release()
 
 
-class Ahead:
+class Ahead(Generic[T]):
+    """Runs jobs on one model. Each has a key, by which it is expected and then asked for."""
+
     def __init__(self, model: Runnable) -> None:
         self._model = model
-        self._plan: dict[Hashable, Job] = {}
-        self._guesses: dict[Hashable, _Guess] = {}
+        self._plan: dict[Hashable, Job[T]] = {}
+        self._guesses: dict[Hashable, _Guess[T]] = {}
         self._threads = ThreadPoolExecutor(2 * _MOST_GUESSES + 1)
         self._lock = threading.RLock()
 
@@ -49,18 +56,20 @@ class Ahead:
         with self._lock:
             return list(self._plan)
 
-    def expect(self, plan: Mapping[Hashable, Job]) -> None:
+    def expect(self, plan: Mapping[Hashable, Job[T]]) -> None:
         """In the order of need, in place of the last plan. What is no longer in it is stopped."""
         with self._lock:
             self._plan = dict(plan)
             for key, guess in list(self._guesses.items()):
                 if key not in plan and not guess.result.done():
+                    _log.debug("stopping a trial that was started ahead and is not needed")
                     del self._guesses[key]
                     guess.session.leave()
                     guess.give_back_core()
             self._start_next()
 
-    def result(self, key: Hashable, job: Callable[[Runnable], T]) -> T:
+    def result(self, key: Hashable, job: Job[T]) -> T:
+        """Waits for the guess with this key or, if there is none, runs the job now."""
         with self._lock:
             self._plan.pop(key, None)
             if guess := self._guesses.pop(key, None):
@@ -86,9 +95,9 @@ class Ahead:
                 return
             result = self._threads.submit(job, replace(self._model, session=session))
             guess = self._guesses[key] = _Guess(session, result)
-            result.add_done_callback(lambda _, guess=guess: self._finished(guess))  # type: ignore[misc]
+            result.add_done_callback(functools.partial(self._finished, guess))
 
-    def _finished(self, guess: _Guess) -> None:
+    def _finished(self, guess: _Guess[T], _: Future[T]) -> None:
         with self._lock:
             guess.give_back_core()
             self._start_next()

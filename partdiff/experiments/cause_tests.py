@@ -1,19 +1,16 @@
-"""Tests each hypothesis by partitioning again: without the cause, or as if it were supported."""
+"""Tests the hypotheses about one side, by partitioning its model again.
+
+A hypothesis is tested in one of two ways: with its remedy applied, or with the backend made to
+accept the operators that it blames. `check_hypotheses` lists the steps. Each takes what earlier
+ones gave and returns something new, and none concludes anything from a trial without a result.
+"""
 
 from __future__ import annotations
 
-import contextlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
-from partdiff.analysis.causes import (
-    CAUSES,
-    NEED_FRAGMENTS,
-    op_spelling,
-    pass_skipped,
-    redundant_op,
-    region_dropped,
-)
+from partdiff.analysis.causes import CAUSES, NEED_FRAGMENTS, cause_of
 from partdiff.analysis.compare.judge import effect, judge
 from partdiff.analysis.diagnosis import Diagnosis
 from partdiff.analysis.diagnosis.links import (
@@ -27,20 +24,20 @@ from partdiff.analysis.explain import explain
 from partdiff.analysis.fixes.changes import Change, merged
 from partdiff.analysis.fixes.outcomes import cleared, gain
 from partdiff.analysis.placed import PlacedGraph, attempt_of
-from partdiff.analysis.results import Finding, Gain, Proof, Unexplained
+from partdiff.analysis.results import Explanation, Finding, Gain, Proof
 from partdiff.analysis.wording.english import listing, reason_for
-from partdiff.experiments.trials import NOTHING, Assumption, OutOfTimeError, Trial, Trials
+from partdiff.experiments.trials import NOTHING, Assumption, Trial, Trials
 from partdiff.snapshot import Step
 
-_REMOVABLE = {cause.code for cause in CAUSES if cause.removable}
-_ORDER = [cause.code for cause in CAUSES if cause is not redundant_op.CAUSE] + [
-    redundant_op.CAUSE.code
-]
-_UNMASKINGS = 3
+_MOST_UNMASKING_ROUNDS = 3
+# The share of a finding's operators that a trial must clear, for the finding to count as gone.
+_ALL, _HALF, _ANY = 1.0, 0.5, 0.01
 
 
-@dataclass
-class _Result:
+@dataclass(frozen=True)
+class Measurement:
+    """A trial in which a root cause was gone, and what that won."""
+
     trial: PlacedGraph
     proof: Proof
     gain: Gain
@@ -48,299 +45,399 @@ class _Result:
     """Whether the trial did nothing but take this cause away, so what else vanished followed it."""
 
 
-class CauseTests:
-    def __init__(self, trials: Trials) -> None:
-        self._trials, self._side = trials, trials.baseline
-        self._findings: list[Finding] = []
-        self._unexplained: list[Unexplained] = []
-        self._results: dict[str, _Result] = {}
-        self._explain()
+Measurements = Mapping[str, Measurement]
+"""By the id of the root cause."""
 
-    @property
-    def findings(self) -> list[Finding]:
-        return self._findings
 
-    def likely_trials(self) -> list[Trial]:
-        """Those that `run` begins with, if no hypothesis is refuted."""
-        roots = self._roots()
-        assumed = [root for root in roots if not self._prefers_remedy(root)]
-        groups = [assumed] if self._trials.reference else []
-        together: list[Trial] = [Assumption(frozenset(self._assumable(group))) for group in groups]
-        return together + [
-            Assumption(frozenset(self._assumable([root])))
-            if root in assumed
-            else self._remedy(root)
-            for root in roots
-        ]
+def check_hypotheses(trials: Trials, hypotheses: Explanation) -> Explanation:
+    """The hypotheses as the trials left them: confirmed with a gain, relinked, or untested.
 
-    def run(self) -> tuple[list[Finding], list[Unexplained]]:
-        """When time runs out, what is left stays untested."""
-        finished = False
-        with contextlib.suppress(OutOfTimeError):
-            self._refute()
-            self._unmask()
-            self._join_parts_of_one_node()
-            for root in self._roots():
-                self._test(root)
-            self._findings = [self._traced(finding) for finding in self._findings]
-            self._join_those_that_gain_only_together()
-            self._credit_those_that_others_hold_back()
-            self._findings = [self._followed_up(finding) for finding in self._findings]
-            self._blame_skipped_passes()
-            finished = True
-        self._findings = [self._judged(finding) for finding in self._findings]
-        self._findings = [self._with_missing_results(each, finished) for each in self._findings]
-        findings = with_true_roots(self._findings)
-        if self._trials.reference is None:
-            findings = with_idle_tails_as_advice(findings, self._side)
-        return findings, self._unexplained
+    The first two steps add what they learn to `trials.known`.
+    """
+    # These three settle which findings there are, so they come before any measurement.
+    hypotheses = _drop_refuted(trials, hypotheses)
+    hypotheses = _add_masked(trials, hypotheses)
+    findings = _join_parts_of_one_node(hypotheses.findings)
 
-    def _explain(self) -> None:
-        trials = self._trials
-        self._findings, self._unexplained = explain(
-            self._side, trials.view(self._side), trials.known
-        )
+    measured = _measure_each_root(trials, findings)
 
-    def _roots(self) -> list[Finding]:
-        return [finding for finding in self._findings if finding.role == "root"]
+    # A root that is really a consequence must not be joined to another, or given credit.
+    findings, measured = _trace_to_other_roots(trials, findings, measured)
+    findings, measured = _join_those_that_gain_only_together(trials, findings, measured)
+    measured = _credit_those_held_back(trials, findings, measured)
 
-    def _refute(self) -> None:
-        """These say that a remedy would work. If it does not, their nodes need another cause."""
-        codes = [pass_skipped.CAUSE.code]
-        codes += [op_spelling.CAUSE.code] if self._trials.reference is None else []
-        refuted = {
-            (root.code, node)
-            for root in self._roots()
-            if root.code in codes and self._remedy(root) and not self._without(root)
-            if not self._trials.has_failed(self._remedy(root))
-            for node in root.node_ids
-        }
-        if refuted:
-            self._trials.known = replace(self._trials.known, refuted=frozenset(refuted))
-            self._explain()
+    # The roots are final now.
+    findings = _check_consequences(trials, findings, measured)
+    findings = _add_suspects_that_prove_guilty(trials, findings)
 
-    def _unmask(self) -> None:
-        """In a diff, what would cut the region next need not be a difference yet."""
-        for _ in range(_UNMASKINGS if self._trials.reference else 0):
-            roots = [root for root in self._roots() if not self._prefers_remedy(root)]
-            trial = self._trials.assuming(self._assumable(roots))
-            told = {self._side[n].judged_as for f in self._findings if f.check for n in f.node_ids}
-            masked = {
-                number
-                for finding in (self._trials.findings(trial) if roots and trial.ok else ())
-                for node in (trial[n] for n in finding.node_ids if finding.role == "root")
-                if not trial.supported(node) and (number := node.judged_as) is not None
-                if number not in told
-            } - self._trials.known.masked
-            if not masked:
-                return
-            known = self._trials.known
-            self._trials.known = replace(known, masked=known.masked | masked)
-            self._explain()
+    findings = [_judged(trials, each, findings, measured) for each in findings]
+    findings = [_with_missing_results(trials, each, findings) for each in findings]
+    findings = with_true_roots(findings)
+    if trials.reference is None:
+        findings = with_idle_tails_as_advice(findings, trials.baseline)
+    return Explanation(findings, hypotheses.unexplained)
 
-    def _test(self, root: Finding) -> None:
-        """The second way is tried only if the first shows no gain."""
-        ways = [partial(self._as_if_supported, [root]), partial(self._without, root)]
-        for way in reversed(ways) if self._prefers_remedy(root) else ways:
-            result = way()
-            if result:
-                self._results[root.id] = result
-            if result and (result.gain.counts or result.proof == "remedy"):
-                return
 
-    def _blame_skipped_passes(self) -> None:
-        """With no other side to go by, a higher level that helps shows that they mattered."""
-        records = pass_skipped.skipped_passes(self._side.snapshot)
-        told = any(finding.code == pass_skipped.CAUSE.code for finding in self._findings)
-        if self._trials.reference or told or not records or not self._roots():
-            return
-        diagnosis = Diagnosis(self._side)
-        found = pass_skipped.finding_for(diagnosis, records, "At that level it does better.", [])
-        trial = self._trials.with_change(frozenset(found.remedies))
-        if effect(trial, self._side) > 0:
-            found = replace(found, id="skipped", gain=gain(self._side, trial), proof="remedy")
-            self._findings.insert(0, found)
+def likely_trials(trials: Trials, findings: Sequence[Finding]) -> list[Trial]:
+    """Those that `check_hypotheses` begins with, if no hypothesis is refuted."""
+    likely: list[Trial] = []
+    if trials.reference:
+        likely.append(_assumption_of_most(trials, findings))
+    for root in _roots(findings):
+        if _prefers_remedy(trials, root, findings):
+            likely.append(_remedy(trials, root))
+        else:
+            likely.append(_assumption(trials, [root], findings))
+    return likely
 
-    def _prefers_remedy(self, root: Finding) -> bool:
-        """Where regions do not merge, an assumed operator only gets a region to itself."""
-        alone = not self._side.snapshot.merges_regions
-        return root.code in _REMOVABLE or alone or not self._assumable([root])
 
-    def _remedy(self, root: Finding) -> Change:
-        """The first remedy, which is the cause's own, with all other steps of its kind."""
-        possible = [each for each in root.remedies if self._trials.changes.possible(each)]
-        steps = [each for each in possible if isinstance(each, Step)]
-        alike = [each for each in steps if each.name == getattr(possible[0], "name", "")]
-        return merged(NOTHING, alike or possible[:1])
+def _drop_refuted(trials: Trials, hypotheses: Explanation) -> Explanation:
+    """Drop each hypothesis whose remedy does not help, and explain its operators again."""
+    refuted: set[tuple[str, int]] = set()
+    for root in _roots(hypotheses.findings):
+        when = cause_of(root).refutable
+        if when == "never" or (when == "without a reference" and trials.reference):
+            continue
+        remedy = _remedy(trials, root)
+        if remedy and not _measure_remedy(trials, root) and not trials.gave_no_result(remedy):
+            refuted.update((root.code, node) for node in root.node_ids)
+    if not refuted:
+        return hypotheses
+    trials.known = replace(trials.known, refuted=frozenset(refuted))
+    return _explain_again(trials)
 
-    def _without(self, root: Finding) -> _Result | None:
-        change = self._remedy(root)
-        trial = self._trials.with_change(change)
-        if not change or not trial.ok or judge(trial.figures, self._side.figures) < 0:
-            return None
-        if self._cleared(root, trial) < (1 if root.code not in _REMOVABLE else 0.5):
-            return None
-        return _Result(trial, "remedy", gain(self._side, trial), root.code in _REMOVABLE)
 
-    def _as_if_supported(self, roots: list[Finding]) -> _Result | None:
-        numbers = self._assumable(roots)
-        trial = self._trials.assuming(numbers)
-        if not numbers or not trial.ok:
-            return None
-        if all(node.region is None for node in trial.graph.nodes if node.judged_as in numbers):
-            return None
-        return _Result(trial, "assumed-support", gain(self._side, trial), True)
+def _add_masked(trials: Trials, hypotheses: Explanation) -> Explanation:
+    """Add the operators that would cut the region once the known causes are gone.
 
-    def _assumable(self, roots: list[Finding]) -> set[int]:
-        """A cause gains nothing until all of it is taken, with what is refused for its sake."""
-        ids = {root.id for root in roots}
-        whole = [
-            finding
-            for finding in self._findings
-            if finding.id in ids or (finding.check and {*finding.caused_by} & ids)
-        ]
-        nodes = (self._side[node] for finding in whole for node in finding.node_ids)
-        return {
-            n.judged_as for n in nodes if n.judged_as is not None and not self._side.supported(n)
-        }
+    A diff explains only what differs, and such an operator may not differ yet.
+    """
+    if trials.reference is None:
+        return hypotheses
+    for _ in range(_MOST_UNMASKING_ROUNDS):
+        masked = _masked_operators(trials, hypotheses.findings) - trials.known.masked
+        if not masked:
+            break
+        trials.known = replace(trials.known, masked=trials.known.masked | masked)
+        hypotheses = _explain_again(trials)
+    return hypotheses
 
-    def _cleared(self, finding: Finding, trial: PlacedGraph) -> float:
-        return cleared(finding, self._side, trial, self._trials.findings(trial))
 
-    def _idle(self) -> list[Finding]:
-        """The roots that win nothing alone."""
-        results = [(root, self._results.get(root.id)) for root in self._roots()]
-        idle = [r for r, got in results if self._assumable([r]) and not (got and got.gain.counts)]
-        return [root for root in idle if not self._trials.has_failed(self._assumption(root))]
+def _masked_operators(trials: Trials, findings: Sequence[Finding]) -> set[int]:
+    """By `Node.judged_as`: those that are blamed only after the known causes are assumed away."""
+    if all(_prefers_remedy(trials, root, findings) for root in _roots(findings)):
+        return set()
+    trial = trials.placement(_assumption_of_most(trials, findings))
+    if trial is None:
+        return set()
+    judged = (finding for finding in findings if finding.check)
+    known = {trials.baseline[n].judged_as for finding in judged for n in finding.node_ids}
+    blamed = [trial[n] for root in _roots(trials.findings(trial)) for n in root.node_ids]
+    refused = {node.judged_as for node in blamed if not trial.supported(node)}
+    return {number for number in refused - known if number is not None}
 
-    def _assumption(self, root: Finding) -> Assumption:
-        return Assumption(frozenset(self._assumable([root])))
 
-    def _with_missing_results(self, finding: Finding, finished: bool) -> Finding:
-        """Notes the experiments that the finding needed, and that gave no result."""
-        if finding.role == "advice":
-            return finding
-        awaits = list(self._trials.known.missing) if finding.code in NEED_FRAGMENTS else []
-        own_trials: tuple[Assumption | Change, ...] = (
-            self._assumption(finding),
-            self._remedy(finding),
-        )
-        if not finding.proof and (not finished or any(map(self._trials.has_failed, own_trials))):
-            awaits.append("its trial")
-        if not awaits:
-            return finding
-        note = f"not confirmed, since {listing(awaits)} gave no result"
-        return replace(finding, awaits=awaits, notes=[*finding.notes, note])
+def _join_parts_of_one_node(findings: list[Finding]) -> list[Finding]:
+    """Make one finding of those about fragments that an importer made of one node of the file."""
+    local = [root for root in _roots(findings) if root.fragments]
+    for parts in clusters(local, lambda a, b: not set(a.nodes).isdisjoint(b.nodes)):
+        findings, _ = _joined(findings, parts, "")
+    return findings
 
-    def _join_those_that_gain_only_together(self) -> None:
-        idle = self._idle() if self._side.snapshot.merges_regions else []
-        near = {r.id: host_stretch(self._side, r.node_ids, dropped=False) for r in idle}
-        for parts in clusters(idle, lambda a, b: not near[a.id].isdisjoint(b.node_ids)):
-            result = self._as_if_supported(parts)
-            if result and result.gain.counts:
-                kept = self._join(parts, "Supporting just one of these gains nothing.")
-                self._results[kept] = result
 
-    def _join_parts_of_one_node(self) -> None:
-        """An importer may make several fragments of one node of the user's file."""
-        local = [root for root in self._roots() if root.fragments]
-        for parts in clusters(local, lambda a, b: not set(a.nodes).isdisjoint(b.nodes)):
-            self._join(parts, "")
+def _measure_each_root(trials: Trials, findings: Sequence[Finding]) -> Measurements:
+    """Take each root cause away alone. The second way is tried only if the first shows no gain."""
+    measured = {}
+    for root in _roots(findings):
+        remedy_first = _prefers_remedy(trials, root, findings)
+        for by_remedy in (remedy_first, not remedy_first):
+            if by_remedy:
+                found = _measure_remedy(trials, root)
+            else:
+                found = _measure_support(trials, [root], findings)
+            if found:
+                measured[root.id] = found
+                if by_remedy or found.gain.counts:
+                    break
+    return measured
 
-    def _join(self, parts: list[Finding], remark: str) -> str:
-        first, *rest = sorted(parts, key=lambda part: _ORDER.index(part.code))
-        gone = dict.fromkeys((part.id for part in rest), first.id)
-        self._results = {key: got for key, got in self._results.items() if key not in gone}
-        self._findings = [
-            joined(first, rest, remark)
-            if each.id == first.id
-            else replace(each, caused_by=[gone.get(root, root) for root in each.caused_by])
-            for each in self._findings
-            if each.id not in gone
-        ]
-        return first.id
 
-    def _credit_those_that_others_hold_back(self) -> None:
-        """Where only the largest region is kept, a cut may matter only once another is fixed."""
-        roots = [root for root in self._roots() if self._assumable([root])]
-        for root in self._idle() if roots[1:] and self._side.snapshot.merges_regions else ():
-            whole = self._as_if_supported(roots)
-            rest = self._trials.assuming(self._assumable([r for r in roots if r is not root]))
-            if whole and rest.ok and (won := gain(rest, whole.trial)).counts:
-                self._results[root.id] = _Result(whole.trial, "assumed-with-others", won, False)
+def _trace_to_other_roots(
+    trials: Trials, findings: list[Finding], measured: Measurements
+) -> tuple[list[Finding], Measurements]:
+    """Make a consequence of each root that goes away with the remedy of another."""
+    traced, remaining = [], dict(measured)
+    for finding in findings:
+        if source := _root_behind(trials, finding, findings):
+            remaining.pop(finding.id, None)
+            finding = replace(finding, role="consequence", caused_by=[source.id], proof="remedy")
+        traced.append(finding)
+    return traced, remaining
 
-    def _traced(self, finding: Finding) -> Finding:
-        """What a pass made, or what both files have alike, may go away with another cause."""
-        if finding.role != "root" or finding.fragments:
-            return finding
-        by_pass = self._is_made_by_passes(finding)
-        for root in self._roots():
-            if not (root.fragments or (by_pass and not self._is_made_by_passes(root))):
-                continue
-            result = self._without(root)
-            if result and self._cleared(finding, result.trial) == 1:
-                self._results.pop(finding.id, None)
-                return replace(finding, role="consequence", caused_by=[root.id], proof="remedy")
-        return finding
 
-    def _is_made_by_passes(self, finding: Finding) -> bool:
-        nodes = [self._side[node] for node in finding.node_ids]
+def _root_behind(trials: Trials, finding: Finding, findings: Sequence[Finding]) -> Finding | None:
+    """What a pass made, or what both files have alike, may go away with another cause."""
+
+    def is_made_by_passes(each: Finding) -> bool:
+        nodes = [trials.baseline[node] for node in each.node_ids]
         return bool(nodes) and all(node.origin is None and not node.names for node in nodes)
 
-    def _followed_up(self, finding: Finding) -> Finding:
-        """A consequence may need all its roots fixed. If even that leaves it, it was none."""
-        roots = [root for root in self._roots() if root.id in finding.caused_by]
-        results = [self._results.get(root.id) for root in roots]
-        if (
-            finding.proof
-            or not roots
-            or any(each and self._cleared(finding, each.trial) for each in results)
-        ):
+    if finding.role != "root" or finding.fragments:
+        return None
+    for root in _roots(findings):
+        if root.fragments or (is_made_by_passes(finding) and not is_made_by_passes(root)):
+            found = _measure_remedy(trials, root)
+            if found and _cleared(trials, finding, found.trial) == _ALL:
+                return root
+    return None
+
+
+def _join_those_that_gain_only_together(
+    trials: Trials, findings: list[Finding], measured: Measurements
+) -> tuple[list[Finding], Measurements]:
+    """Make one cause of neighbours on the host that gain nothing alone, and something together."""
+    side, updated = trials.baseline, dict(measured)
+    if not side.snapshot.merges_regions:
+        return findings, measured
+    idle = _idle_roots(trials, findings, measured)
+    near = {root.id: host_stretch(side, root.node_ids, dropped=False) for root in idle}
+    for parts in clusters(idle, lambda a, b: not near[a.id].isdisjoint(b.node_ids)):
+        together = _measure_support(trials, parts, findings)
+        if together and together.gain.counts:
+            remark = "Supporting just one of these gains nothing."
+            findings, kept = _joined(findings, parts, remark)
+            for part in parts:
+                if part.id != kept:
+                    updated.pop(part.id, None)
+            updated[kept] = together
+    return findings, updated
+
+
+def _credit_those_held_back(
+    trials: Trials, findings: Sequence[Finding], measured: Measurements
+) -> Measurements:
+    """Give a root that gains nothing alone what it adds to all the others.
+
+    Where only the largest region is kept, a cut may matter only once another is gone.
+    """
+    roots = [root for root in _roots(findings) if _assumption(trials, [root], findings).numbers]
+    if len(roots) < 2 or not trials.baseline.snapshot.merges_regions:
+        return measured
+    credited = dict(measured)
+    for root in _idle_roots(trials, findings, measured):
+        with_it = _measure_support(trials, roots, findings)
+        others = [each for each in roots if each is not root]
+        without_it = trials.placement(_assumption(trials, others, findings))
+        if with_it and without_it and (won := gain(without_it, with_it.trial)).counts:
+            credited[root.id] = Measurement(with_it.trial, "assumed-with-others", won, False)
+    return credited
+
+
+def _check_consequences(
+    trials: Trials, findings: Sequence[Finding], measured: Measurements
+) -> list[Finding]:
+    """A consequence that no one root clears is tried without any root. If it stays, it is none."""
+
+    def checked(finding: Finding) -> Finding:
+        roots = [root for root in _roots(findings) if root.id in finding.caused_by]
+        if finding.proof or not roots:
             return finding
-        assumed = self._is_among(finding, self._assumable(roots))
-        whole = None if assumed else self._as_if_supported(self._roots())
-        if whole is None:
+        own_trials = [measured[root.id].trial for root in roots if root.id in measured]
+        if any(_cleared(trials, finding, trial) for trial in own_trials):
             return finding
-        if self._cleared(finding, whole.trial):
+        if _is_assumed(trials, finding, _assumption(trials, roots, findings)):
+            return finding
+        without_any = _measure_support(trials, _roots(findings), findings)
+        if without_any is None:
+            return finding
+        if _cleared(trials, finding, without_any.trial):
             return replace(finding, proof="assumed-with-others")
-        if finding.code == region_dropped.CAUSE.code:  # a cut that cannot be assumed away remains
+        if cause_of(finding).outlasts_assumptions:
             return finding
         return replace(finding, role="advice", caused_by=[])
 
-    def _judged(self, finding: Finding) -> Finding:
-        if finding.role == "advice" or finding.gain:
-            return finding
-        own = self._results.get(finding.id)
-        least = 1 if finding.role == "root" else 0.01
-        causes = {
-            root: result
-            for root, result in self._results.items()
-            if root != finding.id and (result.conclusive or root in finding.caused_by)
-            if not self._was_assumed(finding, root, result)
-            if self._cleared(finding, result.trial) >= least
-        }
-        if causes and not (own and any(self._clears(own, root) for root in causes)):
-            proof = next(iter(causes.values())).proof
-            return replace(finding, role="consequence", caused_by=[*causes], proof=proof)
-        if own:
-            return replace(finding, gain=own.gain, proof=own.proof)
-        return replace(finding, notes=[*finding.notes, *self._what_would_remain(finding)])
+    return list(map(checked, findings))
 
-    def _clears(self, result: _Result, other: str) -> bool:
-        """Two causes that one remedy takes away do not follow from each other."""
-        return any(self._cleared(f, result.trial) == 1 for f in self._findings if f.id == other)
 
-    def _was_assumed(self, finding: Finding, root: str, result: _Result) -> bool:
-        numbers = self._assumable([each for each in self._findings if each.id == root])
-        return result.proof != "remedy" and self._is_among(finding, numbers)
+def _add_suspects_that_prove_guilty(trials: Trials, findings: list[Finding]) -> list[Finding]:
+    """Add each cause that the graph alone does not show, if its remedy helps.
 
-    def _is_among(self, finding: Finding, numbers: set[int]) -> bool:
-        return any(self._side[node].judged_as in numbers for node in finding.node_ids)
+    In a diff, the other side shows what matters, so this is only for a model by itself.
+    """
+    if trials.reference or not _roots(findings):
+        return findings
+    side, proven = trials.baseline, []
+    for cause in CAUSES:
+        if any(finding.code == cause.code for finding in findings):
+            continue
+        suspect = cause.suspect(Diagnosis(side))
+        trial = trials.placement(frozenset(suspect.remedies)) if suspect else None
+        if suspect and trial and effect(trial, side) > 0:
+            proven.append(replace(suspect, id=cause.code, gain=gain(side, trial), proof="remedy"))
+    return proven + findings
 
-    def _what_would_remain(self, root: Finding) -> list[str]:
-        numbers = self._assumable([root]) if root.role == "root" else set()
-        with contextlib.suppress(OutOfTimeError):
-            for node in self._trials.assuming(numbers).graph.nodes:
-                if node.judged_as in numbers and (dropped := attempt_of(node, "accepted")):
-                    return [f"even if it were supported, {reason_for(dropped)}"]
-        return []
+
+def _judged(
+    trials: Trials, finding: Finding, findings: Sequence[Finding], measured: Measurements
+) -> Finding:
+    """The finding with its own gain or, if it went away with other roots, as their consequence."""
+    if finding.role == "advice" or finding.gain:
+        return finding
+    by_id = {each.id: each for each in findings}
+
+    def went_away_with(root: Finding) -> bool:
+        found = measured[root.id]
+        if root.id == finding.id or not (found.conclusive or root.id in finding.caused_by):
+            return False
+        # An operator that the trial itself assumed away shows nothing by going.
+        assumption = _assumption(trials, [root], findings)
+        if found.proof != "remedy" and _is_assumed(trials, finding, assumption):
+            return False
+        return _cleared(trials, finding, found.trial) >= (_ALL if finding.role == "root" else _ANY)
+
+    causes = [root for root in measured if went_away_with(by_id[root])]
+    own = measured.get(finding.id)
+    # Two causes that one remedy takes away do not follow from each other.
+    mutual = own and any(_cleared(trials, by_id[root], own.trial) == _ALL for root in causes)
+    if causes and not mutual:
+        proof = measured[causes[0]].proof
+        return replace(finding, role="consequence", caused_by=causes, proof=proof)
+    if own:
+        return replace(finding, gain=own.gain, proof=own.proof)
+    if finding.role != "root":
+        return finding
+    return replace(finding, notes=[*finding.notes, *_why_support_fails(trials, finding, findings)])
+
+
+def _why_support_fails(trials: Trials, root: Finding, findings: Sequence[Finding]) -> list[str]:
+    """A note, if the backend would accept the operators and then give their region up."""
+    assumption = _assumption(trials, [root], findings)
+    trial = trials.placement(assumption)
+    for node in trial.graph.nodes if trial else ():
+        if node.judged_as in assumption.numbers and (dropped := attempt_of(node, "accepted")):
+            return [f"even if it were supported, {reason_for(dropped)}"]
+    return []
+
+
+def _with_missing_results(trials: Trials, finding: Finding, findings: Sequence[Finding]) -> Finding:
+    """Note the experiments that the finding needed, and that gave no result."""
+    if finding.role == "advice":
+        return finding
+    awaits = list(trials.known.missing) if finding.code in NEED_FRAGMENTS else []
+    assumption, remedy = _assumption(trials, [finding], findings), _remedy(trials, finding)
+    if not finding.proof and (trials.gave_no_result(assumption) or trials.gave_no_result(remedy)):
+        awaits.append("its trial")
+    if not awaits:
+        return finding
+    note = f"not confirmed, since {listing(awaits)} gave no result"
+    return replace(finding, awaits=awaits, notes=[*finding.notes, note])
+
+
+def _measure_remedy(trials: Trials, root: Finding) -> Measurement | None:
+    """None unless the cause's own remedy takes it away, and does no harm."""
+    side, change = trials.baseline, _remedy(trials, root)
+    trial = trials.placement(change) if change else None
+    if trial is None or judge(trial.figures, side.figures) < 0:
+        return None
+    removable = cause_of(root).removable
+    if _cleared(trials, root, trial) < (_HALF if removable else _ALL):
+        return None
+    return Measurement(trial, "remedy", gain(side, trial), conclusive=removable)
+
+
+def _measure_support(
+    trials: Trials, roots: Sequence[Finding], findings: Sequence[Finding]
+) -> Measurement | None:
+    """None unless assuming support for these causes gets one of their operators offloaded."""
+    assumption = _assumption(trials, roots, findings)
+    trial = trials.placement(assumption) if assumption.numbers else None
+    if trial is None:
+        return None
+    if all(n.region is None for n in trial.graph.nodes if n.judged_as in assumption.numbers):
+        return None
+    return Measurement(trial, "assumed-support", gain(trials.baseline, trial), conclusive=True)
+
+
+def _remedy(trials: Trials, root: Finding) -> Change:
+    """The first remedy, which is the cause's own, with all other steps of its kind."""
+    possible = [each for each in root.remedies if trials.changes.possible(each)]
+    if possible and isinstance(first := possible[0], Step):
+        alike = [each for each in possible if isinstance(each, Step) and each.name == first.name]
+        return merged(NOTHING, alike)
+    return merged(NOTHING, possible[:1])
+
+
+def _assumption(
+    trials: Trials, roots: Sequence[Finding], findings: Sequence[Finding]
+) -> Assumption:
+    """Support for these causes' operators, and for what is refused for their sake.
+
+    A cause gains nothing until all of that is taken.
+    """
+    side, ids = trials.baseline, {root.id for root in roots}
+    numbers = set()
+    for finding in findings:
+        if finding.id in ids or (finding.check and ids.intersection(finding.caused_by)):
+            for node in (side[number] for number in finding.node_ids):
+                if node.judged_as is not None and not side.supported(node):
+                    numbers.add(node.judged_as)
+    return Assumption(frozenset(numbers))
+
+
+def _assumption_of_most(trials: Trials, findings: Sequence[Finding]) -> Assumption:
+    """Support for every root that is not tested by its remedy."""
+    roots = [root for root in _roots(findings) if not _prefers_remedy(trials, root, findings)]
+    return _assumption(trials, roots, findings)
+
+
+def _is_assumed(trials: Trials, finding: Finding, assumption: Assumption) -> bool:
+    return any(trials.baseline[n].judged_as in assumption.numbers for n in finding.node_ids)
+
+
+def _prefers_remedy(trials: Trials, root: Finding, findings: Sequence[Finding]) -> bool:
+    # Where regions do not merge, an assumed operator only gets a region to itself.
+    if cause_of(root).removable or not trials.baseline.snapshot.merges_regions:
+        return True
+    return not _assumption(trials, [root], findings).numbers
+
+
+def _idle_roots(
+    trials: Trials, findings: Sequence[Finding], measured: Measurements
+) -> list[Finding]:
+    """The roots that were assumed away alone, and won nothing by it."""
+    idle = []
+    for root in _roots(findings):
+        assumption = _assumption(trials, [root], findings)
+        gains = root.id in measured and measured[root.id].gain.counts
+        if assumption.numbers and not gains and not trials.gave_no_result(assumption):
+            idle.append(root)
+    return idle
+
+
+def _joined(
+    findings: Sequence[Finding], parts: Sequence[Finding], remark: str
+) -> tuple[list[Finding], str]:
+    """The findings with `parts` made into one, and the id of that one."""
+    causes = {part.id: cause_of(part) for part in parts}
+    first, *rest = sorted(parts, key=lambda p: (causes[p.id].minor, CAUSES.index(causes[p.id])))
+    gone = {part.id for part in rest}
+    result = []
+    for each in findings:
+        if each.id == first.id:
+            result.append(joined(first, rest, remark))
+        elif each.id not in gone:
+            caused_by = [first.id if root in gone else root for root in each.caused_by]
+            result.append(replace(each, caused_by=caused_by))
+    return result, first.id
+
+
+def _cleared(trials: Trials, finding: Finding, trial: PlacedGraph) -> float:
+    return cleared(finding, trials.baseline, trial, trials.findings(trial))
+
+
+def _explain_again(trials: Trials) -> Explanation:
+    return explain(trials.baseline, trials.view(trials.baseline), trials.known)
+
+
+def _roots(findings: Sequence[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.role == "root"]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Mapping
 
 from partdiff.analysis.diagnosis.knowledge import Counterpart, Knowledge
+from partdiff.analysis.placed import attempt_of
 from partdiff.analysis.results import Report, SideReport
 from partdiff.experiments.fragments import compare_fragments, find_identities
 from partdiff.experiments.models import Runnable
@@ -12,6 +14,8 @@ from partdiff.experiments.replacements import removal, replacements
 from partdiff.runner.session import TaskFailure
 from partdiff.snapshot import Graph, Step, ops
 from partdiff.snapshot.fragments import Fragment, FragmentPair
+
+_log = logging.getLogger(__name__)
 
 
 def learn(report: Report, models: Mapping[str, Runnable], seconds: float) -> dict[str, Knowledge]:
@@ -26,6 +30,8 @@ def learn(report: Report, models: Mapping[str, Runnable], seconds: float) -> dic
             missing.append(compared.doing)
         else:
             pairs = compared
+            equal = sum(pair.status == "equal" for pair in pairs)
+            _log.info("compared %d pairs of fragments, of which %d are equal", len(pairs), equal)
     known = {}
     for side in report.sides:
         blamed = _blamed(report, side) if side.name in models else set()
@@ -86,19 +92,25 @@ def _counterparts(
 
 def _blamed(report: Report, side: SideReport) -> set[int]:
     """The imported nodes behind all that may be in the way on this side."""
-    snapshot = side.snapshot
-    if snapshot.failure and snapshot.imported:
-        named = set(snapshot.failure.names)
-        return {n.id for n in snapshot.imported.nodes if named.intersection(n.names) or not named}
+    imported, graph = side.snapshot.imported, side.snapshot.partitioned
+    if imported is None:
+        return set()
+    if failure := side.snapshot.failure:
+        # A failure that names no node may come from any of them.
+        named = set(failure.names)
+        return {node.id for node in imported.nodes if not named or named.intersection(node.names)}
     told = [f.node_ids for f in report.findings if f.side == side.name and f.role != "advice"]
     told += [each.node_ids for each in report.unexplained if each.side == side.name]
-    if snapshot.partitioned is None or snapshot.imported is None or not told:
+    if graph is None or not told:
         return set()
-    graph = snapshot.partitioned
+
     nodes = [graph.nodes[number] for numbers in told for number in numbers]
     nodes += [node for node in graph.nodes if node.region is None and node.attempts]
-    nodes = [node for node in nodes if all(v.outcome != "accepted" for v in node.attempts)]
-    nodes += [graph.nodes[v.stopped_at] for n in nodes for v in n.attempts if v.stopped_at]
-    names = {name for node in nodes if node.origin is None for name in node.names}
-    namesakes = {node.id for node in snapshot.imported.nodes if names.intersection(node.names)}
-    return namesakes | {node.origin for node in nodes if node.origin is not None}
+    refused = [node for node in nodes if not attempt_of(node, "accepted")]
+    verdicts = [verdict for node in refused for verdict in node.attempts]
+    suspects = refused + [graph.nodes[each.stopped_at] for each in verdicts if each.stopped_at]
+
+    # What a pass rebuilt has no origin, and is found again by its name.
+    names = {name for node in suspects if node.origin is None for name in node.names}
+    namesakes = {node.id for node in imported.nodes if names.intersection(node.names)}
+    return namesakes | {node.origin for node in suspects if node.origin is not None}

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from partdiff.analysis.causes import cause_of
+from partdiff.analysis.compare import Comparison, View
 from partdiff.analysis.conclude import revised
+from partdiff.analysis.diagnosis.knowledge import Knowledge
+from partdiff.analysis.explain import explain, may_change
 from partdiff.analysis.fixes.proposals import untested_fixes
 from partdiff.analysis.placed import PlacedGraph
-from partdiff.analysis.results import FailedExperiment, Finding, Fix, Report, Unexplained
+from partdiff.analysis.results import Explanation, FailedExperiment, Fix, Report
 from partdiff.config import Config
-from partdiff.experiments.cause_tests import CauseTests
+from partdiff.experiments.cause_tests import check_hypotheses, likely_trials
 from partdiff.experiments.computations import learn
 from partdiff.experiments.culprit import with_culprits
 from partdiff.experiments.failures import failed_task, with_failures
@@ -23,6 +28,7 @@ from partdiff.experiments.numerics import check_steps
 from partdiff.experiments.trials import Assumption, Trials
 
 R = TypeVar("R", bound=Report)
+_log = logging.getLogger(__name__)
 
 
 def investigate(report: R, models: Sequence[OpenedModel], config: Config, only: str = "") -> R:
@@ -31,66 +37,85 @@ def investigate(report: R, models: Sequence[OpenedModel], config: Config, only: 
         return report
     config.on_partitioned(report)
     with contextlib.closing(Investigation(report, models, config, only)) as investigation:
-        tested = with_culprits(investigation.with_tested_causes(report), models, config.fix_budget)
-        return with_failures(investigation.with_fixes(tested), investigation.failures())
+        known = investigation.run_fragments(report)
+        report = investigation.with_tested_causes(report, known)
+        report = investigation.with_users_steps_checked(report)
+        report = with_culprits(report, models, config.fix_budget)
+        report = investigation.with_fixes(report)
+        return with_failures(report, investigation.failures())
 
 
 class Investigation:
+    """The experiments for one report. Testing causes and searching for fixes share their trials."""
+
     def __init__(
         self, report: Report, models: Sequence[OpenedModel], config: Config, only: str
     ) -> None:
-        self._models, self._config = [m for m in models if only in ("", m.side)], config
-        self._sides = {s.name: PlacedGraph(s.name, s.snapshot, s.label) for s in report.sides}
-        runnable = {m.side: m.content for m in models if isinstance(m.content, Runnable)}
-        self._runnable = runnable
-        for model in runnable.values():
+        self._config = config
+        self._models = [model for model in models if only in ("", model.side)]
+        """Those that are examined. With `only`, the other one still lends its fragments."""
+        self._runnable = {m.side: m.content for m in models if isinstance(m.content, Runnable)}
+        for model in self._runnable.values():
             model.session.failures.clear()  # those of earlier work are not this report's
-        self._trials: Mapping[str, Trials] = {
-            name: Trials(
-                model,
-                self._sides[name],
-                next((side for side in self._sides.values() if side.name != name), None),
-                config.fix_budget,
-                functools.partial(config.on_progress, name),
-            )
-            for name, model in runnable.items()
-            if self._sides[name].snapshot.settings.backend and self._is_explained(report, name)
-            if only in ("", name)
-        }
+
+        self._sides = {s.name: PlacedGraph(s.name, s.snapshot, s.label) for s in report.sides}
+        self._views: dict[str, View] = {}
+        if len(self._sides) == 2 and not report.failed:
+            comparison = Comparison(*self._sides.values())
+            self._views = {"left": comparison.left, "right": comparison.right}
+
+        self._trials: dict[str, Trials] = {}
+        for name in (model.side for model in self._models if model.side in self._runnable):
+            side = self._sides[name]
+            # A side is not compared with one that failed, so it has nothing to explain.
+            if side.snapshot.settings.backend and not (report.failed and side.ok):
+                other = next((each for each in self._sides.values() if each is not side), None)
+                progress = functools.partial(config.on_progress, name)
+                self._trials[name] = Trials(
+                    self._runnable[name],
+                    side,
+                    other,
+                    self._views.get(name),
+                    config.fix_budget,
+                    progress,
+                )
 
     def close(self) -> None:
         for trials in self._trials.values():
             trials.close()
 
-    def failures(self) -> list[FailedExperiment]:
-        """Every experiment so far that gave no result."""
-        found = []
-        for side, model in self._runnable.items():
-            found += [failed_task(side, failure) for failure in model.session.failures]
-            found += self._trials[side].failures if side in self._trials else []
-        return found
-
-    def with_tested_causes(self, report: R) -> R:
-        for trials in self._trials.values():  # remedies depend on what is yet to be learned
-            likely = CauseTests(trials).likely_trials()
-            trials.expect([each for each in likely if isinstance(each, Assumption)][:1])
-        known = learn(report, self._runnable, self._config.fix_budget)
+    def run_fragments(self, report: Report) -> Mapping[str, Knowledge]:
+        """For each side, which of its fragments equal the other side's, or change nothing."""
+        # Meanwhile a spare core starts on an assumption. Remedies depend on what is learned here.
         for name, trials in self._trials.items():
-            trials.known = known[name]
-            trials.restart_clock()
+            likely = likely_trials(trials, report.side(name).hypotheses.findings)
+            trials.expect([each for each in likely if isinstance(each, Assumption)][:1])
+        return learn(report, self._runnable, self._config.fix_budget)
 
-        def test(model: OpenedModel) -> tuple[list[Finding], list[Unexplained]] | None:
+    def with_tested_causes(self, report: R, known: Mapping[str, Knowledge]) -> R:
+        """The report with its hypotheses confirmed, relinked or dropped. The budget starts here."""
+
+        def test(model: OpenedModel) -> Explanation | None:
             trials = self._trials.get(model.side)
             if trials is None:
                 return None
-            tests = CauseTests(trials)
-            search = FixSearch(trials, tests.findings)
-            trials.expect([*tests.likely_trials(), *search.likely_trials()])
-            return tests.run()
+            trials.known = known[model.side]
+            trials.restart_clock()
+            hypotheses, view = report.side(model.side).hypotheses, self._views.get(model.side)
+            if may_change(hypotheses, view, trials.known):
+                hypotheses = explain(trials.baseline, view, trials.known)
+            _log.info("%s: testing %d findings", model.side, len(hypotheses.findings))
+            first_fixes = FixSearch(trials, hypotheses.findings).likely_trials()
+            trials.expect([*likely_trials(trials, hypotheses.findings), *first_fixes])
+            return check_hypotheses(trials, hypotheses)
 
         results = zip(self._models, at_once(self._models, test), strict=True)
         tested = {model.side: result for model, result in results if result}
-        report = revised(report, list(self._sides.values()), tested, known)
+        sides = list(self._sides.values())
+        return revised(report, sides, tested, self._views.get("right"), known[sides[-1].name])
+
+    def with_users_steps_checked(self, report: R) -> R:
+        """The report with a note on each side whose own --before steps change its results."""
         notes = filter(None, at_once(self._models, self._about_the_users_steps))
         return replace(report, notes=[*report.notes, *notes])
 
@@ -109,14 +134,17 @@ class Investigation:
         return f"{side.label}: {given} changes the model's results ({by})."
 
     def with_fixes(self, report: R) -> R:
+        """The report with each side's fixes. Those for a snapshot or a dump cannot be run."""
+
         def search(model: OpenedModel) -> list[Fix]:
             own = [finding for finding in report.findings if finding.side == model.side]
             trials = self._trials.get(model.side)
             if trials is None:
                 return untested_fixes(model.side, report.side(model.side).snapshot, own)
-            roots = [f for f in own if f.role == "root" and f.code != "different-models"]
-            wanted = roots or (trials.reference is None and any(f.remedies for f in own))
-            fixes = FixSearch(trials, own).run() if wanted else []
+            has_root = any(each.role == "root" and cause_of(each).fixable for each in own)
+            # For a model by itself, advice is worth following too.
+            has_advice = trials.reference is None and any(each.remedies for each in own)
+            fixes = FixSearch(trials, own).run() if has_root or has_advice else []
             trials.expect([])
             self._config.on_progress(model.side, "done")
             return fixes
@@ -124,6 +152,11 @@ class Investigation:
         fixes = [fix for found in at_once(self._models, search) for fix in found]
         return replace(report, fixes=fixes)
 
-    def _is_explained(self, report: Report, name: str) -> bool:
-        """A side is not compared with one that failed."""
-        return not report.failed or not self._sides[name].ok
+    def failures(self) -> list[FailedExperiment]:
+        """Every experiment so far that gave no result."""
+        found = []
+        for side, model in self._runnable.items():
+            found += [failed_task(side, failure) for failure in model.session.failures]
+            if side in self._trials:
+                found += self._trials[side].failures
+        return found

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import logging
 from collections.abc import Sequence
 
-from partdiff.analysis.compare.judge import does_harm, effect, is_slight, judge, lag
+from partdiff.analysis.compare.judge import does_harm, effect, is_slight, judge, lag, lower_wins
 from partdiff.analysis.figures import Figures
 from partdiff.analysis.fixes.changes import Change, is_rewrite, merged
 from partdiff.analysis.fixes.outcomes import cleared
@@ -26,13 +27,17 @@ from partdiff.catalog.shared_rewrites import BIND_PARAMS
 from partdiff.experiments.trials import NOTHING, OutOfTimeError, Trial, Trials
 from partdiff.snapshot import Remedy, SetOption
 
+_log = logging.getLogger(__name__)
 _ROUNDS, _FRUITLESS_ROUNDS = 5, 2
 _MOST_HARMFUL = 2
+"""How many harmful steps a report lists."""
 _BIND = BIND_PARAMS.step()
 _STATUS: dict[str, FixStatus] = {"equal": "confirmed", "different": "worse", "not-run": "untested"}
 
 
 class FixSearch:
+    """The search on one side. A change is a set of remedies, and a fix is a change that was run."""
+
     def __init__(self, trials: Trials, findings: Sequence[Finding]) -> None:
         self._trials, self._changes, self._findings = trials, trials.changes, findings
         self._effects: dict[Change, int] = {}
@@ -50,13 +55,16 @@ class FixSearch:
         return [first, merged(first, self._fresh(more, set(first)))]
 
     def run(self) -> list[Fix]:
+        """The best fix, then simpler ones that also help, and then what was tried in vain."""
         found: dict[Change, Fix] = {}
         best = self._best_sound(set(), found)
         settings = frozenset(remedy for remedy in best if not is_rewrite(remedy))
         options: set[Remedy] = {remedy for remedy in settings if isinstance(remedy, SetOption)}
-        with contextlib.suppress(OutOfTimeError):
-            if settings and settings != best and self._helps(settings := self._pruned(settings)):
-                found[settings] = self._verified(settings)
+        if settings and settings != best:  # they may help without any change to the model
+            with contextlib.suppress(OutOfTimeError):
+                settings = self._pruned(settings)
+                if self._helps(settings):
+                    found[settings] = self._verified(settings)
         if options:  # not everyone can upgrade or reconfigure
             self._best_sound(options, found)
         fixes = sorted(found.values(), key=lambda fix: fix.status != "confirmed")
@@ -69,20 +77,25 @@ class FixSearch:
             if fix.status != "worse":
                 return best
             steps = sorted(filter(is_rewrite, best))
-            guilty = (
-                s for s in steps if self._trials.numerics(frozenset([s])).status == "different"
-            )
-            banned.update(list(guilty) or steps)
+            alone = {step: self._trials.numerics(frozenset([step])) for step in steps}
+            guilty = [step for step in steps if alone[step].status == "different"]
+            banned.update(guilty or steps)
         return NOTHING
 
     def _best(self, banned: set[Remedy]) -> Change:
+        """Grow a change, and prune it. If time runs out, the best that was run so far counts."""
+
         def leader() -> Change:
             allowed = [c for c in self._trials.changed if not c & banned and self._helps(c)]
             return max(allowed, key=functools.cmp_to_key(self._prefer), default=NOTHING)
 
         with contextlib.suppress(OutOfTimeError):
             grown = self._grown(banned)
-            self._pruned(leader() or (grown if self._verdict(grown, NOTHING) > 0 else NOTHING))
+            start = leader()
+            if not start and self._verdict(grown, NOTHING) > 0:
+                start = grown  # it has a loss, which may go with one of its steps
+            # Pruning is done for the trials that it runs, among which the leader is then chosen.
+            self._pruned(start)
             self._pruned(leader())
             return self._with_binding(leader())
         return leader()
@@ -90,13 +103,16 @@ class FixSearch:
     def _with_binding(self, change: Change) -> Change:
         """Every rewrite binds the weights, and the user must know where that is needed."""
         needed = _BIND in self._proposed and any(map(is_rewrite, change))
-        return (
-            change | {_BIND} if needed and self._verdict(change | {_BIND}, change) >= 0 else change
-        )
+        if needed and self._verdict(change | {_BIND}, change) >= 0:
+            return change | {_BIND}
+        return change
 
     def _grown(self, banned: set[Remedy]) -> Change:
-        trials, current, offered, fruitless = self._trials, NOTHING, set(banned), 0
-        for _ in range(_ROUNDS):
+        """In each round, add the remedies of whatever is still in the way."""
+        trials, current = self._trials, NOTHING
+        offered = set(banned)
+        fruitless = 0  # rounds in a row that gained nothing
+        for number in range(1, _ROUNDS + 1):
             side = trials.with_change(current)
             told = trials.findings(side) if current else self._findings
             wanted = proposals(side, told)
@@ -109,12 +125,15 @@ class FixSearch:
                 fresh += self._fresh(last_resorts(side, told), {*offered, *fresh})
             if not fresh or fruitless == _FRUITLESS_ROUNDS:
                 break
+            _log.info("%s: round %d of the search adds %d steps", side.name, number, len(fresh))
             self._proposed += fresh
             offered.update(merged(NOTHING, fresh))
             before, current = current, self._extended(current, fresh)
-            gained = judge(self._figures(current), self._figures(before)) > 0
-            self._gainful += [current - before] * gained
-            fruitless = 0 if gained else fruitless + 1
+            if judge(self._figures(current), self._figures(before)) > 0:
+                self._gainful.append(current - before)
+                fruitless = 0
+            else:
+                fruitless += 1
         return current
 
     def _extended(self, change: Change, fresh: list[Remedy]) -> Change:
@@ -130,10 +149,12 @@ class FixSearch:
         return change
 
     def _fresh(self, wanted: list[Remedy], offered: set[Remedy]) -> list[Remedy]:
+        """Those that are possible, were not offered before, and undo none that was."""
         fresh = [r for r in dict.fromkeys(wanted) if r not in offered and self._changes.possible(r)]
         return [r for r in fresh if not any(undoes(r, earlier) for earlier in offered)]
 
     def _pruned(self, change: Change) -> Change:
+        """The change without each step that is not missed when it is left out."""
         pending = self._in_order_of_doubt(change)
         for at, remedy in enumerate(pending):
             if not _is_implied(remedy, change):
@@ -164,25 +185,29 @@ class FixSearch:
         again = [
             change - {r} for r in self._in_order_of_doubt(change) if not _is_implied(r, change)
         ]
-        check = [self._trials.check_of(change)] * any(map(is_rewrite, change))
-        return [*likely, *again, *check]
+        if any(map(is_rewrite, change)):
+            return [*likely, *again, self._trials.check_of(change)]
+        return [*likely, *again]
 
     def _prefer(self, first: Change, second: Change) -> int:
+        """1 if the first is placed better or, at a tie, is simpler; -1 if the second is."""
+
         def effort(change: Change) -> tuple[int, int, int]:
             return sum(map(is_rewrite, change)), len(change), sum(map(len, change))
 
-        simpler = (effort(first) < effort(second)) - (effort(first) > effort(second))
-        return self._verdict(first, second) or simpler
+        return self._verdict(first, second) or lower_wins(effort(first), effort(second))
 
     def _verdict(self, first: Change, second: Change) -> int:
-        """A change with a loss comes last. A slight gain counts only if it narrows the gap."""
+        """1 if the first is placed better, -1 if the second is, and otherwise 0.
+
+        A change with a loss comes last. A slight gain counts only if it narrows the gap.
+        """
         figures = self._figures(first), self._figures(second)
         loses = self._effect(first) < 0, self._effect(second) < 0
         if first and second and loses[0] != loses[1]:
-            return loses[1] - loses[0]
-        lags = self._lag(first), self._lag(second)
+            return lower_wins(*loses)
         if first and second and is_slight(*figures):
-            return (lags[0] < lags[1]) - (lags[0] > lags[1])
+            return lower_wins(self._lag(first), self._lag(second))
         return judge(*figures)
 
     def _lag(self, change: Change) -> int:
@@ -197,12 +222,16 @@ class FixSearch:
     def _helps(self, change: Change) -> bool:
         if not change or not self._trials.with_change(change).ok or self._effect(change) < 0:
             return False
-        return self._effect(change) > 0 or self._lag(change) == 0 < self._lag(NOTHING)
+        if self._effect(change) > 0:
+            return True
+        # Matching the other side helps too, even where the totals are no better.
+        return self._lag(change) == 0 and self._lag(NOTHING) > 0
 
     def _figures(self, change: Change) -> Figures:
         return self._trials.with_change(change).figures
 
     def _verified(self, change: Change) -> Fix:
+        """The fix for a change that helps. If it rewrites the model, its outputs are checked."""
         numerics = self._trials.numerics(change) if any(map(is_rewrite, change)) else None
         fix = self._fix(change, _STATUS[numerics.status] if numerics else "confirmed")
         fix.numerics = numerics

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 from partdiff.analysis.provenance import link
 from partdiff.catalog.fragments import RealInput
@@ -32,9 +32,17 @@ from partdiff.snapshot import Graph, ModelInfo, Snapshot, storage
 T = TypeVar("T")
 _LIVE = "module"
 
+LiveModule = Any
+"""A Relay IRModule, alone or as (module, params). This process does not import TVM's types."""
+
+Source = str | os.PathLike[str] | Snapshot | LiveModule
+"""A model, snapshot or dump file; a Snapshot; or a module."""
+
 
 @dataclass
 class Runnable:
+    """A model that a worker can partition, with the pipeline that the user asked for."""
+
     session: Session
     pipeline: PipelineRequest
     inputs: list[RealInput] = field(default_factory=list)
@@ -48,6 +56,8 @@ class Runnable:
 
 @dataclass
 class OpenedModel:
+    """One side of a command. `content` is a Snapshot if it was given already partitioned."""
+
     side: str
     content: Runnable | Snapshot
     path: str = ""
@@ -62,7 +72,7 @@ class OpenedModel:
 
 @contextlib.contextmanager
 def open_models(
-    sources: Sequence[Any], config: Config, *, needs_backend: bool = True
+    sources: Sequence[Source], config: Config, *, needs_backend: bool = True
 ) -> Iterator[list[OpenedModel]]:
     """Every input is checked before the first worker starts, and no worker outlives the block."""
     if unused := config.unused_by(SIDES[: len(sources)]):
@@ -165,11 +175,12 @@ def _inputs(config: Config) -> list[RealInput]:
     return [RealInput(name, file, digest(Path(file))) for name, file in config.inputs.items()]
 
 
-def _is_path(source: Any) -> bool:
+def _is_path(source: Source) -> TypeGuard[str | os.PathLike[str]]:
     return isinstance(source, (str, os.PathLike))
 
 
-def _recognise(source: Any, stack: contextlib.ExitStack) -> Snapshot | tuple[Path, str]:
+def _recognise(source: Source, stack: contextlib.ExitStack) -> Snapshot | tuple[Path, str]:
+    """A result that is already there, or else the file to import and its format."""
     if isinstance(source, Snapshot):
         return source
     if not _is_path(source):

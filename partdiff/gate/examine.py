@@ -71,10 +71,11 @@ def examine(
     untested = result.verdicts[:]
     for verdict in untested:
         excuse(waivers, verdict)
-    for first in result.explained[:1] if config.fixes else ():
+    if config.fixes and result.explained:  # experiments are slow, so only one failure gets them
+        first = result.explained[0]
         tested = _investigated(first, opened, config)
         excuse(waivers, tested)
-        result.verdicts[[each is first for each in untested].index(True)] = tested
+        result.verdicts = [tested if each is first else each for each in untested]
         result.notes += tested.report.notes[len(first.report.notes) :]
     account_for(waivers, [*untested, *result.verdicts], result)
     result.notes += [f.message for f in importer_fault.faults(Diagnosis(placed))]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import logging
 import os
 import signal
 import threading
@@ -38,6 +39,7 @@ from partdiff.version import __version__
 
 _GRACE_SECONDS = 10.0
 _START_SECONDS = 120.0
+_log = logging.getLogger(__name__)
 
 
 class CancelledError(Exception):
@@ -72,7 +74,7 @@ class Listener:
 
 
 class ModelWorker:
-    """Several threads may give it tasks at once."""
+    """Imports one model in a worker, and runs tasks on it. Several threads may ask at once."""
 
     def __init__(
         self, request: ModelRequest, interpreter: Interpreter, store: ImportStore, timeout: float
@@ -109,6 +111,7 @@ class ModelWorker:
             with self._lock:
                 discarded_meanwhile = self._worker is not worker
                 if not discarded_meanwhile:
+                    _log.info("%s: its worker is lost, and is discarded", self._request.path)
                     self._discard()
                     self._import = None
             if discarded_meanwhile and isinstance(transcript.events[-1], Gone):
@@ -118,11 +121,13 @@ class ModelWorker:
         return Transcript(imported.events + transcript.events, transcript.output)
 
     def abort(self) -> None:
+        """Safe from any thread. Callers that are waiting get `CancelledError`."""
         self._aborted = True
         if worker := self._worker:
             worker.kill()
 
     def close(self) -> None:
+        """Ends the worker or, inside `keep_workers`, hands it back for the next model."""
         worker, self._worker = self._worker, None
         if worker is None:
             return
@@ -134,6 +139,7 @@ class ModelWorker:
         worker.close()
 
     def _open(self, listener: Listener) -> Transcript:
+        """The events of the import, which is done now unless a worker already has the model."""
         if self._import is None:
             listener.progress("loading TVM")
             worker = self._worker = pool.acquire(self._interpreter)
@@ -141,6 +147,7 @@ class ModelWorker:
             note_read(loaded.paths)
             stored = self._store.offer_import()
             model = dataclasses.replace(self._request, stored_import=stored)
+            _log.info("%s: importing into TVM %s", model.path, loaded.versions.get("tvm"))
             worker.send(Open(model, str(self._folder)))
             transcript = self._listen(worker.channel, self._timeout, listener)
             if transcript.last(Exited):
@@ -158,6 +165,7 @@ class ModelWorker:
         return self._import
 
     def _start(self, worker: Worker, listener: Listener) -> Loaded:
+        """Waits for a new worker to load TVM."""
         transcript = self._listen(worker.channel, _START_SECONDS, listener)
         if loaded := transcript.last(Loaded):
             return loaded

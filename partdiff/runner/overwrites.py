@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -61,7 +61,7 @@ def sparing_inputs(outputs: Iterable[Path | None], inputs: Iterable[Name]) -> It
 
 
 def sparing_run(
-    output: Path | None, models: Iterable[Name], keywords: Any
+    output: Path | None, models: Iterable[Name], keywords: Mapping[str, Any]
 ) -> contextlib.AbstractContextManager[None]:
     """The same for one run, whose inputs are its models and the files that its options name."""
     return sparing_inputs([output], [*models, *named_files(Config(**keywords))])

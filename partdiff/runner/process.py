@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import logging
 import os
 import signal
 import socket
@@ -17,9 +18,12 @@ from partdiff.runner.channel import Channel
 from partdiff.runner.interpreter import Interpreter
 
 _LAUNCHER = Path(__file__).parent.parent / "worker" / "launch.py"
+_log = logging.getLogger(__name__)
 
 
 class Worker:
+    """A process that has loaded TVM. It forks for each model, and again for each task."""
+
     def __init__(self, interpreter: Interpreter) -> None:
         self.interpreter = interpreter
         self.loaded: Loaded | None = None
@@ -46,6 +50,12 @@ class Worker:
         finally:
             for descriptor in theirs:
                 os.close(descriptor)
+        _log.info(
+            "started a %s worker with %s (process %d)",
+            interpreter.engine,
+            interpreter.python,
+            self._process.pid,
+        )
 
     def send(self, request: Request, descriptors: tuple[int, ...] = ()) -> None:
         line = json.dumps(request.packed()).encode() + b"\n"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import logging
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -20,6 +22,7 @@ from partdiff.snapshot import Failure, Graph, ModelInfo, Snapshot
 from partdiff.snapshot.codec import decode
 
 R = TypeVar("R")
+_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass
@@ -64,13 +67,18 @@ class Session:
         self._worker = ModelWorker(request, interpreter, self._imports, timeout)
 
     def snapshot(self, pipeline: PipelineRequest, seconds: float | None = None) -> Snapshot:
+        """One run of the pipeline, from the cache if it is there. A failure is a Snapshot too."""
         limit = self.timeout if seconds is None else min(seconds, self.timeout)
         if pipeline.rules:
             note_read([pipeline.settings.backend])
         if self._cache and (kept := self._cache.find(pipeline, Snapshot)):
+            _log.debug("%s: the partition is in the cache", self.model.name)
             return dataclasses.replace(kept, model=self.model, settings=pipeline.settings)
+        started = time.monotonic()
         transcript = self._worker.run(pipeline, limit, self._listener)
         snapshot = transcript.snapshot(self.model, pipeline.settings, limit)
+        took = time.monotonic() - started
+        _log.info("%s: partitioning: %s after %.1f s", self.model.name, snapshot.status, took)
         if snapshot.status == "ok":
             judged = transcript.last(Judged)
             snapshot = self._link(snapshot, judged.graph if judged else None)
@@ -86,19 +94,27 @@ class Session:
         """
         limit = self.timeout if seconds is None else min(seconds, self.timeout)
         if self._cache and (kept := self._cache.find(task, task.result_type)) is not None:
+            _log.debug("%s: the answer to %s is in the cache", self.model.name, type(task).__name__)
             return kept
         if doing:
             self._listener.progress(doing)
+        doing = doing or type(task).__name__
+        started = time.monotonic()
         transcript = self._worker.run(task, limit, self._listener)
         answer = transcript.last(Answered)
+        took = time.monotonic() - started
         if answer is None:
             status, why = transcript.failure(limit)
             failure = TaskFailure(**vars(why), doing=doing, status=status)
             if status == "timeout" and limit == seconds:
                 failure.status = "out-of-budget"
                 failure.cause = f"its budget of {limit:g} s ran out"
+            _log.info(
+                "%s: %s: no answer after %.1f s: %s", self.model.name, doing, took, failure.cause
+            )
             self.failures.append(failure)
             return failure
+        _log.info("%s: %s: done after %.1f s", self.model.name, doing, took)
         if self._cache:
             self._cache.keep(task, answer.value, transcript.events)
         return decode(task.result_type, answer.value)

@@ -4,10 +4,12 @@ import json
 
 import pytest
 from nets import build, confirmed, only
-from support import toy
+from support import pair, toy
 from tvm import relay
 
 import partdiff
+from partdiff.config import Config
+from partdiff.experiments.models import open_models
 
 CRASH = "os.kill(os.getpid(), signal.SIGSEGV)"
 SLEEP = "time.sleep(600)"
@@ -62,11 +64,11 @@ def failures(report):
 
 
 def test_without_the_comparison_a_different_computation_is_no_confirmed_unsupported_op(sabotage):
-    pair = around(relay.nn.relu), around(relay.tanh)
-    sound = partdiff.diff(*pair, backend=toy())
+    models = around(relay.nn.relu), around(relay.tanh)
+    sound = partdiff.diff(*models, backend=toy())
     assert only(sound, "different-computation").status == "confirmed"
     assert not sound.failed_experiments
-    report = partdiff.diff(*pair, backend=toy(), plugins=sabotage("CompareFragments", CRASH))
+    report = partdiff.diff(*models, backend=toy(), plugins=sabotage("CompareFragments", CRASH))
     assert failures(report) == [("comparing fragments", "crashed")]
     assert [finding.status for finding in report.root_causes] == ["untested"]
     for kind in ("text", "markdown", "html", "json"):
@@ -116,11 +118,14 @@ def test_a_trial_that_outlasts_the_budget(fragile):
     assert only(report, "unsupported-op").status == "untested"
 
 
+def test_a_side_can_be_cured_while_the_other_still_fails():
+    report = partdiff.diff(*pair("mean_dense"), backend="vitis_ai")
+    assert [side.snapshot.status for side in report.sides] == ["failed", "failed"]
+    assert {fix.side for fix in confirmed(report)} == {"left", "right"}
+
+
 def test_a_task_that_is_stopped_before_it_starts_leaves_the_worker_running(fragile):
     """Otherwise the worker goes, and takes the tasks of other threads with it."""
-    from partdiff.config import Config
-    from partdiff.experiments.models import open_models
-
     stages = []
     config = Config(backend=fragile(SLEEP), on_progress=lambda _, stage: stages.append(stage))
     with open_models([around(relay.nn.relu)], config) as (opened,):

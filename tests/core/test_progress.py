@@ -9,6 +9,7 @@ import sys
 from support import MNIST_TF
 
 import partdiff
+from partdiff import cli
 
 WAITING = """\
 import pathlib, time
@@ -53,3 +54,13 @@ def test_trials_are_counted_as_done_and_left():
     assert [int(done) for done, _ in counts] == list(range(len(counts)))
     assert len(counts) >= 3
     assert told[-1] == "done"
+
+
+def test_verbose_shows_the_log_of_the_runner_and_the_experiments(capsys):
+    command = ["show", str(MNIST_TF), "--backend", "bnns", "--no-cache"]
+    assert cli.run([*command, "--verbose"]) == 0
+    log = capsys.readouterr().err
+    assert re.search(r"^\[[\d.]+ s\] mnist_cnn.pb: partitioning: ok after", log, re.M)
+    assert re.search(r"^\[[\d.]+ s\] left: the trial to .*: \d+ of \d+ layers", log, re.M)
+    assert cli.run([*command, "--no-fixes"]) == 0
+    assert "partitioning: ok" not in capsys.readouterr().err

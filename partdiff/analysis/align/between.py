@@ -30,9 +30,17 @@ def match_between_layers(
     right_anchors: list[int],
     resized: bool,
 ) -> dict[int, int]:
+    """The `anchors`, and a partner for each other operator that has one after the same anchor."""
     pairs = dict(anchors)
     other_sizes = any(left[a].type.elements != right[b].type.elements for a, b in anchors.items())
-    for sized in [False] if resized else [True, False] if other_sizes else [True]:
+    # Sizes tell operators apart, unless the inputs or some layers show that they have changed.
+    if resized:
+        rounds = [False]
+    elif other_sizes:
+        rounds = [True, False]
+    else:
+        rounds = [True]
+    for sized in rounds:
         names: dict[Hashable, int] = {}
         ours = _keys(left, left_anchors, {a: a for a in anchors}, names, sized)
         theirs = _keys(right, right_anchors, {b: a for a, b in anchors.items()}, names, sized)
@@ -43,7 +51,7 @@ def match_between_layers(
             (node for kind in free if kind in others for node in free[kind]),
             (node for kind in others if kind in free for node in others[kind]),
         )
-        pairing.unique(ours[-1], theirs[-1])  # most have no rival, and the strict keys are slow
+        pairing.unique(ours[-1], theirs[-1])  # most have no twin, and the strict keys are slow
         for uneven in (False, True):
             for left_key, right_key in zip(ours, theirs, strict=True):
                 pairing.by_key(left_key, right_key, uneven=uneven)

@@ -19,6 +19,8 @@ def group(nodes: Iterable[Node], key: Callable[[Node], K]) -> dict[K, list[Node]
 
 
 class Pairing:
+    """Pairs of nodes, one from each graph, that are added by ever looser keys."""
+
     def __init__(self, left: Iterable[Node], right: Iterable[Node]) -> None:
         self.pairs: dict[int, int] = {}
         self.left = {node.id: node for node in left}

@@ -6,9 +6,12 @@ from partdiff.snapshot import INPUT, Graph, Node, Operand, ops, work
 
 
 class Outline:
+    """What the rest of analysis walks. Its nodes keep the ids that they have in the graph."""
+
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.original = [n.id if n.copy_of is None else n.copy_of for n in graph.nodes]
+        """For each node, the one of its copies that stands for them all."""
         self.static: set[int] = set()
         """Nodes that depend on no input."""
         self.nodes: list[Node] = []

@@ -23,6 +23,7 @@ def distance(left: Node, right: Node) -> float:
     if not ours or len(ours) != len(theirs):
         return math.inf
     if 0 in ours[1::2] or 0 in theirs[1::2]:
+        # Features come in pairs, and the second of a pair is 0 for a dead channel.
         alive = [i for i in range(len(ours) // 2 * 2) if ours[i | 1] and theirs[i | 1]]
         if not alive:
             return 0.0 if ours == theirs else math.inf
@@ -49,6 +50,7 @@ def _tolerance(node: Node) -> float:
 
 
 def _nearest(ours: list[Node], theirs: list[Node]) -> dict[int, Node]:
+    """For each of our nodes, the one of theirs that is near, and clearly nearer than the rest."""
     ranked = sorted((node for node in theirs if node.fingerprint), key=_mean)
     means = [_mean(node) for node in ranked]
     found = {}
@@ -61,14 +63,17 @@ def _nearest(ours: list[Node], theirs: list[Node]) -> dict[int, Node]:
             window = ranked[start:stop] if stop - start < _MOST_CANDIDATES else []
             reach, candidates = _EXACT, _plausible(node, window)
         scored = sorted((distance(node, other), i) for i, other in enumerate(candidates))
-        rivals = [score for score, _ in scored[1:2] if score <= max(_LEAD * scored[0][0], _EXACT)]
-        if scored and scored[0][0] <= reach and not rivals:
-            found[node.id] = candidates[scored[0][1]]
+        if not scored:
+            continue
+        nearest, position = scored[0]
+        ambiguous = len(scored) > 1 and scored[1][0] <= max(_LEAD * nearest, _EXACT)
+        if nearest <= reach and not ambiguous:
+            found[node.id] = candidates[position]
     return found
 
 
 def _plausible(node: Node, others: list[Node]) -> list[Node]:
-    """Leaves out those that one feature alone puts too far off to be a match or a rival."""
+    """Leaves out those that one feature alone puts too far off to be a match or a close second."""
     first, most = node.fingerprint[0], _LEAD * _EXACT * math.sqrt(len(node.fingerprint))
     return [other for other in others if abs(other.fingerprint[0] - first) <= most]
 

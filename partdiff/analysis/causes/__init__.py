@@ -25,6 +25,8 @@ from partdiff.analysis.causes import (
     unbound_params,
     unsupported_op,
 )
+from partdiff.analysis.diagnosis import Cause
+from partdiff.analysis.results import Finding
 
 CLAIMS = (
     pipeline_failed.CAUSE,
@@ -57,3 +59,8 @@ NEED_FRAGMENTS = frozenset(
 """The codes that rest on experiments with fragments, or hold only if those found nothing."""
 
 CAUSES = tuple(cause for cause in CLAIMS if cause.code)
+_BY_CODE = {cause.code: cause for cause in CAUSES}
+
+
+def cause_of(finding: Finding) -> Cause:
+    return _BY_CODE[finding.code]

@@ -49,9 +49,7 @@ def _both_files_have_it(diagnosis: Diagnosis, node: Node) -> bool:
 
 def _misses_it(blocker: Blocker) -> bool:
     if blocker.unjudged:
-        return _follows_fold(blocker.diagnosis, blocker.node) and blocker.diagnosis.once(
-            CAUSE.code, _cut_there
-        )
+        return _follows_fold(blocker.diagnosis, blocker.node) and blocker.diagnosis.once(_cut_there)
     attempt = blocker.attempt
     about_producer = attempt is not None and attempt.aspect is Aspect.PRODUCER
     return about_producer and _follows_fold(blocker.diagnosis, blocker.node)

@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 
 from partdiff.analysis.causes import quantization
-from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, distinct, nodes_of, remedies_for
 from partdiff.analysis.diagnosis.knowledge import Counterpart
 from partdiff.analysis.results import Finding
 from partdiff.analysis.wording.english import reason_for, sentence, stay
@@ -57,7 +57,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     own = [
         node for counterpart in counterparts for node in diagnosis.places.nodes_in(counterpart.ours)
     ]
-    nodes = list({node.id: node for node in own + nodes_of(blockers)}.values())
+    nodes = distinct(own + nodes_of(blockers))
     host = [node for node in nodes if not diagnosis.side.supported(node)]
     attempt = next((blocker.attempt for blocker in blockers if blocker.attempt), None)
     effect = stay(host) if host else "it gets a region of its own"

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 
 from partdiff.analysis.compare import View
 from partdiff.analysis.compare.attributes import attribute_changes
-from partdiff.analysis.diagnosis import Cause, Diagnosis
+from partdiff.analysis.diagnosis import Cause, Diagnosis, distinct
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
 from partdiff.analysis.wording.english import count, listing, operators
@@ -41,7 +41,7 @@ def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
     view = diagnosis.view
     if view is None:
         return
-    nodes = list({node.id: node for node in view.unmatched_layers + view.changed}.values())
+    nodes = distinct(view.unmatched_layers + view.changed)
     nodes = [node for node in nodes if not respelt(diagnosis, node)]
     lone = [n for n in nodes if n.id not in view.pairs and not view.other.snapshot.partial]
     altered = [node for node in nodes if node.id in view.pairs and diagnosis.side.name == "right"]
@@ -82,4 +82,4 @@ def _sizes(side: PlacedGraph) -> list[int]:
     return sorted(node.type.elements for node in side.graph.nodes if node.op == INPUT)
 
 
-CAUSE = Cause("different-models", __doc__, survey=survey)
+CAUSE = Cause("different-models", __doc__, survey=survey, fixable=False)

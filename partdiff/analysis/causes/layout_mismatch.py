@@ -26,7 +26,7 @@ _STEPS = (CONVERT_LAYOUT, TRANSPOSE_AROUND)
 
 
 def _refusal(blocker: Blocker) -> RuleVerdict | None:
-    if blocker.unjudged and blocker.diagnosis.once(CAUSE.code, _no_layer_offloaded):
+    if blocker.unjudged and blocker.diagnosis.once(_no_layer_offloaded):
         ours, theirs = blocker.node.layout, [p.layout for p in blocker.partners if p.layout]
         if ours and theirs and ours != theirs[0]:
             reason = f"the layout is {ours} here, and {theirs[0]} where they are offloaded"

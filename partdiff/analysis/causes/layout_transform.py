@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 
-from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, distinct, nodes_of, remedies_for
 from partdiff.analysis.diagnosis.blame import maker
 from partdiff.analysis.diagnosis.links import host_stretch
 from partdiff.analysis.placed import PlacedGraph
@@ -27,7 +27,7 @@ def _transform(blocker: Blocker) -> Node | None:
 
 def _at_edge(diagnosis: Diagnosis, node: Node) -> bool:
     """A pass that converts the layers' layout must do so before the first and after the last."""
-    inner = diagnosis.once(CAUSE.code, _between_layers)
+    inner = diagnosis.once(_between_layers)
     by_pass = node.origin is None and bool(node.added_by) and diagnosis.view is None
     return node.id in diagnosis.side.at_edge or (by_pass and node.id not in inner)
 
@@ -66,7 +66,7 @@ def claim(blocker: Blocker) -> Hashable | None:
 
 def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     side = diagnosis.side
-    nodes = list({node.id: node for node in map(_transform, blockers) if node}.values())
+    nodes = distinct(map(_transform, blockers))
     if nodes[0].after_partition:
         return _aftermath(diagnosis, nodes)
     attempt = blockers[0].attempt
@@ -80,7 +80,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     readers = dict.fromkeys(reader.op for node in nodes for reader in side.outline.readers(node))
     return diagnosis.finding(
         CAUSE.code,
-        list({node.id: node for node in nodes + nodes_of(blockers)}.values()),
+        distinct(nodes + nodes_of(blockers)),
         maker(side, nodes[0], []),
         f"{operators(nodes)} {verb} {where}" + (f": {reason_for(attempt)}." if attempt else "."),
         role="advice" if _at_edge(diagnosis, nodes[0]) else "root",

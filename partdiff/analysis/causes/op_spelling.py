@@ -159,4 +159,4 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     )
 
 
-CAUSE = Cause("op-spelling", __doc__, claim, describe)
+CAUSE = Cause("op-spelling", __doc__, claim, describe, refutable="without a reference")

@@ -64,4 +64,12 @@ def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
         yield finding_for(diagnosis, [record], effect, nodes)
 
 
-CAUSE = Cause("pass-skipped", __doc__, survey=survey, removable=True)
+def suspect(diagnosis: Diagnosis) -> Finding | None:
+    """With no other side to go by, a higher level that helps shows that the passes mattered."""
+    records = skipped_passes(diagnosis.side.snapshot)
+    return finding_for(diagnosis, records, "At that level it does better.", []) if records else None
+
+
+CAUSE = Cause(
+    "pass-skipped", __doc__, survey=survey, removable=True, refutable="always", suspect=suspect
+)

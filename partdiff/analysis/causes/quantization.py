@@ -31,7 +31,7 @@ def scheme(side: PlacedGraph) -> str:
 
 
 def schemes_differ(diagnosis: Diagnosis) -> bool:
-    return diagnosis.once(CAUSE.code, _differ)
+    return diagnosis.once(_differ)
 
 
 def _differ(diagnosis: Diagnosis) -> bool:

@@ -64,4 +64,4 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     )
 
 
-CAUSE = Cause("redundant-op", __doc__, claim, describe, removable=True)
+CAUSE = Cause("redundant-op", __doc__, claim, describe, removable=True, minor=True)

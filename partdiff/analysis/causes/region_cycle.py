@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
+from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, distinct, nodes_of
 from partdiff.analysis.results import Finding
 from partdiff.analysis.wording.english import listing, operators
 from partdiff.snapshot import Node
@@ -29,7 +29,7 @@ def detour(blocker: Blocker) -> Node | None:
     side, gap = blocker.diagnosis.side, blocker.gap
     if gap is None or not side.snapshot.merges_regions:
         return None
-    members = blocker.diagnosis.once(CAUSE.code, _members)
+    members = blocker.diagnosis.once(_members)
     upper, lower = gap.above.region, gap.below.region
     floor = members[upper][0].id
     # A region runs as one step, so a path may enter it anywhere and leave it anywhere.
@@ -57,7 +57,7 @@ def claim(blocker: Blocker) -> Hashable | None:
 
 def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     nodes = nodes_of(blockers)
-    detours = list({node.id: node for node in map(detour, blockers) if node}.values())
+    detours = distinct(map(detour, blockers))
     return diagnosis.finding(
         CAUSE.code,
         nodes,

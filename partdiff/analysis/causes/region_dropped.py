@@ -32,11 +32,7 @@ def claim(blocker: Blocker) -> Hashable | None:
         and blocker.diagnosis.view
         and any(f.role == "root" for f in blocker.diagnosis.findings)
     ):
-        return (
-            True
-            if blocker.node.op in blocker.diagnosis.once(CAUSE.code, _offloaded_elsewhere)
-            else None
-        )
+        return True if blocker.node.op in blocker.diagnosis.once(_offloaded_elsewhere) else None
     return None
 
 
@@ -69,4 +65,5 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     )
 
 
-CAUSE = Cause("region-dropped", __doc__, claim, describe)
+# A cut that cannot be assumed away still leaves islands.
+CAUSE = Cause("region-dropped", __doc__, claim, describe, outlasts_assumptions=True)

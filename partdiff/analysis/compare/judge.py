@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple, TypeVar
 
 from partdiff.analysis.compare.differences import differences, lags
 from partdiff.analysis.compare.views import Comparison, View
@@ -12,6 +13,20 @@ from partdiff.analysis.placed import PlacedGraph
 # Starting a region costs something even if it moves few bytes. This is a weight, not a timing.
 REGION_AS_BYTES = 16_384
 _SLIGHT_BYTES, _SLIGHT_HOST_OPS = 0.02, 0.1
+
+Cost = TypeVar("Cost", int, tuple[float, ...])
+
+
+class _Costs(NamedTuple):
+    """What a placement is ranked by, the weightiest first. Lower is better."""
+
+    negated_share_of_macs: float
+    transfers: int
+    host_operators: int
+
+    @property
+    def major(self) -> tuple[float, int]:
+        return self.negated_share_of_macs, self.transfers
 
 
 def effect(candidate: PlacedGraph, incumbent: PlacedGraph) -> int:
@@ -27,7 +42,7 @@ def effect(candidate: PlacedGraph, incumbent: PlacedGraph) -> int:
         were = [p.region for n in loss.node_ids for p in comparison.right.partners(candidate[n])]
         if loss.kind != "on-host" or not trivial.issuperset(were):
             return -1
-    better = _costs(candidate.figures)[:2] < _costs(incumbent.figures)[:2]
+    better = _costs(candidate.figures).major < _costs(incumbent.figures).major
     gains = bool(found.gains) and len(candidate.trivial_regions) <= len(trivial)
     return int(better or gains)
 
@@ -47,13 +62,21 @@ def judge(candidate: Figures, incumbent: Figures) -> int:
         return 0
     if candidate.status != incumbent.status:
         return 1 if candidate.status == "ok" else -1
-    ours, theirs = _costs(candidate), _costs(incumbent)
-    return (ours < theirs) - (ours > theirs)
+    return lower_wins(_costs(candidate), _costs(incumbent))
+
+
+def lower_wins(first: Cost, second: Cost) -> int:
+    """1 if the first is lower, -1 if the second is, and 0 if they are equal."""
+    if first == second:
+        return 0
+    return 1 if first < second else -1
 
 
 def does_harm(candidate: Figures, incumbent: Figures) -> bool:
     """Worse in what is offloaded or transferred, and not merely in the host's spelling."""
-    same = candidate.status == incumbent.status and _costs(candidate)[:2] == _costs(incumbent)[:2]
+    same = (
+        candidate.status == incumbent.status and _costs(candidate).major == _costs(incumbent).major
+    )
     return judge(candidate, incumbent) < 0 and not same
 
 
@@ -63,13 +86,14 @@ def is_slight(first: Figures, second: Figures) -> bool:
         return False
     ours, theirs = _costs(first), _costs(second)
     return (
-        (ours[0], len(first.regions)) == (theirs[0], len(second.regions))
-        and math.isclose(ours[1], theirs[1], rel_tol=_SLIGHT_BYTES)
-        and math.isclose(ours[2], theirs[2], rel_tol=_SLIGHT_HOST_OPS)
+        ours.negated_share_of_macs == theirs.negated_share_of_macs
+        and len(first.regions) == len(second.regions)
+        and math.isclose(ours.transfers, theirs.transfers, rel_tol=_SLIGHT_BYTES)
+        and math.isclose(ours.host_operators, theirs.host_operators, rel_tol=_SLIGHT_HOST_OPS)
     )
 
 
-def _costs(figures: Figures) -> tuple[float, int, int]:
+def _costs(figures: Figures) -> _Costs:
     transfers = figures.boundary_bytes + REGION_AS_BYTES * len(figures.regions)
     share = figures.macs.offloaded / max(figures.macs.total, 1)
-    return -share, transfers, sum(figures.host_ops.values())
+    return _Costs(-share, transfers, sum(figures.host_ops.values()))

@@ -32,22 +32,27 @@ def sort_leftovers(
     matched: tuple[dict[int, int], dict[int, int]],
     resized: bool,
 ) -> tuple[Leftovers, Leftovers]:
+    """Sets the unmatched operators after each anchor against those of the other side.
+
+    Each argument has the left side's value and then the right side's, and so has the result.
+    """
     results = Leftovers(), Leftovers()
     loose = [_by_anchor(*side) for side in zip(outlines, anchors_above, matched, strict=True)]
     for anchor in sorted(loose[0].keys() | loose[1].keys()):
         nodes = [side.get(anchor, []) for side in loose]
         affine = [[n for n in nodes[i] if _rescales_layer(outlines[i], n)] for i in (0, 1)]
         scales = [[n for n in side if ops.family(n) in _SCALES] for side in affine]
-        if not all(scales):
+        if not all(scales):  # a scale that only one side has was folded into the layer on the other
             for result, found in zip(results, scales, strict=True):
                 if found:
                     result.unfolded[anchor] = found[0]
             dropped = [{n.id for n in side} for side in affine]
             nodes = [[n for n in nodes[i] if n.id not in dropped[i]] for i in (0, 1)]
-        for counterparts in [nodes] if all(scales) else [nodes, affine]:
-            if all(counterparts):
-                results[0].counterparts.append((counterparts[0], counterparts[1]))
-                results[1].counterparts.append((counterparts[1], counterparts[0]))
+        groups = [nodes] if all(scales) else [nodes, affine]
+        for left, right in groups:
+            if left and right:
+                results[0].counterparts.append((left, right))
+                results[1].counterparts.append((right, left))
         alike = all(nodes) and (resized or len({side[-1].type.elements for side in nodes}) == 1)
         for result, ours, theirs in zip(results, nodes, nodes[::-1], strict=True):
             if alike:

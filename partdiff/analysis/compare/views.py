@@ -1,4 +1,8 @@
-"""Where two aligned sides are placed differently."""
+"""Where two aligned sides are placed differently.
+
+A `Comparison` aligns the graphs and has a `View` from each side. A view answers what its own side
+loses against the other: stranded operators, new heavy work, gaps and added regions.
+"""
 
 from __future__ import annotations
 
@@ -15,6 +19,7 @@ from partdiff.analysis.placed import PlacedGraph
 from partdiff.snapshot import INPUT, Node, ops, work
 
 _LONGEST_GAP = 64
+"""How many operators are walked through in search of the other end of a gap."""
 
 
 @dataclass
@@ -36,10 +41,13 @@ class View:
     side: PlacedGraph
     other: PlacedGraph
     pairs: dict[int, int]
+    """Each matched node of this side, with its partner on the other."""
     anchors_above: list[int]
+    """For each node, the latest matched layer or input above it. Both sides use one numbering."""
     ours: Leftovers
     theirs: Leftovers
     resized: bool = False
+    """Whether the inputs differ in size, so that the sizes of tensors tell nothing."""
     mirror: View = field(init=False, repr=False, compare=False)
     """The same comparison, seen from the other side."""
 
@@ -189,14 +197,14 @@ class View:
 
     @functools.cached_property
     def gaps(self) -> list[Gap]:
-        near = [
-            gap
-            for number in self._their_regions
-            for gap in self._neighbours[number]
-            if not self.side.regions(gap.above) & self.side.regions(gap.below)
-            if self.side.supported(gap.above) and self.side.supported(gap.below)
-            if self._together_there(gap.above.id, number)
-        ]
+        """Every place at which this side parts what the other side keeps in one region."""
+        side, near = self.side, []
+        for number in self._their_regions:
+            for gap in self._neighbours[number]:
+                apart = not side.regions(gap.above) & side.regions(gap.below)
+                supported = side.supported(gap.above) and side.supported(gap.below)
+                if apart and supported and self._together_there(gap.above.id, number):
+                    near.append(gap)
         return near + self._distant_gaps() + self._gaps_to_added_regions()
 
     def splits(self, gap: Gap) -> bool:
@@ -207,6 +215,7 @@ class View:
 
     @functools.cached_property
     def _compared(self) -> set[int]:
+        """The operators that compute something, and that the other side has too."""
         return {
             node.id
             for node in self.side.outline.nodes
@@ -224,6 +233,7 @@ class View:
         return found
 
     def _together_there(self, first: int, second: int) -> bool:
+        """Whether the other side has the partners of two nodes in one region."""
         theirs = self._their_regions
         if first in self.ours.respelt and second in self.ours.respelt and len(theirs[second]) > 1:
             return False  # both spell the same several operators, which are split there too
@@ -233,6 +243,7 @@ class View:
 
     @functools.cached_property
     def _neighbours(self) -> dict[int, list[Gap]]:
+        """For each node that the other side offloads, the nearest compared nodes above it."""
         return {n: self._above(n, self._compared.__contains__) for n in self._their_regions}
 
     def _above(self, below: int, is_end: Callable[[int], bool]) -> list[Gap]:
@@ -260,10 +271,12 @@ class View:
     def _distant_gaps(self) -> list[Gap]:
         """Regions of the other side that fall apart here with no neighbours to show for it."""
         side, theirs = self.side, self._their_regions
+        # A union-find: for each of their regions, which of our regions neighbours connect.
         leaders: dict[Hashable, Hashable] = {}
 
         def component(region: int, node: Node) -> Hashable:
-            key: Hashable = region, node.region, node.region is None and node.id
+            # A node on the host is a component by itself.
+            key: Hashable = region, node.region, node.id if node.region is None else None
             while key in leaders:
                 leaders[key] = leaders.get(leaders[key], leaders[key])
                 key = leaders[key]
@@ -283,33 +296,39 @@ class View:
         gaps = []
         for number, regions in theirs.items():
             node = side[number]
-            for region in regions if len(regions) == 1 and side.offloaded(node) else ():
-                above = first.setdefault(region, node)
-                if join(region, above, node) and not side.regions(above) & side.regions(node):
-                    gaps.append(Gap(above, node, []))
+            if len(regions) != 1 or not side.offloaded(node):
+                continue
+            (region,) = regions
+            above = first.setdefault(region, node)
+            if join(region, above, node) and not side.regions(above) & side.regions(node):
+                gaps.append(Gap(above, node, []))
         return gaps
 
     def _gaps_to_added_regions(self) -> list[Gap]:
         """Operators that only this side has, on the host next to a region that only it has."""
         side, added = self.side, self.added_regions
+        if not added:
+            return []
         stranded = {node.id for node in self.stranded}
 
         def is_end(number: int) -> bool:
             paired = number in self.pairs and not ops.only_moves_data(side[number])
             return paired or side.offloaded(side[number])
 
-        return [
-            gap
-            for node in (side.outline.nodes if added else ())
-            if side.offloaded(node)
-            for gap in self._above(node.id, is_end)
-            if gap.above.region != node.region
-            if gap.above.region in added or node.region in added
-            if side.offloaded(gap.above) or (gap.between and gap.above.id in stranded)
-        ]
+        gaps = []
+        for node in filter(side.offloaded, side.outline.nodes):
+            for gap in self._above(node.id, is_end):
+                regions = {gap.above.region, node.region}
+                if len(regions) == 1 or regions.isdisjoint(added):
+                    continue
+                if side.offloaded(gap.above) or (gap.between and gap.above.id in stranded):
+                    gaps.append(gap)
+        return gaps
 
 
 class Comparison:
+    """Two sides, aligned once, with a view from each."""
+
     def __init__(self, left: PlacedGraph, right: PlacedGraph) -> None:
         self.alignment = found = align_outlines(left.outline, right.outline)
         reverse = {theirs: ours for ours, theirs in found.pairs.items()}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypeVar, cast
 
 from partdiff import catalog
 from partdiff.analysis.compare import Gap, View
@@ -16,6 +16,8 @@ from partdiff.analysis.results import Finding, Proof, Role
 from partdiff.analysis.wording.formula import lines
 from partdiff.catalog.replacement.spellings import Spelled, spelling_at
 from partdiff.snapshot import Node, Remedy, RuleVerdict, ops
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -28,9 +30,8 @@ class Diagnosis:
     findings: list[Finding] = field(default_factory=list)
     """What has been found so far."""
     follows_from: dict[str, NodeSets] = field(default_factory=dict)
-    """By a finding's id."""
-    memo: dict[str, Any] = field(default_factory=dict)
-    """Whole-graph facts that a cause works out once."""
+    """By a finding's id: the nodes whose own findings would make it a consequence."""
+    _facts: dict[object, object] = field(default_factory=dict, init=False)
 
     @property
     def other_label(self) -> str:
@@ -46,10 +47,11 @@ class Diagnosis:
             self.view.other.snapshot, counterpart.theirs
         )
 
-    def once(self, name: str, work: Callable[[Diagnosis], Any]) -> Any:
-        if name not in self.memo:
-            self.memo[name] = work(self)
-        return self.memo[name]
+    def once(self, fact: Callable[[Diagnosis], T]) -> T:
+        """A fact about the whole graph, worked out only when the first blocker needs it."""
+        if fact not in self._facts:
+            self._facts[fact] = fact(self)
+        return cast(T, self._facts[fact])
 
     def finding(
         self,
@@ -68,29 +70,29 @@ class Diagnosis:
         fragments: tuple[list[str], list[str]] | None = None,
         proof: Proof = "",
     ) -> Finding:
-        """Evidence is never stronger than the snapshot's own."""
+        """A finding about these nodes. Its evidence is never stronger than the snapshot's own."""
         if self.side.snapshot.evidence != "observed" and evidence != "inferred":
             evidence = self.side.snapshot.evidence
         evidence = evidence or (check.evidence if check else "observed")
         if self.side.snapshot.evidence == "inferred":  # a dump does not say what the file had
             introduced_by = "unknown"
-        ordered = sorted({n.id: n for n in nodes}.values(), key=lambda node: not ops.is_layer(node))
+        ordered = sorted(distinct(nodes), key=lambda node: not ops.is_layer(node))
         name = f"{self.side.name} {len(self.follows_from)}"
         self.follows_from[name] = follows_from
         return Finding(
-            code,
-            role,
-            self.side.name,
-            self.side.names(ordered),
-            introduced_by,
-            "inferred" if evidence == "unknown" else evidence,
-            message,
-            list(dict.fromkeys([*notes, *_further(ordered, check)])),
-            (check.help if check else "") or help,
-            check,
-            [node.id for node in ordered],
-            list(dict.fromkeys(remedies)),
-            name,
+            code=code,
+            role=role,
+            side=self.side.name,
+            nodes=self.side.names(ordered),
+            introduced_by=introduced_by,
+            evidence="inferred" if evidence == "unknown" else evidence,
+            message=message,
+            notes=list(dict.fromkeys([*notes, *_further(ordered, check)])),
+            help=check.help if check and check.help else help,
+            check=check,
+            node_ids=[node.id for node in ordered],
+            remedies=list(dict.fromkeys(remedies)),
+            id=name,
             proof=proof,
             fragments=fragments,
         )
@@ -159,7 +161,7 @@ class Blocker:
         """The well-known function of several operators that this one is a part of."""
         side = self.diagnosis.side
         found = spelling_at(side.snapshot.settings.engine, side.graph, self.node)
-        return found if found and not self.gap and found.fragment.nodes[1:] else None
+        return found if found and not self.gap and len(found.fragment.nodes) > 1 else None
 
     @property
     def unjudged(self) -> bool:
@@ -178,4 +180,9 @@ def remedies_for(blockers: list[Blocker]) -> list[Remedy]:
 
 
 def nodes_of(blockers: list[Blocker]) -> list[Node]:
-    return list({blocker.node.id: blocker.node for blocker in blockers}.values())
+    return distinct(blocker.node for blocker in blockers)
+
+
+def distinct(nodes: Iterable[Node | None]) -> list[Node]:
+    """Each node once, in the order in which it first comes."""
+    return list({node.id: node for node in nodes if node}.values())

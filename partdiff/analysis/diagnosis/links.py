@@ -10,35 +10,37 @@ from partdiff.analysis.results import Finding
 from partdiff.snapshot import INPUT
 
 NodeSets = Sequence[set[int]]
-"""A finding is a consequence if other findings hold a node of each of these sets."""
+"""A finding is a consequence if other findings blame a node of each of these sets."""
 
 
 def linked(findings: Sequence[Finding], follows_from: Mapping[str, NodeSets]) -> list[Finding]:
-    """From the graph alone. Experiments then confirm these links, or correct them."""
-    holders: dict[int, list[str]] = {}
-    for finding in (each for each in findings if each.role != "advice"):
-        for node in finding.node_ids:
-            holders.setdefault(node, []).append(finding.id)
-    causes: dict[str, list[str]] = {}
+    """The findings, with each that follows from others made their consequence.
+
+    This goes by the graph alone. Experiments then confirm these links, or correct them.
+    """
+    blaming: dict[int, list[str]] = {}  # for each node, the findings that blame it
     for finding in findings:
-        found = [
-            {
-                root
-                for n in nodes
-                for holder in holders.get(n, ())
-                for root in _roots(holder, causes)
-            }
-            - {finding.id}
-            for nodes in follows_from.get(finding.id, ())
-        ]
+        if finding.role != "advice":
+            for node in finding.node_ids:
+                blaming.setdefault(node, []).append(finding.id)
+
+    causes: dict[str, list[str]] = {}
+
+    def roots_at(nodes: set[int]) -> set[str]:
+        blamers = (each for node in nodes for each in blaming.get(node, ()))
+        return {root for each in blamers for root in _roots(each, causes)}
+
+    for finding in findings:
+        found = [roots_at(nodes) - {finding.id} for nodes in follows_from.get(finding.id, ())]
         if found and all(found):
             causes[finding.id] = sorted(set().union(*found))
-    return [
-        replace(each, role="consequence", caused_by=_roots(each.id, causes))
-        if each.id in causes
-        else each
-        for each in findings
-    ]
+
+    result = []
+    for finding in findings:
+        if finding.id in causes:
+            finding = replace(finding, role="consequence", caused_by=_roots(finding.id, causes))
+        result.append(finding)
+    return result
 
 
 def _roots(finding: str, causes: Mapping[str, list[str]]) -> list[str]:
@@ -73,10 +75,11 @@ def clusters(
         touching = [group for group in groups if any(touch(finding, each) for each in group)]
         groups = [group for group in groups if group not in touching]
         groups.append([*(each for group in touching for each in group), finding])
-    return [group for group in groups if group[1:]]
+    return [group for group in groups if len(group) > 1]
 
 
 def joined(first: Finding, rest: list[Finding], remark: str) -> Finding:
+    """One finding with the code of `first`, and the sentences, nodes and remedies of all."""
     parts = [first, *rest]
     return replace(
         first,
@@ -106,13 +109,18 @@ def with_idle_tails_as_advice(findings: list[Finding], side: PlacedGraph) -> lis
     """Beside costly causes, one that follows the last layer and gains nothing is advice."""
     costly = {each.id for each in findings if each.gain and each.gain.counts}
     needed = {cause for each in findings for cause in each.caused_by}
-    above = {node.id for node in side.outline.heavy}
+    if not costly:
+        return findings
+    above = {node.id for node in side.outline.heavy}  # these, and all that feeds them
     for node in reversed(side.graph.nodes):
-        above.update(node.producers if node.id in above else ())
+        if node.id in above:
+            above.update(node.producers)
 
     def is_idle_tail(finding: Finding) -> bool:
-        spare = finding.role == "root" and finding.id not in costly | needed
-        spare = spare and not finding.awaits  # without a result, its gain is not known
-        return spare and bool(finding.node_ids) and above.isdisjoint(finding.node_ids)
+        if finding.role != "root" or finding.id in costly or finding.id in needed:
+            return False
+        if finding.awaits:  # without a result, its gain is not known
+            return False
+        return bool(finding.node_ids) and above.isdisjoint(finding.node_ids)
 
-    return [replace(f, role="advice") if costly and is_idle_tail(f) else f for f in findings]
+    return [replace(f, role="advice") if is_idle_tail(f) else f for f in findings]

@@ -17,15 +17,17 @@ from partdiff.snapshot import Level, Remedy, Snapshot, Step
 
 
 def proposals(side: PlacedGraph, findings: Sequence[Finding]) -> list[Remedy]:
+    """The remedies of the findings, and a level at which no pass is skipped."""
     remedies = [remedy for each in findings if each.role != "advice" for remedy in each.remedies]
     skipped = pass_skipped.skipped_passes(side.snapshot)
-    remedies += [Level(max(r.needs_level or 0 for r in skipped))] if skipped else []
+    if skipped:
+        remedies.append(Level(max(record.needs_level or 0 for record in skipped)))
     return list(dict.fromkeys(remedies))
 
 
 def beyond_the_reference(side: PlacedGraph, known: Knowledge) -> list[Remedy]:
     """For what both sides leave on the host. Listed spellings are too many to try for that."""
-    found = proposals(side, explain(side, None, Knowledge(identities=known.identities))[0])
+    found = proposals(side, explain(side, None, Knowledge(identities=known.identities)).findings)
     return [r for r in found if not is_replacement(r) or r in known.identities.values()]
 
 
@@ -40,7 +42,9 @@ def last_resorts(side: PlacedGraph, findings: Sequence[Finding]) -> list[Remedy]
     blamed = [side[n] for each in findings if each.role != "advice" for n in each.node_ids]
     found = backend.alternatives(settings, blamed) if backend else []
     found += [remedy for each in findings if each.role == "advice" for remedy in each.remedies]
-    return found + [Step(SLIM)] * bool(blamed or not side.ok)
+    if blamed or not side.ok:
+        found.append(Step(SLIM))
+    return found
 
 
 def undoes(remedy: Remedy, earlier: Remedy) -> bool:

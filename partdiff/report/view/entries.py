@@ -154,7 +154,9 @@ def _fix(report: Report, fix: Fix, verbose: bool, flags: str) -> Entry:
     best = next((each for each in best_fixes(report) if each.side == fix.side), None)
     # After a fix that is only a setting, one that changes the graph is still worth its lines.
     shown = verbose or fix is best or (fix.status == "confirmed" and not (best and best.python))
-    remarks = [(flags, " ".join(fix.flags)), ("save it", _command(report, side) * (fix is best))]
+    remarks = [(flags, " ".join(fix.flags))]
+    if fix is best:
+        remarks.append(("save it", _command(report, side)))
     if fix.python and side.snapshot.importer_faults:
         remarks.append(("note", _NEEDS_WORKAROUNDS))
     graphs = {"before": side.snapshot.partitioned, "after": fix.placed} if fix.placed else {}
@@ -163,10 +165,12 @@ def _fix(report: Report, fix: Fix, verbose: bool, flags: str) -> Entry:
 
 
 def _stretches(graph: Graph) -> list[Stretch]:
-    found = [Stretch(0, 0, False)]
+    found, start = [], 0
     for region, nodes in itertools.groupby(n.region for n in graph.nodes if n.producers):
-        found.append(Stretch(sum(found[-1][:2]), len([*nodes]), region is not None))
-    return found[1:]
+        length = len(list(nodes))
+        found.append(Stretch(start, length, region is not None))
+        start += length
+    return found
 
 
 def _command(report: Report, side: SideReport) -> str:
@@ -182,7 +186,8 @@ def _command(report: Report, side: SideReport) -> str:
     if settings.engine != catalog.DEFAULT_ENGINE:
         words += ["--engine", settings.engine]
     words += [f"--option={k}={v}" for k, v in settings.options.items() if usual.get(k) != v]
-    words += [f"--opt-level={settings.opt_level}"] * (settings.opt_level != Settings().opt_level)
+    if settings.opt_level != Settings().opt_level:
+        words.append(f"--opt-level={settings.opt_level}")
     fixes = [f for f in report.fixes if (f.side, f.status) == (side.name, "confirmed")]
     steps = [catalog.split_step(step)[0] for each in fixes for step in each.steps]
     held = model.format == "onnx" and steps and step_names.CONVERT_LAYOUT not in steps
@@ -221,7 +226,9 @@ def _outcome(fix: Fix, side: SideReport) -> str:
     parts = [f"Re-run{where}: {placement(fix.after)}"]
     if fix.after.status == "ok":
         moved = fix.after.boundary_bytes
-        parts[0] += f", {size(moved, 'boundary bytes')}{' at boundaries' * (moved >= LARGE)}"
+        parts[0] += f", {size(moved, 'boundary bytes')}"
+        if moved >= LARGE:  # it is then in MB, without that unit
+            parts[0] += " at boundaries"
     if fix.closes_gap is False:
         parts.append("Some of the difference remains")
     numerics = fix.numerics
