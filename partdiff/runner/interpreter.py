@@ -37,6 +37,8 @@ class Interpreter:
             variables.pop("PYTHONPATH", None)
         # For work that needs partdiff's dependencies and no TVM, such as slimming a model.
         variables["PARTDIFF_OWN_PYTHON"] = sys.executable
+        is_ours = self.isolated or self.python == sys.executable
+        variables["PARTDIFF_IN_USERS_PYTHON"] = "" if is_ours else "1"
         return variables
 
     def run(

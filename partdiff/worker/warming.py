@@ -13,6 +13,7 @@ from partdiff import catalog
 from partdiff.catalog.replacement import spellings
 from partdiff.catalog.requests import ModelRequest
 from partdiff.snapshot import Settings
+from partdiff.worker import own_python
 from partdiff.worker.checks import source
 from partdiff.worker.prepare import prepare_source
 
@@ -23,6 +24,8 @@ def for_model(engine: str, request: ModelRequest) -> None:
         spellings.by_root(engine)
         if request.format == "onnx":
             importlib.import_module("onnx")
+            if not own_python.is_another():
+                importlib.import_module("partdiff.worker.model_files.onnx_workarounds.importing")
 
 
 def for_run(settings: Settings) -> None:

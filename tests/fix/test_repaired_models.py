@@ -1,6 +1,7 @@
 """`partdiff fix -o`: the file keeps what the user had, and gives what the fix promised."""
 
 import json
+import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -131,6 +132,47 @@ def test_a_sample_may_lack_its_batch_and_have_its_channels_last(tmp_path):
     np.save(tmp_path / "x.npy", np.random.default_rng(0).normal(size=(8, 8, 4)))
     options = {"before": ["fold-pads"], "inputs": {"x": tmp_path / "x.npy"}}
     assert partdiff.fix(model, backend="tensorrt", output=out, **options).output == str(out)
+
+
+def test_sparse_weights_are_written_dense(tmp_path):
+    def sparse(name, shape):
+        values = onnx.numpy_helper.from_array(np.array([1, -2], "f"), name)
+        return helper.make_sparse_tensor(values, onnx.numpy_helper.from_array(np.arange(2)), shape)
+
+    steps = [
+        helper.make_node("Conv", ["x", "w"], ["c"]),
+        helper.make_node("Constant", [], ["b"], sparse_value=sparse("b", [8])),
+        helper.make_node("Add", ["c", "b"], ["y"]),
+    ]
+    model, out = kit.save(tmp_path / "m.onnx", steps, {}), tmp_path / "o.onnx"
+    proto = onnx.load(model)
+    proto.graph.sparse_initializer.append(sparse("w", [2, 4, 1, 1]))
+    onnx.save(proto, model)
+    assert partdiff.fix(model, backend="tensorrt", output=out).exit_code == 0
+    assert not partdiff.take_snapshot(out, backend="tensorrt").importer_faults
+
+
+def test_another_python_needs_none_of_the_packages_that_write_and_check(tmp_path):
+    """It slims, works around a fault of the importer, and writes a step."""
+    python = tmp_path / "python"
+    python.write_text(
+        f"#!{sys.executable}\n"
+        "import runpy, sys\n"
+        "sys.modules.update(onnx_ir=None, onnxruntime=None, onnxslim=None)\n"
+        "del sys.argv[0]\n"
+        "runpy.run_path(sys.argv[0], run_name='__main__')\n"
+    )
+    python.chmod(0o755)
+    steps = [
+        helper.make_node("Conv", ["x", "w"], ["c"], auto_pad="SAME_UPPER"),
+        helper.make_node("ReduceMean", ["c"], ["y"], axes=[2, 3]),
+    ]
+    model, out = kit.save(tmp_path / "m.onnx", steps, {"w": (4, 4, 3, 3)}), tmp_path / "o.onnx"
+    options = {"before": ["onnxslim", "mean-as-pool"], "python": python}
+    assert partdiff.fix(model, backend="tensorrt", output=out, **options).flags == []
+    conv, pool = onnx.load(out).graph.node
+    assert "pads" in {attribute.name for attribute in conv.attribute}
+    assert pool.op_type == "GlobalAveragePool"
 
 
 def test_a_file_of_an_old_opset_stays_valid(tmp_path):

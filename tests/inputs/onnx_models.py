@@ -4,9 +4,11 @@ import copy
 
 import numpy as np
 import onnx
+import onnx_ir as ir
 from onnx import helper, numpy_helper
 
-from partdiff.worker.model_files.onnx_mends import apply_workarounds
+from partdiff.worker.model_files.onnx_workarounds.rewriting import apply_workarounds
+from partdiff.worker.model_files.onnx_workarounds.structure import straighten
 
 node = helper.make_node
 
@@ -14,7 +16,11 @@ node = helper.make_node
 def worked_around(proto, engine="relay", **keywords):
     """A copy with the workarounds for the engine's importer, and the faults that they avoid."""
     changed = copy.deepcopy(proto)
-    return changed, apply_workarounds(changed, engine, **keywords)
+    faults = straighten(changed, engine, "the model")
+    graph = ir.from_proto(changed)
+    faults += apply_workarounds(graph, engine, **keywords)
+    unchanged = ir.to_proto(ir.from_proto(copy.deepcopy(changed)))
+    return (changed if ir.to_proto(graph) == unchanged else ir.to_proto(graph)), faults
 
 
 def weights(*shape, seed=0):

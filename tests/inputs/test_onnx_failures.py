@@ -167,3 +167,12 @@ def test_stand_ins_for_onnxruntimes_blocked_layout_have_their_true_shapes(tmp_pa
     imported = load(save(proto, tmp_path), stand_in=True)
     assert imported.graph.outputs[0].type.shape == ((1, 5, 8, 12) if last else (1, 12, 5, 8))
     assert not [caveat for caveat in imported.notes.caveats if "assumed" in caveat]
+
+
+def test_a_workaround_gets_past_text_that_is_not_utf8_and_attributes_without_types(tmp_path):
+    conv = node("Conv", ["x", "w"], ["y"], "conv", "MARK", auto_pad="SAME_UPPER")
+    conv.attribute[0].ClearField("type")
+    proto = model([conv], [value("x", [1, 2, 4, 4])], ["y"], w=weights(2, 2, 3, 3))
+    path = tmp_path / "m.onnx"
+    path.write_bytes(proto.SerializeToString().replace(b"MARK", b"\xd6\xd0\xff\0"))
+    assert [fault.names for fault in load(path).notes.faults] == [["conv"]]

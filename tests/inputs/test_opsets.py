@@ -1,4 +1,4 @@
-"""Each ONNX mend against onnxruntime, and each fault that it claims against stock TVM."""
+"""Each ONNX workaround against onnxruntime, and each fault that it claims against stock TVM."""
 
 import copy
 import itertools
@@ -16,13 +16,13 @@ from inputs.opset_cases import case, f32
 from relax.kit import find_interpreter
 from support import ROOT
 
-from partdiff.worker.model_files.onnx_mends import REVIEWED_OPSET
-from partdiff.worker.model_files.onnx_mends.converters import CONVERTERS
-from partdiff.worker.model_files.onnx_mends.site import MENDS
+from partdiff.worker.model_files.onnx_workarounds import REVIEWED_OPSET
+from partdiff.worker.model_files.onnx_workarounds.converters import CONVERTERS
+from partdiff.worker.model_files.onnx_workarounds.site import WORKAROUNDS
 
 CASES = {**opset_cases.CASES, **runtime_cases.CASES}
 # The importer gets these right although their signatures changed.
-NEEDS_NO_MEND = {"Range", "Reshape", "TopK"}
+NEED_NO_WORKAROUND = {"Range", "Reshape", "TopK"}
 
 
 def reference(proto, data):
@@ -115,7 +115,7 @@ def test_every_change_of_signature_since_tvm_is_accounted_for():
             if unseen and signature(old) != signature(new):
                 changed.add(op)
     assert "ReduceMean" in changed
-    assert changed - set(MENDS) <= NEEDS_NO_MEND
+    assert changed - set(WORKAROUNDS) <= NEED_NO_WORKAROUND
 
 
 def test_a_fault_reaches_the_snapshot(tmp_path):
@@ -159,7 +159,7 @@ def test_sizes_that_onnx_infers_wrongly_are_corrected_all_the_way(tmp_path):
     assert not load(save(proto, tmp_path)).notes.caveats
 
 
-def test_a_mend_knows_the_sizes_after_onnxruntimes_operators(tmp_path):
+def test_a_workaround_knows_the_sizes_after_onnxruntimes_operators(tmp_path):
     nodes = [
         node("Gelu", ["x"], ["g"], domain="com.microsoft"),
         node("QuickGelu", ["g"], ["q"], domain="com.microsoft"),

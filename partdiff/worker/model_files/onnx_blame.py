@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from typing import Any, Callable, Container, NamedTuple, Tuple
+from typing import Any, Callable, Collection, NamedTuple, Tuple
 
 import onnx
 
@@ -14,7 +14,7 @@ from partdiff.worker.model_files.source import Source
 
 class Importer(NamedTuple):
     engine: str
-    converters: Container[str]
+    converters: Collection[str]
     convert: Callable[[Any, Source], Any]
     """Imports a ModelProto, which may be only the beginning of the source's."""
 

@@ -15,10 +15,11 @@ from partdiff.errors import PartdiffError
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files import ceilings, input_shapes
 from partdiff.worker.model_files.dataflow import Step, keep, needed
-from partdiff.worker.model_files.names import as_text, unused
+from partdiff.worker.model_files.names import unused
+from partdiff.worker.model_files.onnx_cleaning import clean
 from partdiff.worker.model_files.onnx_graphs import graphs, infer_types, shape_of, step_of
-from partdiff.worker.model_files.onnx_mends.structure import straighten
 from partdiff.worker.model_files.onnx_weights import load_weights
+from partdiff.worker.model_files.onnx_workarounds.structure import straighten
 from partdiff.worker.model_files.source import Shape, Source
 
 
@@ -26,7 +27,7 @@ def read_onnx(request: ModelRequest, journal: Journal, engine: str = "relay") ->
     """In the model that is returned, each node has a name of its own."""
     journal.version("onnx", onnx.__version__)
     model = _parse(request.path)
-    _clean_names(model.graph)
+    clean(model)
     graph = model.graph
     cuts = request.outputs or set(request.shapes).difference(value.name for value in graph.input)
     for fault in straighten(model, engine, request.path, whole=bool(graph.output and not cuts)):
@@ -71,24 +72,13 @@ def _parse(path: str) -> Any:
     return model
 
 
-def _clean_names(outermost: Any) -> None:
-    for graph in graphs(outermost):
-        for named in (*graph.input, *graph.output, *graph.initializer, *graph.node):
-            if as_text(named.name) != named.name:
-                named.name = as_text(named.name)
-        for node in graph.node:
-            for names in (node.input, node.output):
-                if any(as_text(name) != name for name in names):
-                    names[:] = [as_text(name) for name in names]
-
-
 def _name_nodes(outermost: Any) -> Dict[str, str]:
     nodes = [node for graph in graphs(outermost) for node in graph.node]
     uses = Counter(node.name for node in nodes)
-    ops = {node.name: as_text(node.op_type) for node in nodes if node.name and uses[node.name] == 1}
+    ops = {node.name: node.op_type for node in nodes if node.name and uses[node.name] == 1}
     for node in [node for node in nodes if node.name not in ops]:
         node.name = unused(next(filter(None, node.output), "unnamed"), ops)
-        ops[node.name] = as_text(node.op_type)
+        ops[node.name] = node.op_type
     return ops
 
 
@@ -148,9 +138,17 @@ def _record_types(model: Any, outputs: List[str], recorded: Dict[str, Any]) -> D
         inferred = shape_of(types.get(name))
         if inferred is None or (None in inferred and shape_of(kind) == shapes[name]):
             types[name] = copy.deepcopy(kind if shape_of(kind) else types.get(name, kind))
+    types = {name: kind for name, kind in types.items() if not _holds_maps(kind)}
     inner = [name for node in graph.node for name in node.output if name not in outputs]
     described = [onnx.ValueInfoProto(name=name, type=types.get(name)) for name in outputs]
     del graph.output[:], graph.value_info[:]
     graph.output.extend(described)
     graph.value_info.extend(onnx.ValueInfoProto(name=n, type=types[n]) for n in inner if n in types)
     return shapes
+
+
+def _holds_maps(kind: onnx.TypeProto) -> bool:
+    """As a classifier's ZipMap gives. Neither TVM nor onnx-ir has such a type."""
+    if kind.HasField("sequence_type"):
+        return _holds_maps(kind.sequence_type.elem_type)
+    return kind.HasField("map_type")

@@ -1,4 +1,4 @@
-"""Small tools for ONNX graphs."""
+"""Small tools for ONNX's protobuf messages, which TVM's importers take. They need only onnx."""
 
 from __future__ import annotations
 

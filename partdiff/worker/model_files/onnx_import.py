@@ -1,8 +1,10 @@
-"""Takes an ONNX file through one of TVM's importers: mends it, and names each node that fails."""
+"""Takes an ONNX file through one of TVM's importers, and names each node on which that fails."""
 
 from __future__ import annotations
 
 from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
+
+import onnx
 
 from partdiff.catalog.requests import ModelRequest
 from partdiff.catalog.writing import FOLD_SHAPES
@@ -14,10 +16,15 @@ from partdiff.worker.model_files.dataflow import Step, lacks, way_round
 from partdiff.worker.model_files.names import listed
 from partdiff.worker.model_files.onnx_blame import Importer, first_failure
 from partdiff.worker.model_files.onnx_file import read_onnx
-from partdiff.worker.model_files.onnx_mends import REVIEWED_OPSET
-from partdiff.worker.model_files.onnx_mends.converters import converts
-from partdiff.worker.model_files.onnx_mends.walk import Origin, Walk
-from partdiff.worker.model_files.onnx_stand_ins import STAND_IN, drop_foreign_types, stand_in
+from partdiff.worker.model_files.onnx_stand_ins import STAND_IN
+from partdiff.worker.model_files.onnx_workarounds import REVIEWED_OPSET
+from partdiff.worker.model_files.onnx_workarounds.converters import CONVERTERS
+from partdiff.worker.model_files.onnx_workarounds.for_import import (
+    ImportPlan,
+    NodeOrigin,
+    NodeTrouble,
+    importable,
+)
 from partdiff.worker.model_files.source import Source, mention_stand_ins
 
 _FAILURES_IN_A_REFUSAL = 4
@@ -37,9 +44,9 @@ def import_onnx(request: ModelRequest, journal: Journal, importer: Importer) -> 
             f"The model has ONNX opset {tools.opset_of(source.model)}, and the import was checked "
             f"up to {REVIEWED_OPSET}. An operator that has changed since may be imported wrongly."
         )
-    attempts = _Attempts(source, importer, request)
+    attempts = _Attempts(source, importer, request, journal)
     result = attempts.run()
-    attempts.tell(journal)
+    attempts.tell()
     return source, result
 
 
@@ -51,117 +58,103 @@ def tensors_in_use(
     graph = source.model.graph
     names = [value.name for value in graph.input]
     names += [name for node in graph.node for name in node.output if name]
-    Walk(source.model, engine).run()
-    used = {name for node in graph.node for name in node.input}.union(source.outputs)
+    given, _ = importable(source.model, ImportPlan(request, engine, [*CONVERTERS[engine]]), journal)
+    used = {name for node in given.graph.node for name in node.input}.union(source.outputs)
     return [name for name in names if name in used], source.outputs
 
 
 class _Attempts:
     """Stands in for each node that fails and tries again, so that a refusal can list them all."""
 
-    def __init__(self, source: Source, importer: Importer, request: ModelRequest) -> None:
+    def __init__(
+        self, source: Source, importer: Importer, request: ModelRequest, journal: Journal
+    ) -> None:
         self._source, self._importer, self._request = source, importer, request
-        self._graph = source.model.graph
-        self._steps = [tools.step_of(node, node.name) for node in self._graph.node]
-        self._walk = Walk(source.model, importer.engine, assume_types=True).run()
-        self._lacking: List[Step] = []
-        self._causes: Dict[Tuple[str, str], List[str]] = {}
-        self._replaced: List[str] = []
+        self._journal, self._as_read = journal, source.model
+        self._steps = [tools.step_of(node, node.name) for node in source.model.graph.node]
+        self._plan = ImportPlan(request, importer.engine, list(importer.converters))
+        self._folding: List[ImporterFault] = []
+        self._failures: List[NodeTrouble] = []
+        self._follow_plan()
 
     def run(self) -> Any:
-        self._replace_known()
+        """What the importer gave. Raises PartdiffError if a node needs a stand-in, unasked."""
         result, failure = self._attempt()
-        if failure and self._walk.run(fold=True, mend=False).changed:
-            first, (result, failure) = failure, self._attempt()
-            if not failure or failure.node != first.node:
-                name, op = self._origin(first.node)
-                stock = "fails on sizes or a branch that other nodes work out"
-                self._walk.record(ImporterFault([name], op, "refuses", stock, FOLD_SHAPES))
-        failures = 0
+        if failure:
+            result, failure = self._attempt_with_folded_shapes(failure)
         while failure:
             node = next(node for node in self._graph.node if node.name == failure.node)
+            origin = self._origin(node.name)
             if self._follows_a_guess(node):
-                raise self._refusal(guessed=self._origin(node.name).name)
-            self._note(node.name, f"fails with {failure.cause}")
-            failures += 1
-            enough = failures == _FAILURES_IN_A_REFUSAL and not self._request.stand_in
+                raise self._refusal(guessed=origin.name)
+            clause = f"fails with {failure.cause}"
+            self._failures.append(NodeTrouble([origin.name], origin.op, clause))
+            enough = len(self._failures) == _FAILURES_IN_A_REFUSAL and not self._request.stand_in
             if enough or node.op_type == STAND_IN:
-                raise self._refusal(unseen_after=self._origin(node.name).name)
-            self._replace(node)
+                raise self._refusal(unseen_after=origin.name)
+            self._plan.failed.append(node.name)
+            self._follow_plan()
             result, failure = self._attempt()
-        if self._replaced and not self._request.stand_in:
+        if self._changes.stood_in and not self._request.stand_in:
             raise self._refusal()
         for node in _all_nodes(self._graph):
             node.name = self._origin(node.name).name
         return result
 
-    def tell(self, journal: Journal) -> None:
-        walk, source = self._walk, self._source
-        for fault in walk.faults:
-            fault.names = [
-                name for name in dict.fromkeys(fault.names) if name not in self._replaced
-            ]
+    def tell(self) -> None:
+        """Report what had to be done, and correct the source's shapes where they were wrong."""
+        changes, source, journal = self._changes, self._source, self._journal
+        for fault in [*changes.faults, *self._folding]:
+            fault.names = [n for n in dict.fromkeys(fault.names) if n not in changes.stood_in]
             if fault.names:
                 journal.importer_fault(fault)
                 journal.applied(f"rewrote ONNX {fault.operator}: {fault.workaround}")
-        for (op, difference), names in walk.inexact.items():
+        for trouble in changes.inexact:
             journal.caveat(
-                f"The import's values may differ from the model's at {op} {listed(names)}: "
-                f"TVM {difference}."
+                f"The import's values may differ from the model's at {trouble.op} "
+                f"{listed(trouble.names)}: TVM {trouble.clause}."
             )
-        mention_stand_ins(list(dict.fromkeys(self._replaced)), journal)
-        if walk.assumed:
+        mention_stand_ins(list(dict.fromkeys(changes.stood_in)), journal)
+        if changes.assumed:
             journal.caveat(
                 f"The file gives no shape for the results of {self._assumed()}, so that of the "
                 "first input was assumed. Declare the real one in the graph's value_info."
             )
+        resized = set(changes.resized)
         for step in self._steps:
-            if walk.facts.resized.intersection(step.writes[:1]):
-                source.shapes[step.name] = walk.facts.shape(step.writes[0]) or []
+            if resized.intersection(step.writes[:1]):
+                source.shapes[step.name] = changes.shapes.get(step.writes[0]) or []
         for position, name in enumerate(source.outputs):
-            if name in walk.facts.resized:
-                source.output_shapes[position] = walk.facts.shape(name)
+            if name in resized:
+                source.output_shapes[position] = changes.shapes.get(name)
 
-    def _origin(self, name: str) -> Origin:
-        return self._walk.origins.get(name) or Origin(name, self._source.ops.get(name, ""))
+    def _follow_plan(self) -> None:
+        """Make the model for the next attempt, starting again from the one that was read."""
+        self._source.model, self._changes = importable(self._as_read, self._plan, self._journal)
+        self._graph = self._source.model.graph
+
+    def _attempt_with_folded_shapes(self, first: _Failure) -> Tuple[Any, Optional[_Failure]]:
+        origin = self._origin(first.node)
+        self._plan.fold_shapes = True
+        self._follow_plan()
+        if not self._changes.has_folded:
+            return None, first
+        result, failure = self._attempt()
+        if not failure or failure.node != first.node:
+            stock = "fails on sizes or a branch that other nodes work out"
+            self._folding = [ImporterFault([origin.name], origin.op, "refuses", stock, FOLD_SHAPES)]
+        return result, failure
+
+    def _origin(self, name: str) -> NodeOrigin:
+        return self._changes.origins.get(name) or NodeOrigin(name, self._source.ops.get(name, ""))
 
     def _assumed(self) -> str:
-        return listed(self._origin(name).name for name in self._walk.assumed)
+        return listed(self._origin(name).name for name in self._changes.assumed)
 
-    def _note(self, name: str, cause: str) -> None:
-        origin = self._origin(name)
-        self._causes.setdefault((origin.op, cause), []).append(origin.name)
-
-    def _replace_known(self) -> None:
-        for node in self._graph.node:
-            culprits = [
-                inner
-                for inner in tools.nodes_within(node)
-                if inner.name in self._walk.refused
-                or not converts(inner, self._importer.converters)
-            ]
-            for inner in culprits:
-                name, op = self._origin(inner.name)
-                if inner.name in self._walk.refused:
-                    self._note(inner.name, self._walk.refused[inner.name])
-                else:
-                    within = "" if op == inner.op_type else f" within {op}"
-                    self._lacking.append(Step(name, tools.operator(inner) + within, (), ()))
-            if culprits:
-                self._replace(node)
-        if self._replaced:
-            drop_foreign_types(self._graph)
-
-    def _replace(self, node: Any) -> None:
-        if self._walk.facts.assume(node):
-            self._walk.assumed.append(node.name)
-        self._replaced.append(self._origin(node.name).name)
-        stand_in(node, self._origin(node.name).op, self._walk.facts)
-
-    def _follows_a_guess(self, failing: Any) -> bool:
+    def _follows_a_guess(self, failing: onnx.NodeProto) -> bool:
         doubtful: Set[str] = set()
         for node in self._graph.node:
-            if node.name in self._walk.assumed or doubtful.intersection(tools.reads(node)):
+            if node.name in self._changes.assumed or doubtful.intersection(tools.reads(node)):
                 doubtful.update(node.output)
         return bool(doubtful.intersection(tools.reads(failing)))
 
@@ -182,8 +175,12 @@ class _Attempts:
         return None, _Failure(self._graph.node[position].name, cause)
 
     def _refusal(self, guessed: str = "", unseen_after: str = "") -> PartdiffError:
-        said = [lacks("ONNX", self._lacking)] if self._lacking else []
-        for (op, cause), names in self._causes.items():
+        missing = [Step(each.name, each.op, (), ()) for each in self._changes.lacking]
+        said = [lacks("ONNX", missing)] if missing else []
+        causes: Dict[Tuple[str, str], List[str]] = {}
+        for trouble in [*self._changes.refused, *self._failures]:
+            causes.setdefault((trouble.op, trouble.clause), []).extend(trouble.names)
+        for (op, cause), names in causes.items():
             said.append(f"At {op} {listed(names)}, TVM's ONNX importer {cause.rstrip('.')}.")
         if guessed and self._request.stand_in:
             said.append(
@@ -191,15 +188,15 @@ class _Attempts:
                 f"the first input '{guessed}' fails. Declare the real one in its value_info."
             )
         names = [step.name for step in self._steps]
-        lacking = {index for index, name in enumerate(names) if name in self._replaced}
+        lacking = {index for index, name in enumerate(names) if name in self._changes.stood_in}
         if unseen_after:
             lacking.update(range(names.index(unseen_after), len(names)))
-        doubtful = guessed or self._walk.assumed
-        shapes = {} if doubtful else {t: self._walk.facts.shape(t) for t in self._walk.facts.types}
+        doubtful = guessed or self._changes.assumed
+        shapes = {} if doubtful else self._changes.shapes
         offer = not (guessed or self._request.stand_in)
         said.append(way_round(self._steps, lacking, shapes, stand_in=offer))
         return PartdiffError(f"{self._request.path}: {' '.join(said)}")
 
 
-def _all_nodes(graph: Any) -> List[Any]:
+def _all_nodes(graph: onnx.GraphProto) -> List[onnx.NodeProto]:
     return [node for inner in tools.graphs(graph) for node in inner.node]

@@ -12,6 +12,7 @@ import onnx
 from partdiff.errors import PartdiffError
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files import ceilings
+from partdiff.worker.model_files.onnx_cleaning import clean
 from partdiff.worker.model_files.onnx_graphs import graphs
 
 
@@ -19,6 +20,7 @@ def read_whole(path: str, journal: Optional[Journal] = None) -> onnx.ModelProto:
     """The model as the file has it, with all its weights loaded."""
     model = onnx.ModelProto.FromString(Path(path).read_bytes())
     load_weights(model, path, journal)
+    clean(model)
     return model
 
 
@@ -29,12 +31,15 @@ def data_files(path: Path) -> List[Path]:
     return sorted({path.parent / entry.value for entry in entries if entry.key == "location"})
 
 
+def weight_bytes(model: onnx.ModelProto) -> int:
+    return sum(map(_size, _tensors(model)))
+
+
 def load_weights(model: Any, path: str, journal: Optional[Journal]) -> None:
     """In place. The journal is told which files the weights came from."""
-    tensors = list(_tensors(model))
-    ceilings.require(path, sum(map(_size, tensors)), ceilings.TENSOR_BYTES, "bytes of weights")
+    ceilings.require(path, weight_bytes(model), ceilings.TENSOR_BYTES, "bytes of weights")
     files = set()
-    for tensor in tensors:
+    for tensor in _tensors(model):
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
             entries = {entry.key: entry.value for entry in tensor.external_data}
             file = _locate(path, entries.get("location", ""))
@@ -51,16 +56,29 @@ def densify(model: Any, path: str) -> List[str]:
     names = []
     for graph in graphs(model.graph):
         for sparse in graph.sparse_initializer:
-            ceilings.require(
-                path, math.prod(sparse.dims), ceilings.TENSOR_BYTES // 8, "sparse weights"
-            )
-            graph.initializer.append(dense(sparse))
+            graph.initializer.append(_dense(sparse, path))
             names.append(sparse.values.name)
         graph.ClearField("sparse_initializer")
     return names
 
 
-def dense(sparse: Any) -> Any:
+def densify_constant(node: onnx.NodeProto, path: str) -> bool:
+    """The same for a Constant node. Returns whether its value was sparse."""
+    for attribute in node.attribute:
+        if attribute.name == "sparse_value":
+            attribute.CopyFrom(
+                onnx.helper.make_attribute("value", _dense(attribute.sparse_tensor, path))
+            )
+            return True
+    return False
+
+
+def _dense(sparse: onnx.SparseTensorProto, path: str) -> onnx.TensorProto:
+    ceilings.require(path, math.prod(sparse.dims), ceilings.TENSOR_BYTES // 8, "sparse weights")
+    return dense(sparse)
+
+
+def dense(sparse: onnx.SparseTensorProto) -> onnx.TensorProto:
     values, indices = map(onnx.numpy_helper.to_array, (sparse.values, sparse.indices))
     array = np.zeros(tuple(sparse.dims), values.dtype)
     if indices.ndim == 1:

@@ -2,28 +2,19 @@
 
 from __future__ import annotations
 
-import json
-import os
-import subprocess
 import tempfile
 from dataclasses import replace
-from pathlib import Path
-from typing import IO, Any, Callable, Optional, Sequence, Tuple, TypeVar
+from typing import Any, Callable, Optional, Sequence, Tuple, TypeVar
 
-from partdiff.catalog.events import Answered, Event, Raised, Refused
 from partdiff.catalog.requests import ModelRequest
 from partdiff.catalog.writing import SLIM
 from partdiff.errors import PartdiffError
 from partdiff.snapshot import Numerics
-from partdiff.snapshot.codec import decode, encode
+from partdiff.snapshot.codec import decode
+from partdiff.worker import own_python
 from partdiff.worker.journal import Journal
 
 T = TypeVar("T")
-_START = (
-    f"import sys; sys.path[0] = {str(Path(__file__).parents[1])!r}; "
-    "import launch; launch.expose_partdiff(); "
-    "from partdiff.worker.onnx_writer.slim import main; main()"
-)
 _import_slimmed: Optional[Callable[[], Any]] = None
 
 
@@ -39,7 +30,10 @@ def imported(
             f"left: or right:, or leave out --before {SLIM}."
         )
     with tempfile.TemporaryFile() as file:  # it has no name, so nothing is left behind
-        numerics = _slim_into(file, request, journal)
+        answer = own_python.ask(
+            "partdiff.worker.onnx_writer.slim", own_python.shareable(request), file, journal
+        )
+        numerics = decode(Numerics, answer)
         if numerics.status == "different":
             raise RuntimeError(f"{SLIM} changed what the model computes in onnxruntime")
         if numerics.status == "not-run":
@@ -51,27 +45,6 @@ def imported(
             return load(replace(request, path=path), journal)
         except PartdiffError as error:
             raise PartdiffError(str(error).replace(path, f"{request.path} (slimmed)")) from None
-
-
-def _slim_into(file: IO[bytes], request: ModelRequest, journal: Journal) -> Numerics:
-    """Has partdiff's own Python write the slimmed model, and compare it with the original."""
-    with tempfile.TemporaryFile() as events:
-        descriptors = events.fileno(), file.fileno()
-        done = subprocess.run(
-            [os.environ["PARTDIFF_OWN_PYTHON"], "-c", _START, *map(str, descriptors)],
-            input=json.dumps(encode(request)).encode(),
-            pass_fds=descriptors,
-        )
-        events.seek(0)
-        for event in map(Event.unpack, map(json.loads, events)):
-            if isinstance(event, Refused):
-                raise PartdiffError(event.message)
-            if isinstance(event, Raised):
-                raise RuntimeError(f"{SLIM} failed with {event.cause}")
-            if isinstance(event, Answered):
-                return decode(Numerics, event.value)
-            journal.send(event)
-    raise RuntimeError(f"{SLIM} ended with status {done.returncode}")
 
 
 def offer(request: ModelRequest, journal: Journal, load: Callable[[ModelRequest], Any]) -> None:

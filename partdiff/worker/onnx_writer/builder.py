@@ -1,4 +1,4 @@
-"""Makes ONNX nodes that are valid at one opset. `operators.py` and `moves.py` say which to make."""
+"""What `operators.py` and `moves.py` build with, to write TVM's values as ONNX nodes."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import abc
 from typing import Any, Callable, Dict, Iterable, Iterator, List, Optional, Sequence, Tuple, Union
 
 import numpy as np
-import onnx
 import onnx_ir as ir
 from numpy.typing import ArrayLike, NDArray
 
+from partdiff.worker.model_files.onnx_nodes import NodeBuilder
 from partdiff.worker.onnx_writer.extents import Extent, Extents, TensorExtents, is_open
 from partdiff.worker.writing import UnwritableError
 from partdiff.worker.writing.values import CONSTANT, Value
@@ -17,14 +17,14 @@ from partdiff.worker.writing.values import CONSTANT, Value
 Operand = Union[Value, ir.Value]
 
 
-class NodeBuilder(abc.ABC):
+class ValueWriter(NodeBuilder):
     """A `Value` is what TVM computes, and a tensor is the ONNX value that holds it."""
 
     def __init__(self, opset: int, extents: TensorExtents) -> None:
-        self.opset, self.extents = opset, extents
-        self.nodes: List[ir.Node] = []
+        super().__init__(opset)
+        self.extents = extents
         self.constants: List[ir.Value] = []
-        self.splits: Dict[object, ir.Node] = {}
+        self.splits: Dict[object, List[ir.Value]] = {}
         """TVM has a value for each part of a split, and ONNX one node for them all."""
         self.follows_sizes = False
         """Whether a size was written as something other than the number that TVM has."""
@@ -47,31 +47,8 @@ class NodeBuilder(abc.ABC):
         self.constants.append(ir.Value(type=kind, shape=stored.shape, const_value=stored))
         return self.constants[-1]
 
-    def node(self, op: str, *operands: Operand, **settings: Any) -> ir.Value:
-        return self.node_with_results(1, op, *operands, **settings).outputs[0]
-
-    def node_with_results(
-        self, count: int, op: str, *operands: Operand, **settings: Any
-    ) -> ir.Node:
-        """A setting becomes an attribute or an input, whichever it is at this opset."""
-        try:
-            schema = onnx.defs.get_schema(op, self.opset)
-        except onnx.defs.SchemaError:
-            raise UnwritableError(f"ONNX opset {self.opset} has no {op}") from None
-        inputs: List[Optional[ir.Value]] = []
-        for operand in operands:
-            inputs.append(self.tensor(operand) if isinstance(operand, Value) else operand)
-        for formal in schema.inputs[len(inputs) :]:
-            given = settings.pop(formal.name, None)
-            is_ready = given is None or isinstance(given, ir.Value)
-            inputs.append(given if is_ready else self.constant(given))
-        while inputs and inputs[-1] is None:
-            inputs.pop()
-        attributes = {k: np.asarray(v).tolist() for k, v in settings.items() if v is not None}
-        if lacking := [key for key in attributes if key not in schema.attributes]:
-            raise UnwritableError(f"{op} has no {lacking[0]} in ONNX opset {self.opset}")
-        self.nodes.append(ir.node(op, inputs, attributes, num_outputs=count))
-        return self.nodes[-1]
+    def operand(self, given: Union[Value, ArrayLike]) -> ir.Value:
+        return self.tensor(given) if isinstance(given, Value) else self.constant(given)
 
     def axes_with(self, tensors: Iterable[ir.Value]) -> Dict[Extent, Tuple[ir.Value, int]]:
         """For each open extent among these tensors, the first tensor and axis that has it."""
@@ -102,16 +79,16 @@ class NodeBuilder(abc.ABC):
         for position, number in enumerate(numbers):
             if position in wanted:
                 tensor, axis = axes[wanted[position]]
-                shape = self.node("Shape", tensor)
-                parts.append(self.node("Gather", shape, self.constant(ints(axis)), axis=0))
+                shape = self.add("Shape", tensor)
+                parts.append(self.add("Gather", shape, self.constant(ints(axis)), axis=0))
             else:
                 parts.append(self.constant(ints(number)))
-        return self.node("Concat", *parts, axis=0)
+        return self.add("Concat", *parts, axis=0)
 
 
 Spelling = Callable[..., ir.Value]
 SPELLINGS: Dict[str, Spelling] = {}
-"""How to write each of TVM's operators, given a NodeBuilder and the Value."""
+"""How to write each of TVM's operators, given a ValueWriter and the Value."""
 
 
 def spells(*names: str) -> Callable[[Spelling], Spelling]:

@@ -23,7 +23,8 @@ from typing import (
 import onnx_ir as ir
 
 from partdiff.worker.model_files.names import unused
-from partdiff.worker.onnx_writer.builder import NodeBuilder
+from partdiff.worker.model_files.onnx_nodes import standard_opset
+from partdiff.worker.onnx_writer.builder import ValueWriter
 from partdiff.worker.onnx_writer.extents import Extents, TensorExtents
 from partdiff.worker.onnx_writer.operators import spell
 from partdiff.worker.writing.values import CONSTANT, Value, constant, upstream
@@ -43,7 +44,7 @@ class _Fit(NamedTuple):
     """How many of TVM's calls the node accounts for."""
 
 
-class GraphEdit(NodeBuilder):
+class GraphEdit(ValueWriter):
     """Changes the model in place."""
 
     def __init__(
@@ -57,7 +58,7 @@ class GraphEdit(NodeBuilder):
 
         `from_sizes` names the tensors that follow open sizes, and that TVM took for constants.
         """
-        super().__init__(model.opset_imports.get("", 1), extents)
+        super().__init__(standard_opset(model), extents)
         self._graph, self._from_sizes = model.graph, from_sizes
         self._tensors = ir.convenience.create_value_mapping(self._graph)
         self._order = {node: index for index, node in enumerate(self._graph)}
@@ -268,7 +269,7 @@ class GraphEdit(NodeBuilder):
         if new is old:
             return
         if new.producer() is None or new.is_graph_output():
-            new = self.node("Identity", new)
+            new = self.add("Identity", new)
         before = _producers([new])
         for user, position in old.uses():
             if user not in before:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import AbstractSet, Callable, Dict, FrozenSet, List, Mapping, Optional, Sequence, Union
 
+import onnx
 import onnx_ir as ir
 
+from partdiff.catalog.requests import ModelRequest
 from partdiff.snapshot import Tensor
 from partdiff.worker.model_files import open_axes
 from partdiff.worker.model_files.open_axes import InputSizes, OpenAxis
@@ -23,14 +25,21 @@ _SIZED_BY_DATA = (
 class ModelInputs:
     """The inputs of the user's file, at the sizes that TVM was given."""
 
-    def __init__(self, model: ir.Model, given: Mapping[str, Sequence[int]]) -> None:
-        """`given` holds the user's --shape options. An open size that they leave out is 1."""
+    def __init__(self, request: ModelRequest) -> None:
+        """An open size that the request's --shape options leave out is 1."""
         self.declared: Dict[str, List[Dimension]] = {}
         self.in_use: InputSizes = {}
         self._dtypes: Dict[str, str] = {}
-        for value in model.graph.inputs:
-            if value.is_initializer():
+        graph, given = (
+            onnx.load(request.path, "protobuf", load_external_data=False).graph,
+            request.shapes,
+        )
+        weights = {weight.name for weight in graph.initializer}
+        weights.update(sparse.values.name for sparse in graph.sparse_initializer)
+        for proto in graph.input:
+            if proto.name in weights:
                 continue
+            value = ir.serde.deserialize_value_info_proto(proto, None)
             name = str(value.name)
             other_spelling = name[:-2] if name.endswith(":0") else f"{name}:0"
             sizes = given.get(name, given.get(other_spelling))

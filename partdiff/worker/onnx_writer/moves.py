@@ -12,7 +12,7 @@ import numpy as np
 import onnx_ir as ir
 from numpy.typing import NDArray
 
-from partdiff.worker.onnx_writer.builder import NodeBuilder, ints, setting, spells
+from partdiff.worker.onnx_writer.builder import ValueWriter, ints, setting, spells
 from partdiff.worker.onnx_writer.extents import Extent, Extents, is_open, reshaped
 from partdiff.worker.writing import UnwritableError
 from partdiff.worker.writing.values import Value
@@ -21,20 +21,20 @@ _TO_THE_END = np.iinfo(np.int64).max
 
 
 @spells("reshape", "reshape_like", "flatten")
-def _reshape(b: NodeBuilder, value: Value) -> ir.Value:
+def _reshape(b: ValueWriter, value: Value) -> ir.Value:
     data = b.tensor(value.operands[0])
     numbers = [-1 if size is None else size for size in value.type.shape]
     source = b.extents.of(data)
     if not source or not any(map(is_open, source)) or -1 in numbers:
-        return b.node("Reshape", data, shape=ints(numbers))
+        return b.add("Reshape", data, shape=ints(numbers))
 
     axes = b.axes_with(b.tensors_before(value))
     target = b.expected_extents(value) or reshaped(source, numbers, list(axes))
     shape = target and b.size_vector(_reshape_sizes(source, target, list(axes)), axes)
     if not shape:
-        return b.node("Reshape", data, shape=ints(numbers))
+        return b.add("Reshape", data, shape=ints(numbers))
     b.follows_sizes = True
-    result = b.node("Reshape", data, shape=shape)
+    result = b.add("Reshape", data, shape=shape)
     b.extents.record(result, target)
     return result
 
@@ -55,25 +55,25 @@ def _reshape_sizes(source: Extents, target: Extents, readable: Extents) -> List[
 
 
 @spells("nn.batch_flatten")
-def _flatten(b: NodeBuilder, value: Value) -> ir.Value:
-    return b.node("Flatten", *value.operands, axis=1)
+def _flatten(b: ValueWriter, value: Value) -> ir.Value:
+    return b.add("Flatten", *value.operands, axis=1)
 
 
 @spells("squeeze")
-def _squeeze(b: NodeBuilder, value: Value) -> ir.Value:
+def _squeeze(b: ValueWriter, value: Value) -> ir.Value:
     axes = value.attrs["axis"]
-    return b.node(
+    return b.add(
         "Squeeze", *value.operands, axes=_positive(axes, value.operands[0]) if axes else None
     )
 
 
 @spells("expand_dims")
-def _expand_dims(b: NodeBuilder, value: Value) -> ir.Value:
+def _expand_dims(b: ValueWriter, value: Value) -> ir.Value:
     axes, count = value.attrs["axis"], value.attrs.get("num_newaxis")
     if count is not None:
         first = axes % (len(value.operands[0].type.shape) + 1)
         axes = range(first, first + count)
-    return b.node("Unsqueeze", *value.operands, axes=_positive(axes, value))
+    return b.add("Unsqueeze", *value.operands, axes=_positive(axes, value))
 
 
 def _positive(axes: Sequence[int], value: Value) -> Any:
@@ -81,26 +81,26 @@ def _positive(axes: Sequence[int], value: Value) -> Any:
 
 
 @spells("transpose", "permute_dims")
-def _transpose(b: NodeBuilder, value: Value) -> ir.Value:
+def _transpose(b: ValueWriter, value: Value) -> ir.Value:
     axes = value.attrs["axes"] or range(len(value.type.shape))[::-1]
-    return b.node("Transpose", *value.operands, perm=_positive(axes, value))
+    return b.add("Transpose", *value.operands, perm=_positive(axes, value))
 
 
 @spells("layout_transform")
-def _layout_transform(b: NodeBuilder, value: Value) -> ir.Value:
+def _layout_transform(b: ValueWriter, value: Value) -> ir.Value:
     source, target = value.attrs.get("src_layout"), value.attrs.get("dst_layout")
     if not source or not target or sorted(source) != sorted(target):
         raise UnwritableError("ONNX has no such layout transform")
-    return b.node("Transpose", *value.operands, perm=[source.index(axis) for axis in target])
+    return b.add("Transpose", *value.operands, perm=[source.index(axis) for axis in target])
 
 
 @spells("broadcast_to")
-def _broadcast(b: NodeBuilder, value: Value) -> ir.Value:
+def _broadcast(b: ValueWriter, value: Value) -> ir.Value:
     data = b.tensor(value.operands[0])
     numbers = [size or 1 for size in value.type.shape]
     source = b.extents.of(data)
     if source is None:
-        return b.node("Expand", data, shape=ints(numbers))
+        return b.add("Expand", data, shape=ints(numbers))
 
     axes = b.axes_with(b.tensors_before(value))
     source = [b.extents.fixed(1)] * (len(numbers) - len(source)) + source
@@ -115,19 +115,19 @@ def _broadcast(b: NodeBuilder, value: Value) -> ir.Value:
     sizes = [1 if own == new else new for own, new in zip(source, target)]
     shape = b.size_vector(sizes, axes)
     if shape is None:
-        return b.node("Expand", data, shape=ints(numbers))
-    result = b.node("Expand", data, shape=shape)
+        return b.add("Expand", data, shape=ints(numbers))
+    result = b.add("Expand", data, shape=shape)
     b.extents.record(result, target)
     return result
 
 
 @spells("concatenate", "concat")
-def _concatenate(b: NodeBuilder, value: Value) -> ir.Value:
-    return b.node("Concat", *value.operands, axis=value.attrs["axis"] % len(value.type.shape))
+def _concatenate(b: ValueWriter, value: Value) -> ir.Value:
+    return b.add("Concat", *value.operands, axis=value.attrs["axis"] % len(value.type.shape))
 
 
 @spells("split")
-def _split(b: NodeBuilder, value: Value) -> ir.Value:
+def _split(b: ValueWriter, value: Value) -> ir.Value:
     axis = value.attrs["axis"] % len(value.type.shape)
     whole, cuts = value.operands[0].type.shape[axis], value.attrs["indices_or_sections"]
     if whole is None:
@@ -140,17 +140,17 @@ def _split(b: NodeBuilder, value: Value) -> ir.Value:
         if len(set(sizes)) == 1 and _is_open_axis(b, data, axis):  # equal parts need no sizes
             settings = {"num_outputs": len(sizes) if b.opset >= 18 else None}
             b.follows_sizes = True
-        b.splits[key] = b.node_with_results(len(sizes), "Split", data, axis=axis, **settings)
-    return b.splits[key].outputs[value.position]
+        b.splits[key] = b.several(len(sizes), "Split", data, axis=axis, **settings)
+    return b.splits[key][value.position]
 
 
-def _is_open_axis(b: NodeBuilder, tensor: ir.Value, axis: int) -> bool:
+def _is_open_axis(b: ValueWriter, tensor: ir.Value, axis: int) -> bool:
     extents = b.extents.of(tensor)
     return extents is not None and is_open(extents[axis])
 
 
 @spells("strided_slice")
-def _slice(b: NodeBuilder, value: Value) -> ir.Value:
+def _slice(b: ValueWriter, value: Value) -> ir.Value:
     data, shape = b.tensor(value.operands[0]), value.operands[0].type.shape
     begin, end = ints(setting(value, "begin", 2)), ints(setting(value, "end", 3))
     axes = setting(value, "axes", 1) or range(len(begin))
@@ -163,34 +163,34 @@ def _slice(b: NodeBuilder, value: Value) -> ir.Value:
             end[position] = _TO_THE_END
             b.follows_sizes = True
     stepped = steps if (steps != 1).any() else None
-    return b.node("Slice", data, starts=begin, ends=end, axes=ints(axes), steps=stepped)
+    return b.add("Slice", data, starts=begin, ends=end, axes=ints(axes), steps=stepped)
 
 
 @spells("take")
-def _take(b: NodeBuilder, value: Value) -> ir.Value:
+def _take(b: ValueWriter, value: Value) -> ir.Value:
     if value.attrs["axis"] is None or value.attrs.get("batch_dims"):
         raise UnwritableError("ONNX's Gather needs one axis")
-    return b.node("Gather", *value.operands, axis=value.attrs["axis"])
+    return b.add("Gather", *value.operands, axis=value.attrs["axis"])
 
 
 @spells("gather", "gather_elements")
-def _gather(b: NodeBuilder, value: Value) -> ir.Value:
-    return b.node("GatherElements", *value.operands, axis=value.attrs["axis"])
+def _gather(b: ValueWriter, value: Value) -> ir.Value:
+    return b.add("GatherElements", *value.operands, axis=value.attrs["axis"])
 
 
 @spells("nn.pad")
-def _pad(b: NodeBuilder, value: Value) -> ir.Value:
+def _pad(b: ValueWriter, value: Value) -> ir.Value:
     pads = np.reshape(value.attrs["pad_width"], (-1, 2)).T
     filling = np.array(setting(value, "pad_value", 1), value.type.dtype)
     mode = {"replicate": "edge", "circular": "wrap"}.get(
         value.attrs["pad_mode"], value.attrs["pad_mode"]
     )
     settings: Dict[str, Any] = {"constant_value" if b.opset >= 11 else "value": filling}
-    return b.node("Pad", value.operands[0], pads=ints(pads), mode=mode, **settings)
+    return b.add("Pad", value.operands[0], pads=ints(pads), mode=mode, **settings)
 
 
 @spells("image.resize2d", "nn.upsampling")
-def _resize(b: NodeBuilder, value: Value) -> ir.Value:
+def _resize(b: ValueWriter, value: Value) -> ir.Value:
     attrs, before, after = value.attrs, value.operands[0].type.shape, value.type.shape
     mode = {"nearest_neighbor": "nearest", "bilinear": "linear"}.get(
         attrs["method"], attrs["method"]
@@ -206,7 +206,7 @@ def _resize(b: NodeBuilder, value: Value) -> ir.Value:
     scales = np.array([1, 1, *ratios], "f")
     data, empty = b.tensor(value.operands[0]), np.zeros(0, "f") if b.opset < 13 else None
     sizes, extents = _resized_sizes(b, value, scales)
-    result = b.node(
+    result = b.add(
         "Resize",
         data,
         roi=empty,
@@ -222,7 +222,7 @@ def _resize(b: NodeBuilder, value: Value) -> ir.Value:
 
 
 def _resized_sizes(
-    b: NodeBuilder, value: Value, scales: NDArray[np.float32]
+    b: ValueWriter, value: Value, scales: NDArray[np.float32]
 ) -> Tuple[Optional[ir.Value], Optional[Extents]]:
     """Resize's `sizes`, or None if its `scales` say the same. Also the result's extents."""
     shape = value.type.shape

@@ -11,8 +11,8 @@ import onnx_ir as ir
 from partdiff.worker.onnx_writer import moves  # noqa: F401  (adds spellings)
 from partdiff.worker.onnx_writer.builder import (
     SPELLINGS,
-    NodeBuilder,
     Operand,
+    ValueWriter,
     ints,
     known,
     setting,
@@ -33,9 +33,9 @@ _PLAIN = {
 _LAYOUTS = ("NCW", "NCHW", "NCDHW")
 
 
-def spell(builder: NodeBuilder, value: Value) -> ir.Value:
+def spell(builder: ValueWriter, value: Value) -> ir.Value:
     if value.op in _PLAIN:
-        return builder.node(_PLAIN[value.op], *value.operands)
+        return builder.add(_PLAIN[value.op], *value.operands)
     if value.op not in SPELLINGS:
         raise UnwritableError(f"partdiff cannot write {value.op} as ONNX")
     layout = value.attrs.get("data_layout") or value.attrs.get("layout") or "NCHW"
@@ -56,7 +56,7 @@ def _is_convolution(value: Value) -> bool:
 
 
 @spells(*(f"nn.conv{rank}d{kind}" for rank in "123" for kind in ("", "_transpose")))
-def _convolution(b: NodeBuilder, value: Value, *bias: Value) -> ir.Value:
+def _convolution(b: ValueWriter, value: Value, *bias: Value) -> ir.Value:
     data, kernel = value.operands
     transposed, layout = value.op.endswith("transpose"), value.attrs["kernel_layout"]
     if layout[2:] != value.attrs["data_layout"][2:] or layout[:2] != ("IO" if transposed else "OI"):
@@ -65,11 +65,11 @@ def _convolution(b: NodeBuilder, value: Value, *bias: Value) -> ir.Value:
     settings.update(
         kernel_shape=kernel.type.shape[2:], output_padding=value.attrs.get("output_padding")
     )
-    return b.node("ConvTranspose" if transposed else "Conv", data, kernel, *bias, **settings)
+    return b.add("ConvTranspose" if transposed else "Conv", data, kernel, *bias, **settings)
 
 
 @spells("nn.bias_add")
-def _bias_add(b: NodeBuilder, value: Value) -> ir.Value:
+def _bias_add(b: ValueWriter, value: Value) -> ir.Value:
     data, bias = value.operands
     behind = _behind(value)
     if (
@@ -78,23 +78,23 @@ def _bias_add(b: NodeBuilder, value: Value) -> ir.Value:
         and behind == len(data.type.shape) - 2
     ):
         return _convolution(b, data, bias)
-    return b.node("Add", data, _along(b, bias, behind))
+    return b.add("Add", data, _along(b, bias, behind))
 
 
 def _behind(value: Value) -> int:
     return (-1 - value.attrs["axis"]) % len(value.type.shape)
 
 
-def _along(b: NodeBuilder, vector: Value, behind: int) -> ir.Value:
+def _along(b: ValueWriter, vector: Value, behind: int) -> ir.Value:
     """The vector, shaped to broadcast along the axis that has so many others behind it."""
     shape = [-1, *[1] * behind]
     if vector.op == CONSTANT:
         return b.constant(vector.array.reshape(shape))
-    return b.node("Reshape", vector, shape=ints(shape))
+    return b.add("Reshape", vector, shape=ints(shape))
 
 
 @spells("nn.dense", "nn.matmul", "nn.batch_matmul")
-def _product(b: NodeBuilder, value: Value) -> ir.Value:
+def _product(b: ValueWriter, value: Value) -> ir.Value:
     flips = value.attrs.get("transpose_a"), value.attrs.get("transpose_b", value.op == "nn.dense")
     operands: List[Operand] = []
     for operand, flip in zip(value.operands, flips):
@@ -103,114 +103,114 @@ def _product(b: NodeBuilder, value: Value) -> ir.Value:
         if flip and operand.op == CONSTANT:
             operands.append(b.constant(operand.array.transpose(order)))
         else:
-            operands.append(b.node("Transpose", operand, perm=order) if flip else operand)
-    return b.node("MatMul", *operands)
+            operands.append(b.add("Transpose", operand, perm=order) if flip else operand)
+    return b.add("MatMul", *operands)
 
 
 @spells(*(f"nn.{kind}_pool{rank}d" for rank in "123" for kind in ("max", "avg")))
-def _pool(b: NodeBuilder, value: Value) -> ir.Value:
+def _pool(b: ValueWriter, value: Value) -> ir.Value:
     settings = {**_window(value), "kernel_shape": value.attrs["pool_size"]}
     settings["ceil_mode"] = int(value.attrs["ceil_mode"]) or None
     if "max" in value.op:
-        return b.node("MaxPool", *value.operands, **settings)
+        return b.add("MaxPool", *value.operands, **settings)
     counts = int(value.attrs["count_include_pad"]) or None
-    return b.node("AveragePool", *value.operands, **settings, count_include_pad=counts)
+    return b.add("AveragePool", *value.operands, **settings, count_include_pad=counts)
 
 
 @spells(*(f"nn.{how}_{kind}_pool2d" for how in ("global", "adaptive") for kind in ("max", "avg")))
-def _global_pool(b: NodeBuilder, value: Value) -> ir.Value:
+def _global_pool(b: ValueWriter, value: Value) -> ir.Value:
     if set(value.type.shape[2:]) != {1}:
         raise UnwritableError(f"ONNX has no {value.op}")
-    return b.node("GlobalMaxPool" if "max" in value.op else "GlobalAveragePool", *value.operands)
+    return b.add("GlobalMaxPool" if "max" in value.op else "GlobalAveragePool", *value.operands)
 
 
 @spells("nn.batch_norm")
-def _batch_norm(b: NodeBuilder, value: Value) -> ir.Value:
+def _batch_norm(b: ValueWriter, value: Value) -> ir.Value:
     attrs = value.attrs
     if value.position or attrs["axis"] != 1 or not (attrs["center"] and attrs["scale"]):
         raise UnwritableError("ONNX's BatchNormalization takes its channels on axis 1")
-    return b.node("BatchNormalization", *value.operands, epsilon=float(attrs["epsilon"]))
+    return b.add("BatchNormalization", *value.operands, epsilon=float(attrs["epsilon"]))
 
 
 @spells("nn.layer_norm")
-def _layer_norm(b: NodeBuilder, value: Value) -> ir.Value:
+def _layer_norm(b: ValueWriter, value: Value) -> ir.Value:
     axis = value.attrs["axis"] if "axis" in value.attrs else min(value.attrs["axes"])
-    return b.node(
+    return b.add(
         "LayerNormalization", *value.operands, axis=axis, epsilon=float(value.attrs["epsilon"])
     )
 
 
 @spells("nn.softmax", "nn.log_softmax")
-def _softmax(b: NodeBuilder, value: Value) -> ir.Value:
+def _softmax(b: ValueWriter, value: Value) -> ir.Value:
     op = "LogSoftmax" if "log" in value.op else "Softmax"
-    return b.node(op, *value.operands, axis=value.attrs["axis"] % len(value.type.shape))
+    return b.add(op, *value.operands, axis=value.attrs["axis"] % len(value.type.shape))
 
 
 @spells("nn.leaky_relu", "nn.leakyrelu")
-def _leaky_relu(b: NodeBuilder, value: Value) -> ir.Value:
-    return b.node("LeakyRelu", *value.operands, alpha=float(value.attrs["alpha"]))
+def _leaky_relu(b: ValueWriter, value: Value) -> ir.Value:
+    return b.add("LeakyRelu", *value.operands, alpha=float(value.attrs["alpha"]))
 
 
 @spells("nn.prelu")
-def _prelu(b: NodeBuilder, value: Value) -> ir.Value:
-    return b.node("PRelu", value.operands[0], _along(b, value.operands[1], _behind(value)))
+def _prelu(b: ValueWriter, value: Value) -> ir.Value:
+    return b.add("PRelu", value.operands[0], _along(b, value.operands[1], _behind(value)))
 
 
 @spells("nn.gelu", "nn.gelu_tanh")
-def _gelu(b: NodeBuilder, value: Value) -> ir.Value:
-    return b.node("Gelu", *value.operands, approximate="tanh" if "tanh" in value.op else None)
+def _gelu(b: ValueWriter, value: Value) -> ir.Value:
+    return b.add("Gelu", *value.operands, approximate="tanh" if "tanh" in value.op else None)
 
 
 @spells("nn.silu")
-def _silu(b: NodeBuilder, value: Value) -> ir.Value:
-    return b.node("Mul", *value.operands, b.node("Sigmoid", *value.operands))
+def _silu(b: ValueWriter, value: Value) -> ir.Value:
+    return b.add("Mul", *value.operands, b.add("Sigmoid", *value.operands))
 
 
 @spells("rsqrt")
-def _rsqrt(b: NodeBuilder, value: Value) -> ir.Value:
-    return b.node("Reciprocal", b.node("Sqrt", *value.operands))
+def _rsqrt(b: ValueWriter, value: Value) -> ir.Value:
+    return b.add("Reciprocal", b.add("Sqrt", *value.operands))
 
 
 @spells("clip")
-def _clip(b: NodeBuilder, value: Value) -> ir.Value:
+def _clip(b: ValueWriter, value: Value) -> ir.Value:
     bounds = setting(value, "a_min", 1), setting(value, "a_max", 2)
     low, high = (np.array(float(bound), value.type.dtype) for bound in bounds)
-    return b.node("Clip", value.operands[0], min=low, max=high)
+    return b.add("Clip", value.operands[0], min=low, max=high)
 
 
 @spells("cast", "astype")
-def _cast(b: NodeBuilder, value: Value) -> ir.Value:
+def _cast(b: ValueWriter, value: Value) -> ir.Value:
     kind = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(value.type.dtype))
-    return b.node("Cast", *value.operands, to=kind)
+    return b.add("Cast", *value.operands, to=kind)
 
 
-def _reduced(b: NodeBuilder, op: str, data: Operand, value: Value) -> ir.Value:
+def _reduced(b: ValueWriter, op: str, data: Operand, value: Value) -> ir.Value:
     every = range(len(value.operands[0].type.shape))
     axes = [axis % len(every) for axis in value.attrs["axis"] or every]
     axes = [axis for axis in every if axis not in axes] if value.attrs.get("exclude") else axes
-    return b.node(op, data, axes=ints(axes), keepdims=int(value.attrs["keepdims"]))
+    return b.add(op, data, axes=ints(axes), keepdims=int(value.attrs["keepdims"]))
 
 
 @spells("mean", "sum", "max", "min", "prod")
-def _reduce(b: NodeBuilder, value: Value) -> ir.Value:
+def _reduce(b: ValueWriter, value: Value) -> ir.Value:
     return _reduced(b, f"Reduce{value.op.capitalize()}", value.operands[0], value)
 
 
 @spells("variance")
-def _variance(b: NodeBuilder, value: Value) -> ir.Value:
+def _variance(b: ValueWriter, value: Value) -> ir.Value:
     if len(value.operands) != 2 or value.attrs.get("unbiased"):
         raise UnwritableError("partdiff cannot write this variance as ONNX")
-    centred = b.node("Sub", *value.operands)
-    return _reduced(b, "ReduceMean", b.node("Mul", centred, centred), value)
+    centred = b.add("Sub", *value.operands)
+    return _reduced(b, "ReduceMean", b.add("Mul", centred, centred), value)
 
 
 @spells("qnn.quantize", "quantize", "qnn.dequantize", "dequantize")
-def _quantisation(b: NodeBuilder, value: Value) -> ir.Value:
+def _quantisation(b: ValueWriter, value: Value) -> ir.Value:
     data, scale, zero = value.operands
     back = "dequantize" in value.op
     zeros = known(zero).astype((data if back else value).type.dtype)
     zeros = np.resize(zeros, known(scale).shape)
     axis = value.attrs["axis"] if zeros.size > 1 else None
-    return b.node(
+    return b.add(
         "DequantizeLinear" if back else "QuantizeLinear", data, scale, b.constant(zeros), axis=axis
     )

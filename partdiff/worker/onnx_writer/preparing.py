@@ -9,8 +9,10 @@ import onnx_ir as ir
 
 from partdiff.catalog.requests import ModelRequest
 from partdiff.catalog.writing import PreparedOnnx, PrepareOnnx
-from partdiff.worker.model_files.onnx_mends import apply_workarounds
+from partdiff.worker.model_files.onnx_nodes import to_ir
 from partdiff.worker.model_files.onnx_weights import read_whole
+from partdiff.worker.model_files.onnx_workarounds.rewriting import apply_workarounds
+from partdiff.worker.model_files.onnx_workarounds.structure import straighten
 from partdiff.worker.onnx_writer import storage
 from partdiff.worker.onnx_writer.interface import ModelInputs, Pins, fewest_pins
 from partdiff.worker.onnx_writer.slim import slimmed
@@ -23,24 +25,26 @@ class _Progress(NamedTuple):
     """Each node that stock TVM refuses, with the reason."""
     unfolded: int
     """The nodes that are left, if arithmetic on sizes has to be folded."""
+    has_faults: bool
+    """Whether any workaround was applied."""
 
 
 def prepare(request: ModelRequest, task: PrepareOnnx) -> PreparedOnnx:
-    original = read_whole(request.path)
-    start = ir.from_proto(slimmed(original) if task.slim else original)
-    inputs = ModelInputs(storage.read_structure(request.path), request.shapes)
+    proto = read_whole(request.path)
+    wiring = _wiring(proto)
+    proto = slimmed(proto) if task.slim else proto
+    is_changed = bool(straighten(proto, task.engine, request.path)) or _wiring(proto) != wiring
+    start, inputs = to_ir(proto, request.path), ModelInputs(request)
 
-    def worked_around(pins: Pins) -> Tuple[onnx.ModelProto, _Progress]:
-        pinned = start.clone()
-        inputs.pin(pinned, pins)
-        model = ir.to_proto(pinned)
-        faults = []
+    def worked_around(pins: Pins) -> Tuple[ir.Model, _Progress]:
+        model, faults = start.clone(), []
+        inputs.pin(model, pins)
         if task.work_around:
             faults = apply_workarounds(model, task.engine, fold_shapes=task.fold_shapes)
         refusals = [fault for fault in faults if fault.effect == "refuses"]
         cured = frozenset((name, fault.stock) for fault in refusals for name in fault.names)
-        computing = [node for node in model.graph.node if node.op_type != "Constant"]
-        return model, _Progress(cured, len(computing) if task.fold_shapes else 0)
+        unfolded = _computing_nodes(model) if task.fold_shapes else 0
+        return model, _Progress(cured, unfolded, bool(faults))
 
     pins: Pins = frozenset()
     if task.may_pin:
@@ -53,14 +57,18 @@ def prepare(request: ModelRequest, task: PrepareOnnx) -> PreparedOnnx:
         if not is_enough(pins):
             pins = fewest_pins(inputs.open_axes, is_enough)
 
-    model = worked_around(pins)[0]
-    is_changed = _wiring(model) != _wiring(original)
+    model, progress = worked_around(pins)
+    if progress.has_faults or _computing_nodes(model) != _computing_nodes(start):
+        is_changed = True
     if is_changed:
-        storage.save(ir.from_proto(model), task.path)
+        storage.save(model, task.path)
     return PreparedOnnx(is_changed, has_open_axes=bool(inputs.open_axes))
 
 
+def _computing_nodes(model: ir.Model) -> int:
+    return sum(node.op_type != "Constant" for node in model.graph.all_nodes())
+
+
 def _wiring(model: onnx.ModelProto) -> List[object]:
-    """All that slimming and workarounds can change, without the weights' values."""
-    nodes = [(n.op_type, [*n.input], [*n.output], [*n.attribute]) for n in model.graph.node]
-    return [nodes, sorted(weight.name for weight in model.graph.initializer), len(model.functions)]
+    """Enough of the graph to tell whether slimming has done anything."""
+    return [(node.op_type, list(node.input), list(node.output)) for node in model.graph.node]

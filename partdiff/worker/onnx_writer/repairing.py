@@ -10,6 +10,7 @@ import onnx_ir as ir
 from partdiff.catalog.requests import ModelRequest
 from partdiff.catalog.writing import PinnedAxis, WriteOnnx, WrittenOnnx
 from partdiff.snapshot import Numerics
+from partdiff.worker.model_files.onnx_nodes import NotInOpsetError, standard_opset, to_ir
 from partdiff.worker.model_files.onnx_weights import data_files, read_whole
 from partdiff.worker.onnx_writer import storage
 from partdiff.worker.onnx_writer.check import FileVerdict, OriginalFile
@@ -31,6 +32,8 @@ def write(request: ModelRequest, task: WriteOnnx) -> WrittenOnnx:
         raise UnwritableError("the file would be the same as the original")
     try:
         return _Repair(request, task, trace).write()
+    except NotInOpsetError as lacking:
+        raise UnwritableError(f"in ONNX, {lacking}") from None
     except RuntimeRefusalError as refusal:
         raise _failed_check(Numerics("not-run", reason=str(refusal))) from None
 
@@ -38,10 +41,10 @@ def write(request: ModelRequest, task: WriteOnnx) -> WrittenOnnx:
 class _Repair:
     def __init__(self, request: ModelRequest, task: WriteOnnx, trace: Optional[Trace]) -> None:
         self._request, self._task, self._trace = request, task, trace
-        self._inputs = ModelInputs(storage.read_structure(request.path), request.shapes)
+        self._inputs = ModelInputs(request)
         self._original = OriginalFile(request.path, self._inputs, task.samples)
         self._is_external = task.may_be_external and bool(data_files(Path(request.path)))
-        self._start = ir.from_proto(read_whole(task.start))
+        self._start = to_ir(read_whole(task.start), request.path)
         tensors = trace.tensors if trace else self._inputs.in_use
         scratch = str(Path(task.path).with_name(f"survey of {Path(task.path).name}"[:100]))
         self._survey = SizeSurvey(self._start, tensors, self._inputs, scratch)
@@ -101,7 +104,7 @@ class _Repair:
         if self._trace is not None:
             follows = self._task.follow_sizes and len(pins) < len(self._inputs.open_axes)
             extents = TensorExtents(
-                model.opset_imports.get("", 1), lambda: self._survey.shapes(pins) if follows else {}
+                standard_opset(model), lambda: self._survey.shapes(pins) if follows else {}
             )
             from_sizes = self._survey.from_sizes if follows else set()
             edit = GraphEdit(model, self._trace.tensors, extents, from_sizes)

@@ -1,4 +1,4 @@
-"""Reads and saves whole ONNX models, including those too large for one protobuf message."""
+"""Saves ONNX models, including those too large for one protobuf message."""
 
 from __future__ import annotations
 
@@ -14,12 +14,7 @@ from partdiff.errors import PartdiffError
 MOST_BYTES_IN_ONE_FILE = (2 << 30) - (64 << 20)
 
 
-def read_structure(path: str) -> ir.Model:
-    """The model, with any external data left on the disk."""
-    return ir.load(path, format="protobuf")
-
-
-def weight_bytes(model: ir.Model) -> int:
+def _weight_bytes(model: ir.Model) -> int:
     total = 0
     for graph in model.graphs():
         tensors = [weight.const_value for weight in graph.initializers.values()]
@@ -34,7 +29,7 @@ def weight_bytes(model: ir.Model) -> int:
 
 def save(model: ir.Model, path: str, *, external: bool = False) -> None:
     """The weights go into a file beside the model if `external` is set, or if they have to."""
-    external = external or weight_bytes(model) > MOST_BYTES_IN_ONE_FILE
+    external = external or _weight_bytes(model) > MOST_BYTES_IN_ONE_FILE
     data = data_name(Path(path).name) if external else None
     try:
         ir.save(model, path, format="protobuf", external_data=data, convert_attributes=True)

@@ -12,6 +12,7 @@ from typing import Collection, Dict, Iterator, List, Optional, Set, Tuple
 import numpy as np
 import onnx_ir as ir
 
+from partdiff.worker.model_files.onnx_nodes import name_of
 from partdiff.worker.model_files.open_axes import InputSizes
 from partdiff.worker.onnx_writer import storage
 from partdiff.worker.onnx_writer.interface import ModelInputs, Pins
@@ -69,20 +70,22 @@ class SizeSurvey:
             if node.outputs[0].name in self.from_sizes:
                 if node.op_type in _SIZE_TESTS:
                     yield node
-            elif node.op_type == "Slice" and _name(node.inputs[0]) in self._tensors:
+            elif node.op_type == "Slice" and name_of(node.inputs[0]) in self._tensors:
                 yield node
 
     def _can_turn(self, node: ir.Node, runs: List[Arrays]) -> bool:
         if not runs:
             return False
         if node.op_type == "Slice":
-            shapes = [run[_shape_name(_name(node.inputs[0]))] for run in runs]
+            shapes = [run[_shape_name(name_of(node.inputs[0]))] for run in runs]
             return any(
                 shapes[0][axis] <= abs(bound) < _TO_THE_END
                 and any(shape[axis] != shapes[0][axis] for shape in shapes)
                 for axis, bound in self._fixed_bounds(node, runs[0])
             )
-        operands = [[run[_value_name(_name(each))] for run in runs] for each in node.inputs if each]
+        operands = [
+            [run[_value_name(name_of(each))] for run in runs] for each in node.inputs if each
+        ]
         if node.op_type == "Equal" and any((values[0] < 0).all() for values in operands):
             return False  # PyTorch's exporter looks for -1 in each shape that it expands to
         return any(not np.array_equal(each, values[0]) for values in operands for each in values)
@@ -95,7 +98,7 @@ class SizeSurvey:
             if key in node.attributes:
                 found[key] = list(node.attributes[key].as_ints())
             elif operand is not None and (key == "axes" or operand.name not in self.from_sizes):
-                found[key] = run[_value_name(_name(operand))].tolist()
+                found[key] = run[_value_name(name_of(operand))].tolist()
         for bounds in (found.get("starts", []), found.get("ends", [])):
             yield from zip(found.get("axes", range(len(bounds))), bounds)
 
@@ -125,7 +128,7 @@ class SizeSurvey:
         for node in self._size_tests():
             for operand in node.inputs[1:] if node.op_type == "Slice" else node.inputs:
                 if operand is not None:
-                    wanted[_value_name(_name(operand))] = ("Identity", _name(operand))
+                    wanted[_value_name(name_of(operand))] = ("Identity", name_of(operand))
         probe.graph.outputs.clear()  # onnxruntime still runs every node
         for output_name, (op, name) in wanted.items():
             node = ir.node(op, [values[name]], name=output_name)
@@ -140,8 +143,8 @@ def _computed_from_sizes(graph: ir.Graph) -> Set[str]:
     constant = set(graph.initializers)
     found: Set[str] = set()
     for node in graph:
-        operands = {_name(each) for each in node.inputs if each is not None}
-        results = map(_name, node.outputs)
+        operands = {name_of(each) for each in node.inputs if each is not None}
+        results = map(name_of, node.outputs)
         if node.op_type in ("Shape", "Size"):
             found.update(results)
         elif operands <= constant:
@@ -149,10 +152,6 @@ def _computed_from_sizes(graph: ir.Graph) -> Set[str]:
         elif all(name in constant or name in found for name in operands):
             found.update(results)
     return found
-
-
-def _name(value: Optional[ir.Value]) -> str:
-    return (value.name or "") if value else ""
 
 
 def _shape_name(tensor: str) -> str:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import math
-from typing import Any, Dict, Optional, Set
+from typing import Any, Dict, List, Optional, Set
 
 import numpy as np
 import onnx
+import onnx_ir as ir
 from onnx import helper, numpy_helper
 
-from partdiff.worker.model_files.onnx_graphs import SMALL, STANDARD, branches, reads, shape_of
+from partdiff.worker.model_files.onnx_graphs import SMALL, STANDARD, shape_of
+from partdiff.worker.model_files.onnx_nodes import name_of, subgraphs, tensors_read
 from partdiff.worker.model_files.source import Shape, agree
 
 RANDOM = (
@@ -34,41 +36,44 @@ _ALIKE = {
 }
 
 
-class Facts:
-    """Learns node by node, so that a node which was rewritten tells of those after it."""
+class TensorFacts:
+    """Learns node by node, so that a node which was rewritten tells of those after it.
 
-    def __init__(self, model: Any) -> None:
-        self.types: Dict[str, Any] = {}
-        self.writers: Dict[str, str] = {}
-        """The operator that gives each tensor."""
+    The facts are kept by name, and apart from the graph, which declares only what its file did.
+    """
+
+    def __init__(self, model: ir.Model) -> None:
+        self.types: Dict[str, onnx.TypeProto] = {}
         self.resized: Set[str] = set()
         """The tensors whose shape in the file was wrong, as a rewrite has shown."""
-        self._model = model
-        self._declared: Dict[str, Any] = {}
-        self._stored: Dict[str, Any] = {}
+        self._graph = model.graph
+        self._opsets = [helper.make_opsetid(*entry) for entry in model.opset_imports.items()]
+        self._stored: Dict[str, ir.TensorProtocol] = {}
         self._computed: Dict[str, Any] = {}
-        self._makers: Dict[str, Any] = {}
+        self._makers: Dict[str, onnx.NodeProto] = {}
+        """For each small tensor whose value could be worked out, but has not been asked for."""
         self._inputs: Set[str] = set()
 
-    def enter(self, graph: Any) -> None:
-        self._declared.update((v.name, v.type) for v in (*graph.value_info, *graph.output))
-        self.types.update((value.name, value.type) for value in graph.input)
-        self._inputs.update(value.name for value in graph.input)
-        for tensor in graph.initializer:
-            self._store(tensor.name, tensor)
+    def enter(self, graph: ir.Graph) -> None:
+        self.types.update((name_of(value), _declared(value)) for value in graph.inputs)
+        self._inputs.update(map(name_of, graph.inputs))
+        for name, weight in graph.initializers.items():
+            if weight.const_value is not None:
+                self._store(name, weight.const_value)
 
     def is_stored(self, name: str) -> bool:
         return name in self._stored
 
-    def is_output(self, name: str) -> bool:
-        return any(value.name == name for value in self._model.graph.output)
+    def is_output(self, tensor: ir.Value) -> bool:
+        """Of the whole model, and not just of a branch."""
+        return tensor in self._graph.outputs
 
     def is_input(self, name: str) -> bool:
         return name in self._inputs and name not in self._stored
 
     def shape(self, name: str) -> Optional[Shape]:
         if name in self._stored:
-            return list(self._stored[name].dims)
+            return list(self._stored[name].shape.numpy())
         return shape_of(self.types.get(name))
 
     def element(self, name: str) -> int:
@@ -78,52 +83,61 @@ class Facts:
     def value(self, name: str) -> Any:
         """A stored tensor, or a small one that follows from constants and sizes. Else None."""
         if name in self._stored:
-            return numpy_helper.to_array(self._stored[name])
+            return self._stored[name].numpy()
         if name in self._makers:
             self._compute(self._makers.pop(name))
         return self._computed.get(name)
 
-    def learn(self, node: Any, rewritten: bool = False) -> None:
-        for name in node.output:  # two branches may use one name
-            self.writers[name] = node.op_type
-            for table in (self.types, self._stored, self._computed, self._makers):
+    def learn(self, node: ir.Node, rewritten: bool = False) -> None:
+        """Work out the node's results. Those of a `rewritten` one overrule the file's shapes."""
+        names = [result.name for result in node.outputs if result.name]
+        for name in names:  # two branches may use one name
+            self.types.pop(name, None)
+            for table in (self._stored, self._computed, self._makers):
                 table.pop(name, None)
-        if node.op_type == "Constant" and node.attribute and node.attribute[0].HasField("t"):
-            self._store(node.output[0], node.attribute[0].t)
+        first = next(iter(node.attributes.values()), None)
+        if node.op_type == "Constant" and first and first.type == ir.AttributeType.TENSOR:
+            self._store(name_of(node.outputs[0]), first.as_tensor())
             return
-        inferred = (
-            self._blocked(node) if node.domain == BLOCKED else self._infer(_typed_alike(node))
-        )
-        trusted = rewritten or not self.resized.isdisjoint(node.input)
-        for name in filter(None, node.output):
-            self._settle(name, inferred.get(name), trusted)
-        if self._is_computable(node):
-            self._makers.update(dict.fromkeys(node.output, node))
+        proto = ir.serde.serialize_node(node)
+        if node.domain == BLOCKED:
+            inferred = self._blocked(proto)
+        else:
+            inferred = self._infer(_typed_alike(proto), list(map(name_of, tensors_read(node))))
+        trusted = rewritten or not self.resized.isdisjoint(proto.input)
+        for result in node.outputs:
+            if result.name:
+                self._settle(result, inferred.get(result.name), trusted)
+        if not subgraphs(node) and self._is_computable(proto):
+            self._makers.update(dict.fromkeys(names, proto))
 
-    def assume(self, node: Any) -> bool:
+    def assume(self, node: ir.Node) -> bool:
         """Give results of no known rank the first input's shape. Say whether there were any."""
-        unknown = [name for name in filter(None, node.output) if self.shape(name) is None]
-        like = next(iter(reads(node)), "")
+        names = filter(None, map(name_of, node.outputs))
+        unknown = [name for name in names if self.shape(name) is None]
+        like = name_of(next(iter(tensors_read(node)), None))
         for name in unknown:
             element = self.element(name) or self.element(like) or onnx.TensorProto.FLOAT
             self.types[name] = helper.make_tensor_type_proto(element, self.shape(like) or [])
         return bool(unknown)
 
-    def _store(self, name: str, tensor: Any) -> None:
+    def _store(self, name: str, tensor: ir.TensorProtocol) -> None:
         self._stored[name] = tensor
-        self.types[name] = helper.make_tensor_type_proto(tensor.data_type, tensor.dims)
+        self.types[name] = helper.make_tensor_type_proto(tensor.dtype, tensor.shape.numpy())
 
-    def _settle(self, name: str, inferred: Any, trusted: bool) -> None:
+    def _settle(self, tensor: ir.Value, inferred: Optional[onnx.TypeProto], trusted: bool) -> None:
         """The file's own type fills the gaps. It is corrected where a rewrite contradicts it."""
-        declared = self._declared.get(name)
+        name, declared = name_of(tensor), _declared(tensor)
         found, written = shape_of(inferred), shape_of(declared)
-        if found is not None and written and agree(found, written):
-            for dim, size in zip(inferred.tensor_type.shape.dim, written):
-                if size:
-                    dim.dim_value = size
-        elif found is not None and written and trusted:
-            declared.CopyFrom(inferred)  # type: ignore[union-attr]
-            self.resized.add(name)
+        if inferred is not None and found is not None and written:
+            if agree(found, written):
+                for dim, size in zip(inferred.tensor_type.shape.dim, written):
+                    if size:
+                        dim.dim_value = size
+            elif trusted:
+                tensor.type = ir.serde.deserialize_type_proto_for_type(inferred)
+                tensor.shape = ir.serde.deserialize_type_proto_for_shape(inferred)
+                self.resized.add(name)
         for kind in (inferred, declared) if found is not None else (declared, inferred):
             if kind is not None and kind.WhichOneof("value"):
                 self.types.setdefault(name, kind)
@@ -132,8 +146,8 @@ class Facts:
         shape = self.shape(name)
         return shape is not None and None not in shape and math.prod(n or 0 for n in shape) <= SMALL
 
-    def _is_computable(self, node: Any) -> bool:
-        if node.domain not in STANDARD or node.op_type in RANDOM or branches(node):
+    def _is_computable(self, node: onnx.NodeProto) -> bool:
+        if node.domain not in STANDARD or node.op_type in RANDOM:
             return False
         if node.op_type in ("Shape", "Size"):
             return self.shape(node.input[0]) is not None
@@ -141,14 +155,15 @@ class Facts:
         constant = all(any(name in table for table in tables) for name in filter(None, node.input))
         return constant and all(map(self._is_small, filter(None, (*node.input, *node.output))))
 
-    def _alone(self, node: Any) -> Any:
-        model = onnx.ModelProto(ir_version=4, opset_import=self._model.opset_import)
+    def _alone(self, node: onnx.NodeProto) -> onnx.ModelProto:
+        model = onnx.ModelProto(ir_version=4, opset_import=self._opsets)
         model.graph.node.append(node)
         return model
 
-    def _infer(self, node: Any) -> Dict[str, Any]:
+    def _infer(self, node: onnx.NodeProto, reads: List[str]) -> Dict[str, onnx.TypeProto]:
+        """ONNX's own inference, on a model of this node alone."""
         model = self._alone(node)
-        for name in dict.fromkeys(reads(node)):
+        for name in dict.fromkeys(reads):
             sizes = self.element(name) == onnx.TensorProto.INT64 or node.op_type in _SIZED_BY_FLOATS
             value = self.value(name) if sizes and self._is_small(name) else None
             if value is not None:
@@ -161,9 +176,9 @@ class Facts:
             return {}  # the importer will say what is wrong
         return {value.name: value.type for value in inferred}
 
-    def _blocked(self, node: Any) -> Dict[str, Any]:
+    def _blocked(self, node: onnx.NodeProto) -> Dict[str, Any]:
         if node.op_type not in ("ReorderInput", "ReorderOutput", "Upsample"):
-            return self._infer(_as_standard(node, node.op_type, slice(3)))
+            return self._infer(_as_standard(node, node.op_type, slice(3)), list(node.input))
         attrs = {each.name: helper.get_attribute_value(each) for each in node.attribute}
         shape = self.shape(node.input[0])
         if shape is None or len(shape) < 3:
@@ -177,7 +192,7 @@ class Facts:
             shape.insert(1, shape.pop())
         return {node.output[0]: helper.make_tensor_type_proto(self.element(node.input[0]), shape)}
 
-    def _compute(self, node: Any) -> None:
+    def _compute(self, node: onnx.NodeProto) -> None:
         if node.op_type in ("Shape", "Size"):
             part = {attribute.name: attribute.i for attribute in node.attribute}
             sizes: Any = (self.shape(node.input[0]) or [])[part.get("start") : part.get("end")]
@@ -198,12 +213,16 @@ class Facts:
                 self._computed[name] = np.asarray(result, dtype)
 
 
-def _typed_alike(node: Any) -> Any:
+def _declared(tensor: ir.Value) -> onnx.TypeProto:
+    return ir.serde.serialize_value(tensor).type
+
+
+def _typed_alike(node: onnx.NodeProto) -> onnx.NodeProto:
     if node.domain != "com.microsoft" or node.op_type not in _ALIKE:
         return node
     return _as_standard(node, *_ALIKE[node.op_type])
 
 
-def _as_standard(node: Any, op: str, operands: slice) -> Any:
+def _as_standard(node: onnx.NodeProto, op: str, operands: slice) -> onnx.NodeProto:
     inputs, outputs = node.input[operands], node.output[:1]
     return onnx.NodeProto(op_type=op, input=inputs, output=outputs, attribute=node.attribute)

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any, List
+from typing import Any, List, Sequence
 
 import numpy as np
 
-from partdiff.worker.model_files.onnx_mends.site import NoEquivalentError, Results, Site, mends
+from partdiff.worker.model_files.onnx_workarounds.site import (
+    NodeSite,
+    NoEquivalentError,
+    Operand,
+    Results,
+    workaround,
+)
 
 _CURE = "write it with MatMul and Softmax"
 
 
-@mends("com.microsoft.Attention")
-def attention(site: Site) -> Results:
+@workaround("com.microsoft.Attention")
+def attention(site: NodeSite) -> Results:
     attrs, mask = site.attrs, len(site.shape(3)) if site.input(3) else 0
     width = site.size(1, 1)
     sizes = attrs.get("qkv_hidden_sizes") or [width // 3] * 3
@@ -38,19 +44,21 @@ def attention(site: Site) -> Results:
     return _attend(site, site.several(3, "Split", packed, axis=2, split=sizes), sizes, 0, 3)
 
 
-@mends("com.microsoft.MultiHeadAttention")
-def multi_head(site: Site) -> Results:
+@workaround("com.microsoft.MultiHeadAttention")
+def multi_head(site: NodeSite) -> Results:
     site.lacks()
-    if any(site.node.input[6:]) or any(len(site.shape(k)) != 3 for k in range(3)):
+    if any(site.node.inputs[6:]) or any(len(site.shape(k)) != 3 for k in range(3)):
         raise NoEquivalentError("it has a past state or packed operands")
-    parts, sizes = list(site.node.input[:3]), [site.size(2, k) for k in range(3)]
+    parts, sizes = list(site.node.inputs[:3]), [site.size(2, k) for k in range(3)]
     if site.input(3):
         biases = np.split(site.value(3), np.cumsum(sizes)[:2])
         parts = [site.add("Add", part, bias) for part, bias in zip(parts, biases)]
     return _attend(site, parts, sizes, 1, 4)
 
 
-def _attend(site: Site, parts: List[str], sizes: List[int], keys_at: int, mask_at: int) -> str:
+def _attend(
+    site: NodeSite, parts: Sequence[Operand], sizes: List[int], keys_at: int, mask_at: int
+) -> Operand:
     if site.needed not in ([], [0]):
         raise NoEquivalentError("its state is used")
     add, heads, orders = (
@@ -76,7 +84,7 @@ def _attend(site: Site, parts: List[str], sizes: List[int], keys_at: int, mask_a
     return add("Reshape", add("Transpose", mixed, perm=orders[0]), [0, 0, sizes[2]])
 
 
-def _visible(site: Site, keys_at: int, mask_at: int) -> str:
+def _visible(site: NodeSite, keys_at: int, mask_at: int) -> Operand:
     """1 for each key that a query may see."""
     mask, shape = site.input(mask_at), site.shape(mask_at)
     if len(shape) > 3 or (len(shape) == 1 and shape[0] != site.shape()[0]):

@@ -8,14 +8,20 @@ from typing import Any, List
 
 import numpy as np
 
-from partdiff.worker.model_files.onnx_mends.site import NoEquivalentError, Results, Site, mends
+from partdiff.worker.model_files.onnx_workarounds.site import (
+    NodeSite,
+    NoEquivalentError,
+    Operand,
+    Results,
+    workaround,
+)
 
 _KERNEL_AT = {"Conv": 1, "ConvTranspose": 1, "ConvInteger": 1, "QLinearConv": 3}
 _WRITE_PADS = "write the padding out in pads"
 
 
 class _Window:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: NodeSite) -> None:
         self.kernel = site.attrs.get("kernel_shape") or site.shape(_KERNEL_AT.get(site.op, 0))[2:]
         self.axes = range(len(self.kernel))
         self.strides = site.attrs.get("strides") or [1 for _ in self.axes]
@@ -46,23 +52,24 @@ def _halves(totals: List[int], upper: bool) -> List[int]:
     return less + more if upper else more + less
 
 
-@mends("MaxPool")
-def indices(site: Site) -> Results:
-    if len(site.node.output) == 1 and not (site.relay and site.attrs.get("storage_order")):
+@workaround("MaxPool")
+def indices(site: NodeSite) -> Results:
+    if len(site.node.outputs) == 1 and not (site.relay and site.attrs.get("storage_order")):
         return None
-    if len(site.node.output) == 1:
+    if len(site.node.outputs) == 1:
         site.misreads("takes storage_order for a channels-last layout", "leave it out")
     else:
         site.refuses("lacks the second result of MaxPool", "leave out the unused result")
     if 1 in site.needed:
         raise NoEquivalentError
     result = site.again(storage_order=None)[0]
-    del site.kept.output[1:]
+    assert site.kept is not None
+    site.kept.resize_outputs(1)
     return result
 
 
-@mends("Conv", "QLinearConv", "ConvInteger", "MaxPool", "AveragePool", "LpPool")
-def same_padding(site: Site) -> Results:
+@workaround("Conv", "QLinearConv", "ConvInteger", "MaxPool", "AveragePool", "LpPool")
+def same_padding(site: NodeSite) -> Results:
     mode = site.attrs.get("auto_pad", "")
     if not mode.startswith("SAME"):
         return None
@@ -83,8 +90,8 @@ def same_padding(site: Site) -> Results:
     return site.again(auto_pad=None, pads=_halves(window.same(window.spans), mode == "SAME_UPPER"))
 
 
-@mends("MaxPool", "AveragePool")
-def late_window(site: Site) -> Results:
+@workaround("MaxPool", "AveragePool")
+def late_window(site: NodeSite) -> Results:
     if not site.attrs.get("ceil_mode") or site.attrs.get("auto_pad", "").startswith("SAME"):
         return None
     window = _Window(site)
@@ -106,8 +113,8 @@ def late_window(site: Site) -> Results:
     return site.again(data, pads=pads)
 
 
-@mends("AveragePool")
-def overhang(site: Site) -> Results:
+@workaround("AveragePool")
+def overhang(site: NodeSite) -> Results:
     window = _Window(site)
     counted = site.attrs.get("ceil_mode") and site.attrs.get("count_include_pad")
     if not counted or window.spans == window.kernel:
@@ -117,15 +124,20 @@ def overhang(site: Site) -> Results:
     return None
 
 
-@mends("LpPool", "GlobalLpPool")
-def lp_pool(site: Site) -> Results:
+def _is_never_negative(tensor: Operand) -> bool:
+    producer = tensor.producer() if tensor else None
+    return producer is not None and producer.op_type in ("Abs", "Relu")
+
+
+@workaround("LpPool", "GlobalLpPool")
+def lp_pool(site: NodeSite) -> Results:
     add, data, power = site.add, site.input(0), site.attrs.get("p", 2)
     ceil, window = bool(site.attrs.get("ceil_mode")), _Window(site)
     if site.relay and "dilations" in site.attrs:
         site.refuses("does not know its dilations", "add up slices")
     elif ceil and window.counts(ceil=True, late=True) != window.counts(ceil=False):
         site.misreads("scales a window that overhangs as if it were whole", "add up slices")
-    elif site.relay and power % 2 and site.facts.writers.get(data) not in ("Abs", "Relu"):
+    elif site.relay and power % 2 and not _is_never_negative(data):
         site.misreads("keeps the sign of an odd power", "put Abs before it")
         return site.again(add("Abs", data))
     else:
@@ -136,7 +148,8 @@ def lp_pool(site: Site) -> Results:
         reaches[a] + window.spans[a] - 1 - window.pads[a] - site.size(2 + a) for a in window.axes
     ]
     pads = [0, 0, *window.pads[: len(ends)], 0, 0, *(max(end, 0) for end in ends)]
-    data, total = add("Pad", add("Pow", add("Abs", data), power), pads=pads), ""
+    data = add("Pad", add("Pow", add("Abs", data), power), pads=pads)
+    total: Operand = None
     where: Any = {"axes": [2 + axis for axis in window.axes], "steps": window.strides}
     for offsets in itertools.product(*map(range, window.kernel)):
         starts = np.multiply(offsets, window.dilations)
@@ -145,8 +158,8 @@ def lp_pool(site: Site) -> Results:
     return add("Pow", total, 1 / power)
 
 
-@mends("ConvTranspose")
-def transposed_size(site: Site) -> Results:
+@workaround("ConvTranspose")
+def transposed_size(site: NodeSite) -> Results:
     wanted, upper = site.attrs.get("output_shape"), site.attrs.get("auto_pad") == "SAME_UPPER"
     if not wanted or site.relay:
         return None
@@ -168,16 +181,16 @@ def transposed_size(site: Site) -> Results:
     return site.again(output_shape=None, auto_pad=None, pads=pads, output_padding=extra)
 
 
-@mends("GridSample", engine="relay")
-def grid_sample(site: Site) -> Results:
+@workaround("GridSample", engine="relay")
+def grid_sample(site: NodeSite) -> Results:
     if site.attrs.get("mode") != "linear":
         return None
     site.refuses("cannot compile the mode 'linear'", "leave the default out")
     return site.again(mode=None)
 
 
-@mends("AffineGrid", engine="relay")
-def affine_grid(site: Site) -> Results:
+@workaround("AffineGrid", engine="relay")
+def affine_grid(site: NodeSite) -> Results:
     """ONNX's own definition gives vectors to operators that take scalars."""
     site.lacks()
     sizes, corners = site.values(1)[2:], site.attrs.get("align_corners")
@@ -190,8 +203,8 @@ def affine_grid(site: Site) -> Results:
     return site.add("Reshape", moved, [-1, *sizes, len(sizes)])
 
 
-@mends("RoiAlign")
-def roi_align(site: Site) -> Results:
+@workaround("RoiAlign")
+def roi_align(site: NodeSite) -> Results:
     if site.attrs.get("mode") == "max":
         site.remainder = "takes the largest interpolated sample, where ONNX takes the largest term"
     scale = site.attrs.get("spatial_scale", 1.0)
@@ -202,6 +215,6 @@ def roi_align(site: Site) -> Results:
     boxes = site.value(1) * scale if site.is_constant(1) else None
     if boxes is None or (boxes[:, 2:] - boxes[:, :2] < 1).any():
         site.remainder = site.remainder or "widens each region to at least one pixel"
-    data, rois, batches = site.node.input
+    data, rois, batches = site.node.inputs
     shifted = site.add("Sub", rois, 0.5 / scale)
     return site.again(data, shifted, batches, coordinate_transformation_mode="output_half_pixel")

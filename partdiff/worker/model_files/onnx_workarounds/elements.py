@@ -6,11 +6,11 @@ import math
 
 import numpy as np
 
-from partdiff.worker.model_files.onnx_mends.site import Results, Site, mends
+from partdiff.worker.model_files.onnx_workarounds.site import NodeSite, Results, workaround
 
 
-@mends("Gelu", engine="relay")
-def gelu(site: Site) -> Results:
+@workaround("Gelu", engine="relay")
+def gelu(site: NodeSite) -> Results:
     if site.attrs.get("approximate") != "tanh":
         return None
     site.misreads("ignores approximate='tanh'", "write the approximation out")
@@ -20,8 +20,8 @@ def gelu(site: Site) -> Results:
     return add("Mul", add("Mul", 0.5, x), gate)
 
 
-@mends("Clip", engine="relay")
-def clip(site: Site) -> Results:
+@workaround("Clip", engine="relay")
+def clip(site: NodeSite) -> Results:
     data, low, high = map(site.input, range(3))
     if site.is_constant(1) and site.is_constant(2) and site.values(1) > site.values(2):
         site.misreads("prefers the lower bound where the bounds cross", "give the upper one twice")
@@ -42,8 +42,8 @@ def clip(site: Site) -> Results:
     return site.again(data, low or -math.inf, high or math.inf)
 
 
-@mends("HardSigmoid", "HardSwish", engine="relay")
-def hard_gate(site: Site) -> Results:
+@workaround("HardSigmoid", "HardSwish", engine="relay")
+def hard_gate(site: NodeSite) -> Results:
     if site.dtype() == "float32":
         return None
     site.refuses("takes only float32", "write it with Clip")
@@ -53,31 +53,31 @@ def hard_gate(site: Site) -> Results:
     return gate if site.op == "HardSigmoid" else site.add("Mul", x, gate)
 
 
-@mends("Elu", "Selu", "ThresholdedRelu", "MeanVarianceNormalization", "Softsign")
-def float32_only(site: Site) -> Results:
+@workaround("Elu", "Selu", "ThresholdedRelu", "MeanVarianceNormalization", "Softsign")
+def float32_only(site: NodeSite) -> Results:
     if site.dtype() == "float32" or (site.op == "Softsign" and not site.relay):
         return None
     site.refuses("takes only float32", "cast to float32 and back")
     return site.cast(site.again(site.cast(site.input(0), "float32"))[0], site.dtype())
 
 
-@mends("Pow", engine="relax")
-def power(site: Site) -> Results:
+@workaround("Pow", engine="relax")
+def power(site: NodeSite) -> Results:
     if site.dtype(0) == site.dtype(1) or site.dtype(0).kind != "f":
         return None
     site.refuses("needs operands of one type", "cast the exponent")
     return site.again(site.input(0), site.cast(site.input(1), site.dtype()))
 
 
-@mends("Erfc")
-def erfc(site: Site) -> Results:
+@workaround("Erfc")
+def erfc(site: NodeSite) -> Results:
     """No opset has it, but tf2onnx writes it for Keras' GELU."""
     site.refuses("lacks this operator", "write it as 1 - Erf")
     return site.add("Sub", 1.0, site.add("Erf", site.input(0)))
 
 
-@mends("LpNormalization")
-def lp_normalisation(site: Site) -> Results:
+@workaround("LpNormalization")
+def lp_normalisation(site: NodeSite) -> Results:
     site.lacks()
     add, x, axes = site.add, site.input(0), [site.attrs.get("axis", -1)]
     if site.attrs.get("p", 2) == 1:
@@ -88,8 +88,8 @@ def lp_normalisation(site: Site) -> Results:
     return add("Div", x, add("Max", norm, float(np.finfo(site.dtype()).tiny)))
 
 
-@mends("OneHot")
-def one_hot(site: Site) -> Results:
+@workaround("OneHot")
+def one_hot(site: NodeSite) -> Results:
     if site.dtype().kind in "iu" and site.dtype(1).kind in "iu" and not site.shape(1):
         return None
     site.refuses("needs integer indices and a scalar integer depth", "cast them")
@@ -97,8 +97,8 @@ def one_hot(site: Site) -> Results:
     return site.again(indices, np.int64(site.values(1)[0]), site.input(2))
 
 
-@mends("OneHot", engine="relax")
-def one_hot_type(site: Site) -> Results:
+@workaround("OneHot", engine="relax")
+def one_hot_type(site: NodeSite) -> Results:
     if site.dtype(2).itemsize == 8:
         return None
     site.misreads("gives a result of 64 bits", "choose the values with Where")
@@ -106,8 +106,8 @@ def one_hot_type(site: Site) -> Results:
     return site.add("Where", site.cast(flags, "bool"), on, off)
 
 
-@mends("IsInf", engine="relax")
-def is_inf(site: Site) -> Results:
+@workaround("IsInf", engine="relax")
+def is_inf(site: NodeSite) -> Results:
     signs = [site.attrs.get(f"detect_{sign}", 1) for sign in ("negative", "positive")]
     if all(signs):
         return None

@@ -1,78 +1,85 @@
-"""What TVM gets wrong or lacks, and no rewrite mends."""
+"""What TVM gets wrong or lacks, and no rewrite avoids."""
 
 from __future__ import annotations
 
 import onnx
 
-from partdiff.worker.model_files.onnx_mends.facts import BLOCKED, RANDOM
-from partdiff.worker.model_files.onnx_mends.site import ANY, NoEquivalentError, Results, Site, mends
+from partdiff.worker.model_files.onnx_nodes import name_of
+from partdiff.worker.model_files.onnx_workarounds.facts import BLOCKED, RANDOM
+from partdiff.worker.model_files.onnx_workarounds.site import (
+    ANY,
+    NodeSite,
+    NoEquivalentError,
+    Results,
+    workaround,
+)
 
 
-@mends("BatchNormalization")
-def batch_normalisation(site: Site) -> Results:
+@workaround("BatchNormalization")
+def batch_normalisation(site: NodeSite) -> Results:
     if site.attrs.get("training_mode") or site.needed not in ([], [0]):
         site.remainder = "does not follow ONNX in training mode"
     return None
 
 
-@mends(*RANDOM)
-def random(site: Site) -> Results:
+@workaround(*RANDOM)
+def random(site: NodeSite) -> Results:
     site.remainder = "draws its own random numbers"
     return None
 
 
-@mends("InstanceNormalization", "LRN", "ReduceLogSumExp")
-def half_precision(site: Site) -> Results:
+@workaround("InstanceNormalization", "LRN", "ReduceLogSumExp")
+def half_precision(site: NodeSite) -> Results:
     if site.dtype() == "float16":
         site.remainder = "adds up in float16, which large sums overflow"
     return None
 
 
-@mends("LogSoftmax", engine="relay")
-def log_softmax(site: Site) -> Results:
+@workaround("LogSoftmax", engine="relay")
+def log_softmax(site: NodeSite) -> Results:
     site.remainder = "gives -inf for a value that lies about 100 or more below the largest"
     return None
 
 
-@mends("SoftmaxCrossEntropyLoss")
-def small_loss(site: Site) -> Results:
+@workaround("SoftmaxCrossEntropyLoss")
+def small_loss(site: NodeSite) -> Results:
     site.remainder = "rounds a very small loss away"
     return None
 
 
-@mends("NonMaxSuppression")
-def suppression(site: Site) -> Results:
+@workaround("NonMaxSuppression")
+def suppression(site: NodeSite) -> Results:
     site.remainder = "also drops a box whose overlap is exactly the threshold"
     return None
 
 
-@mends("BitShift")
-def bit_shift(site: Site) -> Results:
+@workaround("BitShift")
+def bit_shift(site: NodeSite) -> Results:
     widths = range(8 * site.dtype().itemsize)
     if not site.is_constant(1) or any(amount not in widths for amount in site.values(1)):
         site.remainder = "leaves a shift undefined that is negative or wider than its type"
     return None
 
 
-@mends("DynamicQuantizeLinear")
-def zero_range(site: Site) -> Results:
+@workaround("DynamicQuantizeLinear")
+def zero_range(site: NodeSite) -> Results:
     """Within a model that does no harm, as the product is multiplied by this scale."""
-    if any(map(site.facts.is_output, site.node.output)):
+    if any(map(site.facts.is_output, site.node.outputs)):
         site.remainder = "gives a scale of 0 for an input of zeros"
     return None
 
 
-@mends(ANY)
-def blocked_layout(site: Site) -> Results:
+@workaround(ANY)
+def blocked_layout(site: NodeSite) -> Results:
     if site.node.domain != BLOCKED:
         return None
     site.refuses("lacks onnxruntime's layout for one processor", "")
     raise NoEquivalentError("optimise with ORT_ENABLE_EXTENDED instead")
 
 
-@mends(ANY)
-def element_types(site: Site) -> Results:
-    names = [*site.node.input, *site.node.output]
+@workaround(ANY)
+def element_types(site: NodeSite) -> Results:
+    names = map(name_of, [*site.node.inputs, *site.node.outputs])
     kinds = {
         *map(site.facts.element, names),
         site.attrs.get("to", 0),

@@ -6,17 +6,18 @@ from typing import Any, List
 
 import numpy as np
 
-from partdiff.worker.model_files.onnx_mends.site import Results, Site, mends
+from partdiff.worker.model_files.onnx_nodes import name_of
+from partdiff.worker.model_files.onnx_workarounds.site import NodeSite, Results, workaround
 
 _PLAIN = ("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceLogSumExp")
 _OF_SUMS = ("ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceSumSquare")
 _POOLS = {"ReduceMean": "GlobalAveragePool", "ReduceMax": "GlobalMaxPool"}
 
 
-@mends(*_PLAIN, engine="relay")
-def reduction(site: Site) -> Results:
+@workaround(*_PLAIN, engine="relay")
+def reduction(site: NodeSite) -> Results:
     data, keep = site.input(0), site.attrs.get("keepdims", 1)
-    if site.facts.shape(data) == [] and (keep or site.attrs.get("noop_with_empty_axes")):
+    if site.facts.shape(name_of(data)) == [] and (keep or site.attrs.get("noop_with_empty_axes")):
         site.misreads("makes a vector of a scalar", "pass the scalar on")
         return data
     if not site.input(1) or not site.is_constant(1):
@@ -48,19 +49,19 @@ def reduction(site: Site) -> Results:
     return data
 
 
-@mends("ReduceMax", "ReduceMin", engine="relax")
-def of_booleans(site: Site) -> Results:
+@workaround("ReduceMax", "ReduceMin", engine="relax")
+def of_booleans(site: NodeSite) -> Results:
     if site.dtype() != "bool":
         return None
     site.refuses("cannot compile it for booleans", "cast to uint8 and back")
     return site.cast(site.again(site.cast(site.input(0), "uint8"), site.input(1))[0], "bool")
 
 
-@mends(*_OF_SUMS)
-def reduction_of_sums(site: Site) -> Results:
+@workaround(*_OF_SUMS)
+def reduction_of_sums(site: NodeSite) -> Results:
     data, noop = site.input(0), site.attrs.get("noop_with_empty_axes")
     cure = "write it with ReduceSum"
-    if site.relay and len(site.node.input) > 1:
+    if site.relay and len(site.node.inputs) > 1:
         site.refuses("does not take its axes as an input", cure)
     elif noop and not site.values(1):
         site.misreads("gets noop_with_empty_axes wrong", cure)
@@ -75,8 +76,8 @@ def reduction_of_sums(site: Site) -> Results:
     return site.add(last, data) if last else data
 
 
-@mends("Split", engine="relay")
-def split(site: Site) -> Results:
+@workaround("Split", engine="relay")
+def split(site: NodeSite) -> Results:
     parts = site.attrs.get("num_outputs")
     size = site.size(site.attrs.get("axis", 0)) if parts else 0
     if not parts or size % parts == 0:
@@ -87,8 +88,8 @@ def split(site: Site) -> Results:
     return site.again(site.input(0), sizes, num_outputs=None)
 
 
-@mends("SplitToSequence")
-def chunks(site: Site) -> Results:
+@workaround("SplitToSequence")
+def chunks(site: NodeSite) -> Results:
     if not site.input(1) or site.shape(1):
         return None
     size, (step,) = site.size(site.attrs.get("axis", 0)), site.values(1)
@@ -103,8 +104,8 @@ def chunks(site: Site) -> Results:
     return site.add("SequenceConstruct", *parts)
 
 
-@mends("Pad")
-def pad(site: Site) -> Results:
+@workaround("Pad")
+def pad(site: NodeSite) -> Results:
     mode = site.attrs.get("mode", "constant")
     if site.opset < 11:
         return None
@@ -123,7 +124,7 @@ def pad(site: Site) -> Results:
     return None
 
 
-def _pads(site: Site) -> List[int]:
+def _pads(site: NodeSite) -> List[int]:
     rank, given = len(site.shape()), site.values(1)
     pads, axes = [0] * (2 * rank), site.values(3) or list(range(rank))
     for index, axis in enumerate(axes):
@@ -131,7 +132,7 @@ def _pads(site: Site) -> List[int]:
     return pads
 
 
-def _gathered(site: Site, mode: Any, *, unless_equal: bool = False) -> Results:
+def _gathered(site: NodeSite, mode: Any, *, unless_equal: bool = False) -> Results:
     data, pads, differs = site.input(0), _pads(site), False
     for axis, (before, after) in enumerate(zip(pads, pads[len(pads) // 2 :])):
         if before or after:
@@ -144,27 +145,27 @@ def _gathered(site: Site, mode: Any, *, unless_equal: bool = False) -> Results:
     return data if differs or not unless_equal else None
 
 
-@mends("Shape", engine="relay")
-def shape(site: Site) -> Results:
+@workaround("Shape", engine="relay")
+def shape(site: NodeSite) -> Results:
     start, end = site.attrs.get("start", 0), site.attrs.get("end")
     sizes = site.shape()
     if sizes[start:end] == sizes or (end != 0 and None not in sizes):
         return None
     site.misreads("ignores its start and end", "slice the whole shape")
     if None not in sizes[start:end]:
-        return site.tensor(np.array(sizes[start:end], "int64"))
+        return site.operand(np.array(sizes[start:end], "int64"))
     whole = site.add("Shape", site.input(0))
     return site.add("Gather", whole, list(range(len(sizes)))[start:end])
 
 
-@mends("Unsqueeze", engine="relay")
-def unsqueeze(site: Site) -> Results:
+@workaround("Unsqueeze", engine="relay")
+def unsqueeze(site: NodeSite) -> Results:
     axes = site.attrs.get("axes") or site.values(1)
     if len(axes) < 2 or min(axes) >= 0:
         return None
     rank, stock = len(site.shape()) + len(axes), list(site.shape())
     for step, axis in enumerate(sorted(axes)):
-        of_input = step == 0 and site.facts.is_input(site.input(0))
+        of_input = step == 0 and site.facts.is_input(name_of(site.input(0)))
         stock.insert(axis if axis >= 0 else axis + (rank if of_input else len(stock) + 1), 1)
     axes, right = sorted(axis % rank for axis in axes), list(site.shape())
     for axis in axes:
@@ -175,8 +176,8 @@ def unsqueeze(site: Site) -> Results:
     return site.add("Unsqueeze", site.input(0), axes=axes)
 
 
-@mends("DFT", engine="relay")
-def dft(site: Site) -> Results:
+@workaround("DFT", engine="relay")
+def dft(site: NodeSite) -> Results:
     if site.attrs.get("inverse") and site.attrs.get("onesided"):
         site.remainder = "lacks the inverse of a one-sided transform"
     if site.opset < 20:
@@ -193,8 +194,8 @@ def dft(site: Site) -> Results:
     return site.add("Transpose", result, perm=order)
 
 
-@mends("GatherND", "ScatterND", engine="relay")
-def negative_indices(site: Site) -> Results:
+@workaround("GatherND", "ScatterND", engine="relay")
+def negative_indices(site: NodeSite) -> Results:
     indices, first = site.value(1), site.attrs.get("batch_dims", 0)
     if not (indices < 0).any():
         return None

@@ -7,7 +7,7 @@ from typing import Any, Dict, NamedTuple, Tuple
 
 import numpy as np
 
-from partdiff.worker.model_files.onnx_mends.site import NoEquivalentError
+from partdiff.worker.model_files.onnx_workarounds.site import NoEquivalentError
 
 
 class Taps(NamedTuple):

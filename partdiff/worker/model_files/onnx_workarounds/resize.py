@@ -6,8 +6,14 @@ from typing import Any, Dict, NamedTuple, Tuple
 
 import numpy as np
 
-from partdiff.worker.model_files.onnx_mends.sampling import Taps, taps
-from partdiff.worker.model_files.onnx_mends.site import NoEquivalentError, Results, Site, mends
+from partdiff.worker.model_files.onnx_workarounds.sampling import Taps, taps
+from partdiff.worker.model_files.onnx_workarounds.site import (
+    NodeSite,
+    NoEquivalentError,
+    Operand,
+    Results,
+    workaround,
+)
 
 _TRANSFORM = "coordinate_transformation_mode"
 _SINCE_18 = ("axes", "keep_aspect_ratio_policy", "antialias")
@@ -20,8 +26,8 @@ class _Axis(NamedTuple):
     roi: Tuple[float, float]
 
 
-@mends("Resize", "Upsample")
-def resize(site: Site) -> Results:
+@workaround("Resize", "Upsample")
+def resize(site: NodeSite) -> Results:
     refusal, attrs = _refusal(site), site.attrs
     stretches = attrs.get("keep_aspect_ratio_policy", "stretch") == "stretch"
     if refusal:
@@ -64,7 +70,7 @@ def _is_whole(along: _Axis) -> bool:
     return abs(along.old * along.scale - along.new) < 1e-3
 
 
-def _refusal(site: Site) -> str:
+def _refusal(site: NodeSite) -> str:
     rank = len(site.shape())
     if site.op == "Upsample":
         if rank != 4 and not (site.relay and rank == 5):
@@ -81,7 +87,7 @@ def _refusal(site: Site) -> str:
     return "" if site.relay or not (site.input(2) and site.input(3)) else "rejects empty scales"
 
 
-def _axes(site: Site) -> Dict[int, _Axis]:
+def _axes(site: NodeSite) -> Dict[int, _Axis]:
     """Those that change."""
     shape, modern = site.shape(), site.op == "Resize" and site.opset > 10
     axes = [axis % len(shape) for axis in site.attrs.get("axes", range(len(shape)))]
@@ -109,22 +115,22 @@ def _axes(site: Site) -> Dict[int, _Axis]:
     return found
 
 
-def _same_sizes(site: Site, axes: Dict[int, _Axis]) -> bool:
+def _same_sizes(site: NodeSite, axes: Dict[int, _Axis]) -> bool:
     return not site.input(3) or site.values(3) == _sizes(site, axes)
 
 
-def _sizes(site: Site, axes: Dict[int, _Axis]) -> Any:
+def _sizes(site: NodeSite, axes: Dict[int, _Axis]) -> Any:
     return [axes[axis].new if axis in axes else size for axis, size in enumerate(site.shape())]
 
 
-def _as_specified(site: Site, along: _Axis) -> Dict[str, Any]:
+def _as_specified(site: NodeSite, along: _Axis) -> Dict[str, Any]:
     if site.op == "Resize" and site.opset > 10:
         return site.attrs
     rounding = "ceil" if along.scale < 1 else "floor"
     return {**site.attrs, _TRANSFORM: "asymmetric", "nearest_mode": rounding}
 
 
-def _in_tvm(site: Site, along: _Axis) -> Taps:
+def _in_tvm(site: NodeSite, along: _Axis) -> Taps:
     attrs = {**_as_specified(site, along), "antialias": 0}
     whole = along.new % along.old == 0 and len(site.shape()) == 4
     if site.opset < 11 or (site.relay and whole and attrs.get(_TRANSFORM) == "asymmetric"):
@@ -133,13 +139,13 @@ def _in_tvm(site: Site, along: _Axis) -> Taps:
     return taps(along.old, new, new / along.old, along.roi, attrs)
 
 
-def _restated(site: Site, axes: Dict[int, _Axis]) -> Results:
+def _restated(site: NodeSite, axes: Dict[int, _Axis]) -> Results:
     """The same Resize without what is new since opset 18, if the result's sizes can be given."""
     every = [axes.get(axis, _Axis(1, 1, 1, (0, 1))) for axis in range(len(site.shape()))]
     attrs: Dict[str, Any] = dict.fromkeys(_SINCE_18)
     if site.attrs.get(_TRANSFORM) == "half_pixel_symmetric":
         attrs[_TRANSFORM] = "half_pixel"
-    roi: Any = "" if site.opset > 12 else site.input(1)
+    roi: Any = None if site.opset > 12 else site.input(1)
     if site.attrs.get(_TRANSFORM) == "tf_crop_and_resize":
         roi = np.array([along.roi for along in every], "float32").T.reshape(-1)
     scales = np.array([along.new / along.old for along in every], "float32")
@@ -147,10 +153,10 @@ def _restated(site: Site, axes: Dict[int, _Axis]) -> Results:
         return site.again(site.input(0), roi, scales, **attrs)
     if site.opset < 13 or None in _sizes(site, axes):
         return None
-    return site.again(site.input(0), roi, "", _sizes(site, axes), **attrs)
+    return site.again(site.input(0), roi, None, _sizes(site, axes), **attrs)
 
 
-def _gathered(site: Site, axes: Dict[int, Taps]) -> str:
+def _gathered(site: NodeSite, axes: Dict[int, Taps]) -> Operand:
     data, outside = site.input(0), np.False_
     for axis, (indices, weights, beyond) in axes.items():
         after = [1] * (len(site.shape()) - axis - 1)

@@ -1,4 +1,4 @@
-"""Mends of the file as a whole, which come before those of single nodes."""
+"""Workarounds for the file as a whole. They come first, and work on its protobuf message."""
 
 from __future__ import annotations
 
@@ -7,9 +7,15 @@ from typing import Any, List
 from partdiff.snapshot import ImporterFault
 from partdiff.worker.model_files.dataflow import keep, needed
 from partdiff.worker.model_files.onnx_functions import inline_functions
-from partdiff.worker.model_files.onnx_graphs import labels, nodes_within, replace_nodes, step_of
-from partdiff.worker.model_files.onnx_mends.converters import CONVERTERS
-from partdiff.worker.model_files.onnx_weights import densify
+from partdiff.worker.model_files.onnx_graphs import (
+    graphs,
+    labels,
+    nodes_within,
+    replace_nodes,
+    step_of,
+)
+from partdiff.worker.model_files.onnx_weights import densify, densify_constant
+from partdiff.worker.model_files.onnx_workarounds.converters import CONVERTERS
 
 
 def straighten(model: Any, engine: str, path: str, *, whole: bool = True) -> List[ImporterFault]:
@@ -22,6 +28,15 @@ def straighten(model: Any, engine: str, path: str, *, whole: bool = True) -> Lis
     if sparse:
         stock, cure = "overlooks sparse weights", "store them dense"
         faults.append(ImporterFault(sparse, "Constant", "refuses", stock, cure))
+    constants = [
+        label
+        for graph in graphs(model.graph)
+        for node, label in zip(graph.node, labels(graph))
+        if node.op_type == "Constant" and densify_constant(node, path)
+    ]
+    if constants:
+        stock, cure = "does not read sparse_value", "give the value as a tensor"
+        faults.append(ImporterFault(constants, "Constant", "refuses", stock, cure))
     return faults + (_order(model.graph, engine, path) if whole else [])
 
 
