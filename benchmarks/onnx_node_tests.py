@@ -107,13 +107,13 @@ def imported(path: str, notes: Notes) -> Any:
     request = ModelRequest(path, "onnx")
     if ENGINE == "relax":
         result = importers.import_model(request, notes)
-        reader.Reader(result.module, result.sources())
+        reader.RelaxReader(result.module, result.sources())
         return result.module
     speedups = importlib.import_module("partdiff.worker.relay.speedups")
     speedups.install(notes)
     result = speedups.run_importer(importers.import_model, request, notes)
     module = tvm.relay.transform.InferType()(result.module)
-    reader.Reader(result.params, result.source_ops).read(module)
+    reader.RelayReader(result.params, result.source_ops).read(module)
     return module
 
 

@@ -12,14 +12,14 @@ from partdiff.worker.model_files.onnx_graphs import reads
 from partdiff.worker.model_files.source import Source
 
 
-class Importer(NamedTuple):
+class OnnxImporter(NamedTuple):
     engine: str
     converters: Collection[str]
     convert: Callable[[Any, Source], Any]
     """Imports a ModelProto, which may be only the beginning of the source's."""
 
 
-def first_failure(source: Source, importer: Importer, error: Exception) -> Tuple[int, str]:
+def first_failure(source: Source, importer: OnnxImporter, error: Exception) -> Tuple[int, str]:
     """The position of the node that made an import fail, and TVM's words."""
     nodes = list(source.model.graph.node)
     frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))

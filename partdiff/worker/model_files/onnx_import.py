@@ -14,7 +14,7 @@ from partdiff.worker.journal import Journal
 from partdiff.worker.model_files import onnx_graphs as tools
 from partdiff.worker.model_files.dataflow import Step, lacks, way_round
 from partdiff.worker.model_files.names import listed
-from partdiff.worker.model_files.onnx_blame import Importer, first_failure
+from partdiff.worker.model_files.onnx_blame import OnnxImporter, first_failure
 from partdiff.worker.model_files.onnx_file import read_onnx
 from partdiff.worker.model_files.onnx_stand_ins import STAND_IN
 from partdiff.worker.model_files.onnx_workarounds import REVIEWED_OPSET
@@ -31,12 +31,14 @@ _FAILURES_IN_A_REFUSAL = 4
 """Each costs several imports to find."""
 
 
-class _Failure(NamedTuple):
+class _FailedNode(NamedTuple):
     node: str
     cause: str
 
 
-def import_onnx(request: ModelRequest, journal: Journal, importer: Importer) -> Tuple[Source, Any]:
+def import_onnx(
+    request: ModelRequest, journal: Journal, importer: OnnxImporter
+) -> Tuple[Source, Any]:
     """The source as TVM saw it, with the user's name on each node, and what `convert` gave."""
     source = read_onnx(request, journal, importer.engine)
     if tools.opset_of(source.model) > REVIEWED_OPSET:
@@ -67,7 +69,7 @@ class _Attempts:
     """Stands in for each node that fails and tries again, so that a refusal can list them all."""
 
     def __init__(
-        self, source: Source, importer: Importer, request: ModelRequest, journal: Journal
+        self, source: Source, importer: OnnxImporter, request: ModelRequest, journal: Journal
     ) -> None:
         self._source, self._importer, self._request = source, importer, request
         self._journal, self._as_read = journal, source.model
@@ -133,7 +135,7 @@ class _Attempts:
         self._source.model, self._changes = importable(self._as_read, self._plan, self._journal)
         self._graph = self._source.model.graph
 
-    def _attempt_with_folded_shapes(self, first: _Failure) -> Tuple[Any, Optional[_Failure]]:
+    def _attempt_with_folded_shapes(self, first: _FailedNode) -> Tuple[Any, Optional[_FailedNode]]:
         origin = self._origin(first.node)
         self._plan.fold_shapes = True
         self._follow_plan()
@@ -158,7 +160,7 @@ class _Attempts:
                 doubtful.update(node.output)
         return bool(doubtful.intersection(tools.reads(failing)))
 
-    def _attempt(self) -> Tuple[Any, Optional[_Failure]]:
+    def _attempt(self) -> Tuple[Any, Optional[_FailedNode]]:
         nodes = _all_nodes(self._graph)
         names = [node.name for node in nodes]
         for node in nodes:  # for the spans
@@ -172,7 +174,7 @@ class _Attempts:
         finally:
             for node, name in zip(nodes, names):
                 node.name = name
-        return None, _Failure(self._graph.node[position].name, cause)
+        return None, _FailedNode(self._graph.node[position].name, cause)
 
     def _refusal(self, guessed: str = "", unseen_after: str = "") -> PartdiffError:
         missing = [Step(each.name, each.op, (), ()) for each in self._changes.lacking]

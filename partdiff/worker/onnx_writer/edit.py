@@ -34,7 +34,7 @@ Binding = Dict[str, Value]
 Inputs = Tuple[Optional[ir.Value], ...]
 
 
-class _Fit(NamedTuple):
+class _NodeFit(NamedTuple):
     """A result of one of the user's nodes, which computes a value if its inputs are rebound."""
 
     node: ir.Node
@@ -178,16 +178,16 @@ class GraphEdit(ValueWriter):
             node.replace_input_with(position, each)
         return fit.result
 
-    def _fits(self, value: Value) -> Iterator[_Fit]:
+    def _fits(self, value: Value) -> Iterator[_NodeFit]:
         for tensor in self._by_signature.get(value.signature, ()):
             node = tensor.producer()
             assert node is not None
             binding: Binding = {}
             ends = self._operand_keys(node)
             if _match(self._imported[tensor], value, ends, binding) and ends <= set(binding):
-                yield _Fit(node, tensor, binding, len(binding) - len(ends))
+                yield _NodeFit(node, tensor, binding, len(binding) - len(ends))
 
-    def _rebound_inputs(self, fit: _Fit) -> Inputs:
+    def _rebound_inputs(self, fit: _NodeFit) -> Inputs:
         inputs = []
         for tensor in self._original_inputs[fit.node]:
             if tensor in self._imported and not self._is_folded(tensor):
@@ -203,7 +203,7 @@ class GraphEdit(ValueWriter):
         """Whether the node can be given these inputs, as nothing needs it with others."""
         return node not in self._kept and self._rewired.get(node, inputs) == inputs
 
-    def _distance(self, value: Value, fit: _Fit, inputs: Inputs) -> Tuple[int, ...]:
+    def _distance(self, value: Value, fit: _NodeFit, inputs: Inputs) -> Tuple[int, ...]:
         """Alike nodes, such as two ReLUs, all fit. The right one is nearest its old place."""
         node = fit.node
         moved = sum(old is not new for old, new in zip(self._original_inputs[node], inputs))

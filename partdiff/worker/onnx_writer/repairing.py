@@ -31,14 +31,14 @@ def write(request: ModelRequest, task: WriteOnnx) -> WrittenOnnx:
     if trace is None and task.start == request.path:
         raise UnwritableError("the file would be the same as the original")
     try:
-        return _Repair(request, task, trace).write()
+        return _FileRepair(request, task, trace).write()
     except NotInOpsetError as lacking:
         raise UnwritableError(f"in ONNX, {lacking}") from None
     except RuntimeRefusalError as refusal:
         raise _failed_check(Numerics("not-run", reason=str(refusal))) from None
 
 
-class _Repair:
+class _FileRepair:
     def __init__(self, request: ModelRequest, task: WriteOnnx, trace: Optional[Trace]) -> None:
         self._request, self._task, self._trace = request, task, trace
         self._inputs = ModelInputs(request)

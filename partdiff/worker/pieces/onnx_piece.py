@@ -86,7 +86,7 @@ class OnnxCutter:
             outputs.update((name, None) for name in results if name in ends or name not in read)
         inner = [name for name in written if name in self._types and name not in outputs]
         inputs = [name for name in read if name not in weights and name not in written]
-        graph.name = "piece"
+        graph.name = "submodel"
         graph.node.extend(nodes)
         graph.initializer.extend(weights[name] for name in read if name in weights)
         for values, names in zip(

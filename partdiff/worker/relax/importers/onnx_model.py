@@ -8,7 +8,7 @@ from tvm.relax.frontend.onnx import onnx_frontend
 
 from partdiff.catalog.requests import ModelRequest
 from partdiff.worker.journal import Journal
-from partdiff.worker.model_files.onnx_blame import Importer
+from partdiff.worker.model_files.onnx_blame import OnnxImporter
 from partdiff.worker.model_files.onnx_graphs import opset_of
 from partdiff.worker.model_files.onnx_import import import_onnx
 from partdiff.worker.model_files.onnx_stand_ins import STAND_IN, described, has_unknown_sizes
@@ -30,7 +30,9 @@ class _GraphImporter(onnx_frontend.ONNXGraphImporter):
 
 def load(request: ModelRequest, journal: Journal) -> Imported:
     known = {*onnx_frontend._get_convert_map(), "If"}
-    source, (module, tensors) = import_onnx(request, journal, Importer("relax", known, _convert))
+    source, (module, tensors) = import_onnx(
+        request, journal, OnnxImporter("relax", known, _convert)
+    )
     graph = source.model.graph
     results = [(Source(value.name, ""), tensors[value.name]) for value in graph.input]
     results += [

@@ -16,7 +16,7 @@ from tvm.relay.frontend import onnx as frontend
 from partdiff.catalog.requests import ModelRequest
 from partdiff.snapshot import ImporterFault
 from partdiff.worker.journal import Journal
-from partdiff.worker.model_files.onnx_blame import Importer
+from partdiff.worker.model_files.onnx_blame import OnnxImporter
 from partdiff.worker.model_files.onnx_import import import_onnx
 from partdiff.worker.model_files.onnx_stand_ins import STAND_IN, described
 from partdiff.worker.model_files.source import Source
@@ -51,7 +51,7 @@ def load(request: ModelRequest, journal: Journal) -> Imported:
 
     with _CONVERTERS.applied(converters):
         source, (module, params) = import_onnx(
-            request, journal, Importer("relay", stock(13), _convert)
+            request, journal, OnnxImporter("relay", stock(13), _convert)
         )
     if sampled:
         journal.importer_fault(ImporterFault(list(sampled), "GridSample", "refuses", *_GRID_SAMPLE))
