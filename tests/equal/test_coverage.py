@@ -38,6 +38,22 @@ def test_one_row_of_a_table(tmp_path):
     assert shown(result) == [("lookup", "they look up row 101")]
 
 
+def test_later_operators_do_not_dilute_one_element_of_a_table(tmp_path):
+    def embedding(table):
+        def body(g, ids):
+            y = g.Add(g.Gather(table, ids, name="lookup"), noise(8, 256))
+            return g.MatMul(g.LayerNormalization(y, noise(256), noise(256)), noise(256, 4))
+
+        return body
+
+    table = noise(300, 256)
+    other = changed(table, (200, 5), table[200, 5] * 1.0001)
+    result = verified(
+        tmp_path, embedding(table), embedding(other), inputs={"ids": ("int64", (1, 8))}
+    )
+    assert shown(result) == [("lookup", "they look up row 200")]
+
+
 def test_each_element_is_judged_by_its_own_size(tmp_path):
     def three_heads(is_changed):
         row = changed(noise(8, 4), 3, 1e-7 * (1 + is_changed))

@@ -44,6 +44,7 @@ def every_operator():
         *(getattr(relay, name)(x, (1, -1)) for name in ("sum", "mean", "max", "min")),
         *(getattr(relay, f"logical_{n}")(above, relay.logical_not(above)) for n in ("and", "or")),
         *(getattr(relay, name)(relay.log(x)) for name in ("isnan", "isinf", "isfinite")),
+        relay.take(x, c(ints(5, 0, 2)), 2),
         relay.power(positive, y),
         relay.where(above, x, y),
         relay.cast(x, "int32"),

@@ -5,8 +5,22 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
+from collections import deque
 from dataclasses import dataclass, replace
-from typing import Any, Callable, Dict, Hashable, List, NamedTuple, Optional, Sequence, Tuple
+from typing import (
+    Any,
+    Callable,
+    Deque,
+    Dict,
+    Hashable,
+    Iterable,
+    Iterator,
+    List,
+    NamedTuple,
+    Optional,
+    Sequence,
+    Tuple,
+)
 
 import numpy as np
 
@@ -25,6 +39,10 @@ from partdiff.worker.program import NotRunnableError, Program
 Runner = Callable[[Dict[Port, Any]], Any]
 """Computes a fragment's result from its inputs in some other way than by the import."""
 
+Witness = Tuple[Sequence[Port], Probe]
+"""A probe that showed a difference, with the left tensors that it was for."""
+
+_WITNESSES = 6
 _SAMPLE = 64
 _GLANCE = 1e-4
 _PLAIN_TO_SEE = 1e-3
@@ -69,6 +87,8 @@ class Checker:
         self.telling = Draw()
         """The draw that last told two fragments apart, and so may well do it again."""
         self._verdicts: Dict[Hashable, FragmentPair] = {}
+        self._witnesses: Deque[Witness] = deque(maxlen=_WITNESSES)
+        """A wider pair gets them too, or it would pass merely by missing a rare input."""
 
     def nodes(self, pair: FragmentPair) -> List[Node]:
         return spelling.nodes_of(self.left, pair.left) + spelling.nodes_of(self.right, pair.right)
@@ -87,7 +107,9 @@ class Checker:
         found = self._verdicts.get(key)
         if found is None:
             comparison = PairRun(self.left, self.right, pair, self.standard)
-            found = comparison.verdict()
+            found = comparison.verdict(self._witnesses)
+            if comparison.witness and not comparison.is_plain:
+                self._witnesses.append((pair.left.inputs, comparison.witness))
             self.telling = comparison.telling or self.telling
             if key is not None and found.status != "not-run":  # its reason names a node
                 self._verdicts[key] = found
@@ -102,6 +124,13 @@ class Checker:
         limits = [self._ranges.of(port) for port in pair.left.inputs]
         comparison = PairRun(self.left, self.right, pair, self.standard, limits=limits)
         return comparison.verdict().status == "different" and not comparison.is_plain
+
+    def has_changed_weights(self, pair: FragmentPair) -> bool:
+        """Whether a few weights differ among others that do not. Nothing can make up for that."""
+        if not self.standard.exact:
+            return False
+        probes = Probes(self.left, self.right, pair, exact=True)
+        return bool(probes.hidden_differences or probes.kernels.differing)
 
     def lookalikes(self, pair: FragmentPair) -> List[Tuple[Port, Port, layouts.Axes]]:
         """The tensors anywhere in the two fragments that roughly agree on one draw."""
@@ -185,14 +214,14 @@ class PairRun:
         """Whether the most ordinary input already shows a large difference."""
         self.witness: Optional[Probe] = None
 
-    def verdict(self) -> FragmentPair:
+    def verdict(self, earlier: Iterable[Witness] = ()) -> FragmentPair:
         """Its `witness` has a placeholder for the name of each input."""
         try:
-            return self._verdict()
+            return self._verdict(earlier)
         except NotRunnableError as error:
             return replace(self._pair, status="not-run", reason=str(error))
 
-    def _verdict(self) -> FragmentPair:
+    def _verdict(self, earlier: Iterable[Witness]) -> FragmentPair:
         if not any(self._runners):
             self._coverage = [
                 Coverage(program, fragment, swept, rows)
@@ -201,7 +230,7 @@ class PairRun:
                 )
             ]
         first, varied, worst, typical = None, False, 0.0, 0.0
-        for count, probe in enumerate(self._probes):
+        for count, probe in enumerate(self._all_probes(earlier)):
             outcome = self.run(probe, is_ordinary=not count)
             if outcome is None:
                 continue
@@ -227,6 +256,12 @@ class PairRun:
             cures_overflow=self._overflowed,
         )
 
+    def _all_probes(self, earlier: Iterable[Witness]) -> Iterator[Probe]:
+        own = iter(self._probes)
+        yield next(own)
+        yield from filter(None, (self._probes.replayed(*each) for each in earlier))
+        yield from own
+
     def _doubt(self, varied: bool) -> str:
         """Why agreement on all the probes is not yet equality."""
         if not varied:
@@ -234,10 +269,7 @@ class PairRun:
         for each in filter(None, self._coverage):
             if unreached := each.unreached():
                 return unreached
-        has_layer = any(ops.is_layer(n) for side in self._sides for n in spelling.nodes_of(*side))
-        # What follows a layer may hide a changed weight on all but a few inputs.
-        may_hide = self._standard.exact and has_layer and not self._probes.is_affine
-        if may_hide and (count := self._probes.kernels.differing):
+        if self._standard.exact and (count := self._probes.hidden_differences):
             return f"{count} of their weights differ, though no input showed it"
         return ""
 
@@ -263,13 +295,10 @@ class PairRun:
         """Whether both sides take an ordinary input, or zeros."""
         return any(self.run(probe) for probe in itertools.islice(self._probes, 2))
 
-    def feeds(self, probe: Probe) -> Tuple[Dict[Port, Any], Dict[Port, Any]]:
-        arrays = list(map(_limited, probe.arrays, self._limits)) if self._limits else probe.arrays
-        return fed(self._sides[0][0], self._sides[1][0], self._pair, arrays)
-
     def run(self, probe: Probe, is_ordinary: bool = False) -> Optional[Outcome]:
         """None if the models do not admit the probe."""
-        feeds = self.feeds(probe)
+        arrays = list(map(_limited, probe.arrays, self._limits)) if self._limits else probe.arrays
+        feeds = fed(self._sides[0][0], self._sides[1][0], self._pair, arrays)
         sides = [_SideRun(*self._sides[at], feeds[at], self._runners[at]) for at in (0, 1)]
         results = [side.result(each) for side, each in zip(sides, self._coverage)]
         ours, theirs = results

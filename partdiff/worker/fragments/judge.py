@@ -6,19 +6,22 @@ workaround or a numpy kernel misreads both files alike, the difference shows onl
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from dataclasses import dataclass, field
-from typing import Any, Dict, Hashable, List, Optional, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Dict, Hashable, List, Optional, Sequence, Set, Tuple
 
 import numpy as np
 
 from partdiff.snapshot.fragments import FragmentPair, Port
 from partdiff.worker.fragments import feeds, file_tensors, spans, whole
-from partdiff.worker.fragments.checker import PairRun, Runner, with_verdict
+from partdiff.worker.fragments.checker import PairRun, Runner, fed, with_verdict
 from partdiff.worker.fragments.coverage import InvalidInputError
+from partdiff.worker.fragments.probes import Probe
 from partdiff.worker.fragments.spans import FileSide, Span
 from partdiff.worker.fragments.sweep import Sweep
 from partdiff.worker.fragments.whole_files import WholeFiles
+from partdiff.worker.program import NotRunnableError
 from partdiff.worker.runtimes.client import Runtime, RuntimeRefusedError
 from partdiff.worker.runtimes.messages import Wanted
 
@@ -56,7 +59,7 @@ class Judge:
     ) -> None:
         """Raises RuntimeRefusedError if a runtime cannot run its file at all."""
         self._sweep, self._real = sweep, real
-        self._verdicts: Dict[Hashable, Optional[FragmentPair]] = {}
+        self._equal: Set[Hashable] = set()
         self._sides = []
         ordinary = whole.paired_feeds(sweep, feeds.DRAWS[0], real)
         for program, runtime, named, feed in zip(
@@ -98,48 +101,54 @@ class Judge:
         if span.is_identical:
             ruling.cleared += [pair for pair in inner if pair.status == "not-run"]
             return
-        found = self._verdict(span) if span.digests else None
+        found, witness = self._verdict(span) if span.digests else (None, None)
         if found is None:
             ruling.is_in_parts = False
         elif found.status == "different" and not different:
             ruling.differences.append(found)
-            ruling.misread = ruling.misread or not inner
-        elif (
-            found.status == "equal" and len(different) == 1 and self._is_misread(span, different[0])
-        ):
+            ruling.misread = ruling.misread or self._is_misread(span, witness)
+        elif found.status == "equal" and self._is_only_in_the_imports(span, different):
             ruling.cleared += different
             ruling.misread = True
 
-    def _verdict(self, span: Span) -> Optional[FragmentPair]:
-        """None if the runtimes cannot run the span alone. Each distinct span is run once."""
+    def _verdict(self, span: Span) -> Tuple[Optional[FragmentPair], Optional[Probe]]:
+        """None if the runtimes cannot run the span alone. Alike spans that agree are run once."""
         sweep, own = self._sweep, self._sweep.checker.key(span.pair)
-        key = own and (own, span.digests)
-        if key is None or key not in self._verdicts:
-            run = PairRun(
-                sweep.left, sweep.right, span.pair, sweep.standard, runners=self._runners(span)
-            )
-            self._verdicts[key] = run.verdict() if run.can_run() else None
-        found = self._verdicts[key]
-        return found and with_verdict(sweep.left, span.pair, found)
+        if own and (own, span.digests) in self._equal:
+            return replace(span.pair, status="equal"), None
+        run = PairRun(
+            sweep.left, sweep.right, span.pair, sweep.standard, runners=self._runners(span)
+        )
+        if not run.can_run():
+            return None, None
+        found = with_verdict(sweep.left, span.pair, run.verdict())
+        if found.status == "equal":
+            self._equal.add((own, span.digests))
+        return found, run.witness
 
-    def _is_misread(self, span: Span, pair: FragmentPair) -> bool:
-        """Whether the imports differ only since one is wrong, on the very input that parts them."""
-        sweep = self._sweep
-        if {*pair.left.inputs} != {*span.pair.left.inputs}:
+    def _is_only_in_the_imports(self, span: Span, different: List[FragmentPair]) -> bool:
+        """Whether the imports differ because one is wrong, on the very input that parts them."""
+        if not different or {*different[0].left.inputs} != {*span.pair.left.inputs}:
             return False  # the runtimes may never have got that input
-        imports = PairRun(sweep.left, sweep.right, span.pair, sweep.standard)
-        if imports.verdict().status != "different" or imports.witness is None:
+        imports = PairRun(self._sweep.left, self._sweep.right, span.pair, self._sweep.standard)
+        is_different = len(different) == 1 and imports.verdict().status == "different"
+        return is_different and self._is_misread(span, imports.witness)
+
+    def _is_misread(self, span: Span, probe: Optional[Probe]) -> bool:
+        """Whether either import disagrees with its own file on this input."""
+        if probe is None:
             return False
-        given = imports.feeds(imports.witness)
-        fragments = span.pair.left, span.pair.right
+        sweep, fragments = self._sweep, (span.pair.left, span.pair.right)
+        given = fed(sweep.left, sweep.right, span.pair, probe.arrays)
         for side, fragment, feed, runner in zip(self._sides, fragments, given, self._runners(span)):
             itself = FragmentPair(fragment, fragment, input_axes=((),) * len(fragment.inputs))
             run = PairRun(
                 side.program, side.program, itself, sweep.standard, runners=(None, runner)
             )
-            outcome = run.run(imports.witness._replace(arrays=[feed[p] for p in fragment.inputs]))
-            if outcome and not outcome.holds:
-                return True
+            with contextlib.suppress(NotRunnableError):
+                outcome = run.run(probe._replace(arrays=[feed[port] for port in fragment.inputs]))
+                if outcome and not outcome.holds:
+                    return True
         return False
 
     def _runners(self, span: Span) -> List[Runner]:

@@ -92,6 +92,24 @@ class Probes:
             words += probe.words.partition(_MANY)[2]
         return Probe(arrays, words, swept=probe.swept)
 
+    def replayed(self, ports: Sequence[Port], probe: Probe) -> Optional[Probe]:
+        """A probe of another pair, if this one reads all the tensors that it was for."""
+        own = self._pair.left.inputs
+        if not set(ports) <= set(own):
+            return None
+        given = dict(zip(ports, probe.arrays))
+        arrays = [given.get(*each) for each in zip(own, self.drawn(Draw()).arrays)]
+        return Probe(arrays, probe.words.format(*(f"{{{own.index(port)}}}" for port in ports)))
+
+    @functools.cached_property
+    def hidden_differences(self) -> int:
+        """How many weights differ, where the operators after them may hide that on most inputs."""
+        count = tables.count_changed(self._sides[0][0], self._sides[1][0], self._pair)
+        layers = sum(map(ops.is_layer, spelling.nodes_of(*self._sides[0])))
+        # One linear layer shows each weight that matters. Some meet nothing but padding.
+        is_direct = self.is_affine and layers == 1
+        return count + (self.kernels.differing if self._has_layer and not is_direct else 0)
+
     def _for_branches(self) -> Iterator[Probe]:
         starts = [self._starts(position) for position in range(len(self._kinds))]
         is_pointwise = all(start.is_whole for both in starts for start in both)

@@ -135,6 +135,9 @@ class Sweep:
                     context=opened,
                 )
                 return True
+            if pair.status == "different" and self.checker.has_changed_weights(pair):
+                self._record(pair, context=opened)
+                return True
             if pair.status == "different":
                 self._subtly_different.append(pair)
             elif pair.is_uncovered and not opened:

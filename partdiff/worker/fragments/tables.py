@@ -88,6 +88,33 @@ class KernelComparison:
             self.aims.append(Aim(kernel.position, np.append(sizes, 0)[kernel.channels]))
 
 
+def count_changed(left: Program, right: Program, pair: FragmentPair) -> int:
+    """The elements that differ in biases, scales and tables which are otherwise the same."""
+
+    def constants(program: Program, fragment: Fragment) -> List[Any]:
+        arrays = [each.values for each in weights_of(program, fragment) if not each.is_kernel]
+        tables = [each.ravel() for each in _tables(program, fragment).values()]
+        return arrays + [each for each in tables if each.dtype.kind != "f"]
+
+    count, others = 0, constants(right, pair.right)
+    for ours in constants(left, pair.left):
+        alike = (each for each in others if each.size == ours.size and each.dtype == ours.dtype)
+        fewest = min((_count_unequal(ours, each) for each in alike), default=0)
+        count += fewest if fewest < ours.size / 2 else 0  # else it was folded, or rearranged
+    return count
+
+
+def _count_unequal(ours: Any, theirs: Any) -> int:
+    at = np.flatnonzero(ours != theirs)
+    if ours.dtype.kind != "f" or not at.size:
+        return int(at.size)
+    sizes, step = np.abs(ours[at]), 16 * float(np.finfo(ours.dtype).eps)
+    # A bias into which a batch norm was folded is a difference of larger numbers.
+    allowed = step * sizes + np.minimum(step * _largest(ours), 0.002 * sizes)
+    with np.errstate(invalid="ignore"):
+        return int(np.count_nonzero(np.abs(ours[at] - theirs[at]) > allowed))
+
+
 def rows_to_visit(left: Program, right: Program, pair: FragmentPair) -> List[Dict[int, Set[int]]]:
     """For each side and each of its lookups in a constant table, the rows that may differ."""
     sides = [_tables(left, pair.left), _tables(right, pair.right)]
@@ -96,11 +123,12 @@ def rows_to_visit(left: Program, right: Program, pair: FragmentPair) -> List[Dic
         return [{node: set(range(len(table))) for node, table in side.items()} for side in sides]
     found: List[Dict[int, Set[int]]] = [{}, {}]
     for (ours, a), (theirs, b) in zip(sides[0].items(), sides[1].items()):
+        changed = np.flatnonzero((a != b).any(axis=1))
         with np.errstate(all="ignore"):
-            a, b = a.astype(np.float64), b.astype(np.float64)
-            errors = np.where(a == b, 0, np.abs(a - b) / np.maximum(np.abs(a), np.abs(b)))
+            x, y = a[changed].astype(np.float64), b[changed].astype(np.float64)
+            errors = np.where(x == y, 0, np.abs(x - y) / np.maximum(np.abs(x), np.abs(y)))
         by_row = np.nan_to_num(errors, nan=1).max(axis=1, initial=0)
-        differing = [int(row) for row in np.argsort(-by_row) if by_row[row]]
+        differing = changed[np.argsort(-by_row)].tolist()
         # A table that differs throughout was scaled or reordered, and any one row may be wrong.
         rows = differing if len(differing) > len(a) / 2 else differing[:_MOST_ROWS]
         found[0][ours] = found[1][theirs] = set(rows)
@@ -226,4 +254,4 @@ def _median(rows: Any) -> Any:
 
 
 def _largest(array: Any) -> float:
-    return float(np.abs(array.astype(np.float64)).max(initial=0)) or 1.0
+    return max(float(array.max(initial=0)), -float(array.min(initial=0))) or 1.0

@@ -57,6 +57,13 @@ def _strided_slice(node: Node, data: Any, *given: Any) -> Any:
     return data[tuple(window)]
 
 
+@kernel("take", "axis batch_dims mode")
+def _take(node: Node, data: Any, indices: Any) -> Any:
+    """Each mode treats an index outside the table in its own way, so those are left to TVM."""
+    require(not node.attrs.get("batch_dims") and indices.min(initial=0) >= 0)
+    return np.take(data, indices, node.attrs["axis"])
+
+
 @kernel("pad", "pad_width pad_mode pad_value")
 def _pad(node: Node, data: Any, *value: Any) -> Any:
     require(node.attrs["pad_mode"] == "constant")
