@@ -1,4 +1,4 @@
-"""What the parent and the workers share: backends, rewrites, requests and events."""
+"""What the parent and the workers share: engines, backends, rewrites, requests and events."""
 
 from __future__ import annotations
 
@@ -55,10 +55,12 @@ def is_unlisted(engine: str, backend: str) -> bool:
 
 
 def is_rules(backend: str) -> bool:
+    """Whether it names a rules file."""
     return backend.lower().endswith(".toml")
 
 
 def is_function(backend: str) -> bool:
+    """Whether a backend or a step names a user's function, as FILE.py:name or module:name."""
     return ":" in backend and not is_rules(backend) and not backend.startswith("replace=")
 
 
@@ -77,6 +79,7 @@ def register_rewrite(
 
 
 def split_step(step: str) -> Tuple[str, str]:
+    """The name and the argument of a step such as "convert-layout=NHWC"."""
     name, _, argument = step.partition("=")
     return name, argument
 
@@ -88,18 +91,25 @@ def steps_against(
     stop = verdict.stopped_at if verdict else None
     nodes = [node] if stop is None else [graph.nodes[stop], node]
     known = rewrites(engine).values()
-    return _steps((r, r.applies(Obstacle(graph, n, verdict))) for n in nodes for r in known)
+    steps: List[Remedy] = []
+    for each in nodes:
+        for rewrite in known:
+            steps += _steps(rewrite, rewrite.applies(Obstacle(graph, each, verdict)))
+    return list(dict.fromkeys(steps))
 
 
 def steps_after_failure(engine: str, graph: Graph) -> List[Remedy]:
-    return _steps((each, each.after_failure(graph)) for each in rewrites(engine).values())
-
-
-def _steps(answers: Iterable[Tuple[Rewrite, object]]) -> List[Remedy]:
-    steps = (
-        rewrite.step(each if isinstance(each, str) else "")
-        for rewrite, answer in answers
-        for each in (answer if isinstance(answer, list) else [answer])
-        if each
-    )
+    """The rewrites worth trying when the pipeline has failed on this graph."""
+    steps: List[Remedy] = []
+    for rewrite in rewrites(engine).values():
+        steps += _steps(rewrite, rewrite.after_failure(graph))
     return list(dict.fromkeys(steps))
+
+
+def _steps(rewrite: Rewrite, answer: object) -> List[Remedy]:
+    """The rewrite's own answer is a truth value, an argument, or a list of arguments."""
+    if not answer:
+        return []
+    if isinstance(answer, list):
+        return [rewrite.step(argument) for argument in answer if argument]
+    return [rewrite.step(answer if isinstance(answer, str) else "")]

@@ -13,7 +13,9 @@ _TRUTH = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no"
 
 
 @dataclass(frozen=True)
-class Option:
+class BackendOption:
+    """What `--option NAME=VALUE` sets."""
+
     name: str
     default: Union[str, int, bool]
     help: str
@@ -54,7 +56,16 @@ class Option:
     def set_to(self, value: Union[str, int, bool]) -> SetOption:
         return SetOption(self.name, str(value).lower() if isinstance(value, bool) else str(value))
 
+    def concerns(self, node: Node) -> bool:
+        """Whether another value could change what becomes of this operator."""
+        if self.lenient_for:
+            return node.op == self.lenient_for
+        if self.lenient is None:
+            return bool(node.attempts)
+        return any(verdict.outcome in ("refused", "accepted") for verdict in node.attempts)
+
     def decided(self, verdict: RuleVerdict) -> bool:
+        """Whether this option had a say in the verdict."""
         if verdict.aspect is Aspect.DTYPE and verdict.observed == self.admits_dtype:
             return True
         return bool(self.tested_as) and self.tested_as in verdict.condition
@@ -65,9 +76,11 @@ class Option:
 
 @dataclass(frozen=True)
 class Backend:
+    """A pipeline that `--backend NAME` runs."""
+
     name: str
     summary: str
-    options: Tuple[Option, ...] = ()
+    options: Tuple[BackendOption, ...] = ()
     call: str = ""
     """The line of Python by which a user runs this pipeline, without its options."""
     needs_options: bool = False
@@ -96,12 +109,7 @@ class Backend:
         found: List[Remedy] = []
         for option in self.options:
             value = option.default if option.lenient is None else option.lenient
-            concerned = [
-                node
-                for node in blamed
-                if option.lenient_for in ("", node.op) and (node.attempts or option.lenient_for)
-                if option.lenient is None or option.lenient_for or _is_checked(node)
-            ]
+            concerned = any(map(option.concerns, blamed))
             if concerned and option.decides and settings.options.get(option.name) != value:
                 found.append(option.set_to(value))
         return found
@@ -113,7 +121,3 @@ class Backend:
             for option in self.options
             if option.decided(verdict)
         ]
-
-
-def _is_checked(node: Node) -> bool:
-    return any(verdict.outcome in ("refused", "accepted") for verdict in node.attempts)

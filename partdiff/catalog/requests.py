@@ -1,6 +1,6 @@
 """What the parent asks of a worker: one message on each line.
 
-A worker is three nested processes. The first imports TVM. On `Open` it forks a second, which
+A worker is three nested processes. The first loads the engine. On `Open` it forks a second, which
 imports one model and answers until `Close`. That one forks a third for each `PipelineRequest` or
 `Task`, so no pipeline sees what another did to the module or to TVM's global state. Each of these
 comes with a channel of its own for the answer, so several can run at once.
@@ -14,10 +14,15 @@ from __future__ import annotations
 import abc
 import typing
 from dataclasses import dataclass, field
-from typing import Any, Dict, Generic, List, Protocol, Sequence, Type, TypeVar
+from typing import TYPE_CHECKING, Any, Dict, Generic, List, Protocol, Sequence, Type, TypeVar
 
 from partdiff.catalog.events import Message
 from partdiff.snapshot import Settings
+
+if TYPE_CHECKING:
+    from partdiff.catalog.submodels import Cutter
+    from partdiff.worker.program import Program
+    from partdiff.worker.writing import Writer
 
 R = TypeVar("R")
 
@@ -45,7 +50,7 @@ class ModelRequest:
     stored_import: str = ""
     """A file in which the imported module may be kept for later processes; empty for none."""
     unimported: bool = False
-    """Import nothing yet. Only the requests of `pieces` can follow."""
+    """Import nothing yet. Only the requests of `submodels` can follow."""
 
 
 @dataclass
@@ -78,19 +83,19 @@ class PipelineRequest(Request):
 
 
 class TaskModel(Protocol):
-    """What tasks may ask of either engine's open model."""
+    """What tasks may ask of an open model in a worker."""
 
-    def program(self, steps: Sequence[str] = ()) -> Any:
-        """A `worker.program.Program`: as imported, or after `--before` steps with a batch of 1."""
+    def program(self, steps: Sequence[str] = ()) -> Program:
+        """The model in a form that can be run: as imported, or after steps with a batch of 1."""
 
-    def writer(self) -> Any:
-        """A `worker.writing.Writer`."""
-
-    def other_program(self, request: ModelRequest, steps: Sequence[str] = ()) -> Any:
+    def other_program(self, request: ModelRequest, steps: Sequence[str] = ()) -> Program:
         """The same of another model, which is imported into this process."""
 
-    def cutter(self) -> Any:
-        """One of those in `worker.pieces`."""
+    def writer(self) -> Writer:
+        """What `fix` needs of the model to write a script or a file."""
+
+    def cutter(self) -> Cutter:
+        """What cuts submodels out of it."""
 
 
 class Task(Request, Generic[R], abc.ABC):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Callable, List
+from typing import Any, Callable, List, Sequence
 
 from partdiff.catalog.rewrite import Obstacle, Rewrite
-from partdiff.snapshot import INPUT, Aspect, Graph, ops
+from partdiff.snapshot import INPUT, Aspect, Graph, Node, ops
 
 _LAYOUTS = ("NCHW", "NHWC")
 
@@ -25,6 +25,8 @@ BIND_PARAMS = Rewrite(bind_params, "bind the weights as constants", _reads_varia
 
 
 def pinning(function: Callable[..., Any]) -> Rewrite:
+    """Declares an engine's `pin-batch`."""
+
     def symbolic(graph: Graph) -> bool:
         return any(None in node.type.shape for node in graph.nodes if node.op == INPUT)
 
@@ -39,6 +41,8 @@ def pinning(function: Callable[..., Any]) -> Rewrite:
 
 
 def converting(function: Callable[..., Any], *after: Rewrite) -> Rewrite:
+    """Declares an engine's `convert-layout`."""
+
     def describe(argument: str) -> str:
         words = ("convert the layout to", "with kernels in", "and transposed ones in")
         return " ".join(" ".join(pair) for pair in zip(words, argument.split(",")))
@@ -72,8 +76,10 @@ def transposing(function: Callable[..., Any], converted: List[str], after: Rewri
 
 
 def for_rank(layout: str, op: str) -> str:
-    space = "W" if "1d" in op else "DHW" if "3d" in op else "HW"
-    return layout.replace("HW", space)
+    """A layout for images, as the one for sequences or volumes if the operator takes those."""
+    if "1d" in op:
+        return layout.replace("HW", "W")
+    return layout.replace("HW", "DHW") if "3d" in op else layout
 
 
 def _planar(layout: str) -> str:
@@ -82,33 +88,45 @@ def _planar(layout: str) -> str:
 
 
 def _data_layout(obstacle: Obstacle) -> str:
+    """The layout that a check asked for, if it refused the operator's."""
     if not obstacle.verdict or not obstacle.refused(Aspect.LAYOUT):
         return ""
     return next((c for c in map(_planar, obstacle.verdict.choices) if c in _LAYOUTS), "")
 
 
 def _wanted_layout(obstacle: Obstacle) -> str:
+    """The argument of `convert-layout` that could remove the obstacle, or else nothing."""
     graph, node, verdict = obstacle
-    layout = _planar(node.layout)
-    if verdict and obstacle.refused(Aspect.KERNEL_LAYOUT) and layout in _LAYOUTS:
-        choices = [c for c in map(_planar, verdict.choices) if re.fullmatch("[OIHW]{4}", c)]
-        if not choices:
-            return ""
-        # The other kind of convolution keeps its kernels, unless it asks for others itself.
-        kernels = {
-            ops.family(each): _planar(each.attrs["kernel_layout"])
-            for each in graph.nodes
-            if "kernel_layout" in each.attrs and _planar(each.layout) == layout
-        }
-        for each in graph.nodes if len(kernels) > 1 else ():
-            for tried in each.attempts:
-                if tried.aspect is Aspect.KERNEL_LAYOUT and tried.choices:
-                    kernels[ops.family(each)] = _planar(tried.choices[0])
-        kernels[ops.family(node)] = choices[0]
-        wanted = [k for _, k in sorted(kernels.items()) if re.fullmatch("[OIHW]{4}", k)]
-        return ",".join([layout, *dict.fromkeys(wanted)][:3])
+    if verdict and obstacle.refused(Aspect.KERNEL_LAYOUT) and _planar(node.layout) in _LAYOUTS:
+        return _with_kernel_layouts(graph, node, verdict.choices)
     if node.op == "layout_transform":  # a pipeline converted all but the layer below
         readers = (each for each in graph.nodes if node.id in each.producers)
         if any(ops.family(reader) == "deconv" for reader in readers):
-            return {"NHWC": "NHWC", "NCHW": "NCHW"}.get(node.attrs["src_layout"], "")
+            source = node.attrs["src_layout"]
+            return source if source in _LAYOUTS else ""
     return _data_layout(obstacle)
+
+
+def _with_kernel_layouts(graph: Graph, layer: Node, allowed: Sequence[str]) -> str:
+    """Such as "NHWC,OHWI", for a layer whose kernel must have one of the allowed layouts."""
+    layout = _planar(layer.layout)
+    choices = [each for each in map(_planar, allowed) if _is_kernel_layout(each)]
+    if not choices:
+        return ""
+    # The other kind of convolution keeps its kernels, unless it asks for others itself.
+    kernels = {}
+    for node in graph.nodes:
+        if "kernel_layout" in node.attrs and _planar(node.layout) == layout:
+            kernels[ops.family(node)] = _planar(node.attrs["kernel_layout"])
+    if len(kernels) > 1:
+        for node in graph.nodes:
+            for tried in node.attempts:
+                if tried.aspect is Aspect.KERNEL_LAYOUT and tried.choices:
+                    kernels[ops.family(node)] = _planar(tried.choices[0])
+    kernels[ops.family(layer)] = choices[0]
+    wanted = [kernels[family] for family in sorted(kernels) if _is_kernel_layout(kernels[family])]
+    return ",".join([layout, *dict.fromkeys(wanted)][:3])
+
+
+def _is_kernel_layout(layout: str) -> bool:
+    return bool(re.fullmatch("[OIHW]{4}", layout))

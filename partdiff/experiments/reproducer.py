@@ -12,7 +12,7 @@ from pathlib import Path
 from partdiff import catalog
 from partdiff.catalog.codegen.interface import ModelToLoad
 from partdiff.catalog.codegen.script import Script
-from partdiff.catalog.pieces import PieceFile
+from partdiff.catalog.submodels import SubmodelFile
 from partdiff.config import Config
 from partdiff.experiments.symptoms import Outcome
 from partdiff.runner.interpreter import find_interpreter
@@ -29,7 +29,7 @@ def own_files(settings: Settings, config: Config) -> list[str]:
     return [source for source in dict.fromkeys(sources) if source.endswith(".py")]
 
 
-def script(file: PieceFile, settings: Settings, prepare: str, config: Config) -> str:
+def script(file: SubmodelFile, settings: Settings, prepare: str, config: Config) -> str:
     """`prepare` is empty if the run ended before its steps."""
     steps = settings.before if prepare else []
     source = Script(
@@ -65,7 +65,7 @@ def on_stock_tvm(files: dict[str, bytes], settings: Settings, config: Config) ->
     return (errors[-1][:600] if errors else f"status {done.returncode}") if done.returncode else ""
 
 
-def text(file: PieceFile, settings: Settings, ran: Outcome, shows: str, stock: str) -> str:
+def text(file: SubmodelFile, settings: Settings, ran: Outcome, shows: str, stock: str) -> str:
     versions, faults = ({}, []) if isinstance(ran, str) else (ran.versions, ran.importer_faults)
     operators = ", ".join(f"{n} {op}" for op, n in Counter(file.operators).items())
     lines = [

@@ -8,8 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from partdiff.catalog.pieces import ListNodes, Piece, PieceFile, PiecePipeline, WritePiece
 from partdiff.catalog.requests import Task
+from partdiff.catalog.submodels import (
+    ListNodes,
+    Submodel,
+    SubmodelFile,
+    SubmodelPipeline,
+    WriteSubmodel,
+)
 from partdiff.errors import PartdiffError
 from partdiff.experiments.bisection import BudgetSpentError, Smallest, smallest
 from partdiff.experiments.models import Runnable
@@ -26,9 +32,11 @@ def unimported(model: Runnable) -> Iterator[Runnable]:
         yield replace(model, session=session)
 
 
-def outcome(model: Runnable, submodel: Piece, seconds: float | None = None) -> Outcome:
+def outcome(model: Runnable, submodel: Submodel, seconds: float | None = None) -> Outcome:
     try:
-        got = model.session.snapshot(PiecePipeline(**vars(model.pipeline), piece=submodel), seconds)
+        got = model.session.snapshot(
+            SubmodelPipeline(**vars(model.pipeline), submodel=submodel), seconds
+        )
     except PartdiffError as error:
         return str(error).partition(": ")[2] if str(error).startswith("/dev/fd/") else str(error)
     # A Relay module meets no importer. These would be the whole model's, with its names.
@@ -42,14 +50,14 @@ class Submodels:
         nodes = imported.nodes if imported and model.session.model.format == "onnx" else []
         self._types = {name: node.outputs for node in nodes for name in node.names}
 
-    def submodel(self, nodes: Sequence[int], *, anonymous: bool = False) -> Piece:
-        return Piece(list(nodes), anonymous, self._types)
+    def submodel(self, nodes: Sequence[int], *, anonymous: bool = False) -> Submodel:
+        return Submodel(list(nodes), anonymous, self._types)
 
     def named(self, nodes: Sequence[int]) -> list[str]:
         return list(dict.fromkeys(name for node in nodes for name in self.names[node]))
 
-    def file(self, submodel: Piece) -> PieceFile:
-        return self._ask(WritePiece(submodel))
+    def file(self, submodel: Submodel) -> SubmodelFile:
+        return self._ask(WriteSubmodel(submodel))
 
     def smallest(
         self, symptom: Symptom, seconds: float, progress: Callable[[str], None] = lambda _: None

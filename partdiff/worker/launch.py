@@ -36,6 +36,7 @@ def die_with_parent(lifeline: int, *others: int) -> None:
 
 
 def main() -> None:
+    """The server runs in a thread, since only a new thread can be given a larger stack."""
     engine = sys.argv[1]
     requests, events, lifeline = map(int, sys.argv[2:])
     die_with_parent(lifeline, requests, events)

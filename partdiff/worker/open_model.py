@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from partdiff.catalog.pieces import PiecePipeline
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
+from partdiff.catalog.submodels import Cutter, SubmodelPipeline
 from partdiff.catalog.writing import SLIM
 from partdiff.snapshot import Graph
 from partdiff.worker.fragments.tasks import NumericTasks
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files import slimming
-from partdiff.worker.pieces import as_request, onnx_cutter
 from partdiff.worker.second_model import Aside
+from partdiff.worker.submodels import as_request, cutter_for_onnx
 
 
 class OpenModel(NumericTasks):
@@ -26,15 +26,15 @@ class OpenModel(NumericTasks):
 
     def partition(self, request: PipelineRequest, journal: Journal) -> None:
         """Run the pipeline and fill in the Snapshot."""
-        if isinstance(request, PiecePipeline):
-            piece = self.cutter().cut(request.piece)
-            self._open(as_request(piece, self._request, journal), journal)
+        if isinstance(request, SubmodelPipeline):
+            submodel = self.cutter().cut(request.submodel)
+            self._open(as_request(submodel, self._request, journal), journal)
         if SLIM in request.settings.before and not self._request.slim:
             self._open(replace(self._request, slim=True, stored_import=""), journal)
         self._partition(request, journal)
 
-    def cutter(self) -> Any:
-        return onnx_cutter(self._request, self._journal, self.engine.title)
+    def cutter(self) -> Cutter:
+        return cutter_for_onnx(self._request, self._journal, self.engine.title)
 
     def _open(self, request: ModelRequest, journal: Journal) -> None:
         self._request, imported = request, self._import(request, journal)

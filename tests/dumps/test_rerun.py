@@ -14,7 +14,7 @@ import partdiff
 from partdiff.errors import PartdiffError
 from partdiff.experiments.original_layout import in_original_layout
 from partdiff.snapshot import ops
-from partdiff.worker.relay.importers.rebuilt import Builder
+from partdiff.worker.relay.importers.rebuilt import ModuleRebuilder
 
 X = relay.var("x", shape=(1, 4, 6, 6))
 
@@ -26,7 +26,7 @@ def structure(module):
 @settings(max_examples=15)
 @given(networks())
 def test_a_rebuilt_network_has_the_same_graph(module):
-    assert structure(Builder(0).module(live_graph(module))) == structure(module)
+    assert structure(ModuleRebuilder(0).module(live_graph(module))) == structure(module)
 
 
 def test_quantised_operators_are_rebuilt():
@@ -37,7 +37,7 @@ def test_quantised_operators_are_rebuilt():
     y = relay.qnn.conv2d(y, kernel, zero, zero, scale, scale, (1, 1), 4)
     y = relay.qnn.requantize(y, scale, zero, scale, zero, out_dtype="uint8")
     module = typed(relay.qnn.dequantize(relay.qnn.add(y, y, *[scale, zero] * 3), scale, zero))
-    assert structure(Builder(0).module(live_graph(module))) == structure(module)
+    assert structure(ModuleRebuilder(0).module(live_graph(module))) == structure(module)
 
 
 def converted(module, layouts):
@@ -54,14 +54,14 @@ def test_layout_changes_are_undone(more):
     module = typed(relay.nn.batch_flatten(y * relay.mean(y, [2, 3], keepdims=True)))
     graph = live_graph(converted(module, {"nn.conv2d": ["NHWC", "default"], **more}))
     assert any(node.op == "layout_transform" for node in graph.nodes)
-    assert structure(Builder(0).module(in_original_layout(graph))) == structure(module)
+    assert structure(ModuleRebuilder(0).module(in_original_layout(graph))) == structure(module)
 
 
 @settings(max_examples=15)
 @given(networks())
 def test_undoing_keeps_the_layers_and_the_results(module):
     graph = live_graph(converted(module, {"nn.conv2d": ["NHWC", "default"]}))
-    rebuilt = live_graph(Builder(0).module(in_original_layout(graph)))
+    rebuilt = live_graph(ModuleRebuilder(0).module(in_original_layout(graph)))
     assert [each.type for each in rebuilt.outputs] == [each.type for each in graph.outputs]
     assert sum(map(ops.macs, rebuilt.nodes)) == sum(map(ops.macs, graph.nodes))
 

@@ -144,7 +144,7 @@ def test_a_relay_module_cannot_stand_for_a_fault_of_the_importer(tmp_path):
         partdiff.reduce(MNIST_TF, tmp_path, backend=toy(), finding="importer-fault")
 
 
-def test_no_piece_comes_from_the_cache_once_a_backend_reads_other_data(tmp_path):
+def test_no_submodel_comes_from_the_cache_once_a_backend_reads_other_data(tmp_path):
     model, backend, data = (tmp_path / name for name in ("model.onnx", "picky.py", "fails_on"))
     names = {node.op_type: node.name for node in save(network()[0], model).graph.node}
     backend.write_text(

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from partdiff import catalog
 from partdiff.analysis.results import Fix, FixStatus
 from partdiff.analysis.wording.english import listing
-from partdiff.catalog.backend import Option
+from partdiff.catalog.backend import BackendOption
 from partdiff.catalog.codegen.script import snippet
 from partdiff.catalog.replacement.step import order
 from partdiff.snapshot import Level, Remedy, SetOption, Settings, Snapshot, Step
@@ -83,7 +83,7 @@ class Changes:
         phrases = list(dict.fromkeys(phrases))  # replacements for several shapes read alike
         return listing(phrases, most=len(phrases))
 
-    def _set(self, change: Change) -> list[tuple[Option, str]]:
+    def _set(self, change: Change) -> list[tuple[BackendOption, str]]:
         return [
             (self._options[r.name], r.value) for r in sorted(change) if isinstance(r, SetOption)
         ]

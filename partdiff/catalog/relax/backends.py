@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from partdiff.catalog.backend import Backend, Option
+from partdiff.catalog.backend import Backend, BackendOption
 
 MODULES = {
     "tensorrt": "tvm.relax.backend.contrib.tensorrt",
@@ -17,10 +17,10 @@ MODULES = {
 }
 """The module that registers the patterns of each prefix when it is imported."""
 
-_BIND = Option("bind_constants", False, "keep constants inside the regions")
+_BIND = BackendOption("bind_constants", False, "keep constants inside the regions")
 
 
-def _stock(name: str, summary: str, *options: Option) -> Backend:
+def _stock(name: str, summary: str, *options: BackendOption) -> Backend:
     return Backend(name, summary, options, f"partition_for_{name}(mod)")
 
 
@@ -30,14 +30,14 @@ BACKENDS = (
     _stock(
         "nnapi",
         "Android NNAPI",
-        Option("feature_level", 0, "the device's level; 0 for any", decides=False),
+        BackendOption("feature_level", 0, "the device's level; 0 for any", decides=False),
     ),
     _stock("cudnn", "NVIDIA cuDNN"),
     _stock("cublas", "NVIDIA cuBLAS", _BIND),
     _stock(
         "cutlass",
         "NVIDIA CUTLASS",
-        Option("use_flash_mqa", True, "recognise multi-query attention"),
+        BackendOption("use_flash_mqa", True, "recognise multi-query attention"),
     ),
     _stock("hipblas", "AMD hipBLAS"),
     Backend("clml", "Qualcomm OpenCL ML", (), "OpenCLMLOffLoad()(mod)"),
@@ -45,10 +45,10 @@ BACKENDS = (
         "patterns",
         "the registered patterns whose names start with a prefix",
         (
-            Option(
+            BackendOption(
                 "prefix", "", "such as example_npu, or one that a --plugin registers", decides=False
             ),
-            Option("merge", True, "join neighbouring matches with MergeCompositeFunctions"),
+            BackendOption("merge", True, "join neighbouring matches with MergeCompositeFunctions"),
             _BIND,
         ),
         "MergeCompositeFunctions()(FuseOpsByPattern(patterns, bind_constants=False)(mod))",

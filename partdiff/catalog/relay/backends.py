@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from partdiff.catalog.backend import Backend, Option
+from partdiff.catalog.backend import Backend, BackendOption
 
 OLDEST_PYXIR, NEWEST_PYXIR = "0.3.1", "0.3.5"
 DEFAULT_DPU = "DPUCZDX8G-zcu104"
@@ -11,7 +11,7 @@ DPUS = (
     *(f"DPUCAHX8H-{card}" for card in ("u50", "u280", "u50lv", "u50lv_dwc", "u55c_dwc")),
     *("DPUCAHX8L", "DPUCVDX8G", "DPUCVDX8H", "DPUCVDX8H-dwc", "DPUCADF8H"),
 )
-PYXIR = Option(
+PYXIR = BackendOption(
     "pyxir",
     OLDEST_PYXIR,
     "the release to model when PyXIR is absent",
@@ -19,12 +19,12 @@ PYXIR = Option(
     action="install PyXIR {}",
     decides=False,
 )
-_BIND = Option(
+_BIND = BackendOption(
     "bind_params", True, "hand the weights to the pipeline, which binds them", decides=False
 )
 
 
-def _stock(name: str, summary: str, *options: Option) -> Backend:
+def _stock(name: str, summary: str, *options: BackendOption) -> Backend:
     return Backend(name, summary, (*options, _BIND), f"partition_for_{name}(mod, params)")
 
 
@@ -32,33 +32,37 @@ BACKENDS = (
     Backend(
         "vitis_ai",
         "AMD Vitis AI DPUs, through PyXIR or a model of it",
-        (Option("dpu", DEFAULT_DPU, "the DPU target", choices=DPUS, decides=False), PYXIR),
+        (BackendOption("dpu", DEFAULT_DPU, "the DPU target", choices=DPUS, decides=False), PYXIR),
         "partition_for_vitis_ai(mod, params, dpu=dpu)",
     ),
     _stock(
         "tensorrt",
         "NVIDIA TensorRT",
-        Option("version", "8.6.1", "the target's tensorrt_version", pattern=r"\d+\.\d+\.\d+"),
-        Option(
+        BackendOption(
+            "version", "8.6.1", "the target's tensorrt_version", pattern=r"\d+\.\d+\.\d+"
+        ),
+        BackendOption(
             "implicit_batch",
             True,
             "the target's use_implicit_batch",
             tested_as="get_tensorrt_use_implicit_batch_mode",
             lenient=False,
         ),
-        Option(
+        BackendOption(
             "remove_no_mac_subgraphs",
             False,
             "the target's remove_no_mac_subgraphs",
             tested_as="compute_intensive",
             prunes=True,
         ),
-        Option("fp16", False, "the target's use_fp16", admits_dtype="float16", decides=False),
+        BackendOption(
+            "fp16", False, "the target's use_fp16", admits_dtype="float16", decides=False
+        ),
     ),
     _stock(
         "arm_compute_lib",
         "Arm Compute Library",
-        Option(
+        BackendOption(
             "disabled_ops",
             "concatenate",
             "operators to leave on the host, with commas",
@@ -74,14 +78,14 @@ BACKENDS = (
     _stock(
         "mrvl",
         "Marvell MLIP",
-        Option("mattr", "", "options for Marvell's compiler", decides=False),
-        Option("num_tiles", 0, "tiles to use; 0 leaves TVM's default", decides=False),
+        BackendOption("mattr", "", "options for Marvell's compiler", decides=False),
+        BackendOption("num_tiles", 0, "tiles to use; 0 leaves TVM's default", decides=False),
     ),
     Backend(
         "dnnl",
         "Intel oneDNN, from TVM's pattern table",
         (
-            Option(
+            BackendOption(
                 "prune",
                 True,
                 "return regions without heavy compute to the host",

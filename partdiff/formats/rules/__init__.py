@@ -30,7 +30,7 @@ def load_rules(path: Path) -> Data:
         except PartdiffError:
             rules = validate(Rules, file, Reading(lists_doubts=True))
     except PartdiffError as error:
-        raise PartdiffError("\n  ".join([f"{path}: mend these rules:", *error.args])) from None
+        raise PartdiffError("\n  ".join([f"{path}: fix these rules:", *error.args])) from None
     steps = [{"key": key, "step": step} for key, step in _keyed("passes", file.get("passes", []))]
     if layouts := ",".join(filter(None, (rules.layout, rules.kernel_layout))):
         steps.append({"key": "layout", "step": f"convert-layout={layouts}"})

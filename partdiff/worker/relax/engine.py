@@ -30,35 +30,35 @@ from partdiff.worker.prepare import prepared, prepared_on_record
 from partdiff.worker.program import Program
 from partdiff.worker.relax import backends
 from partdiff.worker.relax.importers import import_model
-from partdiff.worker.relax.importers.imported import Imported
-from partdiff.worker.relax.observer import Observer
+from partdiff.worker.relax.importers.imported import ImportedRelax
+from partdiff.worker.relax.observer import RelaxObserver
 from partdiff.worker.relax.program import program_of
 from partdiff.worker.relax.reader import RelaxReader
-from partdiff.worker.relax.timeline import Timeline, census
+from partdiff.worker.relax.timeline import RelaxTimeline, census
 from partdiff.worker.second_model import Aside
 from partdiff.worker.writing import Writer
 
 VERSIONS = {"tvm": str(tvm.__version__)}
 
 
-class Model(OpenModel):
+class RelaxModel(OpenModel):
     """Relax's importers make the weights constants, so `params` is always empty."""
 
     engine = ENGINE
 
     def __init__(self, request: ModelRequest, journal: Journal) -> None:
-        self._observer = Observer()
+        self._observer = RelaxObserver()
         self._observer.install()
-        self._timeline = Timeline(self._observer)
+        self._timeline = RelaxTimeline(self._observer)
         self._timeline.install()
         for plugin in request.plugins:
             user_code.load_module(plugin)
         super().__init__(request, journal)
 
-    def _import(self, request: ModelRequest, journal: Journal) -> Imported:
+    def _import(self, request: ModelRequest, journal: Journal) -> ImportedRelax:
         return import_model(request, journal)
 
-    def _hold(self, imported: Imported) -> Graph:
+    def _hold(self, imported: ImportedRelax) -> Graph:
         self._module = imported.module
         self._reader = RelaxReader(imported.module, imported.sources())
         return self._reader.imported.graph
@@ -116,3 +116,6 @@ def _same(left: Any, right: Any) -> bool:
 
 def _placement(reading: GraphReading) -> Set[Tuple[int, bool]]:
     return {(site.key, site.place.region is None) for site in reading.sites}
+
+
+Model = RelaxModel

@@ -13,13 +13,13 @@ from partdiff.worker.checks.assumptions import Assumptions
 from partdiff.worker.checks.verdicts import Verdicts
 from partdiff.worker.patches import Patch
 from partdiff.worker.relax.call_sites import CALL_TIR, RelaxWalk, leaves
-from partdiff.worker.relax.pattern_shapes import PatternShapes
+from partdiff.worker.relax.pattern_shapes import RelaxPatternShapes
 from partdiff.worker.relax.values import address
 
 _FUSE = Patch("tvm.relax.transform._ffi_api:FuseOpsByPattern", "listen to the checks of patterns")
 
 
-class Observer:
+class RelaxObserver:
     def __init__(self) -> None:
         self.fusing: Optional[RelaxWalk] = None
         """The module as the running FuseOpsByPattern found it."""
@@ -40,7 +40,7 @@ class Observer:
         """Explain each host node of the graph that the patterns saw."""
         if self.fusing is None:
             return
-        shapes = PatternShapes()
+        shapes = RelaxPatternShapes()
         patterns = [(name, shapes.of_root(pattern)) for name, pattern in self._patterns]
         self._verdicts.sees_every_rule = not shapes.open_ended
         self.assumptions.mark(reading.graph, reading.keys)

@@ -15,7 +15,7 @@ _CONSTRAINTS = (dpl.AttrPattern, dpl.TypePattern, dpl.DataTypePattern, dpl.Shape
 _TAKE_TUPLES = ("relax.concat", "relax.stack", "relax.einsum", "relax.call_tir")
 
 
-class PatternShapes:
+class RelaxPatternShapes:
     def __init__(self) -> None:
         self.open_ended = False
         """Whether some pattern accepts operators that it does not name."""

@@ -20,10 +20,10 @@ _TARGET = {"kind": "llvm", "opt-level": 1}
 
 
 def program_of(module: Any, reading: GraphReading, stock: bool) -> Program:
-    return Program(reading.graph, _Compiler(module, reading), stock)
+    return Program(reading.graph, _RelaxCompiler(module, reading), stock)
 
 
-class _Compiler:
+class _RelaxCompiler:
     def __init__(self, module: Any, reading: GraphReading) -> None:
         self._module, self._sites, self._outputs = module, reading.sites, reading.outputs
 

@@ -9,7 +9,7 @@ from partdiff.snapshot import INPUT, Graph, Node, Operand, Tensor, ops
 from partdiff.worker.call_sites import CONSTANT, CallSite, GraphReading, Output, post_order
 from partdiff.worker.fingerprint import fingerprint
 from partdiff.worker.relax.call_sites import RelaxKeys, RelaxWalk
-from partdiff.worker.relax.importers.imported import Source
+from partdiff.worker.relax.importers.imported import FileNode
 from partdiff.worker.relax.values import address, plain, tensor_of, tensor_type
 
 _KEEP_WEIGHTS = ("relax.astype", "relax.dequantize", "relax.multiply")
@@ -18,17 +18,17 @@ _KEEP_WEIGHTS = ("relax.astype", "relax.dequantize", "relax.multiply")
 class RelaxReader:
     """Reads the imported module at once, and takes later modules' names from it."""
 
-    def __init__(self, imported: Any, sources: Mapping[int, Source]) -> None:
+    def __init__(self, imported: Any, sources: Mapping[int, FileNode]) -> None:
         self.keys = RelaxKeys()
         self._computes: Dict[str, str] = {}
         walk = self.walk(imported)
         for site in walk.calls():
             if "kernel" in site.attrs:
-                source = sources.get(address(site.expr), Source("", ""))
+                source = sources.get(address(site.expr), FileNode("", ""))
                 self._computes[site.attrs["kernel"]] = _operator(site.attrs["kernel"], source.op)
         self.imported = self._reading(walk)
         for node, site in zip(self.imported.graph.nodes, self.imported.sites):
-            unnamed = Source(str(site.expr.name) if site.op == INPUT else "", "")
+            unnamed = FileNode(str(site.expr.name) if site.op == INPUT else "", "")
             name, node.source_op = sources.get(address(site.expr), unnamed)
             node.names = [name] if name else []
 

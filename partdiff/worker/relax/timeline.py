@@ -13,17 +13,17 @@ from partdiff.worker.journal import Journal
 from partdiff.worker.pass_hooks import PassHooks
 from partdiff.worker.patches import Patch
 from partdiff.worker.relax.call_sites import RelaxWalk
-from partdiff.worker.relax.observer import Observer
+from partdiff.worker.relax.observer import RelaxObserver
 from partdiff.worker.relax.reader import RelaxReader
 
 _FUSE, _MERGE = "FuseOpsByPattern", "MergeCompositeFunctions"
 _CONVERT = Patch("tvm.relax.transform._ffi_api:ConvertLayout", "learn which layouts it asks for")
 
 
-class Timeline(PassHooks):
+class RelaxTimeline(PassHooks):
     """For each open pass, `_running` has its name, the pass if planned, and the records before."""
 
-    def __init__(self, observer: Observer) -> None:
+    def __init__(self, observer: RelaxObserver) -> None:
         super().__init__(relax.transform, _CONVERT)
         self.fused: Optional[Any] = None
         """The module as the last pass that draws regions left it."""

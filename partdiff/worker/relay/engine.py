@@ -24,6 +24,7 @@ except ImportError:
 from partdiff.catalog.events import Judged
 from partdiff.catalog.relay.declaration import ENGINE
 from partdiff.catalog.requests import ModelRequest, PipelineRequest
+from partdiff.catalog.submodels import Cutter
 from partdiff.snapshot import Graph
 from partdiff.worker import user_code
 from partdiff.worker.journal import Journal
@@ -32,14 +33,14 @@ from partdiff.worker.prepare import prepared, prepared_on_record
 from partdiff.worker.program import Program
 from partdiff.worker.relay import backends, speedups
 from partdiff.worker.relay.importers import import_model
-from partdiff.worker.relay.importers.imported import Imported
-from partdiff.worker.relay.observer import Observer
+from partdiff.worker.relay.importers.imported import ImportedRelay
+from partdiff.worker.relay.observer import RelayObserver
 from partdiff.worker.relay.program import program_of
 from partdiff.worker.relay.reader import RelayReader
 from partdiff.worker.relay.seeded_weights import SeededWeights
 from partdiff.worker.relay.speedups import stored_import
 from partdiff.worker.relay.submodels import RelayCutter
-from partdiff.worker.relay.timeline import Timeline, shallow_copy
+from partdiff.worker.relay.timeline import RelayTimeline, shallow_copy
 from partdiff.worker.relay.values import tensors
 from partdiff.worker.second_model import Aside
 from partdiff.worker.writing import Writer
@@ -56,7 +57,7 @@ _FUSION_PATTERNS = {
 }
 
 
-class Model(SeededWeights):
+class RelayModel(SeededWeights):
     engine = ENGINE
 
     def __init__(self, request: ModelRequest, journal: Journal) -> None:
@@ -65,13 +66,13 @@ class Model(SeededWeights):
         self._stock_ops = set(map(str, tvm.ir.Op.list_op_names()))
         if not request.stock:
             speedups.install(journal)
-        self._observer = Observer()
+        self._observer = RelayObserver()
         self._observer.install()
-        self._timeline = Timeline(self._observer)
+        self._timeline = RelayTimeline(self._observer)
         self._timeline.install()
         super().__init__(request, journal)
 
-    def _import(self, request: ModelRequest, journal: Journal) -> Imported:
+    def _import(self, request: ModelRequest, journal: Journal) -> ImportedRelay:
         for plugin in request.plugins:
             user_code.load_module(plugin)
         with self._timeline.inferring_less():
@@ -79,7 +80,7 @@ class Model(SeededWeights):
                 lambda: speedups.run_importer(import_model, request, journal), request, journal
             )
 
-    def _hold(self, imported: Imported) -> Graph:
+    def _hold(self, imported: ImportedRelay) -> Graph:
         self._module, self._params = imported.module, imported.params
         self._observer.reader = RelayReader(imported.params, imported.source_ops)
         return self._observer.read(_typed(self._module)).graph
@@ -110,7 +111,7 @@ class Model(SeededWeights):
     def writer(self) -> Writer:
         return Writer("relay", self._request, self._module, self._params, self._import)
 
-    def cutter(self) -> Any:
+    def cutter(self) -> Cutter:
         if self._request.format == "onnx":
             return super().cutter()
         return RelayCutter(self._request.path, _typed(self._module), self._params)
@@ -166,3 +167,6 @@ def _typed(module: Any) -> Any:
 def _text(module: Any) -> str:
     """mrvl writes the current folder into the module, and a snapshot must not depend on that."""
     return re.sub(r'working_dir="(?:[^"\\]|\\.)*"', 'working_dir="."', module.astext(False))
+
+
+Model = RelayModel

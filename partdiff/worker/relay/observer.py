@@ -18,7 +18,7 @@ from partdiff.worker.checks.verdicts import Verdicts
 from partdiff.worker.patches import Patch
 from partdiff.worker.relay import speedups
 from partdiff.worker.relay.call_sites import RelayWalk, leaves
-from partdiff.worker.relay.pattern_shapes import PatternShapes
+from partdiff.worker.relay.pattern_shapes import RelayPatternShapes
 from partdiff.worker.relay.reader import RelayReader
 
 _MERGE = Patch("tvm.relay.transform._ffi_api:MergeComposite", "listen to the checks of patterns")
@@ -26,7 +26,7 @@ _ANNOTATE = Patch("tvm.relay.transform._ffi_api:AnnotateTarget", "learn which ta
 _PARTITION = Patch("tvm.relay.dataflow_pattern:ffi.partition", "listen to a lone pattern's check")
 
 
-class Observer:
+class RelayObserver:
     def __init__(self) -> None:
         self.reader = RelayReader({}, {})
         self.assumptions = Assumptions()
@@ -113,7 +113,7 @@ class Observer:
 
     def attach(self, reading: GraphReading, outlined: Optional[Any]) -> None:
         """Explain each host node of the judged graph, and each node of a pruned region."""
-        shapes = PatternShapes()
+        shapes = RelayPatternShapes()
         patterns = [(name, shapes.of(pattern)) for name, pattern in self._patterns]
         if shapes.open_ended:
             self._verdicts.sees_every_rule = False

@@ -15,7 +15,7 @@ from partdiff.worker.relay.values import address, items
 _CONSTRAINTS = (dfp.AttrPattern, dfp.TypePattern, dfp.DataTypePattern, dfp.ShapePattern)
 
 
-class PatternShapes:
+class RelayPatternShapes:
     def __init__(self) -> None:
         self.open_ended = False
         """Whether some pattern accepts operators that it does not name."""

@@ -28,10 +28,10 @@ def program_of(module: Any, params: Mapping[str, Any], reader: RelayReader, stoc
     """The module is typed."""
     logging.getLogger("strategy").setLevel(logging.ERROR)  # "not optimized for this platform"
     reading = reader.read(module)
-    return Program(reading.graph, _Compiler(module, reading, params), stock)
+    return Program(reading.graph, _RelayCompiler(module, reading, params), stock)
 
 
-class _Compiler:
+class _RelayCompiler:
     def __init__(self, module: Any, reading: GraphReading, params: Any) -> None:
         self._module = module
         self._sites, self._outputs, self._params = reading.sites, reading.outputs, params

@@ -1,4 +1,4 @@
-"""Cuts an imported Relay module. A piece is stored as the Python API stores a live module."""
+"""Cuts an imported Relay module. A submodel is stored as the Python API stores a live module."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from typing import Any, Dict, List, Set
 import tvm
 from tvm import relay
 
-from partdiff.catalog.pieces import Piece, PieceFile
+from partdiff.catalog.submodels import Submodel, SubmodelFile
 from partdiff.errors import PartdiffError
-from partdiff.worker.pieces.weights import Scrambler
 from partdiff.worker.relay.speedups.dataflow import UnknownError, operands
 from partdiff.worker.relay.values import span_names
+from partdiff.worker.submodels.weights import Scrambler
 
 
 class RelayCutter:
@@ -28,7 +28,7 @@ class RelayCutter:
                 parts = operands(expr)
             except UnknownError:
                 raise PartdiffError(
-                    f"{path}: it has loops, branches or functions, and cannot be cut into pieces. "
+                    f"{path}: it has loops, branches or functions, and cannot be cut apart. "
                     "Choose a part without them with --shape and --output-node."
                 ) from None
             is_input = isinstance(expr, relay.Var) and expr.name_hint not in params
@@ -43,8 +43,8 @@ class RelayCutter:
     def names(self) -> List[List[str]]:
         return [span_names(call.span) for call in self._calls]
 
-    def cut(self, piece: Piece) -> PieceFile:
-        chosen = [self._calls[position] for position in piece.nodes]
+    def cut(self, submodel: Submodel) -> SubmodelFile:
+        chosen = [self._calls[position] for position in submodel.nodes]
         inside, scramble = set(chosen), Scrambler()
         weights: Dict[str, Any] = {}
         variables: List[Any] = []
@@ -58,7 +58,7 @@ class RelayCutter:
             return variables[-1]
 
         def constant(expr: Any, data: Any) -> Any:
-            if piece.anonymous:
+            if submodel.anonymous:
                 data = tvm.nd.array(scramble(data.numpy(), self._readers.get(expr, ())))
             return relay.Constant(data)
 
@@ -77,7 +77,7 @@ class RelayCutter:
                 return made
             read.update(operands(expr))
             parts = list(map(copy, operands(expr)))
-            span = None if piece.anonymous else expr.span
+            span = None if submodel.anonymous else expr.span
             if isinstance(expr, relay.Call):
                 operators.append(_operator(expr))
                 return relay.Call(expr.op, parts, expr.attrs, span=span)
@@ -95,7 +95,7 @@ class RelayCutter:
         body = relay.Tuple(ends) if ends[1:] else ends[0]
         module = tvm.IRModule.from_expr(relay.Function(variables, body))
         text = tvm.ir.save_json(tvm.runtime.convert([module, weights]))
-        return PieceFile(
+        return SubmodelFile(
             "module", base64.b64encode(text.encode()).decode(), operators, scramble.kept
         )
 

@@ -16,7 +16,7 @@ from partdiff.worker.pass_hooks import PassHooks
 from partdiff.worker.patches import Patch
 from partdiff.worker.relay import speedups
 from partdiff.worker.relay.call_sites import ANNOTATIONS
-from partdiff.worker.relay.observer import Observer
+from partdiff.worker.relay.observer import RelayObserver
 from partdiff.worker.relay.speedups.inference import INFER, Inferences
 
 _PARTS_OF_PARTITION_GRAPH = (
@@ -28,8 +28,8 @@ _KEEP_OPERATORS = ("InferType", "AnnotateTarget", "MergeCompilerRegions")
 _CONVERT = Patch("tvm.relay.transform._ffi_api:ConvertLayout", "learn which layouts it asks for")
 
 
-class Timeline(PassHooks):
-    def __init__(self, observer: Observer) -> None:
+class RelayTimeline(PassHooks):
+    def __init__(self, observer: RelayObserver) -> None:
         super().__init__(relay.transform, _CONVERT)
         self.annotated: Optional[Any] = None
         self.outlined: Optional[Any] = None

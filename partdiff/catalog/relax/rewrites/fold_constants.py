@@ -17,7 +17,7 @@ def fold_constants(mod: tvm.IRModule) -> tvm.IRModule:
 REWRITE = Rewrite(
     fold_constants,
     "fold constants",
-    # An importer's kernel is mended by a rewrite of its own.
+    # An importer's kernel is restored by a rewrite of its own.
     lambda obstacle: "computes" not in obstacle.node.attrs and bool(obstacle.unfolded()),
     before=(fold_weights.REWRITE,),
 )

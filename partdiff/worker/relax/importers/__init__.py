@@ -9,7 +9,7 @@ from partdiff.errors import PartdiffError
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files import slimming
 from partdiff.worker.model_files.source import mention_unknown_sizes
-from partdiff.worker.relax.importers.imported import Imported
+from partdiff.worker.relax.importers.imported import ImportedRelax
 
 _MODULES = {
     "onnx": "onnx_model",
@@ -20,7 +20,7 @@ _MODULES = {
 }
 
 
-def import_model(request: ModelRequest, journal: Journal) -> Imported:
+def import_model(request: ModelRequest, journal: Journal) -> ImportedRelax:
     if request.format not in _MODULES:
         raise PartdiffError(
             f"{request.path}: the Relax engine reads ONNX, TFLite and TensorFlow models, "

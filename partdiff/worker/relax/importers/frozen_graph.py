@@ -20,7 +20,7 @@ from partdiff.snapshot.codec import encode
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files.tflite_import import Handover
 from partdiff.worker.relax.importers import tflite_model
-from partdiff.worker.relax.importers.imported import Imported, Source
+from partdiff.worker.relax.importers.imported import FileNode, ImportedRelax
 
 _START = (
     f"import sys; sys.path[0] = {str(Path(__file__).parents[2])!r}; "
@@ -29,7 +29,7 @@ _START = (
 )
 
 
-def load(request: ModelRequest, journal: Journal) -> Imported:
+def load(request: ModelRequest, journal: Journal) -> ImportedRelax:
     with _as_tflite(request, journal) as (importer, nodes):
 
         def own_name(tensor: str) -> str:
@@ -92,7 +92,7 @@ def _convert(request: ModelRequest, journal: Journal, model: IO[bytes]) -> Dict[
     raise RuntimeError(f"the TFLite converter ended with status {done.returncode}")
 
 
-def _fused(tensors: List[str], nodes: Dict[str, Any]) -> Dict[str, List[Source]]:
+def _fused(tensors: List[str], nodes: Dict[str, Any]) -> Dict[str, List[FileNode]]:
     """The TensorFlow nodes behind each TFLite operator, the last first.
 
     The converter joins names with semicolons, but only the first can be trusted: the rest omit
@@ -100,10 +100,10 @@ def _fused(tensors: List[str], nodes: Dict[str, Any]) -> Dict[str, List[Source]]
     """
     ends = {tensor: tensor.partition(";")[0] for tensor in tensors}
     taken = set(ends.values())
-    chains: Dict[str, List[Source]] = {}
+    chains: Dict[str, List[FileNode]] = {}
     for tensor, name in ends.items():
         chain = chains[tensor] = []
         while name in nodes and not (chain and name in taken):
             own_name, op, name = nodes[name]
-            chain.append(Source(own_name, "" if op == "Placeholder" else op))
+            chain.append(FileNode(own_name, "" if op == "Placeholder" else op))
     return chains

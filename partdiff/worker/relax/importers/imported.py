@@ -11,7 +11,7 @@ from partdiff.snapshot import ops
 from partdiff.worker.relax.values import address, tensor_type
 
 
-class Source(NamedTuple):
+class FileNode(NamedTuple):
     """A node of the user's file."""
 
     name: str
@@ -19,21 +19,21 @@ class Source(NamedTuple):
 
 
 @dataclass
-class Imported:
+class ImportedRelax:
     module: Any
-    results: List[Tuple[Source, Any]]
+    results: List[Tuple[FileNode, Any]]
     """The expression that each input and node became, in the order of their conversion."""
-    fused: Dict[str, List[Source]] = field(default_factory=dict)
+    fused: Dict[str, List[FileNode]] = field(default_factory=dict)
     """After a conversion, the nodes of the user's file behind each name in `results`."""
 
-    def sources(self) -> Dict[int, Source]:
+    def sources(self) -> Dict[int, FileNode]:
         """The source of each call and input, by its address. Relax's importers set no spans.
 
         A node owns the calls above its result that no earlier node owns.
         """
         values = relax.analysis.get_var2val(self.module["main"])
         definitions = {address(variable): value for variable, value in values.items()}
-        owners: Dict[int, Source] = {}
+        owners: Dict[int, FileNode] = {}
         for source, result in self.results:
             pending = [result]
             while pending:
@@ -54,14 +54,14 @@ class Imported:
             if kind.ndim < 0 or tensor_type(kind).shape.count(None) > symbolic
         ]
 
-    def _original(self, source: Source, expr: Any) -> Source:
+    def _original(self, source: FileNode, expr: Any) -> FileNode:
         """Of nodes that were fused, the one whose operator is named like this call's."""
         if source.name not in self.fused:
             return source
         chain = self.fused[source.name]
         op = ops.bare(getattr(expr.op, "name", "")) if isinstance(expr, relax.Call) else ""
         alike = [each for each in chain if op in each.op.lower()]
-        return (alike or chain or [Source("", "")])[0]
+        return (alike or chain or [FileNode("", "")])[0]
 
 
 def _parts(expr: Any) -> List[Any]:

@@ -14,7 +14,7 @@ from partdiff.worker.model_files.onnx_import import import_onnx
 from partdiff.worker.model_files.onnx_stand_ins import STAND_IN, described, has_unknown_sizes
 from partdiff.worker.model_files.source import agree, mention_mismatches, mention_unknown_sizes
 from partdiff.worker.relax.importers import opaque
-from partdiff.worker.relax.importers.imported import Imported, Source
+from partdiff.worker.relax.importers.imported import FileNode, ImportedRelax
 from partdiff.worker.relax.values import tensor_type
 
 
@@ -28,15 +28,15 @@ class _GraphImporter(onnx_frontend.ONNXGraphImporter):
         return opaque.stand_in(self.bb, list(inputs), described(attrs)[1])
 
 
-def load(request: ModelRequest, journal: Journal) -> Imported:
+def load(request: ModelRequest, journal: Journal) -> ImportedRelax:
     known = {*onnx_frontend._get_convert_map(), "If"}
     source, (module, tensors) = import_onnx(
         request, journal, OnnxImporter("relax", known, _convert)
     )
     graph = source.model.graph
-    results = [(Source(value.name, ""), tensors[value.name]) for value in graph.input]
+    results = [(FileNode(value.name, ""), tensors[value.name]) for value in graph.input]
     results += [
-        (Source(node.name, source.ops.get(node.name, node.op_type)), tensors.get(name))
+        (FileNode(node.name, source.ops.get(node.name, node.op_type)), tensors.get(name))
         for node in graph.node
         for name in node.output
     ]
@@ -47,7 +47,7 @@ def load(request: ModelRequest, journal: Journal) -> Imported:
             mismatches.append((name, list(found.shape), own))
     mention_mismatches(mismatches, journal)
     mention_unknown_sizes([node.name for node in graph.node if has_unknown_sizes(node)], journal)
-    return Imported(module, results)
+    return ImportedRelax(module, results)
 
 
 def _convert(model: Any, _: Any) -> Tuple[Any, Dict[str, Any]]:

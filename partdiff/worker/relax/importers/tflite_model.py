@@ -13,7 +13,7 @@ from partdiff.worker.journal import Journal
 from partdiff.worker.model_files.source import Shape
 from partdiff.worker.model_files.tflite_import import Handover, TfliteImport
 from partdiff.worker.relax.importers import opaque
-from partdiff.worker.relax.importers.imported import Imported, Source
+from partdiff.worker.relax.importers.imported import FileNode, ImportedRelax
 from partdiff.worker.relax.values import tensor_type
 
 
@@ -52,13 +52,13 @@ def handover(request: ModelRequest, journal: Journal) -> Handover:
     return RelaxImport(request, journal).handover
 
 
-def load(request: ModelRequest, journal: Journal) -> Imported:
+def load(request: ModelRequest, journal: Journal) -> ImportedRelax:
     return converted(RelaxImport(request, journal))
 
 
-def converted(importer: RelaxImport, own_name: Callable[[str], str] = str) -> Imported:
+def converted(importer: RelaxImport, own_name: Callable[[str], str] = str) -> ImportedRelax:
     module, source = importer.run(own_name), importer.file.source
-    sources = {name: Source(node, source.ops[node]) for name, node in importer.nodes().items()}
-    sources.update((name, Source(name, "")) for name in source.inputs)
+    sources = {name: FileNode(node, source.ops[node]) for name, node in importer.nodes().items()}
+    sources.update((name, FileNode(name, "")) for name in source.inputs)
     results = [(sources[n], expr) for n, expr in importer.expressions.items() if n in sources]
-    return Imported(module, results)
+    return ImportedRelax(module, results)

@@ -7,7 +7,7 @@ import importlib
 from partdiff.catalog.requests import ModelRequest
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files import slimming
-from partdiff.worker.relay.importers.imported import Imported
+from partdiff.worker.relay.importers.imported import ImportedRelay
 
 _MODULES = {
     "onnx": "onnx_model",
@@ -20,6 +20,6 @@ _MODULES = {
 }
 
 
-def import_model(request: ModelRequest, journal: Journal) -> Imported:
+def import_model(request: ModelRequest, journal: Journal) -> ImportedRelay:
     importer = importlib.import_module(f"{__name__}.{_MODULES[request.format]}")
     return slimming.imported(importer.load, request, journal)

@@ -17,7 +17,7 @@ from partdiff.worker.model_files.source import (
     mention_unknown_sizes,
 )
 from partdiff.worker.patches import Patch
-from partdiff.worker.relay.importers.imported import Imported
+from partdiff.worker.relay.importers.imported import ImportedRelay
 from partdiff.worker.relay.values import span_names, tensors
 
 _SET_SPAN = {
@@ -42,7 +42,7 @@ def users_names(frontend: Any, renamed: Mapping[str, str]) -> ContextManager[Non
     return patch.applied(lambda sym, span: stock(sym, renamed.get(span, span)))
 
 
-def checked(module: Any, params: Dict[str, Any], source: Source, journal: Journal) -> Imported:
+def checked(module: Any, params: Dict[str, Any], source: Source, journal: Journal) -> ImportedRelay:
     """Tell the user of each shape that is not the source's own, or is unknown."""
     typed = module
     if module["main"]._checked_type_ is None:
@@ -53,7 +53,7 @@ def checked(module: Any, params: Dict[str, Any], source: Source, journal: Journa
     symbolic = any(None in shape for shape in source.inputs.values())
     unknown = [name for name in found if any(s.count(None) > symbolic for s in found[name][-1:])]
     mention_unknown_sizes(unknown, journal)
-    return Imported(module, params, source.ops)
+    return ImportedRelay(module, params, source.ops)
 
 
 def _shapes(main: Any, source: Source) -> Dict[str, List[Shape]]:

@@ -29,7 +29,7 @@ from partdiff.worker.model_files.tf_types import Types
 from partdiff.worker.patches import Patch
 from partdiff.worker.relay.importers import opaque, tf_converters, tf_stand_ins
 from partdiff.worker.relay.importers.checked import checked, relay_shapes, users_names
-from partdiff.worker.relay.importers.imported import Imported
+from partdiff.worker.relay.importers.imported import ImportedRelay
 from partdiff.worker.relay.importers.tf_patches import patched
 
 _CONVERTERS = Patch(
@@ -38,7 +38,7 @@ _CONVERTERS = Patch(
 )
 
 
-class Handover(NamedTuple):
+class GraphDefHandover(NamedTuple):
     """All that TVM's `from_tensorflow` is given. The graph names the dtypes."""
 
     graph: Any
@@ -48,16 +48,16 @@ class Handover(NamedTuple):
     """Those that the graph needs. `tf_patches.patched` puts each in the importer's table."""
 
 
-def load(request: ModelRequest, journal: Journal) -> Imported:
+def load(request: ModelRequest, journal: Journal) -> ImportedRelay:
     return _Import(request, journal).run()
 
 
-def handover(request: ModelRequest, journal: Journal) -> Handover:
+def handover(request: ModelRequest, journal: Journal) -> GraphDefHandover:
     """Only an import shows which patches are needed, so this makes one."""
     importer = _Import(request, journal)
     importer.run()
     source = importer.source
-    return Handover(source.model, source.inputs, source.outputs, importer.used_patches())
+    return GraphDefHandover(source.model, source.inputs, source.outputs, importer.used_patches())
 
 
 def accepted_operators() -> Set[str]:
@@ -87,7 +87,7 @@ class _Import:
         }
         return {op: each for op, each in used.items() if each}
 
-    def run(self) -> Imported:
+    def run(self) -> ImportedRelay:
         source, journal = self.source, self._journal
         flow = [node for node in source.model.node if node.op in tf_control_flow.OPS]
         converted = self._attempt() if all(map(_is_as_tensorflow_1_wrote_it, flow)) else None

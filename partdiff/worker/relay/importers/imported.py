@@ -7,7 +7,7 @@ from typing import Any, Dict
 
 
 @dataclass
-class Imported:
+class ImportedRelay:
     module: Any
     params: Dict[str, Any]
     source_ops: Dict[str, str]

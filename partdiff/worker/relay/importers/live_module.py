@@ -8,9 +8,9 @@ import tvm
 
 from partdiff.catalog.requests import ModelRequest
 from partdiff.worker.journal import Journal
-from partdiff.worker.relay.importers.imported import Imported
+from partdiff.worker.relay.importers.imported import ImportedRelay
 
 
-def load(request: ModelRequest, journal: Journal) -> Imported:
+def load(request: ModelRequest, journal: Journal) -> ImportedRelay:
     module, params = tvm.ir.load_json(Path(request.path).read_text("utf-8"))
-    return Imported(module, {str(name): weight.data for name, weight in params.items()}, {})
+    return ImportedRelay(module, {str(name): weight.data for name, weight in params.items()}, {})

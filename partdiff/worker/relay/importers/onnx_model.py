@@ -23,7 +23,7 @@ from partdiff.worker.model_files.source import Source
 from partdiff.worker.patches import AddedModule, Patch
 from partdiff.worker.relay.importers import opaque
 from partdiff.worker.relay.importers.checked import checked, relay_shapes
-from partdiff.worker.relay.importers.imported import Imported
+from partdiff.worker.relay.importers.imported import ImportedRelay
 
 _MAPPING = AddedModule("onnx.mapping", "give TVM a table of types that onnx no longer has")
 _CONVERTERS = Patch(
@@ -36,7 +36,7 @@ _GRID_SAMPLE = (
 )
 
 
-def load(request: ModelRequest, journal: Journal) -> Imported:
+def load(request: ModelRequest, journal: Journal) -> ImportedRelay:
     if restore_mapping():
         journal.applied("stand-in for onnx.mapping")
     stock = _CONVERTERS.current()

@@ -15,23 +15,23 @@ from partdiff.catalog.replacement.tensors import call_operator
 from partdiff.catalog.requests import ModelRequest
 from partdiff.snapshot import INPUT, Graph, Node, Operand, Tensor, ops, storage
 from partdiff.worker.journal import Journal
-from partdiff.worker.relay.importers.imported import Imported
+from partdiff.worker.relay.importers.imported import ImportedRelay
 from partdiff.worker.relay.seeded_weights import UNKNOWN_SCALAR
 
 _JOINS = ("concatenate", "stack", "adv_index", "einsum", "meshgrid")
 
 
-def load(request: ModelRequest, journal: Journal) -> Imported:
+def load(request: ModelRequest, journal: Journal) -> ImportedRelay:
     data = Path(request.path).read_bytes()
     graph = storage.loads(data, request.path).partitioned
     assert graph is not None
-    builder = Builder(zlib.crc32(data))
+    builder = ModuleRebuilder(zlib.crc32(data))
     module = builder.module(graph)
     sources = {name: node.source_op for node in graph.nodes for name in node.names}
-    return Imported(module, builder.params, sources)
+    return ImportedRelay(module, builder.params, sources)
 
 
-class Builder:
+class ModuleRebuilder:
     def __init__(self, seed: int) -> None:
         self.params: Dict[str, Any] = {}
         self._results: List[Any] = []

@@ -15,7 +15,7 @@ from partdiff.worker.model_files.source import Shape
 from partdiff.worker.model_files.tflite_import import Handover, TfliteImport
 from partdiff.worker.relay.importers import opaque
 from partdiff.worker.relay.importers.checked import checked, users_names
-from partdiff.worker.relay.importers.imported import Imported
+from partdiff.worker.relay.importers.imported import ImportedRelay
 from partdiff.worker.relay.values import tensors
 
 
@@ -52,7 +52,7 @@ def handover(request: ModelRequest, journal: Journal) -> Handover:
     return RelayImport(request, journal).handover
 
 
-def load(request: ModelRequest, journal: Journal) -> Imported:
+def load(request: ModelRequest, journal: Journal) -> ImportedRelay:
     importer = RelayImport(request, journal)
     with users_names(frontend, importer.nodes()):
         module, params = importer.run()

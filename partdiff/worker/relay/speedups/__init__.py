@@ -8,7 +8,7 @@ import tvm
 
 from partdiff.catalog.requests import ModelRequest
 from partdiff.worker.journal import Journal
-from partdiff.worker.relay.importers.imported import Imported
+from partdiff.worker.relay.importers.imported import ImportedRelay
 
 TESTED_WITH = "0.19.0"
 
@@ -50,8 +50,10 @@ def merge_composite(stock: Any, partition: Any) -> Any:
 
 
 def run_importer(
-    importer: Callable[[ModelRequest, Journal], Imported], request: ModelRequest, journal: Journal
-) -> Imported:
+    importer: Callable[[ModelRequest, Journal], ImportedRelay],
+    request: ModelRequest,
+    journal: Journal,
+) -> ImportedRelay:
     if not _installed:
         return importer(request, journal)
     from partdiff.worker.relay.speedups import importer_queries

@@ -21,7 +21,7 @@ from tvm import relay
 from partdiff.catalog.events import Event
 from partdiff.catalog.requests import ModelRequest
 from partdiff.worker.journal import Journal
-from partdiff.worker.relay.importers.imported import Imported
+from partdiff.worker.relay.importers.imported import ImportedRelay
 from partdiff.worker.relay.speedups import TESTED_WITH, dataflow, kernels
 from partdiff.worker.relay.values import view
 
@@ -29,8 +29,8 @@ _DTYPES = ("bool", "float16", *kernels.FLOATS, *kernels.INTEGERS)
 
 
 def import_once(
-    importer: Callable[[], Imported], request: ModelRequest, journal: Journal
-) -> Imported:
+    importer: Callable[[], ImportedRelay], request: ModelRequest, journal: Journal
+) -> ImportedRelay:
     """The importer's result: from the file that the request offers for it, if that holds one."""
     path = "" if request.stock or tvm.__version__ != TESTED_WITH else request.stored_import
     imported = load(path, journal)
@@ -41,7 +41,7 @@ def import_once(
     return imported
 
 
-def save(path: str, imported: Imported, said: List[Event]) -> None:
+def save(path: str, imported: ImportedRelay, said: List[Event]) -> None:
     """A module with control flow or unusual types is not kept, nor one that cannot be written."""
     if not path:
         return
@@ -74,7 +74,7 @@ def save(path: str, imported: Imported, said: List[Event]) -> None:
             draft.unlink(missing_ok=True)
 
 
-def load(path: str, journal: Journal) -> Optional[Imported]:
+def load(path: str, journal: Journal) -> Optional[ImportedRelay]:
     """None if there is no such file or it is damaged. Repeats what the import told the journal."""
     if not path:
         return None
@@ -92,7 +92,7 @@ def load(path: str, journal: Journal) -> Optional[Imported]:
         hollow = tvm.ir.load_json(head["module"])
         module = _with_arrays(hollow, lambda number: arrays[int(number.numpy())])
         params = {name: arrays[number] for name, number in head["params"].items()}
-        imported = Imported(module=module, params=params, **head["rest"])
+        imported = ImportedRelay(module=module, params=params, **head["rest"])
     except Exception:  # damage can show as any error before the checksum is reached
         return None
     for message in head["said"]:
@@ -100,7 +100,7 @@ def load(path: str, journal: Journal) -> Optional[Imported]:
     return imported
 
 
-def _rest(imported: Imported) -> Dict[str, Any]:
+def _rest(imported: ImportedRelay) -> Dict[str, Any]:
     names = {field.name for field in dataclasses.fields(imported)} - {"module", "params"}
     rest = {name: getattr(imported, name) for name in sorted(names)}
     if json.loads(json.dumps(rest, default=repr, skipkeys=True)) != rest:

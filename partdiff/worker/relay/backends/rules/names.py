@@ -17,7 +17,7 @@ def require_known_names(path: str, rules: Dict[str, Any], graph: Graph) -> None:
     met = {node.op: list(node.attrs) for node in graph.nodes}
     lines = dict.fromkeys([*unknown_steps(rules), *_operators(rules), *_attributes(rules, met)])
     if lines:
-        raise PartdiffError(f"{path}: mend these rules:\n  " + "\n  ".join(lines))
+        raise PartdiffError(f"{path}: fix these rules:\n  " + "\n  ".join(lines))
 
 
 def relay_operators() -> List[str]:

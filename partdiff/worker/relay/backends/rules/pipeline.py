@@ -24,7 +24,7 @@ from partdiff.worker.relay.backends.rules.names import (
 )
 from partdiff.worker.relay.backends.rules.regions import dropped_regions
 from partdiff.worker.relay.call_sites import RelayWalk, leaves
-from partdiff.worker.relay.pattern_shapes import PatternShapes
+from partdiff.worker.relay.pattern_shapes import RelayPatternShapes
 from partdiff.worker.relay.timeline import shallow_copy
 
 
@@ -86,7 +86,7 @@ class _Judge:
         return bool(self._dropped)
 
     def explain(self, final: GraphReading, file: str) -> None:
-        give, shapes = self._run.observer.give, PatternShapes()
+        give, shapes = self._run.observer.give, RelayPatternShapes()
         index = PatternIndex(final.graph, [(p["key"], shapes.of(s)) for p, _, s in self._patterns])
         for key, node in zip(final.keys, final.graph.nodes):
             if node.region is not None or node.op == INPUT:

@@ -9,13 +9,13 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from partdiff.catalog.pieces import Piece, PieceFile
 from partdiff.catalog.requests import ModelRequest
+from partdiff.catalog.submodels import Submodel, SubmodelFile
 from partdiff.worker.journal import Journal
 from partdiff.worker.model_files.onnx_file import read_onnx
 from partdiff.worker.model_files.onnx_graphs import reads, shape_of
-from partdiff.worker.pieces.onnx_anonymous import anonymous
 from partdiff.worker.second_model import Aside
+from partdiff.worker.submodels.onnx_anonymous import anonymous
 
 
 class OnnxCutter:
@@ -29,10 +29,10 @@ class OnnxCutter:
     def names(self) -> List[List[str]]:
         return [[node.name] for node in self._units]
 
-    def cut(self, piece: Piece) -> PieceFile:
-        self._learn_types(piece)
+    def cut(self, submodel: Submodel) -> SubmodelFile:
+        self._learn_types(submodel)
         whole = self._model
-        nodes = self._with_what_they_need({self._units[each].name for each in piece.nodes})
+        nodes = self._with_what_they_need({self._units[each].name for each in submodel.nodes})
         if not nodes:
             source = self._graph.input[0].name
             self._types[f"{source}'"] = self._types[source]
@@ -41,14 +41,14 @@ class OnnxCutter:
         opsets = [entry for entry in whole.opset_import if entry.domain in domains]
         model = onnx.ModelProto(ir_version=whole.ir_version, opset_import=opsets)
         self._fill(model.graph, nodes)
-        model, kept = anonymous(model) if piece.anonymous else (model, 0)
+        model, kept = anonymous(model) if submodel.anonymous else (model, 0)
         content = base64.b64encode(model.SerializeToString()).decode()
         operators = [node.op_type for node in nodes if node.op_type != "Constant"]
-        return PieceFile("onnx", content, operators, kept)
+        return SubmodelFile("onnx", content, operators, kept)
 
-    def _learn_types(self, piece: Piece) -> None:
+    def _learn_types(self, submodel: Submodel) -> None:
         for node in self._units:
-            results = piece.types.get(node.name, [])
+            results = submodel.types.get(node.name, [])
             for name, result in zip(
                 node.output, results if len(results) == len(node.output) else []
             ):

@@ -1,16 +1,16 @@
-"""The requests that cut a piece out of a model, for `reduce` and to name a failure's nodes."""
+"""The requests that cut a submodel out of a model, for `reduce` and to name a failure's nodes."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Dict, List
+from typing import Dict, List, Protocol
 
 from partdiff.catalog.requests import PipelineRequest, Task, TaskModel
 from partdiff.snapshot import Tensor
 
 
 @dataclass
-class Piece:
+class Submodel:
     """Some nodes of a model. What they read from the others becomes an input."""
 
     nodes: List[int] = field(default_factory=list)
@@ -22,7 +22,9 @@ class Piece:
 
 
 @dataclass
-class PieceFile:
+class SubmodelFile:
+    """A submodel as a file of its own."""
+
     format: str
     content: str
     """In base64."""
@@ -32,9 +34,20 @@ class PieceFile:
     """How many constants still have the model's own values."""
 
 
+class Cutter(Protocol):
+    """Cuts submodels out of one model, in a worker."""
+
+    def names(self) -> List[List[str]]:
+        """See `ListNodes`."""
+
+    def cut(self, submodel: Submodel) -> SubmodelFile: ...
+
+
 @dataclass
-class PiecePipeline(PipelineRequest):
-    piece: Piece = field(default_factory=Piece)
+class SubmodelPipeline(PipelineRequest):
+    """Runs the pipeline on a submodel, in the place of the whole model."""
+
+    submodel: Submodel = field(default_factory=Submodel)
 
 
 @dataclass
@@ -46,8 +59,8 @@ class ListNodes(Task[List[List[str]]]):
 
 
 @dataclass
-class WritePiece(Task[PieceFile]):
-    piece: Piece
+class WriteSubmodel(Task[SubmodelFile]):
+    submodel: Submodel
 
-    def run(self, model: TaskModel) -> PieceFile:
-        return model.cutter().cut(self.piece)
+    def run(self, model: TaskModel) -> SubmodelFile:
+        return model.cutter().cut(self.submodel)

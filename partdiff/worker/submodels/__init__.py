@@ -1,4 +1,4 @@
-"""Cuts pieces out of a model: ONNX from an ONNX file. An engine may cut other formats."""
+"""Cuts submodels out of a model: ONNX from an ONNX file. An engine may cut other formats."""
 
 from __future__ import annotations
 
@@ -6,26 +6,25 @@ import base64
 import dataclasses
 import os
 import tempfile
-from typing import Any
 
-from partdiff.catalog.pieces import PieceFile
 from partdiff.catalog.requests import ModelRequest
+from partdiff.catalog.submodels import Cutter, SubmodelFile
 from partdiff.errors import PartdiffError
 from partdiff.worker.journal import Journal
 
 
-def onnx_cutter(request: ModelRequest, journal: Journal, engine: str) -> Any:
+def cutter_for_onnx(request: ModelRequest, journal: Journal, engine: str) -> Cutter:
     if request.format != "onnx":
         raise PartdiffError(
-            f"{request.path}: the {engine} engine can cut only ONNX into pieces. Export the model "
-            "to ONNX, or narrow it down with --shape and --output-node."
+            f"{request.path}: the {engine} engine can cut only ONNX into submodels. "
+            "Export the model to ONNX, or narrow it down with --shape and --output-node."
         )
-    from partdiff.worker.pieces.onnx_piece import OnnxCutter  # other formats need no onnx
+    from partdiff.worker.submodels.onnx_cutter import OnnxCutter  # other formats need no onnx
 
     return OnnxCutter(request, journal)
 
 
-def as_request(file: PieceFile, whole: ModelRequest, journal: Journal) -> ModelRequest:
+def as_request(file: SubmodelFile, whole: ModelRequest, journal: Journal) -> ModelRequest:
     """For the import that follows. The file has no name, and ends with this process."""
     with tempfile.TemporaryFile() as stream:
         stream.write(base64.b64decode(file.content))
