@@ -12,8 +12,8 @@ from partdiff.snapshot import Numerics, ops
 from partdiff.snapshot.fragments import Fragment, FragmentPair, ports
 from partdiff.snapshot.verification import Place, Verification
 from partdiff.worker.fragments import feeds, spelling, whole
-from partdiff.worker.fragments.checker import NOT_FINITE
 from partdiff.worker.fragments.judge import Ruling
+from partdiff.worker.fragments.pair_run import NOT_FINITE
 from partdiff.worker.fragments.points import Point
 from partdiff.worker.fragments.sweep import Sweep
 from partdiff.worker.program import OUTPUTS, Program

@@ -13,7 +13,8 @@ from partdiff.snapshot import INPUT, ops
 from partdiff.snapshot.fragments import Fragment, FragmentPair, Port
 from partdiff.worker.fragments import seeds
 from partdiff.worker.fragments.agreement import Leeway, agreement, sample_of
-from partdiff.worker.fragments.checker import Checker, Standard
+from partdiff.worker.fragments.checker import Checker
+from partdiff.worker.fragments.standard import Standard
 from partdiff.worker.program import NotRunnableError, Program
 
 _MOST_NODES = 12

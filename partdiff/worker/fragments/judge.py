@@ -15,8 +15,9 @@ import numpy as np
 
 from partdiff.snapshot.fragments import FragmentPair, Port
 from partdiff.worker.fragments import feeds, file_tensors, spans, whole
-from partdiff.worker.fragments.checker import PairRun, Runner, fed, with_verdict
 from partdiff.worker.fragments.coverage import InvalidInputError
+from partdiff.worker.fragments.other_sizes import OtherSizes
+from partdiff.worker.fragments.pair_run import PairRun, Runner, fed, with_verdict
 from partdiff.worker.fragments.probes import Probe
 from partdiff.worker.fragments.spans import FileSide, Span
 from partdiff.worker.fragments.sweep import Sweep
@@ -24,6 +25,8 @@ from partdiff.worker.fragments.whole_files import WholeFiles
 from partdiff.worker.program import NotRunnableError
 from partdiff.worker.runtimes.client import Runtime, RuntimeRefusedError
 from partdiff.worker.runtimes.messages import Wanted
+
+_PLAIN_TO_SEE = 0.01
 
 
 @dataclass
@@ -84,15 +87,19 @@ class Judge:
             p for p in self._sweep.pairs if p.status == "different" and p not in ruling.cleared
         ]
         files = WholeFiles(self._sweep, self._sides)
+        at_outputs = files.run(self._real)
+        ruling.output_errors, ruling.worst_error = files.errors, files.worst_error
         if remaining or ruling.differences:
-            files.run(self._real)
-        else:
-            ruling.differences += files.run(self._real)
-            if not ruling.differences and not files.are_identical():
-                ruling.differences += files.run_at_other_sizes()
-        ruling.doubt, ruling.output_errors = files.doubt, files.errors
-        ruling.worst_error, ruling.other_sizes = files.worst_error, files.sizes_tried
-        ruling.fixed_axes = files.has_fixed_axes
+            return ruling
+        ruling.differences = at_outputs
+        if not at_outputs and not files.are_identical():
+            sizes = OtherSizes(self._sweep, self._sides, files)
+            ruling.differences = sizes.run()
+            ruling.other_sizes, ruling.fixed_axes = sizes.tried, sizes.has_fixed_axes
+        if ruling.differences:
+            ruling.worst_error = np.inf
+        elif files.unexplained_error > (_PLAIN_TO_SEE if ruling.is_in_parts else 0):
+            ruling.doubt = "Each part is equal, but rounding errors grow until the outputs differ."
         return ruling
 
     def _rule_on(self, span: Span, ruling: Ruling) -> None:

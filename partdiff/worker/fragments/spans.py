@@ -76,8 +76,8 @@ def spans(sweep: Sweep, sides: Sequence[FileSide], plain_only: bool = False) -> 
         point = points.known[ends.left, ends.right]
         positions = sides[0].output_position(ends.left), sides[1].output_position(ends.right)
         # Another point at the same tensor of one side would cut that side short.
-        rivals = {p for p in points.at(point.left, point.right) if p is not point} - inputs
-        yield _span(sweep, sides, point, positions, opened | rivals, inputs)
+        others = {p for p in points.at(point.left, point.right) if p is not point} - inputs
+        yield _span(sweep, sides, point, positions, opened | others, inputs)
 
 
 def runner(side: FileSide, wanted: Wanted, given: Dict[Port, Any]) -> Any:

@@ -12,8 +12,9 @@ from typing import AbstractSet, Any, List, Optional, Set, Tuple
 from partdiff.snapshot import Node, ops
 from partdiff.snapshot.fragments import Counterparts, FragmentPair, Landmarks, Port
 from partdiff.worker.fragments import blame, layouts, spelling
-from partdiff.worker.fragments.checker import SPELLINGS, Checker, Standard
+from partdiff.worker.fragments.checker import Checker
 from partdiff.worker.fragments.points import Point, Points, cone
+from partdiff.worker.fragments.standard import SPELLINGS, Standard
 from partdiff.worker.fragments.weights import Loan
 from partdiff.worker.program import Program
 

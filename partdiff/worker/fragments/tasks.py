@@ -20,9 +20,9 @@ from partdiff.snapshot.fragments import Fragment, FragmentPair
 from partdiff.snapshot.verification import Verification
 from partdiff.worker.derived_replacements import derive_replacements
 from partdiff.worker.fragments import against_runtime, identities, two_files
-from partdiff.worker.fragments.checker import REWRITES
 from partdiff.worker.fragments.conclusion import Conclusion, unlike_outputs
 from partdiff.worker.fragments.feeds import real_feeds
+from partdiff.worker.fragments.standard import REWRITES
 from partdiff.worker.fragments.sweep import Sweep
 
 

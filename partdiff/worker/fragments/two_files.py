@@ -12,11 +12,11 @@ from partdiff.snapshot import Numerics, ops
 from partdiff.snapshot.fragments import Landmarks
 from partdiff.snapshot.verification import Place, Verification
 from partdiff.worker.fragments import file_tensors
-from partdiff.worker.fragments.checker import FILES, REWRITES
 from partdiff.worker.fragments.conclusion import Conclusion, unlike_outputs
 from partdiff.worker.fragments.feeds import Feed, real_feeds
 from partdiff.worker.fragments.interface import Interfaces
 from partdiff.worker.fragments.judge import Judge, Ruling
+from partdiff.worker.fragments.standard import FILES, REWRITES
 from partdiff.worker.fragments.sweep import Sweep
 from partdiff.worker.program import Program
 from partdiff.worker.runtimes.client import (
