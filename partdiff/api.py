@@ -117,12 +117,13 @@ def compare_backends(*models: Source, **keywords: Unpack[Keywords]) -> dict[str,
 
     with open_models(models, config, needs_backend=False) as opened:
         rows = zip(*at_once(opened, run_all), strict=True)
-        return {
-            name: conclude_diff(row[0], row[1], side_labels(opened))
-            if row[1:]
-            else conclude_show(row[0])
-            for name, row in zip(names, rows, strict=True)
-        }
+        reports: dict[str, Report] = {}
+        for name, (first, *other) in zip(names, rows, strict=True):
+            if other:
+                reports[name] = conclude_diff(first, other[0], side_labels(opened))
+            else:
+                reports[name] = conclude_show(first)
+        return reports
 
 
 def take_snapshot(model: Source, **keywords: Unpack[Keywords]) -> Snapshot:

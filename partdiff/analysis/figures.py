@@ -27,8 +27,10 @@ class Share:
         """Never rounded to none or to all."""
         if not self.complete:
             return "unknown"
+        if not self.total:
+            return "-"
         if self.offloaded in (0, self.total):
-            return "-" if not self.total else "100%" if self.offloaded else "0%"
+            return "100%" if self.offloaded else "0%"
         value = 100 * self.offloaded / self.total
         return "<0.1%" if value < 0.1 else f"{min(value, 99.9):.1f}%"
 
@@ -60,6 +62,8 @@ class HeavyOperator:
 
 @dataclass
 class Figures:
+    """The numbers at the top of a report."""
+
     status: Status
     regions: list[RegionFigures] = field(default_factory=list)
     host_ops: dict[str, int] = field(default_factory=dict)
@@ -68,6 +72,11 @@ class Figures:
     boundary_bytes: int = 0
     """Each activation that enters or leaves a region, once for each region."""
     other_heavy: list[HeavyOperator] = field(default_factory=list)
+
+    @property
+    def other_heavy_on_host(self) -> list[HeavyOperator]:
+        """What a count such as "4 of 4 layers" would hide."""
+        return [each for each in self.other_heavy if not (each.offloaded or each.is_layer)]
 
     @property
     def uncounted(self) -> list[HeavyOperator]:
@@ -139,13 +148,15 @@ def _count(nodes: list[Node]) -> dict[str, int]:
 
 def _traffic(graph: Graph, static: set[int]) -> Counter[int]:
     """Weights are loaded once, not for each inference, so they do not count."""
+    # By region and tensor, so that a tensor with several readers crosses only once.
     crossings: dict[tuple[int | None, int, int], int] = {}
     uses = [(node.region, operand) for node in graph.nodes for operand in node.inputs]
     for reader, operand in [*uses, *((None, operand) for operand in graph.outputs)]:
         if operand.node is not None and operand.node not in static:
             writer = graph.nodes[operand.node].region
-            for region in (writer, reader) if writer != reader else ():
-                crossings[region, operand.node, operand.index] = operand.type.nbytes
+            if writer != reader:
+                for region in (writer, reader):
+                    crossings[region, operand.node, operand.index] = operand.type.nbytes
     traffic: Counter[int] = Counter()
     for (region, _, _), size in crossings.items():
         if region is not None:

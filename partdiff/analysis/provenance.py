@@ -32,6 +32,7 @@ def link(snapshot: Snapshot, judged: Graph | None) -> Snapshot:
 
 
 def _ancestors(later: Graph, earlier: Graph) -> dict[int, Node]:
+    """For each node of a later form of one graph, the node of the earlier form that it matches."""
     alignment = align(later, earlier)
     return {
         copy.id: earlier.nodes[partner]
@@ -58,6 +59,7 @@ def _find_rebuilt_copies(final: Graph, imported: Graph) -> None:
 
 
 def _inherit_names(final: Graph, imported: Graph) -> None:
+    """Give each node its origin: by a name that only one imported node has, or by alignment."""
     ancestors = _ancestors(final, imported)
     by_span = group(imported.nodes, lambda node: (node.op, *node.names))
     named = {span: nodes[0] for span, nodes in by_span.items() if len(nodes) == 1 and span[1:]}
@@ -80,6 +82,7 @@ def _inherit_names(final: Graph, imported: Graph) -> None:
 
 
 def _inherit_verdicts(final: Graph, judged: Graph) -> None:
+    """Carry the backend's verdicts over the passes that ran after it had given them."""
     ancestors = _ancestors(final, judged)
     heirs = {ancestor.id: node for node, ancestor in ancestors.items()}
     for node in final.nodes:
@@ -106,6 +109,7 @@ def _renumbered(attempt: RuleVerdict, heirs: dict[int, int]) -> RuleVerdict:
 
 
 def _maker(node: Node, passes: list[PassRecord]) -> str:
+    """The last pass that added such an operator, on the node's own side of PartitionGraph."""
     outlined = [i for i, record in enumerate(passes) if record.name == "PartitionGraph"]
     split = outlined[-1] if outlined else len(passes)
     candidates = passes[split:] if node.after_partition else passes[: split + 1]

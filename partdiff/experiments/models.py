@@ -80,6 +80,7 @@ def open_models(
     with contextlib.ExitStack() as stack:
         found = [_recognise(source, stack) for source in sources]
         stored = [each for each in found if isinstance(each, Snapshot)]
+        # A model is partitioned as the snapshot beside it was. A dump knows no settings.
         inherited = next((s.settings for s in stored if s.evidence != "inferred"), None)
         opened = []
         for side, source, each in zip(SIDES, sources, found, strict=False):
@@ -87,28 +88,38 @@ def open_models(
             if isinstance(each, Snapshot):
                 content = each
             else:
+                path, format = each
                 pipeline = pipeline_for(config, side, inherited)
-                if needs_backend and not pipeline.settings.backend and each[1] != _LIVE:
+                if needs_backend and not pipeline.settings.backend and format != _LIVE:
                     raise PartdiffError(
-                        f"{each[0]}: a model needs a backend to partition it for. "
+                        f"{path}: a model needs a backend to partition it for. "
                         "Give --backend NAME; `partdiff backends` lists them."
                     )
+                # Comparing fragments needs both models in one worker.
                 shared = config.fixes and len(found) - len(stored) == 2
-                session = _session(*each, side, pipeline, config.on_side(side), shared=shared)
+                session = _session(
+                    path, format, side, pipeline, config.on_side(side), shared=shared
+                )
                 content = Runnable(session, pipeline)
                 stack.callback(content.session.close)
                 content.inputs = _inputs(config.on_side(side))
             opened.append(OpenedModel(side, content, os.fspath(source) if _is_path(source) else ""))
         if config.rerun:
             opened = _rebuilt(opened, config, stack)
-        notes = list(config.notes)
-        if unused := config.unused_by([m.side for m in opened if isinstance(m.content, Runnable)]):
-            notes.append(f"A snapshot or dump is already partitioned, so {unused} did not apply.")
-        for snapshot in (m.content for m in opened if isinstance(m.content, Snapshot)):
-            if config.backend not in (None, snapshot.settings.backend) and not config.rerun:
-                name = snapshot.model.name
-                notes.append(f"{name} is already partitioned, so --backend did not apply to it.")
+        notes = [*config.notes, *_unused_options(opened, config)]
         yield [replace(model, notes=[*model.notes, *notes]) for model in opened]
+
+
+def _unused_options(opened: Sequence[OpenedModel], config: Config) -> list[str]:
+    """Notes on the options that cannot apply to a side which is already partitioned."""
+    notes = []
+    if unused := config.unused_by([m.side for m in opened if isinstance(m.content, Runnable)]):
+        notes.append(f"A snapshot or dump is already partitioned, so {unused} did not apply.")
+    for snapshot in (m.content for m in opened if isinstance(m.content, Snapshot)):
+        if config.backend not in (None, snapshot.settings.backend) and not config.rerun:
+            name = snapshot.model.name
+            notes.append(f"{name} is already partitioned, so --backend did not apply to it.")
+    return notes
 
 
 def at_once(

@@ -47,15 +47,12 @@ def gains(report: DiffReport) -> list[str]:
 
 def changes(report: DiffReport) -> list[str]:
     """What makes the placement another one, and neither worse nor better."""
-    return [
-        f"{operators(nodes)} {how}"
-        for side, how in (("right", "new or changed"), ("left", "gone or changed"))
-        if (
-            nodes := _nodes(
-                report, (c for c in report.differences.changes if c.side == side), "other-graph"
-            )
-        )
-    ]
+    told = []
+    for side, how in (("right", "new or changed"), ("left", "gone or changed")):
+        own = [change for change in report.differences.changes if change.side == side]
+        if nodes := _nodes(report, own, "other-graph"):
+            told.append(f"{operators(nodes)} {how}")
+    return told
 
 
 def figures(report: DiffReport, *, only_rises: bool = False) -> list[str]:

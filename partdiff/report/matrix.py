@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from rich.console import Console
 
+from partdiff.analysis.figures import heavy_tally
 from partdiff.analysis.results import DiffReport, Report, SideReport
 from partdiff.report import json_report, markdown
 from partdiff.report.console import paragraph, table
@@ -57,7 +58,9 @@ def _cell(side: SideReport) -> str:
     figures = side.figures
     if figures.status != "ok":
         return figures.status
-    return f"{figures.layers.offloaded}/{figures.layers.total} in {len(figures.regions)}"
+    cell = f"{figures.layers.offloaded}/{figures.layers.total} in {len(figures.regions)}"
+    others = figures.other_heavy_on_host
+    return f"{cell}, without {heavy_tally(others)}" if others else cell
 
 
 def _outcome(report: Report) -> str:

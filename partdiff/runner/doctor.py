@@ -14,7 +14,7 @@ from partdiff.catalog.engine import Engine, OptionalPackage
 from partdiff.runner import cache
 from partdiff.runner.environment import environment_of
 from partdiff.runner.interpreter import Interpreter, find_interpreter
-from partdiff.runner.probe import Probe, probe
+from partdiff.runner.probe import InterpreterFacts, probe
 
 _FORMATS = {"onnx": "ONNX models", "tflite": "TFLite models", "tensorflow": "frozen graphs"}
 _REINSTALL = "Reinstall partdiff in a new virtual environment."
@@ -72,7 +72,7 @@ def examine(python: str | os.PathLike[str] | None = None, *, verbose: bool = Fal
 
 
 def _interpreter(
-    engine: Engine | None, at: Interpreter, seen: Probe, converter: str
+    engine: Engine | None, at: Interpreter, seen: InterpreterFacts, converter: str
 ) -> list[Observation]:
     """`converter` is the version of partdiff's own TensorFlow."""
     section = engine.name if engine else "python"
@@ -102,7 +102,7 @@ def _interpreter(
     return found
 
 
-def _tvm(engine: Engine | None, at: Interpreter, seen: Probe) -> Observation:
+def _tvm(engine: Engine | None, at: Interpreter, seen: InterpreterFacts) -> Observation:
     section = engine.name if engine else "python"
 
     def problem(detail: str, step: str) -> Observation:
@@ -143,7 +143,7 @@ def _tvm(engine: Engine | None, at: Interpreter, seen: Probe) -> Observation:
     return Observation(section, "TVM", "ok", detail)
 
 
-def _optional(section: str, package: OptionalPackage, seen: Probe) -> Observation:
+def _optional(section: str, package: OptionalPackage, seen: InterpreterFacts) -> Observation:
     if package.module in seen.packages:
         return Observation(section, package.title, "ok", seen.packages[package.module])
     detail = f"not installed, so {package.without_it}"

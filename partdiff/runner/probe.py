@@ -17,7 +17,7 @@ _SECONDS = 120
 
 
 @dataclass(frozen=True)
-class Probe:
+class InterpreterFacts:
     python: str = ""
     """Python's version; empty if the program is no usable Python."""
     packages: dict[str, str] = field(default_factory=dict)
@@ -38,7 +38,7 @@ class Probe:
         return self.owners.get(str(Path(self.location).parent), {})
 
 
-def probe(interpreter: Interpreter, patches: bool = False) -> Probe:
+def probe(interpreter: Interpreter, patches: bool = False) -> InterpreterFacts:
     modules = {engine.name: engine.installation.module for engine in catalog.engines()}
     arguments = [str(_SCRIPT), json.dumps(modules)]
     if patches:
@@ -46,9 +46,9 @@ def probe(interpreter: Interpreter, patches: bool = False) -> Probe:
     try:
         done = interpreter.run(arguments, _SECONDS)
     except subprocess.TimeoutExpired:
-        return Probe(error=f"it gave no answer in {_SECONDS} s")
+        return InterpreterFacts(error=f"it gave no answer in {_SECONDS} s")
     except OSError as error:
-        return Probe(error=error.strerror or str(error))
+        return InterpreterFacts(error=error.strerror or str(error))
     facts: dict[str, Any] = {}
     for line in done.stdout.splitlines():
         if line.startswith(_MARK):
@@ -56,4 +56,4 @@ def probe(interpreter: Interpreter, patches: bool = False) -> Probe:
     if "tvm" not in facts and "error" not in facts:
         said = done.stderr.strip().splitlines() or [f"it exited with status {done.returncode}"]
         facts["error"] = said[-1].strip()[:300]
-    return Probe(**facts)
+    return InterpreterFacts(**facts)

@@ -26,6 +26,8 @@ E = TypeVar("E", bound=Event)
 
 @dataclass
 class Transcript:
+    """What a worker said in answer to one request, and what it printed meanwhile."""
+
     events: list[Event] = field(default_factory=list)
     output: str = ""
 
@@ -44,6 +46,7 @@ class Transcript:
         return snapshot
 
     def failure(self, seconds: float) -> tuple[Literal["failed", "crashed", "timeout"], Failure]:
+        """Why there is no answer. `seconds` is the time that the request was given."""
         stage = self.last(Stage) or Stage("start")
         failure = Failure(stage.stage, "", stage.pass_name)
         if self.last(TimedOut):
@@ -72,6 +75,7 @@ class Transcript:
 
 
 def _add(snapshot: Snapshot, part: Snapshot) -> None:
+    """Add to the lists and dictionaries, and take over each other field that `part` has set."""
     blank = Snapshot(part.model)
     for name, value in vars(part).items():
         known = getattr(snapshot, name)

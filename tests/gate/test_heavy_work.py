@@ -12,6 +12,7 @@ from relax import kit  # noqa: F401 (it keeps the Relax environment between runs
 from tvm import relay
 
 import partdiff
+from partdiff.report import matrix
 from partdiff.snapshot import Node, Operand, Tensor, work
 
 RULES = """
@@ -172,6 +173,7 @@ def test_what_cannot_be_counted_is_said_in_every_format_and_meets_no_budget(proj
         assert "cannot be counted" in told
         assert not re.search(r"MACs offloaded\W+(td\W+)*100%", told)
     assert json.loads(partdiff.render(report, "json"))["macs_complete"] is False
+    assert "2/2 in 1, without 1 loop" in matrix.render_markdown({"acc": report})
     project.write({"min_offloaded_macs": 0.5})
     project.put(network("loop"))
     assert "the MACs of 1 loop on the host cannot be counted" in project.one().messages[0]

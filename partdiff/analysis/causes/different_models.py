@@ -30,6 +30,7 @@ def respelt(diagnosis: Diagnosis, layer: Node) -> bool:
 
 
 def strangers(diagnosis: Diagnosis) -> bool:
+    """Whether too few layers match, unless all the others were shown to be respelt."""
     view = diagnosis.view
     if view is None or not view.unrelated:
         return False
@@ -44,15 +45,15 @@ def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
     nodes = distinct(view.unmatched_layers + view.changed)
     nodes = [node for node in nodes if not respelt(diagnosis, node)]
     lone = [n for n in nodes if n.id not in view.pairs and not view.other.snapshot.partial]
+    # A pair that differs is told once, on the right side.
     altered = [node for node in nodes if node.id in view.pairs and diagnosis.side.name == "right"]
     if not (lone or altered):
         return
-    parts = [f"{operators(lone)} without a partner in {diagnosis.other_label}"] if lone else []
-    parts += (
-        [f"{operators(altered)} unlike their partners in {diagnosis.other_label}"]
-        if altered
-        else []
-    )
+    parts = []
+    if lone:
+        parts.append(f"{operators(lone)} without a partner in {diagnosis.other_label}")
+    if altered:
+        parts.append(f"{operators(altered)} unlike their partners in {diagnosis.other_label}")
     notes = [_change(view, node) for node in altered[:3]]
     if _inputs(view.side) != _inputs(view.other) and _sizes(view.side) != _sizes(view.other):
         notes.append(f"the inputs are {_inputs(view.side)} here and {_inputs(view.other)} there")

@@ -58,6 +58,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     steps = catalog.steps_against(engine, diagnosis.side.graph, first.node, attempt)
     conversions = [step for step in steps if isinstance(step, Step) and step.name in _STEPS]
     theirs = {partner.attrs.get(attempt.subject) for partner in first.partners} - {None}
+    was_skipped = pass_skipped.converting(diagnosis, nodes, attempt)
     return diagnosis.finding(
         CAUSE.code,
         nodes,
@@ -67,9 +68,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         notes=[f"in {diagnosis.other_label} it is {layout}" for layout in theirs],
         help=f"convert the layout to {attempt.required} before partitioning",
         remedies=[*conversions, *(r for r in remedies_for(blockers) if not isinstance(r, Step))],
-        follows_from=[{node.id for node in nodes}]
-        if pass_skipped.converting(diagnosis, nodes, attempt)
-        else [],
+        follows_from=[{node.id for node in nodes}] if was_skipped else [],
     )
 
 

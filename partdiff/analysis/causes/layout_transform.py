@@ -34,14 +34,14 @@ def _at_edge(diagnosis: Diagnosis, node: Node) -> bool:
 
 def _between_layers(diagnosis: Diagnosis) -> set[int]:
     outline = diagnosis.side.outline
-    below, above = ({layer.id for layer in outline.layers} for _ in range(2))
-    for reached, order, neighbours in (
-        (below, outline.nodes, outline.producers),
-        (above, outline.nodes[::-1], outline.consumers),
-    ):
-        for node in order:
-            if reached.intersection(neighbours[node.id]):
-                reached.add(node.id)
+    below = {layer.id for layer in outline.layers}
+    above = set(below)
+    for node in outline.nodes:
+        if below.intersection(outline.producers[node.id]):
+            below.add(node.id)
+    for node in reversed(outline.nodes):
+        if above.intersection(outline.consumers[node.id]):
+            above.add(node.id)
     return below & above
 
 

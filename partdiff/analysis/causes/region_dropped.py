@@ -27,23 +27,20 @@ def _offloaded_elsewhere(diagnosis: Diagnosis) -> set[str]:
 def claim(blocker: Blocker) -> Hashable | None:
     if blocker.attempt and blocker.outcome == "accepted":
         return blocker.attempt.rule, blocker.attempt.condition
-    if (
-        blocker.unjudged
-        and blocker.diagnosis.view
-        and any(f.role == "root" for f in blocker.diagnosis.findings)
-    ):
-        return True if blocker.node.op in blocker.diagnosis.once(_offloaded_elsewhere) else None
-    return None
+    # A dump has no verdicts. There, this needs another cause that cut the graph into islands.
+    diagnosis = blocker.diagnosis
+    is_cut = any(finding.role == "root" for finding in diagnosis.findings)
+    if not (blocker.unjudged and diagnosis.view and is_cut):
+        return None
+    return True if blocker.node.op in diagnosis.once(_offloaded_elsewhere) else None
 
 
 def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     nodes, attempt = nodes_of(blockers), blockers[0].attempt
     one = len(nodes) == 1
     if attempt:
-        state, reason = (
-            "is supported but stays" if one else "are supported but stay",
-            attempt.reason,
-        )
+        state = "is supported but stays" if one else "are supported but stay"
+        reason = attempt.reason
     else:
         state = "stays" if one else "stay"
         reason = "the only region holds the same operators, so the backend probably keeps just one"

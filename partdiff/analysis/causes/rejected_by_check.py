@@ -34,14 +34,8 @@ def _follows_from(diagnosis: Diagnosis, blockers: list[Blocker]) -> NodeSets:
     ours, aspect = blockers[0].node.type.shape, blockers[0].refusals[0].aspect
     theirs = [partner.type.shape for partner in blockers[0].partners]
     if aspect is Aspect.AXIS and any(t != ours and Counter(t) == Counter(ours) for t in theirs):
-        return [
-            {
-                n
-                for f in diagnosis.findings
-                if f.code == layout_mismatch.CAUSE.code
-                for n in f.node_ids
-            }
-        ]
+        layouts = [each for each in diagnosis.findings if each.code == layout_mismatch.CAUSE.code]
+        return [{node for finding in layouts for node in finding.node_ids}]
     return [blocker.refused_neighbours for blocker in blockers]
 
 

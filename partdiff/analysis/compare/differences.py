@@ -17,15 +17,15 @@ def differences(comparison: Comparison) -> Differences:
     views = comparison.left, comparison.right
     if comparison.right.unrelated:
         return Differences([Difference("incomparable", "right")])
-    return Differences(
-        lags(comparison.right),
-        lags(comparison.left),
-        [_at("other-graph", view, [node]) for view in views for node in _rebuilt(view)]
-        + [Difference("incomparable", v.side.name) for v in views if v.side.snapshot.partial],
-    )
+    changes = [_at("other-graph", view, [node]) for view in views for node in _rebuilt(view)]
+    for view in views:
+        if view.side.snapshot.partial:  # what a dump leaves out may differ
+            changes.append(Difference("incomparable", view.side.name))
+    return Differences(losses=lags(comparison.right), gains=lags(comparison.left), changes=changes)
 
 
 def lags(view: View) -> list[Difference]:
+    """Each place in which the view's own side is placed worse than the other."""
     return list(_lags(view))
 
 
@@ -38,7 +38,7 @@ def _lags(view: View) -> Iterator[Difference]:
             yield _at("new-on-host", view, [layer])
     for node in view.new_heavy_on_host:
         yield _at("new-on-host", view, [node])
-    touched = set()
+    touched = set()  # the regions whose loss is already told as a split
     for gap in view.gaps:
         ends = side.regions(gap.above) | side.regions(gap.below)
         if view.splits(gap):
@@ -72,6 +72,7 @@ def _weights(layer: Node, resized: bool) -> float:
 
 
 def _rebuilt(view: View) -> list[Node]:
+    """What makes this side another graph, without being a loss."""
     if view.compares_builds:
         return view.changed
     return [layer for layer in view.unmatched_layers if view.side.offloaded(layer)]

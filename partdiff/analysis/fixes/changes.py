@@ -23,8 +23,10 @@ def is_rewrite(remedy: Remedy) -> bool:
 
 def merged(change: Change, remedies: Iterable[Remedy]) -> Change:
     """Among the new remedies the first for a slot wins, and it displaces an old one."""
-    new = {remedy.slot: remedy for remedy in reversed(list(remedies))}
-    return frozenset({**{remedy.slot: remedy for remedy in change}, **new}.values())
+    by_slot = {remedy.slot: remedy for remedy in change}
+    for remedy in reversed(list(remedies)):
+        by_slot[remedy.slot] = remedy
+    return frozenset(by_slot.values())
 
 
 class Changes:
@@ -47,6 +49,7 @@ class Changes:
         return self.settings(frozenset([remedy])) != self.base
 
     def settings(self, change: Change) -> Settings:
+        """What to run the pipeline with. The change's steps come after the user's own."""
         chosen = {option.name: option.parse(value) for option, value in self._set(change)}
         return dataclasses.replace(
             self.base,
@@ -56,6 +59,7 @@ class Changes:
         )
 
     def steps(self, change: Change) -> list[Step]:
+        """Its rewrites in the order in which they must run, less those that the user gave."""
         steps = [r for r in change if isinstance(r, Step) and r.written not in self.base.before]
         names = list(self._summaries)
         return sorted(steps, key=lambda step: (names.index(step.name), order(step)))
@@ -73,6 +77,7 @@ class Changes:
         return fix
 
     def summary(self, change: Change) -> str:
+        """Such as "run at optimisation level 3 and fold constants"."""
         phrases = [f"run at optimisation level {level}" for level in _levels(change)]
         for option, value in self._set(change):
             phrases.append(option.action.format(value) or f"use {option.name}={value}")

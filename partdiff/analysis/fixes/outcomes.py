@@ -10,6 +10,7 @@ from partdiff.snapshot import Node
 
 
 def gain(before: PlacedGraph, after: PlacedGraph) -> Gain:
+    """What the later run wins. A run that failed has no regions or bytes to compare with."""
     old, new = before.figures, after.figures
     return Gain(
         new.layers.offloaded - old.layers.offloaded,

@@ -36,16 +36,17 @@ def verdict(report: Report) -> tuple[str, str]:
 
 
 def placement(figures: Figures) -> str:
+    """What follows "offloads", such as "3 of 4 layers in 2 regions"."""
     if figures.status != "ok":
         return f"the pipeline {_ENDINGS[figures.status]}"
     layers = "an unknown number of" if _is_opaque(figures) else figures.layers
     told = f"{layers} layers in {count(len(figures.regions), 'region')}"
-    # "4 of 4 layers" must not hide an Einsum. A layer that lacks its types is in that count.
-    others = [each for each in figures.other_heavy if not (each.offloaded or each.is_layer)]
+    others = figures.other_heavy_on_host
     return f"{told} (and leaves {heavy_tally(others)} on the host)" if others else told
 
 
 def _is_opaque(figures: Figures) -> bool:
+    """Whether a dump calls a function that it does not show."""
     return any(EXTERNAL in region.ops for region in figures.regions)
 
 
@@ -68,20 +69,21 @@ def _backend(side: SideReport) -> str:
 def figure_rows(report: Report) -> list[tuple[str, list[str]]]:
     moved = {side.figures.boundary_bytes for side in report.sides}
     exact = len(set(map(size, moved))) < len(moved)  # rounding must not hide a difference
-    cells = [
-        (
-            "unknown" if _is_opaque(figures) else str(figures.layers),
-            figures.macs.percent,
-            str(len(figures.regions)),
-            str(sum(figures.host_ops.values())),
-            f"{figures.boundary_bytes:,}" if exact else size(figures.boundary_bytes, ""),
-        )
-        if figures.status == "ok"
-        else (_ENDINGS[figures.status], "-", "-", "-", "-")
-        for figures in (side.figures for side in report.sides)
-    ]
+    cells = [_figure_cells(side.figures, exact) for side in report.sides]
     titles = ("layers offloaded", "MACs offloaded", "regions", "host operators", "boundary bytes")
     return [(title, [side[row] for side in cells]) for row, title in enumerate(titles)]
+
+
+def _figure_cells(figures: Figures, exact_bytes: bool) -> list[str]:
+    if figures.status != "ok":
+        return [_ENDINGS[figures.status], "-", "-", "-", "-"]
+    return [
+        "unknown" if _is_opaque(figures) else str(figures.layers),
+        figures.macs.percent,
+        str(len(figures.regions)),
+        str(sum(figures.host_ops.values())),
+        f"{figures.boundary_bytes:,}" if exact_bytes else size(figures.boundary_bytes, ""),
+    ]
 
 
 def region_rows(side: SideReport) -> list[list[str]]:

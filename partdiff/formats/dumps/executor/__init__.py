@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from partdiff.formats.dumps.dump import Dump
-from partdiff.formats.dumps.executor.build import Builder
+from partdiff.formats.dumps.executor.build import ExecutorGraphBuilder
 from partdiff.formats.dumps.executor.document import parse_document
 from partdiff.formats.dumps.size_caps import check_size
 
@@ -22,5 +22,5 @@ def opens(head: str) -> bool:
 
 def read(content: str, *, whole: bool) -> Dump:
     check_size(whole)
-    builder = Builder(parse_document(content))
+    builder = ExecutorGraphBuilder(parse_document(content))
     return Dump(builder.graph, builder.caveats())

@@ -17,7 +17,7 @@ from partdiff.snapshot import EXTERNAL, INPUT, Graph, Node, Operand, Region
 _BOUND_WEIGHT = re.compile(r"p\d+")
 
 
-class Builder:
+class ExecutorGraphBuilder:
     def __init__(self, document: Document) -> None:
         self.graph = Graph()
         self._steps = steps = document.steps
