@@ -58,6 +58,8 @@ def nameless(report):
     data["findings"] = [f for f in data["findings"] if "sort the nodes" not in f["message"]]
     for finding in data["findings"]:
         finding.update(nodes=len(finding["nodes"]), id=None)
+        # This note of region-cycle gives names too.
+        finding["notes"] = [n for n in finding["notes"] if not n.startswith("on the host: ")]
     for side in ("left", "right"):
         del data[side]["model"], data[side]["applied"]
     return data, report.alignment
