@@ -104,7 +104,7 @@ class Investigation:
             hypotheses, view = report.side(model.side).hypotheses, self._views.get(model.side)
             if may_change(hypotheses, view, trials.known):
                 hypotheses = explain(trials.baseline, view, trials.known)
-            _log.info("%s: testing %d findings", model.side, len(hypotheses.findings))
+            _log.info("%s: findings to test: %d", model.side, len(hypotheses.findings))
             first_fixes = FixSearch(trials, hypotheses.findings).likely_trials()
             trials.expect([*likely_trials(trials, hypotheses.findings), *first_fixes])
             return check_hypotheses(trials, hypotheses)

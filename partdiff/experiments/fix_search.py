@@ -125,7 +125,7 @@ class FixSearch:
                 fresh += self._fresh(last_resorts(side, told), {*offered, *fresh})
             if not fresh or fruitless == _FRUITLESS_ROUNDS:
                 break
-            _log.info("%s: round %d of the search adds %d steps", side.name, number, len(fresh))
+            _log.info("%s: round %d of the search, new steps: %d", side.name, number, len(fresh))
             self._proposed += fresh
             offered.update(merged(NOTHING, fresh))
             before, current = current, self._extended(current, fresh)
