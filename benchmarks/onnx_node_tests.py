@@ -31,12 +31,12 @@ import onnx
 import tvm
 from onnx import numpy_helper
 
-from partdiff.catalog.requests import ModelRequest
 from partdiff.errors import PartdiffError
+from partdiff.protocol.requests import ModelRequest
 from partdiff.snapshot import ImporterFault
-from partdiff.worker.failures import describe
-from partdiff.worker.journal import Journal
-from partdiff.worker.model_files.onnx_graphs import reads
+from partdiff.worker.frontends.onnx.onnx_graphs import reads
+from partdiff.worker.process.failures import describe
+from partdiff.worker.process.journal import Journal
 
 ENGINE = "relay" if importlib.util.find_spec("tvm.relay") else "relax"
 BAD = ("silently wrong", "raw error", "false fault")
@@ -102,14 +102,14 @@ def frozen(test: Test, fed: int) -> Test:
 
 
 def imported(path: str, notes: Notes) -> Any:
-    importers = importlib.import_module(f"partdiff.worker.{ENGINE}.importers")
-    reader = importlib.import_module(f"partdiff.worker.{ENGINE}.reader")
+    importers = importlib.import_module(f"partdiff.worker.engines.{ENGINE}.importers")
+    reader = importlib.import_module(f"partdiff.worker.engines.{ENGINE}.reader")
     request = ModelRequest(path, "onnx")
     if ENGINE == "relax":
         result = importers.import_model(request, notes)
         reader.RelaxReader(result.module, result.sources())
         return result.module
-    speedups = importlib.import_module("partdiff.worker.relay.speedups")
+    speedups = importlib.import_module("partdiff.worker.engines.relay.speedups")
     speedups.install(notes)
     result = speedups.run_importer(importers.import_model, request, notes)
     module = tvm.relay.transform.InferType()(result.module)
@@ -230,9 +230,11 @@ def warm_up() -> None:
     """So that each fork finds the modules loaded and the compiler ready."""
     importlib.import_module("onnx.reference.ops")
     if ENGINE == "relay":
-        importlib.import_module("partdiff.worker.relay.engine")
-        importlib.import_module("partdiff.worker.relay.importers.onnx_model").restore_mapping()
-    importlib.import_module(f"partdiff.worker.{ENGINE}.importers.onnx_model")
+        importlib.import_module("partdiff.worker.engines.relay.engine")
+        importlib.import_module(
+            "partdiff.worker.engines.relay.importers.onnx_model"
+        ).restore_mapping()
+    importlib.import_module(f"partdiff.worker.engines.{ENGINE}.importers.onnx_model")
     model = onnx.parser.parse_model("g (float[2] x) => (float[2] y) { y = Relu(x) }")
     model.opset_import.add(version=13)
     model.ir_version = 8

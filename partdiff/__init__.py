@@ -29,8 +29,8 @@ if TYPE_CHECKING:
         verify,
     )
     from partdiff.catalog import register_rewrite
-    from partdiff.experiments.reduction import Reduction
-    from partdiff.experiments.repair import Repair
+    from partdiff.commands.fix.repair import Repair
+    from partdiff.commands.reduce.reduction import Reduction
     from partdiff.export import Edge, edges, to_dot, to_networkx
     from partdiff.gate import SuiteResult, check
     from partdiff.report import render

@@ -14,6 +14,10 @@ from partdiff.analysis.conclude import conclude_diff, conclude_show
 from partdiff.analysis.diagnosis import Cause
 from partdiff.analysis.results import DiffReport, Report
 from partdiff.catalog.backend import Backend
+from partdiff.commands.fix.repair import Repair
+from partdiff.commands.fix.run import fix_model
+from partdiff.commands.reduce.reduction import Reduction, reduce_model, require_room
+from partdiff.commands.verify import verify_models
 from partdiff.config import Config, File, Keywords
 from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.experiments.diagnose import investigate
@@ -25,10 +29,6 @@ from partdiff.experiments.models import (
     open_models,
     side_labels,
 )
-from partdiff.experiments.reduction import Reduction, reduce_model, require_room
-from partdiff.experiments.repair import Repair
-from partdiff.experiments.repair_run import fix_model
-from partdiff.experiments.verify import verify_models
 from partdiff.files import write_atomically
 from partdiff.runner.overwrites import require_unread
 from partdiff.runner.pipeline import pipeline_for

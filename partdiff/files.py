@@ -11,8 +11,8 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from partdiff.catalog.writing import data_name
 from partdiff.errors import PartdiffError
+from partdiff.protocol.writing import data_name
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

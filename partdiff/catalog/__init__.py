@@ -1,4 +1,4 @@
-"""What the parent and the workers share: engines, backends, rewrites, requests and events."""
+"""The engines, backends and rewrites that there are, by name."""
 
 from __future__ import annotations
 
@@ -7,9 +7,8 @@ from typing import Any, Callable, Dict, Iterable, List, Optional, Sequence, Tupl
 
 from partdiff.catalog.backend import Backend
 from partdiff.catalog.engine import Engine
-from partdiff.catalog.replacement.spellings import spelling_at as spelling_at
-from partdiff.catalog.rewrite import Obstacle, Rewrite, at
 from partdiff.errors import PartdiffError, did_you_mean
+from partdiff.rewrites.rewrite import Obstacle, Rewrite, at
 from partdiff.snapshot import Graph, Node, Remedy, RuleVerdict
 
 ENGINES = ("relay", "relax")
@@ -22,7 +21,7 @@ ADDED_REWRITES: Dict[str, Rewrite] = {}
 def find_engine(name: str) -> Engine:
     if name not in ENGINES:
         raise PartdiffError(f"unknown engine '{name}'. {did_you_mean(name, ENGINES)}")
-    return importlib.import_module(f"{__name__}.{name}.declaration").ENGINE
+    return importlib.import_module(f"partdiff.engines.{name}.declaration").ENGINE
 
 
 def engines() -> List[Engine]:

@@ -1,8 +1,8 @@
 """How an engine is declared: what it has, and what it can do.
 
 An engine is a compiler whose partitioning partdiff observes. It has two folders, named after it.
-`catalog/NAME/declaration.py` holds its `ENGINE`, which loads without the compiler.
-`worker/NAME/engine.py` runs it: see `worker.server.WorkerEngine`. Other code asks these two.
+`engines/NAME/declaration.py` holds its `ENGINE`, which loads without the compiler.
+`worker/engines/NAME/engine.py` runs it: see `worker.server.WorkerEngine`. Other code asks these.
 """
 
 from __future__ import annotations
@@ -15,9 +15,9 @@ from partdiff.errors import PartdiffError
 
 if TYPE_CHECKING:
     from partdiff.catalog.backend import Backend
-    from partdiff.catalog.codegen.interface import EngineCode
-    from partdiff.catalog.replacement.spellings import Spelling
-    from partdiff.catalog.rewrite import Rewrite
+    from partdiff.codegen.interface import EngineCode
+    from partdiff.rewrites.replacement.spelling import Spelling
+    from partdiff.rewrites.rewrite import Rewrite
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,8 @@ from partdiff.analysis.fixes.proposals import (
     undoes,
 )
 from partdiff.analysis.results import Finding, Fix, FixStatus
-from partdiff.catalog.shared_rewrites import BIND_PARAMS
 from partdiff.experiments.trials import NOTHING, OutOfTimeError, Trial, Trials
+from partdiff.rewrites.shared import BIND_PARAMS
 from partdiff.snapshot import Remedy, SetOption
 
 _log = logging.getLogger(__name__)

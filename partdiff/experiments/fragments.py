@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from partdiff.analysis.fragments import landmarks
-from partdiff.catalog.fragments import CompareFragments, FindIdentities
 from partdiff.experiments.models import Runnable
+from partdiff.protocol.numerics import CompareFragments, FindIdentities
 from partdiff.runner.session import TaskFailure
 from partdiff.snapshot import Graph
 from partdiff.snapshot.fragments import Fragment, FragmentPair

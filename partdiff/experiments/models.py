@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import Any, TypeGuard, TypeVar
 
 from partdiff.analysis.provenance import link
-from partdiff.catalog.fragments import RealInput
-from partdiff.catalog.requests import ModelRequest, PipelineRequest
-from partdiff.catalog.writing import SLIM
 from partdiff.config import SIDES, Config
 from partdiff.errors import PartdiffError
 from partdiff.experiments.rerun import NotRerunError, Rerun
 from partdiff.formats import detect, dumps
 from partdiff.formats.digest import digest
+from partdiff.protocol.numerics import RealInput
+from partdiff.protocol.requests import ModelRequest, PipelineRequest
+from partdiff.protocol.writing import SLIM
 from partdiff.runner.interpreter import find_interpreter
 from partdiff.runner.live import save_module
 from partdiff.runner.model_worker import Listener

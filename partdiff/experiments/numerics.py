@@ -6,9 +6,9 @@ import sys
 from dataclasses import replace
 
 from partdiff.analysis.fragments import landmarks
-from partdiff.catalog.fragments import CheckSteps, CheckWrittenFile, ReadGraphs
-from partdiff.catalog.shared_rewrites import BIND_PARAMS
 from partdiff.experiments.models import Runnable
+from partdiff.protocol.numerics import CheckSteps, CheckWrittenFile, ReadGraphs
+from partdiff.rewrites.shared import BIND_PARAMS
 from partdiff.snapshot import Failure, Numerics
 
 _DOING = "running the rewrite against the original"

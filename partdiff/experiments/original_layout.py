@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from partdiff.catalog.replacement import axes as moves
-from partdiff.catalog.replacement import layouts, on_graph
+from partdiff.rewrites.replacement import axes as moves
+from partdiff.rewrites.replacement import layouts, on_graph
 from partdiff.snapshot import Graph, Node, Operand, Tensor
 
 Axes = tuple[int, ...]

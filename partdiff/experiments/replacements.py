@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from partdiff.catalog.fragments import DeriveReplacements
-from partdiff.catalog.replacement import writing
-from partdiff.catalog.replacement.step import NAME
+from partdiff.catalog.step import NAME
 from partdiff.experiments.models import Runnable
+from partdiff.protocol.numerics import DeriveReplacements
+from partdiff.rewrites.replacement import writing
 from partdiff.runner.session import TaskFailure
 from partdiff.snapshot import Graph, Node, Step
 from partdiff.snapshot.fragments import Fragment, FragmentPair

@@ -12,10 +12,10 @@ from partdiff.analysis.compare.differences import differences
 from partdiff.analysis.figures import totals
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.provenance import link
-from partdiff.catalog.requests import PipelineRequest
 from partdiff.config import Config
 from partdiff.experiments.original_layout import in_original_layout
 from partdiff.formats.dumps import partial_note
+from partdiff.protocol.requests import PipelineRequest
 from partdiff.runner.pipeline import pipeline_for
 from partdiff.runner.session import Session
 from partdiff.snapshot import EXTERNAL, Graph, ModelInfo, Snapshot, storage

@@ -8,18 +8,18 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from partdiff.catalog.requests import Task
-from partdiff.catalog.submodels import (
+from partdiff.errors import PartdiffError
+from partdiff.experiments.bisection import BudgetSpentError, Smallest, smallest
+from partdiff.experiments.models import Runnable
+from partdiff.experiments.symptoms import Outcome, Symptom
+from partdiff.protocol.requests import Task
+from partdiff.protocol.submodels import (
     ListNodes,
     Submodel,
     SubmodelFile,
     SubmodelPipeline,
     WriteSubmodel,
 )
-from partdiff.errors import PartdiffError
-from partdiff.experiments.bisection import BudgetSpentError, Smallest, smallest
-from partdiff.experiments.models import Runnable
-from partdiff.experiments.symptoms import Outcome, Symptom
 from partdiff.snapshot import Failure, Graph
 
 R = TypeVar("R")

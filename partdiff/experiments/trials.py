@@ -16,10 +16,10 @@ from partdiff.analysis.fixes.changes import Change, Changes
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import FailedExperiment, Finding
 from partdiff.analysis.wording.english import operators
-from partdiff.catalog.writing import SLIM
 from partdiff.experiments.ahead import Ahead
 from partdiff.experiments.models import Runnable
 from partdiff.experiments.numerics import check_steps
+from partdiff.protocol.writing import SLIM
 from partdiff.snapshot import Numerics, Snapshot
 
 NOTHING: Change = frozenset()

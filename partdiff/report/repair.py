@@ -7,8 +7,8 @@ import dataclasses
 from rich.console import Console
 
 from partdiff.analysis.wording.english import listing
-from partdiff.catalog.writing import PinnedAxis
-from partdiff.experiments.repair import Repair
+from partdiff.commands.fix.repair import Repair
+from partdiff.protocol.writing import PinnedAxis
 from partdiff.report import json_report
 from partdiff.report.console import paragraph, print_line, remark, text
 from partdiff.report.view.summary import placement

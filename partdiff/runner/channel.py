@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 
-from partdiff.catalog.events import Event, Gone, TimedOut
+from partdiff.protocol.events import Event, Gone, TimedOut
 
 _MOST_OUTPUT = 1 << 22
 

@@ -11,7 +11,9 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from partdiff.catalog.events import (
+from partdiff.errors import PartdiffError
+from partdiff.files import working_folder
+from partdiff.protocol.events import (
     Depends,
     Exited,
     Gone,
@@ -24,9 +26,7 @@ from partdiff.catalog.events import (
     Started,
     TimedOut,
 )
-from partdiff.catalog.requests import Close, ModelRequest, Open, Request
-from partdiff.errors import PartdiffError
-from partdiff.files import working_folder
+from partdiff.protocol.requests import Close, ModelRequest, Open, Request
 from partdiff.runner import pool
 from partdiff.runner.cache.imports import ImportStore
 from partdiff.runner.channel import Channel

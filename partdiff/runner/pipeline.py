@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from partdiff import catalog
-from partdiff.catalog.requests import PipelineRequest
 from partdiff.config import Config
 from partdiff.errors import PartdiffError
+from partdiff.protocol.requests import PipelineRequest
 from partdiff.snapshot import Settings
 
 

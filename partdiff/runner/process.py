@@ -11,9 +11,9 @@ import socket
 import subprocess
 from pathlib import Path
 
-from partdiff.catalog.events import Loaded
-from partdiff.catalog.requests import Request
 from partdiff.errors import PartdiffError
+from partdiff.protocol.events import Loaded
+from partdiff.protocol.requests import Request
 from partdiff.runner.channel import Channel
 from partdiff.runner.interpreter import Interpreter
 

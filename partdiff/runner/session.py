@@ -10,9 +10,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from partdiff.catalog.events import Answered, Judged
-from partdiff.catalog.requests import ModelRequest, PipelineRequest, SecondModel, Task
 from partdiff.formats.parts import parts
+from partdiff.protocol.events import Answered, Judged
+from partdiff.protocol.requests import ModelRequest, PipelineRequest, SecondModel, Task
 from partdiff.runner.cache.imports import ImportStore, ScratchStore
 from partdiff.runner.cache.results import ModelCache
 from partdiff.runner.interpreter import Interpreter

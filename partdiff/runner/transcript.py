@@ -7,7 +7,7 @@ import signal
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
-from partdiff.catalog.events import (
+from partdiff.protocol.events import (
     Answered,
     Event,
     Exited,

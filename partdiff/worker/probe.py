@@ -53,7 +53,7 @@ def tvm_owners() -> Dict[str, Dict[str, str]]:
 def patches(here: Path, other_engines: Set[str]) -> List[Tuple[str, str, bool]]:
     """Each target, the reason to change it, and whether it is there."""
     runpy.run_path(str(here / "launch.py"))["expose_partdiff"]()
-    from partdiff.worker.patches import DECLARED
+    from partdiff.worker.process.patches import DECLARED
 
     unloaded = []
     for file in sorted(here.rglob("*.py")):

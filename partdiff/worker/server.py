@@ -14,8 +14,18 @@ import sys
 import traceback
 from typing import Any, Callable, Dict, Iterator, List, Protocol, Tuple, cast
 
-from partdiff.catalog.events import Answered, Exited, Loaded, Opened, Raised, Read, Refused, Started
-from partdiff.catalog.requests import (
+from partdiff.errors import PartdiffError
+from partdiff.protocol.events import (
+    Answered,
+    Exited,
+    Loaded,
+    Opened,
+    Raised,
+    Read,
+    Refused,
+    Started,
+)
+from partdiff.protocol.requests import (
     Close,
     ModelRequest,
     Open,
@@ -24,11 +34,12 @@ from partdiff.catalog.requests import (
     Task,
     TaskModel,
 )
-from partdiff.errors import PartdiffError
+from partdiff.protocol.writing import ONNX_WRITER
 from partdiff.snapshot.codec import encode
-from partdiff.worker import files_read, warming
-from partdiff.worker.failures import describe
-from partdiff.worker.journal import Journal
+from partdiff.worker import warming
+from partdiff.worker.process import files_read
+from partdiff.worker.process.failures import describe
+from partdiff.worker.process.journal import Journal
 
 # Python's visitors take several frames for each operator on the longest path.
 _RECURSION_LIMIT = 250_000
@@ -50,6 +61,12 @@ class WorkerEngine(Protocol):
     """Opens a model, and tells the journal what it has imported."""
 
 
+def _module_of(engine_name: str) -> str:
+    """The ONNX writer is served like an engine, though it partitions nothing."""
+    package = "emit.onnx" if engine_name == ONNX_WRITER else f"engines.{engine_name}"
+    return f"partdiff.worker.{package}.engine"
+
+
 def serve(engine_name: str, requests: int, events: int) -> None:
     """Load the engine, and open one model after another until the parent closes the socket."""
     Journal.current = journal = Journal(events)
@@ -57,7 +74,7 @@ def serve(engine_name: str, requests: int, events: int) -> None:
 
     def run() -> None:
         with _for_keeps():
-            module = importlib.import_module(f"partdiff.worker.{engine_name}.engine")
+            module = importlib.import_module(_module_of(engine_name))
         engine = cast(WorkerEngine, module)
         sys.setrecursionlimit(_RECURSION_LIMIT)  # only now, as importing a compiler may lower it
         journal.send(Loaded(engine.VERSIONS, files_read.news(), files_read.search_path()))

@@ -10,12 +10,12 @@ import importlib
 import sys
 
 from partdiff import catalog
-from partdiff.catalog.replacement import spellings
-from partdiff.catalog.requests import ModelRequest
+from partdiff.catalog import spellings
+from partdiff.protocol.requests import ModelRequest
 from partdiff.snapshot import Settings
-from partdiff.worker import own_python
 from partdiff.worker.checks import source
-from partdiff.worker.prepare import prepare_source
+from partdiff.worker.pipeline.prepare import prepare_source
+from partdiff.worker.process import own_python
 
 
 def for_model(engine: str, request: ModelRequest) -> None:
@@ -25,7 +25,7 @@ def for_model(engine: str, request: ModelRequest) -> None:
         if request.format == "onnx":
             importlib.import_module("onnx")
             if not own_python.is_another():
-                importlib.import_module("partdiff.worker.model_files.onnx_workarounds.importing")
+                importlib.import_module("partdiff.worker.frontends.onnx.workarounds.importing")
 
 
 def for_run(settings: Settings) -> None:

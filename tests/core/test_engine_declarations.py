@@ -6,12 +6,12 @@ import sys
 import pytest
 
 from partdiff import catalog
-from partdiff.catalog import step_names
 from partdiff.catalog.backend import Backend
-from partdiff.catalog.codegen.script import snippet
 from partdiff.catalog.engine import Engine, Installation
+from partdiff.codegen.script import snippet
 from partdiff.config import Config
 from partdiff.errors import PartdiffError
+from partdiff.rewrites import step_names
 from partdiff.runner.interpreter import find_interpreter
 from partdiff.runner.pipeline import pipeline_for
 from partdiff.snapshot import Settings

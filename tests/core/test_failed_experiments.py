@@ -23,7 +23,7 @@ def sabotage(tmp_path):
         path = tmp_path / "sabotage.py"
         path.write_text(
             "import os, signal, time\n"
-            f"from partdiff.catalog.fragments import {task}\n"
+            f"from partdiff.protocol.numerics import {task}\n"
             f"{task}.run = lambda self, model: {action}\n"
         )
         return [str(path)]

@@ -10,7 +10,7 @@ import partdiff
 from partdiff.config import Config
 from partdiff.experiments.models import open_models
 from partdiff.experiments.numerics import check_steps
-from partdiff.worker.fragments.agreement import judge
+from partdiff.worker.numerics.agreement import judge
 
 relu = relay.nn.relu
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from tvm import relay
 from tvm.relay.dataflow_pattern import is_op, wildcard
 
-from partdiff.worker.relay.reader import RelayReader
+from partdiff.worker.engines.relay.reader import RelayReader
 
 _RANDOM = np.random.default_rng(0)
 COMPILER = "dump_npu"

@@ -8,7 +8,7 @@ import tvm
 from support import MNIST_ONNX
 
 import partdiff
-from partdiff.catalog.relay import unlisted, versions
+from partdiff.engines.relay import unlisted, versions
 from partdiff.errors import PartdiffError
 from partdiff.runner.doctor import examine
 

@@ -14,7 +14,7 @@ import partdiff
 from partdiff.errors import PartdiffError
 from partdiff.experiments.original_layout import in_original_layout
 from partdiff.snapshot import ops
-from partdiff.worker.relay.importers.rebuilt import ModuleRebuilder
+from partdiff.worker.engines.relay.importers.rebuilt import ModuleRebuilder
 
 X = relay.var("x", shape=(1, 4, 6, 6))
 

@@ -22,7 +22,7 @@ from tvm.relay.prelude import Prelude
 import partdiff
 from partdiff.formats.dumps.text.defaults import DEFAULTS
 from partdiff.snapshot import Tensor, ops
-from partdiff.worker.relay.values import attributes
+from partdiff.worker.engines.relay.values import attributes
 
 X = relay.var("x", shape=(1, 4, 6, 6))
 

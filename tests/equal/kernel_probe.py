@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from partdiff.catalog.requests import Task
+from partdiff.protocol.requests import Task
 
 
 @dataclass
@@ -13,7 +13,7 @@ class AgainstTvm(Task[dict[str, float]]):
         import numpy as np
 
         from partdiff.snapshot.fragments import Port
-        from partdiff.worker import numpy_kernels
+        from partdiff.worker.numerics import numpy_kernels
 
         program, random, errors = model.program(), np.random.default_rng(0), {}
         values = {

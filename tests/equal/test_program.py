@@ -8,7 +8,7 @@ from tvm import relay
 
 from partdiff.config import Config
 from partdiff.experiments.models import open_models
-from partdiff.worker.numpy_kernels import KERNELS
+from partdiff.worker.numerics.numpy_kernels import KERNELS
 
 ONLY_RELAX = {"astype", "leakyrelu", "permute_dims", "concat", "flatten", "quantize", "dequantize"}
 

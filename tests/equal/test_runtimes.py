@@ -141,7 +141,7 @@ def test_a_fault_of_partdiffs_own_reader_does_not_cancel_out(tmp_path):
     graph = tf_models.save(with_constant_branch(lambda: tf.constant(True)), tmp_path)
     plugin = tmp_path / "plugin.py"
     plugin.write_text(
-        "from partdiff.worker.model_files import tf_functions\n"
+        "from partdiff.worker.frontends.tensorflow import tf_functions\n"
         "tf_functions.truth = lambda *_: False\n"
     )
     tanh = save(tmp_path / "tanh.onnx", lambda g, x: g.Tanh(x), (1, 8))

@@ -10,11 +10,11 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from partdiff.catalog.requests import ModelRequest
-from partdiff.catalog.writing import TraceSteps, WriteOnnx
 from partdiff.config import Config
 from partdiff.experiments.models import open_models
-from partdiff.worker.onnx_writer import repairing
+from partdiff.protocol.requests import ModelRequest
+from partdiff.protocol.writing import TraceSteps, WriteOnnx
+from partdiff.worker.emit.onnx import repairing
 
 HOSTILE = '"""\'\'\'\nopen("escaped", "w")\n# coding: rot13 \\ \x1b[31m{0}'
 

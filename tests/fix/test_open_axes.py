@@ -12,7 +12,7 @@ from support import FIXTURES
 
 import partdiff
 from partdiff.cli import run
-from partdiff.worker.onnx_writer.edit import GraphEdit
+from partdiff.worker.emit.onnx.edit import GraphEdit
 
 NEGATE = f"{FIXTURES / 'plugins' / 'negate_twice.py'}:step"
 IMAGE = ("N", 4, "H", "W")

@@ -20,8 +20,8 @@ from partdiff.cli import run
 from partdiff.config import Config
 from partdiff.experiments.models import open_models
 from partdiff.experiments.numerics import check_steps
-from partdiff.worker.onnx_writer.edit import GraphEdit
-from partdiff.worker.writing import UnwritableError
+from partdiff.worker.emit import UnwritableError
+from partdiff.worker.emit.onnx.edit import GraphEdit
 
 NEGATE = f"{FIXTURES / 'plugins' / 'negate_twice.py'}:step"
 

@@ -13,8 +13,8 @@ import numpy as np
 import tflite
 import tvm
 
-from partdiff.catalog.requests import ModelRequest
-from partdiff.worker.journal import Journal
+from partdiff.protocol.requests import ModelRequest
+from partdiff.worker.process.journal import Journal
 
 RELAX = hasattr(tvm, "tirx")
 
@@ -79,7 +79,9 @@ def stock(path, feeds):
 
 
 def imported(path, **request):
-    engine = importlib.import_module(f"partdiff.worker.{'relax' if RELAX else 'relay'}.importers")
+    engine = importlib.import_module(
+        f"partdiff.worker.engines.{'relax' if RELAX else 'relay'}.importers"
+    )
     form = {".pb": "graphdef", ".tflite": "tflite", "": "saved_model"}[path.suffix]
     told = Told()
     return engine.import_model(ModelRequest(str(path), form, **request), told), told

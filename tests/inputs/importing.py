@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import pytest
 
 import partdiff
-from partdiff.catalog.requests import ModelRequest
 from partdiff.errors import PartdiffError
 from partdiff.formats.detect import detect
-from partdiff.worker.journal import Journal
+from partdiff.protocol.requests import ModelRequest
+from partdiff.worker.process.journal import Journal
 
 
 class Notes(Journal):
@@ -41,14 +41,14 @@ class Result:
     def graph(self):
         from tvm import relay
 
-        from partdiff.worker.relay.reader import RelayReader
+        from partdiff.worker.engines.relay.reader import RelayReader
 
         typed = relay.transform.InferType()(self.module)
         return RelayReader(self.params, self.source_ops).read(typed).graph
 
 
 def load(path, **request):
-    from partdiff.worker.relay.importers import import_model
+    from partdiff.worker.engines.relay.importers import import_model
 
     notes = Notes()
     imported = import_model(ModelRequest(str(path), detect(path), **request), notes)

@@ -7,8 +7,8 @@ import onnx
 import onnx_ir as ir
 from onnx import helper, numpy_helper
 
-from partdiff.worker.model_files.onnx_workarounds.rewriting import apply_workarounds
-from partdiff.worker.model_files.onnx_workarounds.structure import straighten
+from partdiff.worker.frontends.onnx.workarounds.rewriting import apply_workarounds
+from partdiff.worker.frontends.onnx.workarounds.structure import straighten
 
 node = helper.make_node
 

@@ -6,8 +6,8 @@ from inputs.importing import load, ops, refusal, snapshot
 from inputs.onnx_models import conv_net, graph, model, node, save, value, weights, worked_around
 from relax import kit
 
-from partdiff.catalog.writing import FOLD_SHAPES
 from partdiff.errors import PartdiffError
+from partdiff.protocol.writing import FOLD_SHAPES
 
 
 def between(*nodes, declared=(), opset=13, **constants):

@@ -16,9 +16,9 @@ from inputs.opset_cases import case, f32
 from relax.kit import find_interpreter
 from support import ROOT
 
-from partdiff.worker.model_files.onnx_workarounds import REVIEWED_OPSET
-from partdiff.worker.model_files.onnx_workarounds.converters import CONVERTERS
-from partdiff.worker.model_files.onnx_workarounds.site import WORKAROUNDS
+from partdiff.worker.frontends.onnx.workarounds import REVIEWED_OPSET
+from partdiff.worker.frontends.onnx.workarounds.converters import CONVERTERS
+from partdiff.worker.frontends.onnx.workarounds.site import WORKAROUNDS
 
 CASES = {**opset_cases.CASES, **runtime_cases.CASES}
 # The importer gets these right although their signatures changed.

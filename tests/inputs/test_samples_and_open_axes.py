@@ -5,8 +5,8 @@ import pytest
 
 from partdiff import PartdiffError
 from partdiff.snapshot import Tensor
-from partdiff.worker.model_files.open_axes import other_sizes
-from partdiff.worker.samples import read_sample
+from partdiff.worker.frontends.open_axes import other_sizes
+from partdiff.worker.numerics.samples import read_sample
 
 IMAGE = Tensor((1, 3, 4, 5), "float32")
 

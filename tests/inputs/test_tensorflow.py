@@ -20,7 +20,7 @@ def without_the_prelude():
     """Most of a small import's time goes on 240 functions that these graphs never call."""
     from tvm.relay.frontend import tensorflow as frontend
 
-    from partdiff.worker.relay.speedups import prelude
+    from partdiff.worker.engines.relay.speedups import prelude
 
     stock = frontend.Prelude, frontend.GraphProto._get_relay_func
     prelude.install()

@@ -15,7 +15,7 @@ from tensorflow.lite.python import schema_py_generated as schema
 from tensorflow.lite.tools import flatbuffer_utils
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-from partdiff.catalog.requests import ModelRequest
+from partdiff.protocol.requests import ModelRequest
 from partdiff.runner.interpreter import find_interpreter
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*tf.lite.Interpreter is deprecated")
@@ -107,7 +107,7 @@ def test_stock_tvm_makes_the_same_of_what_is_handed_over(tmp_path, monkeypatch):
     import tvm
     from tvm import relay
 
-    from partdiff.worker.relay.importers import frozen_graph, tf_patches, tflite_model
+    from partdiff.worker.engines.relay.importers import frozen_graph, tf_patches, tflite_model
 
     def same(path, module):
         mine = imported(path)[0].module["main"]

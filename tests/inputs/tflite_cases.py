@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
-from partdiff.worker.model_files.tflite_graph import OPTIONS, Graph, Operator, Tensor
-from partdiff.worker.model_files.tflite_write import write
+from partdiff.worker.frontends.tflite.tflite_graph import OPTIONS, Graph, Operator, Tensor
+from partdiff.worker.frontends.tflite.tflite_write import write
 
 _numbers = itertools.count()
 _TABLES = {name.lower(): name for name in OPTIONS.values()}

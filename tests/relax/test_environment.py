@@ -10,7 +10,7 @@ from relax.kit import snapshot
 from support import MNIST_ONNX
 
 import partdiff
-from partdiff.catalog.relax.declaration import ENGINE
+from partdiff.engines.relax.declaration import ENGINE
 from partdiff.runner.environment import Environment, environment_of
 from partdiff.runner.interpreter import find_interpreter
 

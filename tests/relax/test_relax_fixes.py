@@ -6,9 +6,9 @@ import pytest
 from relax.kit import Net, run_stock, snapshot
 
 import partdiff
-from partdiff.catalog.requests import ModelRequest, PipelineRequest
 from partdiff.experiments.models import Runnable
 from partdiff.experiments.numerics import check_steps
+from partdiff.protocol.requests import ModelRequest, PipelineRequest
 from partdiff.runner.interpreter import find_interpreter
 from partdiff.runner.model_worker import Listener
 from partdiff.runner.session import Session

@@ -11,10 +11,11 @@ import sys
 import numpy as np
 import tvm
 
-from partdiff.catalog.replacement import spellings, syntax
-from partdiff.catalog.replacement.matching import COMMUTATIVE, dotted
-from partdiff.catalog.replacement.tensors import call_operator
-from partdiff.worker.prepare import prepare_source
+from partdiff.catalog import spellings
+from partdiff.rewrites.replacement import syntax
+from partdiff.rewrites.replacement.matching import COMMUTATIVE, dotted
+from partdiff.rewrites.replacement.tensors import call_operator
+from partdiff.worker.pipeline.prepare import prepare_source
 
 ENGINE = sys.argv[1]
 SHAPE = (2, 6, 3, 4)

@@ -15,7 +15,7 @@ from tvm import relay
 import partdiff
 from partdiff import catalog
 from partdiff.analysis.fixes.changes import Changes, merged
-from partdiff.catalog.replacement.spellings import listed
+from partdiff.catalog.spellings import listed, spelling_at
 from partdiff.runner.interpreter import find_interpreter
 from partdiff.snapshot import ModelInfo, Settings, Snapshot
 
@@ -196,7 +196,7 @@ def test_composites_are_named_as_one_thing():
 
     with opened(build(body)) as (model,):
         graph = after(model, "bind-params")
-    found = [catalog.spelling_at("relay", graph, node) for node in graph.nodes[1:]]
+    found = [spelling_at("relay", graph, node) for node in graph.nodes[1:]]
     assert [each.name for each in found[:13]] == (
         2 * ["SiLU"] + 4 * ["HardSwish"] + 5 * ["GELU"] + 2 * ["leaky ReLU"]
     )

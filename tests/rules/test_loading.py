@@ -111,7 +111,7 @@ def test_a_value_of_the_wrong_type_is_a_mistake_at_its_key(load, key, value):
 def test_the_vocabulary_lists_the_operators_of_the_pinned_tvm():
     from tvm import relay
 
-    from partdiff.worker.relay.backends.rules.names import relay_operators
+    from partdiff.worker.engines.relay.backends.rules.names import relay_operators
 
     x = relay.var("x")
     assert set(vocabulary.OPERATORS) <= set(relay_operators())

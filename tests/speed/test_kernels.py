@@ -5,9 +5,9 @@ import pytest
 import tvm
 from tvm import relay
 
-from partdiff.worker.relay.speedups import kernels
-from partdiff.worker.relay.speedups.dataflow import UnknownError
-from partdiff.worker.relay.speedups.folding import Folder
+from partdiff.worker.engines.relay.speedups import kernels
+from partdiff.worker.engines.relay.speedups.dataflow import UnknownError
+from partdiff.worker.engines.relay.speedups.folding import Folder
 
 EDGES = [0.0, -0.0, 1.0, -1.0, 1e-3, 3e5]
 

@@ -1,4 +1,4 @@
-"""TVM, ONNX, TensorFlow and `sys.modules` are changed through worker/patches.py alone."""
+"""TVM, ONNX, TensorFlow and `sys.modules` are changed through worker/process/patches.py alone."""
 
 import ast
 import re
@@ -9,14 +9,14 @@ import pytest
 from support import ROOT
 
 from partdiff.errors import PartdiffError
-from partdiff.worker import patches
+from partdiff.worker.process import patches
 
 LIBRARIES = {"tvm", "tvm_ffi", "onnx", "tensorflow", "tflite", "pyxir"}
 MUTATORS = {"update", "setdefault", "pop", "clear", "append", "extend", "__setitem__"}
 # These load partdiff itself and the user's own files.
 LOADERS = {"launch.py", "user_code.py"}
 # These serve a written script, in a process that has no partdiff in it.
-OF_SCRIPTS = {"catalog/script_parts/stand_ins.py", "worker/writing/fresh_run.py"}
+OF_SCRIPTS = {"catalog/script_parts/stand_ins.py", "worker/emit/script/fresh_run.py"}
 
 
 def is_foreign(node, names):

@@ -14,11 +14,11 @@ import tvm
 from tvm import relay
 from vitis.random_networks import random_network
 
-from partdiff.catalog.relay.backends import DPUS
+from partdiff.engines.relay.backends import DPUS
 from partdiff.worker.dpu.decision import decide
 from partdiff.worker.dpu.layers import PyxirError
 from partdiff.worker.dpu.targets import find_target
-from partdiff.worker.relay.reader import RelayReader
+from partdiff.worker.engines.relay.reader import RelayReader
 
 TARGETS = [target for dpu in DPUS if (target := find_target(dpu, pyxir.__version__))]
 

@@ -5,10 +5,10 @@ import tvm
 from tvm import relay
 
 from partdiff import catalog
-from partdiff.catalog.relay.backends import DEFAULT_DPU
+from partdiff.engines.relay.backends import DEFAULT_DPU
 from partdiff.worker.dpu.decision import decide
 from partdiff.worker.dpu.targets import find_target
-from partdiff.worker.relay.reader import RelayReader
+from partdiff.worker.engines.relay.reader import RelayReader
 
 
 def ones(*shape):

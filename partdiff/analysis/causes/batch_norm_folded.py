@@ -17,7 +17,7 @@ from partdiff.analysis.diagnosis.blame import last_pass
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
 from partdiff.analysis.wording.english import count, operators, reason_for, sentence, stay
-from partdiff.catalog.step_names import FOLD_BATCH_NORM, RESTORE_BATCH_NORM
+from partdiff.rewrites.step_names import FOLD_BATCH_NORM, RESTORE_BATCH_NORM
 from partdiff.snapshot import Aspect, Node, Step, ops
 
 

@@ -18,7 +18,7 @@ from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, rem
 from partdiff.analysis.diagnosis.blame import layout_maker
 from partdiff.analysis.results import Finding
 from partdiff.analysis.wording.english import stay
-from partdiff.catalog.step_names import CONVERT_LAYOUT, TRANSPOSE_AROUND
+from partdiff.rewrites.step_names import CONVERT_LAYOUT, TRANSPOSE_AROUND
 from partdiff.snapshot import Aspect, RuleVerdict, Step, ops
 
 _ASPECTS = (Aspect.LAYOUT, Aspect.KERNEL_LAYOUT)

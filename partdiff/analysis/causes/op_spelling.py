@@ -19,8 +19,9 @@ from partdiff.analysis.diagnosis.knowledge import Counterpart
 from partdiff.analysis.results import Finding
 from partdiff.analysis.wording.english import reason_for, sentence, spelling, stay
 from partdiff.analysis.wording.formula import NOTHING, formula
-from partdiff.catalog.replacement import step, words
-from partdiff.catalog.replacement.spellings import spelling_at, spellings
+from partdiff.catalog import step
+from partdiff.catalog.spellings import spelling_at, spellings
+from partdiff.rewrites.replacement import words
 from partdiff.snapshot import Aspect, Graph, Node, Step, ops
 from partdiff.snapshot.fragments import Fragment
 

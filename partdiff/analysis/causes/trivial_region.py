@@ -15,7 +15,7 @@ from partdiff import catalog
 from partdiff.analysis.diagnosis import Cause, Diagnosis
 from partdiff.analysis.results import Finding
 from partdiff.analysis.wording.english import count, operators, size
-from partdiff.catalog.step_names import FOLD_CONSTANTS
+from partdiff.rewrites.step_names import FOLD_CONSTANTS
 from partdiff.snapshot import Step
 
 

@@ -15,7 +15,7 @@ from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
 from partdiff.analysis.wording.english import reason_for, stay
-from partdiff.catalog.shared_rewrites import BIND_PARAMS
+from partdiff.rewrites.shared import BIND_PARAMS
 from partdiff.snapshot import INPUT, Aspect, Node, RuleVerdict, ops
 
 

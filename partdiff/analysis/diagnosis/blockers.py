@@ -14,7 +14,7 @@ from partdiff.analysis.diagnosis.links import NodeSets
 from partdiff.analysis.placed import PlacedGraph, attempt_of
 from partdiff.analysis.results import Finding, Proof, Role
 from partdiff.analysis.wording.formula import lines
-from partdiff.catalog.replacement.spellings import Spelled, spelling_at
+from partdiff.catalog.spellings import Spelled, spelling_at
 from partdiff.snapshot import Node, Remedy, RuleVerdict, ops
 
 T = TypeVar("T")

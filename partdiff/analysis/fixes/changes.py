@@ -10,8 +10,8 @@ from partdiff import catalog
 from partdiff.analysis.results import Fix, FixStatus
 from partdiff.analysis.wording.english import listing
 from partdiff.catalog.backend import BackendOption
-from partdiff.catalog.codegen.script import snippet
-from partdiff.catalog.replacement.step import order
+from partdiff.catalog.step import order
+from partdiff.codegen.script import snippet
 from partdiff.snapshot import Level, Remedy, SetOption, Settings, Snapshot, Step
 
 Change = frozenset[Remedy]

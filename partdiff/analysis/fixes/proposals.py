@@ -11,8 +11,9 @@ from partdiff.analysis.explain import explain
 from partdiff.analysis.fixes.changes import Changes
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding, Fix
-from partdiff.catalog.replacement import step, syntax
-from partdiff.catalog.writing import SLIM
+from partdiff.catalog import step
+from partdiff.protocol.writing import SLIM
+from partdiff.rewrites.replacement import syntax
 from partdiff.snapshot import Level, Remedy, Snapshot, Step
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from partdiff.analysis.wording.english import spelling
-from partdiff.catalog.replacement import words
-from partdiff.catalog.replacement.spellings import spelling_at
+from partdiff.catalog.spellings import spelling_at
+from partdiff.rewrites.replacement import words
 from partdiff.snapshot import Graph, Node, Operand, Snapshot, ops
 from partdiff.snapshot.fragments import Fragment, Port
 

@@ -11,8 +11,8 @@ from partdiff import catalog
 from partdiff.analysis.figures import Share
 from partdiff.analysis.results import Finding, Fix, Report, SideReport, Unexplained
 from partdiff.analysis.wording.english import LARGE, count, listing, size
-from partdiff.catalog import step_names
 from partdiff.report.view.summary import placement
+from partdiff.rewrites import step_names
 from partdiff.snapshot import Graph, Settings
 
 _MOST_NAMES = 2

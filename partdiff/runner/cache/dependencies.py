@@ -10,8 +10,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from partdiff.catalog.events import Depends, Event, Loaded, Read
 from partdiff.formats.digest import digest
+from partdiff.protocol.events import Depends, Event, Loaded, Read
 
 _IMPORTABLE = (".py", ".so", ".pth", ".dist-info", ".egg-info", ".egg-link", ".egg")
 

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Protocol
 
-from partdiff.catalog.events import Event
+from partdiff.protocol.events import Event
 
 
 class ImportStore(Protocol):

@@ -13,9 +13,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from partdiff.catalog.events import Event, Learned, RanUserCode
-from partdiff.catalog.requests import ModelRequest, Open, Request
 from partdiff.formats.digest import digest
+from partdiff.protocol.events import Event, Learned, RanUserCode
+from partdiff.protocol.requests import ModelRequest, Open, Request
 from partdiff.runner.cache import store
 from partdiff.runner.cache.dependencies import Dependencies, Inspector, changed_since, signature
 from partdiff.runner.interpreter import Interpreter

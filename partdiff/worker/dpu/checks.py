@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import Callable, Dict, List, Optional
 
 from partdiff.snapshot import RuleVerdict
+from partdiff.worker.checks.value_limits import Limit, broken, either, exactly, refusal
 from partdiff.worker.dpu import window_checks
 from partdiff.worker.dpu.elementwise import prelu_error
 from partdiff.worker.dpu.layers import Layer, PyxirError
 from partdiff.worker.dpu.targets import Producers, Target
 from partdiff.worker.dpu.window_checks import Refusals
-from partdiff.worker.value_limits import Limit, broken, either, exactly, refusal
 
 _LEAK = 0.1
 _BANKS = 8

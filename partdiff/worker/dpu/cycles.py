@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Dict, List, NamedTuple, Set
 
 from partdiff import catalog
-from partdiff.catalog.relay.rewrites import restore_batch_norm
+from partdiff.engines.relay.rewrites import restore_batch_norm
 from partdiff.snapshot import Graph, Node, Remedy
 from partdiff.worker.dpu.decision import Decision
 

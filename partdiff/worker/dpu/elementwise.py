@@ -6,10 +6,10 @@ import math
 from typing import Callable, Dict, List
 
 from partdiff.snapshot import Node
+from partdiff.worker.checks.value_limits import refusal
 from partdiff.worker.dpu.layers import BATCH, Layer, PyxirError
 from partdiff.worker.dpu.shapes import broadcast, mismatch
 from partdiff.worker.dpu.targets import OLDEST
-from partdiff.worker.value_limits import refusal
 
 Builder = Callable[[Node, List[Layer], str], Layer]
 """Takes the call, the layers of its operands, and PyXIR's version."""

@@ -9,7 +9,7 @@ import itertools
 import math
 from typing import List, Sequence
 
-from partdiff.catalog.relay.rewrites import pin_batch
+from partdiff.engines.relay.rewrites import pin_batch
 from partdiff.snapshot import Node, Tensor
 from partdiff.worker.dpu.layers import BATCH, PyxirError, Shape
 from partdiff.worker.dpu.targets import OLDEST

@@ -6,9 +6,9 @@ import math
 from typing import Callable, Dict, List, Sequence
 
 from partdiff.snapshot import Node
+from partdiff.worker.checks.value_limits import broken, exactly
 from partdiff.worker.dpu.layers import Layer, PyxirError, reorder
 from partdiff.worker.dpu.targets import OLDEST
-from partdiff.worker.value_limits import broken, exactly
 
 _PLAIN_RESIZE = {
     "coordinate_transformation_mode": "asymmetric",

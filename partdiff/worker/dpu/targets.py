@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Dict, Literal, Optional, Tuple
 
-from partdiff.catalog.relay.backends import DEFAULT_DPU, PYXIR
-from partdiff.worker.value_limits import Limit, exactly
+from partdiff.engines.relay.backends import DEFAULT_DPU, PYXIR
+from partdiff.worker.checks.value_limits import Limit, exactly
 
 OLDEST, NEWEST = PYXIR.choices
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Callable, Dict, Hashable, List, Sequence
 
-from partdiff.catalog.relay.rewrites import keep_mean_dims
+from partdiff.engines.relay.rewrites import keep_mean_dims
 from partdiff.worker.dpu.layers import Layer, PyxirError, visiting_order
 from partdiff.worker.dpu.targets import OLDEST
 

@@ -6,10 +6,10 @@ import math
 from typing import Iterator, Optional, Sequence
 
 from partdiff.snapshot import RuleVerdict
+from partdiff.worker.checks.value_limits import Limit, broken, exactly, refusal
 from partdiff.worker.dpu.elementwise import pad_value
 from partdiff.worker.dpu.layers import Layer
 from partdiff.worker.dpu.targets import Target
-from partdiff.worker.value_limits import Limit, broken, exactly, refusal
 
 Refusals = Iterator[Optional[RuleVerdict]]
 _OLD_POOL_PADDING = (4, 4)

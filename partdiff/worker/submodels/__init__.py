@@ -7,10 +7,10 @@ import dataclasses
 import os
 import tempfile
 
-from partdiff.catalog.requests import ModelRequest
-from partdiff.catalog.submodels import Cutter, SubmodelFile
 from partdiff.errors import PartdiffError
-from partdiff.worker.journal import Journal
+from partdiff.protocol.requests import ModelRequest
+from partdiff.protocol.submodels import Cutter, SubmodelFile
+from partdiff.worker.process.journal import Journal
 
 
 def cutter_for_onnx(request: ModelRequest, journal: Journal, engine: str) -> Cutter:

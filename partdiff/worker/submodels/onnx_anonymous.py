@@ -12,8 +12,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from partdiff.worker.model_files.onnx_graphs import STANDARD, graphs, shape_of
-from partdiff.worker.model_files.onnx_weights import dense
+from partdiff.worker.frontends.onnx.onnx_graphs import STANDARD, graphs, shape_of
+from partdiff.worker.frontends.onnx.onnx_weights import dense
 from partdiff.worker.submodels.weights import Scrambler
 
 _KEYWORD = re.compile(rb"\w{0,32}")

@@ -9,12 +9,12 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from partdiff.catalog.requests import ModelRequest
-from partdiff.catalog.submodels import Submodel, SubmodelFile
-from partdiff.worker.journal import Journal
-from partdiff.worker.model_files.onnx_file import read_onnx
-from partdiff.worker.model_files.onnx_graphs import reads, shape_of
-from partdiff.worker.second_model import Aside
+from partdiff.protocol.requests import ModelRequest
+from partdiff.protocol.submodels import Submodel, SubmodelFile
+from partdiff.worker.frontends.onnx.onnx_file import read_onnx
+from partdiff.worker.frontends.onnx.onnx_graphs import reads, shape_of
+from partdiff.worker.process.journal import Journal
+from partdiff.worker.process.second_model import Aside
 from partdiff.worker.submodels.onnx_anonymous import anonymous
 
 

@@ -1,0 +1,175 @@
+"""Equal spellings: where a graph holds one, and which to try in its place."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import weakref
+from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
+
+from partdiff import catalog
+from partdiff.rewrites.replacement import on_graph, words
+from partdiff.rewrites.replacement.matching import CALLS, dotted
+from partdiff.rewrites.replacement.spelling import Spelling
+from partdiff.rewrites.replacement.syntax import Replacement, calls, side
+from partdiff.rewrites.replacement.tensors import ModelTensor, content
+from partdiff.rewrites.rewrite import Obstacle
+from partdiff.snapshot import Aspect, Graph, Node
+from partdiff.snapshot.fragments import Fragment, Port
+
+_NOT_OWN = (
+    *(Aspect.LAYOUT, Aspect.KERNEL_LAYOUT, Aspect.DTYPE),
+    *(Aspect.PRODUCER, Aspect.CONSUMER),
+)
+
+
+class Spelled(NamedTuple):
+    """A part of a graph that is a listed spelling."""
+
+    name: str
+    """Such as "SiLU"."""
+    formula: str
+    """How it is written here, such as "x * sigmoid(x)"."""
+    fragment: Fragment
+    parameters: Dict[str, Any]
+    """Slopes, axes and the like; None for a constant that is no scalar. Parts
+    with one name and the same known parameters compute the same function."""
+
+
+class _Found(NamedTuple):
+    spelled: Spelled
+    spelling: Spelling
+    lines: List[Replacement]
+
+
+def spellings(engine: str) -> Sequence[Spelling]:
+    return catalog.find_engine(engine).spellings
+
+
+@functools.lru_cache(maxsize=None)
+def listed(engine: str) -> Dict[Replacement, Spelling]:
+    return {
+        line: spelling
+        for spelling in spellings(engine)
+        for old in (*spelling.forms, *spelling.olds)
+        for line in spelling.lines(old)
+    }
+
+
+def spelling_at(engine: str, graph: Graph, node: Node) -> Optional[Spelled]:
+    """The largest listed spelling of which this node is a part."""
+    found = _index(engine, graph).get(node.id)
+    return found[0].spelled if found else None
+
+
+def lines_against(engine: str, obstacle: Obstacle) -> List[Replacement]:
+    """An unusual spelling is tried only against the operator's own refusal."""
+    graph, node, verdict = obstacle
+    judged = verdict in node.attempts
+    has_no_rule = judged and _means_no_rule(verdict)
+    refused = judged and obstacle.refused() and not obstacle.refused(*_NOT_OWN)
+    index = _index(engine, graph)
+
+    def comes_first(other: int) -> bool:
+        """Whether it has no rule, and can be spelled out by itself."""
+        return any(map(_means_no_rule, graph.nodes[other].attempts)) and any(
+            each.spelled.fragment.nodes == (other,) for each in index[other]
+        )
+
+    found = [
+        (len(spelled.fragment.nodes), line)
+        for spelled, spelling, lines in index.get(node.id, ())
+        if has_no_rule or not any(map(comes_first, spelled.fragment.nodes))
+        for line in lines
+        if not spelling.step and (has_no_rule or refused or _is_usual(line, spelling))
+    ]
+    lacking = {
+        on_graph.op_name(each)
+        for each in (graph.nodes if found else ())
+        if any(map(_means_no_rule, each.attempts))
+    }
+    found = [
+        (size, line)
+        for size, line in found
+        if not any(dotted(call.func) in lacking for call in calls(line.new))
+    ]
+    # Spelling out the one operator that has no rule risks least.
+    alone = [line for size, line in found if size == 1 and has_no_rule]
+    return alone or [line for _, line in found]
+
+
+def _means_no_rule(verdict: Any) -> bool:
+    """A pattern with the wrong number of operands can never match."""
+    return verdict.outcome == "no-rule" or verdict.aspect is Aspect.ARITY
+
+
+def _is_usual(line: Replacement, spelling: Spelling) -> bool:
+    return line.new in [f.partition(" if ")[0] for f in spelling.forms[:1]]
+
+
+@functools.lru_cache(maxsize=None)
+def by_root(engine: str) -> Dict[str, List[Tuple[Spelling, str]]]:
+    forms: Dict[str, List[Tuple[Spelling, str]]] = {}
+    for spelling in spellings(engine):
+        for old in (*spelling.forms, *spelling.olds):
+            whole = side(old.partition(" if ")[0])
+            root = whole.parts.get(getattr(whole.result, "id", ""), whole.result)
+            call = root if isinstance(root, ast.Call) else root.value
+            forms.setdefault(dotted(call.func), []).append((spelling, old))
+    return forms
+
+
+_INDEXES: Dict[int, Dict[int, List[_Found]]] = {}
+
+
+def _index(engine: str, graph: Graph) -> Dict[int, List[_Found]]:
+    """For each node the spellings that hold it, the largest first."""
+    if id(graph) not in _INDEXES:
+        index = _INDEXES[id(graph)] = {}
+        weakref.finalize(graph, _INDEXES.pop, id(graph))
+        matches = [
+            _match(spelling, old, value)
+            for outputs in on_graph.values(graph)
+            for value in outputs
+            if not value.constant
+            for spelling, old in by_root(engine).get(value.op, ())
+        ]
+        found = [each for each in matches if each]
+        for each in sorted(found, key=lambda f: -len(f.spelled.fragment.nodes)):
+            for node in each.spelled.fragment.nodes:
+                index.setdefault(node, []).append(each)
+    return _INDEXES[id(graph)]
+
+
+def _match(spelling: Spelling, old: str, root: Any) -> Optional[_Found]:
+    text, _, guard = old.partition(" if ")
+    when = " and ".join(filter(None, [guard, spelling.when]))
+    names = side(text).find(root, side(when))
+    if names is None:
+        return None
+    used = _names_in([*spelling.forms, *spelling.olds][0].partition(" if ")[0])
+    inputs, parameters = [], {}
+    for name, value in names.items():
+        if name not in used or name in side(text).parts:
+            continue
+        if isinstance(value, ModelTensor) and not value.constant:
+            inputs.append(_port(value))
+        elif name == "axis" and isinstance(value, int) and names["x"].ndim:
+            parameters[name] = value % names["x"].ndim
+        else:
+            parameters[name] = content(value)
+    nodes = sorted({node for call in names[CALLS] for node in call.covers})
+    fragment = Fragment(tuple(inputs), _port(root), tuple(nodes))
+    formula = words.formula(text)
+    lines = [line for line in spelling.lines(old) if side(text).find(root, side(line.when))]
+    spelled = Spelled(spelling.name, formula, fragment, parameters)
+    return _Found(spelled, spelling, lines)
+
+
+@functools.lru_cache(maxsize=None)
+def _names_in(text: str) -> Set[str]:
+    return {n.id for n in ast.walk(ast.parse(text)) if isinstance(n, ast.Name)}
+
+
+def _port(value: Any) -> Port:
+    return Port(value.operand.node, value.operand.index)

@@ -1,0 +1,1 @@
+"""`partdiff reduce`: shrink a model for a bug report. `reduction` is the entry."""

@@ -1,0 +1,1 @@
+"""Writes a build script with the model that it loads, and runs it without partdiff."""

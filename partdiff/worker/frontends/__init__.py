@@ -1,0 +1,1 @@
+"""Reads model files for TVM's importers, and works around their faults."""

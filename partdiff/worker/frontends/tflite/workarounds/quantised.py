@@ -1,0 +1,130 @@
+"""Quantised tensors that TVM's importers refuse, or treat as plain integers."""
+
+from __future__ import annotations
+
+from typing import Optional
+
+import numpy as np
+
+from partdiff.worker.frontends.faults import Fault, misreads, refuses
+from partdiff.worker.frontends.tflite.tflite_graph import Operator, Tensor
+from partdiff.worker.frontends.tflite.workarounds.edit import Edit
+
+_COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
+_REFUSED = (
+    *("ADD_N", "ARG_MIN", "ELU", "GATHER_ND", "GELU", "L2_NORMALIZATION", "L2_POOL_2D", "POW"),
+    *("LOCAL_RESPONSE_NORMALIZATION", "REVERSE_SEQUENCE", "UNIDIRECTIONAL_SEQUENCE_LSTM"),
+)
+_MISREAD = ("BATCH_MATMUL", "PRELU", "REDUCE_PROD", "SQUARE")
+_DIVISIONS = ("DIV", "FLOOR_DIV", "FLOOR_MOD")
+_IN_FLOAT = "dequantise its operands, compute in float, and quantise the result"
+
+
+def four_bits(edit: Edit, op: Operator) -> Optional[Fault]:
+    packed = [t for t in op.operands if t.dtype == "int4" and t.data is not None]
+    for tensor in packed:
+        pairs = np.frombuffer(tensor.data, "int8")
+        values = np.stack([(pairs << 4) >> 4, pairs >> 4], 1).ravel()
+        tensor.data = values[: int(np.prod(tensor.stored_shape))].tobytes()
+        tensor.dtype, tensor.buffer = "int8", None
+    return refuses("has no 4-bit weights", "store the same numbers in 8 bits") if packed else None
+
+
+def dynamic_range(edit: Edit, op: Operator) -> Optional[Fault]:
+    weights = [t for t in op.operands if t.quantised and t.data is not None]
+    others = [t for t in op.operands + op.outputs if t not in weights]
+    if not weights or any(t.quantised or (t.table and t.table.Sparsity()) for t in others):
+        return None
+    if op.op == "DEQUANTIZE":
+        edit.moved[op.outputs[0]] = _dequantised(edit, weights[0])
+        return refuses("cannot dequantise an integer constant", "store it as float")
+    if not op.outputs or op.outputs[0].dtype != "float32":
+        return None
+    op.inputs = [_dequantised(edit, t) if t in weights else t for t in op.inputs]
+    if op.op != "EMBEDDING_LOOKUP":
+        edit.warn(
+            op,
+            "The integer weights of {} were imported as float. TFLite also rounds the "
+            "activations there as it runs, so its results differ by that rounding.",
+        )
+    return refuses(
+        "has no dynamic range quantisation (integer weights with float activations)",
+        "dequantise the weights",
+    )
+
+
+def per_channel_dense(edit: Edit, op: Operator) -> Optional[Fault]:
+    """TFLite has no other way to say this, so `tflite_patches` has the workaround."""
+    if edit.relay and is_per_channel_dense(op):
+        return refuses(
+            "needs one scale for all the weights of a dense layer, and these have one per channel",
+            "convert the layer with a vector of scales",
+        )
+    return None
+
+
+def is_per_channel_dense(op: Operator) -> bool:
+    dense = op.op == "FULLY_CONNECTED" and op.inputs[0].quantised
+    return dense and len(op.inputs[1].scales) > 1
+
+
+def coarse_mean(edit: Edit, op: Operator) -> None:
+    """Backends match what TVM makes of it, so it is left as it is."""
+    data, result = op.inputs[0], op.outputs[0]
+    if edit.relay and data.quantised and result.quantised and data.scales[0] > result.scales[0]:
+        edit.warn(
+            op,
+            "TVM rounds {} to a step of its operand, which is coarser than its result's. "
+            "TFLite is more exact.",
+        )
+
+
+def in_float(edit: Edit, op: Operator) -> Optional[Fault]:
+    tensors = [t for t in op.operands + op.outputs if t.quantised]
+    fault = _fault(edit, op, *tensors) if tensors else None
+    if fault is None:
+        return None
+    op.inputs = [_dequantised(edit, t) if t and t.quantised else t for t in op.inputs]
+    results = op.outputs
+    op.outputs = [Tensor(edit.name(op.node), "float32") if t.quantised else t for t in results]
+    edit.made.append(op)
+    for real, result in zip(op.outputs, results):
+        if real is not result:
+            edit.emit("QUANTIZE", real, to=result)
+    return fault
+
+
+def _fault(edit: Edit, op: Operator, first: Tensor, *others: Tensor) -> Optional[Fault]:
+    refused = refuses("has no quantised form of this operator", _IN_FLOAT)
+    if op.op not in edit.importer.operators:
+        return None
+    if edit.importer.quantised is not None:
+        return None if op.op in edit.importer.quantised else refused
+    alike = all(
+        np.allclose(
+            [*t.scales[:1], *t.zero_points[:1]], [first.scales[0], first.zero_points[0]], 1e-5, 1e-5
+        )
+        for t in others
+    )
+    if op.op in _REFUSED or (not alike and op.op in ("MAXIMUM", "MINIMUM", *_DIVISIONS)):
+        return refused
+    pads = (
+        op.op == "SPACE_TO_BATCH_ND" and op.inputs[2].data is not None and op.inputs[2].array.any()
+    )
+    if (
+        op.op in (*_MISREAD, *_DIVISIONS)
+        or (not alike and op.op in (*_COMPARISONS, "SELECT"))
+        or (first.zero_points[0] and (pads or op.op in ("SUM", "ZEROS_LIKE")))
+    ):
+        return misreads("computes on the stored integers, without their scale or zero", _IN_FLOAT)
+    return None
+
+
+def _dequantised(edit: Edit, tensor: Tensor) -> Tensor:
+    if tensor.variable:
+        return edit.constant(np.zeros(tensor.stored_shape))
+    if tensor.data is None:
+        return edit.emit("DEQUANTIZE", tensor, to="float32")
+    if tensor not in edit.reals:
+        edit.reals[tensor] = edit.constant(tensor.real())
+    return edit.reals[tensor]

@@ -1,0 +1,1 @@
+"""Whether two things compute the same. docs/reference/equality.md has the method."""

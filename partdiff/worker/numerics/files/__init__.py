@@ -1,0 +1,1 @@
+"""Holds imports and written files to the users' untouched files, in their own runtimes."""

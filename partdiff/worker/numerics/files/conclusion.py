@@ -1,0 +1,236 @@
+"""What the fragments and the whole runs of two models prove together."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import replace
+from typing import List, Optional, Sequence, Tuple
+
+import numpy as np
+
+from partdiff.snapshot import Numerics, ops
+from partdiff.snapshot.fragments import Fragment, FragmentPair, ports
+from partdiff.snapshot.verification import Place, Verification
+from partdiff.worker.numerics import feeds, spelling
+from partdiff.worker.numerics.files.judge import Ruling
+from partdiff.worker.numerics.imports import whole
+from partdiff.worker.numerics.imports.points import Point
+from partdiff.worker.numerics.imports.sweep import Sweep
+from partdiff.worker.numerics.pairs.pair_run import NOT_FINITE
+from partdiff.worker.numerics.program import OUTPUTS, Program
+
+_PLAIN_TO_SEE = 0.01
+_GONE = 1e-5
+
+
+class Conclusion:
+    def __init__(
+        self, sweep: Sweep, real: Sequence[feeds.Feed], ruling: Optional[Ruling] = None
+    ) -> None:
+        """`ruling` is that of the files' own runtimes, if they were asked."""
+        self._sweep, self._known, self._ruling = sweep, sweep.points.known, ruling
+        self._pairs = [pair for pair in sweep.pairs if not ruling or pair not in ruling.cleared]
+        self._real = [whole.run_both(sweep, feeds.DRAWS[0], real)] if any(real) else []
+        self._outputs = [self._known[ends.left, ends.right] for ends in sweep.landmarks.outputs]
+
+    @functools.cached_property
+    def _first_run(self) -> whole.Run:
+        return self._real[0] if self._real else whole.run_both(self._sweep, feeds.DRAWS[0])
+
+    @functools.cached_property
+    def _runs(self) -> List[whole.Run]:
+        draws = feeds.DRAWS[:3] if self._real else feeds.DRAWS[1:3]
+        return [self._first_run, *(whole.run_both(self._sweep, draw) for draw in draws)]
+
+    def numerics(self) -> Numerics:
+        in_files = self._ruling.differences if self._ruling else []
+        different = in_files or self._different()
+        if different and (in_files or not self._cancel(different)):
+            pair, place = different[0], self._place(different[0])
+            how = pair.reason or f"it differs by {pair.error:.2g} of its largest value"
+            how += f" when {pair.witness}" if pair.witness else ""
+            return Numerics("different", pair.gap, pair.error, f"at `{place.left[-1]}` {how}")
+        if different:
+            return Numerics("not-run", reason="inner results differ, though the outputs agree")
+        for pair in self._pairs:
+            if pair.status == "not-run" and not self._is_shown_by_whole_runs(pair):
+                reason = f"at `{self._place(pair).left[-1]}` {pair.reason}"
+                return Numerics("not-run", reason=reason)
+        if doubt := self._doubt_of_whole_builds():
+            return Numerics("not-run", reason=doubt)
+        gap = max((pair.gap or 0.0 for pair in self._pairs), default=0.0)
+        error = max((pair.error or 0.0 for pair in self._pairs), default=0.0)
+        basis = f"{'both files in onnxruntime' if self._ruling else 'both imports'}, part by part"
+        if any(pair.cures_overflow for pair in self._pairs):
+            basis += ", except where the original's exponential overflows"
+        return Numerics("equal", gap, error, basis=basis)
+
+    def verification(self) -> Verification:
+        left, right, ruling = self._sweep.left, self._sweep.right, self._ruling
+        in_imports, run = self._different(), self._first_run
+        different = in_imports + (ruling.differences if ruling else [])
+        different.sort(key=lambda pair: pair.left.output.node)
+        untested = [pair for pair in self._pairs if pair.status == "not-run"]
+        rows = {
+            spelling.name_of(left, point.left): self._row(point)
+            for point in run
+            if left.graph.nodes[point.left.node].inputs
+        }
+        result = Verification(
+            differences=list(map(self._place, different)),
+            untested=[] if different else list(map(self._place, untested)),
+            layers=list(rows.values()),
+            outputs=self._output_rows(),
+            notes=self._interface_notes(),
+            quantised=left.is_quantised != right.is_quantised,
+            real_input=bool(self._real),
+        )
+        if different and len(different) == len(in_imports) and self._cancel(different):
+            result.notes.append(
+                "Inner results differ, and yet the outputs agree on every input that was tried. "
+                "The differences may cancel, as when channels are reordered."
+            )
+        elif different:
+            result.same_outputs = False
+            if self._worst_output() < _GONE:
+                result.notes.append(
+                    "The whole runs' outputs do not show it, so other tests may not."
+                )
+        elif not untested and (doubt := self._doubt()):
+            result.notes.append(doubt)
+        elif not untested:
+            result.same_outputs = True
+        if ruling and ruling.misread:
+            result.notes.append(
+                "TVM's import of one of the files is wrong there, or of both. "
+                "`partdiff verify MODEL` checks an import."
+            )
+        if ruling and ruling.fixed_axes:
+            result.notes.append("One file fixes a size that the other leaves open.")
+        return result
+
+    def _doubt(self) -> str:
+        if doubt := self._doubt_of_whole_builds():
+            return f"With --stock, {doubt}."
+        if self._ruling:
+            return self._ruling.doubt
+        if self._worst(self._outputs) > _PLAIN_TO_SEE:
+            return "Each part is equal, but rounding errors grow until the outputs differ."
+        return ""
+
+    def _is_shown_by_whole_runs(self, pair: FragmentPair) -> bool:
+        """For operators that cannot be run alone. A few runs do only if nothing was respelled."""
+        left, right = self._sweep.left, self._sweep.right
+        is_respelled = pair.is_uncovered or not spelling.computes_alike(left, right, pair)
+        return not is_respelled and whole.depends_on_input(self._runs, self._end(pair))
+
+    def _output_rows(self) -> List[Place]:
+        if not self._ruling or not self._ruling.output_errors:
+            return [self._row(point) for point in self._outputs if point in self._first_run]
+        errors = zip(self._outputs, self._ruling.output_errors)
+        return [Place(*self._names(point), error) for point, error in errors]
+
+    def _worst_output(self) -> float:
+        if self._ruling and self._ruling.output_errors:
+            return self._ruling.worst_error
+        return self._worst(self._outputs)
+
+    def _doubt_of_whole_builds(self) -> str:
+        """`--stock` takes no operator-by-operator run on trust."""
+        if not self._sweep.left.stock:
+            return ""
+        if not all(self._runs):
+            return "TVM cannot build and run the whole of both models"
+        differ = self._worst(self._outputs) > _PLAIN_TO_SEE
+        return "each fragment is equal, but TVM's builds of the whole models differ" * differ
+
+    def _different(self) -> List[FragmentPair]:
+        """Whole runs speak where a fragment could not be run alone, and on the user's data."""
+        found = []
+        for pair in self._pairs:
+            runs = self._runs if pair.status == "not-run" else self._real
+            end, starts = self._end(pair), self._sweep.points.above(pair)
+            for run in runs if pair.status != "different" else ():
+                began_equal = all(run[point].agreement.holds for point in starts if point in run)
+                if end in run and began_equal and not run[end].agreement.holds:
+                    _, error, _, gap = run[end].agreement
+                    reason = NOT_FINITE if error is None else ""
+                    pair = replace(pair, status="different", error=error, gap=gap, reason=reason)
+                    given = (
+                        "the given input"
+                        if self._real and run is self._real[0]
+                        else "random inputs"
+                    )
+                    pair = replace(pair, witness=f"the model gets {given}")
+                    break
+            found += [pair] * (pair.status == "different")
+        return found
+
+    def _cancel(self, different: List[FragmentPair]) -> bool:
+        """Whether plain differences leave no trace in outputs that would have shown them."""
+        return (
+            len(different) > 1
+            and all(self._worst([self._end(pair)]) > _PLAIN_TO_SEE for pair in different[:1])
+            and self._worst([self._end(different[-1]), *self._outputs]) < _GONE
+            and self._worst_output() < _GONE
+            and all(whole.depends_on_input(self._runs, point) for point in self._outputs)
+        )
+
+    def _worst(self, points: List[Point]) -> float:
+        errors = [
+            run[point].agreement.error for run in self._runs for point in points if point in run
+        ]
+        return max((np.inf if each is None else each for each in errors), default=_PLAIN_TO_SEE)
+
+    def _end(self, pair: FragmentPair) -> Point:
+        return self._known[pair.left.output, pair.right.output]
+
+    def _row(self, point: Point) -> Place:
+        return Place(*self._names(point), self._first_run[point].agreement.error)
+
+    def _names(self, point: Point) -> Tuple[List[str], List[str]]:
+        left, right = self._sweep.left, self._sweep.right
+        return [spelling.name_of(left, point.left)], [spelling.name_of(right, point.right)]
+
+    def _place(self, pair: FragmentPair) -> Place:
+        sides = (self._sweep.left, pair.left), (self._sweep.right, pair.right)
+        (ours, our_ops), (theirs, their_ops) = (_described(*side) for side in sides)
+        return Place(ours, theirs, pair.error, pair.reason, our_ops, their_ops, pair.witness)
+
+    def _interface_notes(self) -> List[str]:
+        left, right, marks = self._sweep.left, self._sweep.right, self._sweep.landmarks
+        notes = []
+        for kind, each in (("input", marks.inputs), ("output", marks.outputs)):
+            for ends in each:
+                ours, theirs = left.type(ends.left), right.type(ends.right)
+                axes = self._known[ends.left, ends.right].axes
+                if axes or (axes is not None and ours != theirs):
+                    how = f", transposed by {list(axes)}" if axes else ""
+                    (a,), (b,) = self._names(self._known[ends.left, ends.right])
+                    notes.append(
+                        f"The {kind} `{a}`, {ours}{how}, was matched with `{b}`, {theirs}."
+                    )
+        if [ends.right for ends in marks.outputs] != ports(right.graph.outputs, right.static):
+            notes.append("The outputs come in another order, and were matched by what they follow.")
+        return notes
+
+
+def unlike_outputs(left: Program, right: Program) -> Optional[str]:
+    """What the fragments would not see."""
+    counts = [len(program.graph.outputs) for program in (left, right)]
+    if counts[0] != counts[1]:
+        return f"the numbers of outputs are {counts[0]} and {counts[1]}"
+    ours, theirs = (
+        [a for a in (p.constant(OUTPUTS, at) for at in range(counts[0])) if a is not None]
+        for p in (left, right)
+    )
+    same = len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
+    return None if same else "an output that is constant differs"
+
+
+def _described(program: Program, fragment: Fragment) -> Sequence[List[str]]:
+    nodes = spelling.nodes_of(program, fragment)
+    named = {node.names[0]: node.source_op or ops.meaning(node) for node in nodes if node.names}
+    return [*named] or [spelling.name_of(program, fragment.output)], [*named.values()] or [
+        *map(ops.meaning, nodes)
+    ]

@@ -1,0 +1,1 @@
+"""Follows two of TVM's imports from one pair of equal tensors to the next."""

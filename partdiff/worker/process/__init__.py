@@ -1,0 +1,1 @@
+"""What every worker needs: reporting to the parent, patching libraries, and starting children."""
