@@ -1,4 +1,4 @@
-"""Errors that are the user's to mend, as opposed to bugs in partdiff."""
+"""Errors that are the user's to fix, as opposed to bugs in partdiff."""
 
 from __future__ import annotations
 

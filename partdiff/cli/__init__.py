@@ -79,7 +79,7 @@ def run(arguments: list[str]) -> int:
     except PartdiffError as error:
         return _complain(str(error))
     except OSError as error:
-        return _complain(f"{error.filename or 'partdiff'}: {error.strerror}. Mend that and retry.")
+        return _complain(f"{error.filename or 'partdiff'}: {error.strerror}. Fix that and retry.")
     except Exception:
         return _complain(f"{traceback.format_exc()}This is a bug in partdiff. Please report it.")
     return 0

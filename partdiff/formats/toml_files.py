@@ -32,7 +32,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise PartdiffError(f"{path}: cannot read it: {error.strerror}. Check the path.") from None
     except (ValueError, RecursionError) as error:
         escape = any(word in str(error) for word in ("Unescaped", "hex value", "Escaped"))
-        advice = QUOTING if escape else "Mend it there."
+        advice = QUOTING if escape else "Fix it there."
         raise PartdiffError(f"{path}: this is not valid TOML: {error}. {advice}") from None
     if text is None or "\ufffd" in str(document):
         raise PartdiffError(f"{path}: this is not text in UTF-8 or UTF-16. Save it as UTF-8.")

@@ -4,7 +4,12 @@ import itertools
 
 import numpy as np
 
-from partdiff.worker.frontends.tflite.tflite_graph import OPTIONS, Graph, Operator, Tensor
+from partdiff.worker.frontends.tflite.tflite_graph import (
+    OPTIONS,
+    TfliteGraph,
+    TfliteOperator,
+    TfliteTensor,
+)
 from partdiff.worker.frontends.tflite.tflite_write import write
 
 _numbers = itertools.count()
@@ -19,7 +24,7 @@ SAME, VALID, RELU, RELU6, TANH = 0, 1, 1, 3, 4
 
 def fed(*shape, dtype="float32", scale=None, zero=0):
     scaled = {"scales": (scale,), "zero_points": (zero,)} if scale else {}
-    return Tensor(f"t{next(_numbers)}", dtype, list(shape), settled=True, **scaled)
+    return TfliteTensor(f"t{next(_numbers)}", dtype, list(shape), settled=True, **scaled)
 
 
 def int8(*shape, scale=0.02, zero=5):
@@ -45,14 +50,14 @@ def scaled(*shape, channels=True):
 def op(name, inputs, *outputs, **options):
     inputs = [constant(x) if isinstance(x, (int, list)) else x for x in inputs]
     table = _TABLES.get(f"{name.replace('_', '').lower()}options", "")
-    return Operator(name, inputs, list(outputs), options, table if options else "")
+    return TfliteOperator(name, inputs, list(outputs), options, table if options else "")
 
 
 def file(*operators):
     made = [t for each in operators for t in each.outputs]
     read = [t for each in operators for t in each.operands]
     inputs = [t for t in dict.fromkeys(read) if t.data is None and not t.variable and t not in made]
-    return write([Graph(inputs, operators[-1].outputs, list(operators))])
+    return write([TfliteGraph(inputs, operators[-1].outputs, list(operators))])
 
 
 def one(*arguments, **options):

@@ -153,7 +153,7 @@ Size = Annotated[SizeBounds, _SHORTHAND, _NOT_EMPTY]
 
 
 @dataclass
-class Tensor(Table):
+class TensorRule(Table):
     dtype: Dtypes | None = None
     shape: (
         list[Annotated[Size | None, BeforeValidator(lambda v: None if v == "*" else v)]] | None
@@ -168,19 +168,21 @@ class Tensor(Table):
 
 
 @dataclass
-class Operator(Table):
+class OperatorRule(Table):
     attrs: dict[Annotated[str, AfterValidator(_attribute)], Limit] | None = None
     dtypes: Dtypes | None = None
     constants: Annotated[list[Whole], listed] | None = None
     producers: Annotated[list[Producer], listed, _SOME] | None = None
-    input: Tensor | None = None
-    output: Tensor | None = None
+    input: TensorRule | None = None
+    output: TensorRule | None = None
 
 
 Operators = Annotated[
     dict[
         Annotated[str, AfterValidator(_operator)],
-        Annotated[Operator, must(lambda v: v is not None, "is given twice. Merge the two tables.")],
+        Annotated[
+            OperatorRule, must(lambda v: v is not None, "is given twice. Merge the two tables.")
+        ],
     ],
     BeforeValidator(_by_operator),
 ]

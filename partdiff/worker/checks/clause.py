@@ -14,14 +14,14 @@ from typing import Any, Iterator, List, Optional, Sequence
 
 from partdiff.snapshot import RuleVerdict
 from partdiff.worker.checks import requirements, wording
-from partdiff.worker.checks.failure import Failure
+from partdiff.worker.checks.failure import FailedCondition
 from partdiff.worker.checks.onward import later_decisions
 from partdiff.worker.checks.quantities import Quantity, quantity, words
 from partdiff.worker.checks.scope import Scope, place, scope_of
 from partdiff.worker.checks.source import spans
 from partdiff.worker.checks.trace import Activation, run_traced
 
-Failures = Iterator[Failure]
+Failures = Iterator[FailedCondition]
 
 
 def explain_refusal(rule: str, activation: Optional[Activation]) -> List[RuleVerdict]:
@@ -31,7 +31,7 @@ def explain_refusal(rule: str, activation: Optional[Activation]) -> List[RuleVer
         for failure in _failures(activation) if activation else ():
             if not found or failure.is_understood:
                 found.append(wording.verdict(rule, failure))
-    return found or [wording.verdict(rule, Failure())]
+    return found or [wording.verdict(rule, FailedCondition())]
 
 
 def _failures(
@@ -41,7 +41,7 @@ def _failures(
     decision = scope.function.deciding(activation) if scope else None
     if scope is None or decision is None:
         line = activation.lines[-1] if activation.lines else activation.code.co_firstlineno
-        yield Failure(location=place(activation, line))
+        yield FailedCondition(location=place(activation, line))
         return
     clauses = _Clauses(scope)
     try:
@@ -62,9 +62,9 @@ class _Clauses:
     scope: Scope
     followed: List[str] = dataclasses.field(default_factory=list)
 
-    def whole(self, node: ast.expr, **details: Any) -> Failure:
+    def whole(self, node: ast.expr, **details: Any) -> FailedCondition:
         where = place(self.scope.activation, node.lineno)
-        return Failure(self.scope.function.text(node), where, **details)
+        return FailedCondition(self.scope.function.text(node), where, **details)
 
     def under_settings(self, node: ast.expr, truth: bool) -> Failures:
         """A clause inside `if some_mode():` fails only in that mode."""
@@ -75,7 +75,7 @@ class _Clauses:
         ]
         for failure in self.clause(node, truth):
             condition = " and ".join(part.condition for part in (*modes, failure))
-            both = Failure(condition, failure.location, alternatives=[*modes, failure])
+            both = FailedCondition(condition, failure.location, alternatives=[*modes, failure])
             yield both if modes else failure
 
     def clause(self, node: ast.expr, truth: bool) -> Failures:
@@ -83,7 +83,7 @@ class _Clauses:
             yield from self.clause(node.operand, not truth)
         elif isinstance(node, ast.BoolOp) and isinstance(node.op, ast.Or) == truth:
             yield from self._each(node.values, truth)
-        elif isinstance(node, ast.BoolOp):  # mending any one would do
+        elif isinstance(node, ast.BoolOp):  # fixing any one would do
             yield self.whole(node, alternatives=[next(self.clause(v, truth)) for v in node.values])
         elif isinstance(node, ast.IfExp):
             yield from self.clause(node.body if self.scope.holds(node.test) else node.orelse, truth)
@@ -101,7 +101,7 @@ class _Clauses:
             if self.scope.holds(node) == truth:
                 yield from self.clause(node, truth)
 
-    def _comparison(self, node: ast.Compare, truth: bool) -> Failure:
+    def _comparison(self, node: ast.Compare, truth: bool) -> FailedCondition:
         operands = [node.left, *node.comparators]
         links = [
             ast.copy_location(ast.Compare(left, [operator], [right]), node)
@@ -130,7 +130,7 @@ class _Clauses:
                 found.values[self.scope.function.text(bound)] = requirements.show(limit)
         return found
 
-    def _against(self, node: ast.expr, tested: ast.expr, required: str) -> Failure:
+    def _against(self, node: ast.expr, tested: ast.expr, required: str) -> FailedCondition:
         value = self.scope.value(tested)
         return self.whole(
             node,
@@ -141,7 +141,7 @@ class _Clauses:
             symbolic=requirements.is_symbolic(value),
         )
 
-    def _switch(self, node: ast.expr, truth: bool) -> Failure:
+    def _switch(self, node: ast.expr, truth: bool) -> FailedCondition:
         return self._against(node, node, "it unset" if truth else "it set")
 
     def _call(self, node: ast.Call, truth: bool) -> Failures:

@@ -11,7 +11,7 @@ from partdiff.worker.checks.quantities import Quantity
 
 
 @dataclass
-class Failure:
+class FailedCondition:
     condition: str = ""
     location: str = ""
     tested: Quantity = field(default_factory=Quantity)
@@ -22,7 +22,7 @@ class Failure:
     symbolic: bool = False
     other: Quantity = field(default_factory=Quantity)
     """What the tested value was compared with."""
-    alternatives: List[Failure] = field(default_factory=list)
+    alternatives: List[FailedCondition] = field(default_factory=list)
     """Clauses of which one had to pass."""
     incidental: bool = False
     """It only guards the clauses beside it."""

@@ -8,7 +8,7 @@ from typing import Dict, List, Optional, Tuple
 
 from partdiff.snapshot import RuleVerdict
 from partdiff.snapshot.graph import Concept
-from partdiff.worker.checks.failure import Failure
+from partdiff.worker.checks.failure import FailedCondition
 from partdiff.worker.checks.operands import INPUT, RESULT
 from partdiff.worker.checks.quantities import Quantity, words
 
@@ -33,10 +33,10 @@ def names_a_concept(function: str) -> bool:
     return asks and any(name in words(function) for name, _ in _BY_NAME)
 
 
-def verdict(rule: str, failure: Failure) -> RuleVerdict:
+def verdict(rule: str, failure: FailedCondition) -> RuleVerdict:
     parts = _leaves(failure)
     modes = [part for part in parts if part.tested.kind == "setting" and not part.required]
-    telling = _telling([part for part in parts if part not in modes]) or [Failure()]
+    telling = _telling([part for part in parts if part not in modes]) or [FailedCondition()]
     said = [_say(part) for part in telling]
     main = next((part for part in reversed(telling) if part.required), telling[-1])
     concept: Concept = next((concept for concept, _ in said if concept), "")
@@ -56,13 +56,13 @@ def verdict(rule: str, failure: Failure) -> RuleVerdict:
     return found
 
 
-def _leaves(failure: Failure) -> List[Failure]:
+def _leaves(failure: FailedCondition) -> List[FailedCondition]:
     return [leaf for part in failure.alternatives for leaf in _leaves(part)] or [failure]
 
 
-def _telling(parts: List[Failure]) -> List[Failure]:
+def _telling(parts: List[FailedCondition]) -> List[FailedCondition]:
     """Join the alternatives that test one value, and drop those that only lead up to another."""
-    joined: Dict[Tuple[Quantity, str], Failure] = {}
+    joined: Dict[Tuple[Quantity, str], FailedCondition] = {}
     for part in [p for p in parts if p.required not in ("None", '""', "at most 0")] or parts:
         known = joined.setdefault((part.tested, part.observed), part)
         if not set(part.required.split(" or ")) <= set(known.required.split(" or ")):
@@ -76,7 +76,7 @@ def _telling(parts: List[Failure]) -> List[Failure]:
     return [p for p in parts if not p.incidental and p.tested.kind != "length"] or parts
 
 
-def _subject(failure: Failure) -> str:
+def _subject(failure: FailedCondition) -> str:
     tested = failure.tested
     if failure.tests_constant:
         return "constant"
@@ -87,7 +87,7 @@ def _subject(failure: Failure) -> str:
     return _SUBJECTS.get(tested.kind, tested.kind)
 
 
-def _say(failure: Failure) -> Said:
+def _say(failure: FailedCondition) -> Said:
     tested, seen, needed = failure.tested, failure.observed, failure.required
     if not failure.is_understood:
         return "", "the backend's check says no, without a value that shows why"
@@ -105,7 +105,7 @@ def _say(failure: Failure) -> Said:
     return "batch-dimension" if _is_batch(tested) else "", reason
 
 
-def _about_operand(failure: Failure) -> Optional[Said]:
+def _about_operand(failure: FailedCondition) -> Optional[Said]:
     tested, seen, needed = failure.tested, failure.observed, failure.required
     who = tested.owner.name
     plural = who.endswith(("weights", "scales", "points"))
@@ -132,7 +132,7 @@ def _about_operand(failure: Failure) -> Optional[Said]:
     return None
 
 
-def _about_pair(failure: Failure) -> Optional[Said]:
+def _about_pair(failure: FailedCondition) -> Optional[Said]:
     one, other, seen, needed = failure.tested, failure.other, failure.observed, failure.required
     if one.name == other.name == "padding":
         return "padding", f"the padding is uneven ({one.whole}), needs the same on opposite sides"
@@ -157,7 +157,7 @@ def _about_pair(failure: Failure) -> Optional[Said]:
     return None
 
 
-def _about_attribute(failure: Failure) -> Optional[Said]:
+def _about_attribute(failure: FailedCondition) -> Optional[Said]:
     tested, seen, needed = failure.tested, failure.observed, failure.required
     if tested.kind == "variety":
         concept: Concept = "batch-dimension" if "batch" in tested.name else ""

@@ -22,7 +22,7 @@ def engine_part(engine: str) -> Any:
     return importlib.import_module(f"partdiff.worker.engines.{engine}.writing")
 
 
-class Import(NamedTuple):
+class Reimport(NamedTuple):
     module: Any
     params: Dict[str, Any]
     faults: List[ImporterFault]
@@ -30,7 +30,7 @@ class Import(NamedTuple):
     """What TVM's own importer was given: an ONNX graph, or an importer's `Handover`."""
 
 
-class _Faults(Journal):
+class _FaultCollector(Journal):
     def __init__(self) -> None:
         super().__init__(-1)
         self.found: List[ImporterFault] = []
@@ -60,9 +60,9 @@ class Writer:
         except UnwritableError as error:
             return WrittenScript(str(error))
 
-    def import_onnx(self, **changes: Any) -> Import:
+    def import_onnx(self, **changes: Any) -> Reimport:
         """Import the model again, with these changes to the request."""
-        patch, journal, graphs = engine_part(self.engine).FROM_ONNX, _Faults(), []
+        patch, journal, graphs = engine_part(self.engine).FROM_ONNX, _FaultCollector(), []
         stock = patch.current()
 
         def from_onnx(importer: Any, graph: Any, *rest: Any, **named: Any) -> Any:
@@ -72,7 +72,7 @@ class Writer:
 
         with patch.applied(from_onnx):
             imported = self.importer(replace(self.request, stored_import="", **changes), journal)
-        return Import(imported.module, getattr(imported, "params", {}), journal.found, graphs[-1])
+        return Reimport(imported.module, getattr(imported, "params", {}), journal.found, graphs[-1])
 
     def handover(self) -> Any:
         """For the other formats."""
@@ -80,4 +80,4 @@ class Writer:
         importer = importlib.import_module(
             f"partdiff.worker.engines.{self.engine}.importers.{kind}"
         )
-        return importer.handover(self.request, _Faults())
+        return importer.handover(self.request, _FaultCollector())

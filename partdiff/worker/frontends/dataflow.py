@@ -31,7 +31,7 @@ _OPTIONS = 8
 """The most that a suggested cut has of each kind."""
 
 
-class Step(NamedTuple):
+class DataflowNode(NamedTuple):
     name: str
     op: str
     reads: Sequence[str]
@@ -50,7 +50,7 @@ def keep(repeated: Any, wanted: Callable[[Any], bool]) -> None:
 
 
 def needed(
-    path: str, steps: Sequence[Step], outputs: Iterable[str], available: Container[str]
+    path: str, steps: Sequence[DataflowNode], outputs: Iterable[str], available: Container[str]
 ) -> List[int]:
     """The steps that lead from the `available` tensors to `outputs`, producers first."""
     ceilings.require(path, len(steps), ceilings.NODES, "nodes")
@@ -99,8 +99,8 @@ def require_inlinable(path: str, nodes: Sequence[Key], bodies: Mapping[Key, Sequ
 def require_operators(
     path: str,
     framework: str,
-    steps: Sequence[Step],
-    lacking: Mapping[int, Sequence[Step]],
+    steps: Sequence[DataflowNode],
+    lacking: Mapping[int, Sequence[DataflowNode]],
     shapes: Optional[Mapping[str, Optional[Shape]]] = None,
 ) -> None:
     """`steps` has producers first. `lacking` gives, by position, the culprits in or at a step.
@@ -115,7 +115,7 @@ def require_operators(
         raise PartdiffError(f"{path}: {lacks(framework, culprits)} {advice}")
 
 
-def lacks(framework: str, culprits: Sequence[Step]) -> str:
+def lacks(framework: str, culprits: Sequence[DataflowNode]) -> str:
     nodes: Dict[str, List[str]] = {}
     for culprit in culprits:
         nodes.setdefault(culprit.op, []).append(culprit.name)
@@ -124,7 +124,7 @@ def lacks(framework: str, culprits: Sequence[Step]) -> str:
 
 
 def way_round(
-    steps: Sequence[Step],
+    steps: Sequence[DataflowNode],
     lacking: Set[int],
     shapes: Mapping[str, Optional[Shape]],
     *,
@@ -146,7 +146,7 @@ def way_round(
     return f"{first if stand_in else 'Export'} the model without them{cut}."
 
 
-def _cut(steps: Sequence[Step], lacking: Set[int]) -> Tuple[List[str], List[str]]:
+def _cut(steps: Sequence[DataflowNode], lacking: Set[int]) -> Tuple[List[str], List[str]]:
     """Steps before the first layer are cut off at the front, and the others at the back.
 
     There is no cut unless what remains has a layer, and none of those steps.

@@ -19,7 +19,7 @@ from partdiff.protocol.requests import ModelRequest
 from partdiff.protocol.writing import SAVED_WITH_SCRIPT, SLIM, WriteScript, WrittenScript, data_name
 from partdiff.snapshot import Graph, ImporterFault, Settings
 from partdiff.snapshot.codec import decode
-from partdiff.worker.emit import Import, UnwritableError, Writer
+from partdiff.worker.emit import Reimport, UnwritableError, Writer
 from partdiff.worker.emit.values import keys_of
 from partdiff.worker.pipeline.prepare import prepare_source
 
@@ -33,7 +33,7 @@ def write(task: WriteScript, writer: Writer) -> WrittenScript:
     if request.format == "onnx":
         imported = writer.import_onnx()
     else:
-        imported = Import(writer.module, writer.params, task.faults, writer.handover())
+        imported = Reimport(writer.module, writer.params, task.faults, writer.handover())
 
     engine = importlib.import_module(f"partdiff.worker.engines.{writer.engine}.script")
     settings = _script_settings(task)
@@ -128,7 +128,7 @@ def _sha256(path: Path) -> str:
     return digest.hexdigest()
 
 
-def _checked(task: WriteScript, writer: Writer, imported: Import, copy: Optional[Path]) -> Graph:
+def _checked(task: WriteScript, writer: Writer, imported: Reimport, copy: Optional[Path]) -> Graph:
     """The script's partition. Its import must be partdiff's, to the last weight."""
     command = [sys.executable, "-B", str(Path(__file__).with_name("fresh_run.py")), writer.engine]
     command += [task.path, str(Path(task.destination).absolute())]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Optional
 from partdiff.codegen.interface import ModelToLoad
 from partdiff.protocol.requests import ModelRequest
 from partdiff.protocol.writing import data_name
-from partdiff.worker.emit import Import
+from partdiff.worker.emit import Reimport
 
 _SMALLEST_EXTERNAL_BYTES = 1024
 
@@ -22,7 +22,7 @@ class ScriptModel(NamedTuple):
     """None if the user's own file will do."""
 
 
-def for_onnx(request: ModelRequest, imported: Import, stem: Path) -> ScriptModel:
+def for_onnx(request: ModelRequest, imported: Reimport, stem: Path) -> ScriptModel:
     """`stem` is the path for a copy, without its suffix."""
     import onnx  # other formats need none
 
@@ -45,7 +45,7 @@ def for_onnx(request: ModelRequest, imported: Import, stem: Path) -> ScriptModel
     return ScriptModel(ModelToLoad("onnx", shapes), copy)
 
 
-def for_tflite(request: ModelRequest, imported: Import, stem: Path) -> ScriptModel:
+def for_tflite(request: ModelRequest, imported: Reimport, stem: Path) -> ScriptModel:
     """Also for a model of another format that was converted to TFLite."""
     content, shapes, patches = imported.handed
     if request.format == "tflite" and not (imported.faults or request.shapes or request.outputs):

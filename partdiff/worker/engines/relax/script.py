@@ -12,19 +12,19 @@ from partdiff.codegen.pipeline import pipeline_code
 from partdiff.protocol.requests import ModelRequest
 from partdiff.protocol.writing import WriteScript
 from partdiff.snapshot import Settings
-from partdiff.worker.emit import Import
+from partdiff.worker.emit import Reimport
 from partdiff.worker.emit.script import script_model
 from partdiff.worker.emit.script.script_model import ScriptModel
 
 
-def model(request: ModelRequest, imported: Import, stem: Path) -> ScriptModel:
+def model(request: ModelRequest, imported: Reimport, stem: Path) -> ScriptModel:
     if request.format == "onnx":
         return script_model.for_onnx(request, imported, stem)
     return script_model.for_tflite(request, imported, stem)
 
 
 def pipeline(
-    task: WriteScript, settings: Settings, imported: Import
+    task: WriteScript, settings: Settings, imported: Reimport
 ) -> Tuple[PipelineCode, List[str]]:
     """The code, and what stands in for the real thing when it runs here."""
     has_sdk = tvm.get_global_func("relax.ext.openclml", allow_missing=True) is not None

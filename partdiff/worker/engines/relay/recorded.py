@@ -16,7 +16,7 @@ from partdiff.protocol.writing import WriteScript
 from partdiff.snapshot import INPUT, Node
 from partdiff.worker.dpu.decision import decide
 from partdiff.worker.dpu.targets import find_target
-from partdiff.worker.emit import Import
+from partdiff.worker.emit import Reimport
 from partdiff.worker.engines.relay.backends.vitis_ai import PYXIR
 from partdiff.worker.engines.relay.reader import RelayReader
 from partdiff.worker.engines.relay.timeline import shallow_copy
@@ -27,7 +27,7 @@ class _ChosenError(Exception):
     """Ends the pipeline as soon as the choice is known."""
 
 
-def for_pyxir(task: WriteScript, imported: Import) -> PipelineCode:
+def for_pyxir(task: WriteScript, imported: Reimport) -> PipelineCode:
     settings, record = task.pipeline.settings, []
     options = settings.options
 

@@ -14,7 +14,7 @@ from partdiff.codegen.pipeline import pipeline_code
 from partdiff.protocol.requests import ModelRequest
 from partdiff.protocol.writing import WriteScript
 from partdiff.snapshot import Settings
-from partdiff.worker.emit import Import
+from partdiff.worker.emit import Reimport
 from partdiff.worker.emit.script import script_model
 from partdiff.worker.emit.script.script_model import ScriptModel
 from partdiff.worker.engines.relay import recorded
@@ -22,7 +22,7 @@ from partdiff.worker.engines.relay.importers.tf_patches import patched
 from partdiff.worker.frontends.tensorflow import tensorflow_modules
 
 
-def model(request: ModelRequest, imported: Import, stem: Path) -> ScriptModel:
+def model(request: ModelRequest, imported: Reimport, stem: Path) -> ScriptModel:
     if request.format == "onnx":
         return script_model.for_onnx(request, imported, stem)
     if request.format == "tflite":
@@ -31,7 +31,7 @@ def model(request: ModelRequest, imported: Import, stem: Path) -> ScriptModel:
 
 
 def pipeline(
-    task: WriteScript, settings: Settings, imported: Import
+    task: WriteScript, settings: Settings, imported: Reimport
 ) -> Tuple[PipelineCode, List[str]]:
     """The code, and what stands in for the real thing when it runs here."""
     if catalog.is_rules(settings.backend):
@@ -47,7 +47,7 @@ def pipeline(
     return pipeline_code(settings), []
 
 
-def _frozen_graph(request: ModelRequest, imported: Import, stem: Path) -> ScriptModel:
+def _frozen_graph(request: ModelRequest, imported: Reimport, stem: Path) -> ScriptModel:
     """A SavedModel or a graph in text form always becomes a frozen graph."""
     graph, shapes, outputs, patches = imported.handed
     workarounds = [(op, patch) for op in sorted(patches) for patch in patches[op]]

@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError
 from partdiff.errors import PartdiffError
 from partdiff.protocol.requests import ModelRequest
 from partdiff.worker.frontends import ceilings, input_shapes
-from partdiff.worker.frontends.dataflow import Step, keep, needed
+from partdiff.worker.frontends.dataflow import DataflowNode, keep, needed
 from partdiff.worker.frontends.names import unused
 from partdiff.worker.frontends.onnx.onnx_cleaning import clean
 from partdiff.worker.frontends.onnx.onnx_graphs import graphs, infer_types, shape_of, step_of
@@ -108,7 +108,7 @@ def _cut(
     keep(graph.initializer, lambda tensor: tensor.name in used)
 
 
-def _sort(graph: Any, steps: List[Step]) -> None:
+def _sort(graph: Any, steps: List[DataflowNode]) -> None:
     position = {step.name: index for index, step in enumerate(steps)}
     keep(graph.node, lambda node: node.name in position)
     graph.node.sort(key=lambda node: position[node.name])

@@ -7,7 +7,7 @@ from typing import Any, Dict, Iterator, List, Optional, Set
 
 import onnx
 
-from partdiff.worker.frontends.dataflow import Step
+from partdiff.worker.frontends.dataflow import DataflowNode
 from partdiff.worker.frontends.names import as_text
 from partdiff.worker.frontends.source import Shape
 
@@ -62,8 +62,8 @@ def labels(graph: Any) -> List[str]:
     ]
 
 
-def step_of(node: Any, name: str) -> Step:
-    return Step(name, operator(node), reads(node), list(filter(None, node.output)))
+def step_of(node: Any, name: str) -> DataflowNode:
+    return DataflowNode(name, operator(node), reads(node), list(filter(None, node.output)))
 
 
 def tensor_names(outermost: Any) -> Set[str]:

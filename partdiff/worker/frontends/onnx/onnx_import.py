@@ -10,7 +10,7 @@ from partdiff.errors import PartdiffError
 from partdiff.protocol.requests import ModelRequest
 from partdiff.protocol.writing import FOLD_SHAPES
 from partdiff.snapshot import ImporterFault
-from partdiff.worker.frontends.dataflow import Step, lacks, way_round
+from partdiff.worker.frontends.dataflow import DataflowNode, lacks, way_round
 from partdiff.worker.frontends.names import listed
 from partdiff.worker.frontends.onnx import onnx_graphs as tools
 from partdiff.worker.frontends.onnx.onnx_blame import OnnxImporter, first_failure
@@ -177,7 +177,7 @@ class _Attempts:
         return None, _FailedNode(self._graph.node[position].name, cause)
 
     def _refusal(self, guessed: str = "", unseen_after: str = "") -> PartdiffError:
-        missing = [Step(each.name, each.op, (), ()) for each in self._changes.lacking]
+        missing = [DataflowNode(each.name, each.op, (), ()) for each in self._changes.lacking]
         said = [lacks("ONNX", missing)] if missing else []
         causes: Dict[Tuple[str, str], List[str]] = {}
         for trouble in [*self._changes.refused, *self._failures]:

@@ -42,7 +42,7 @@ def read_graph(
 ) -> Source:
     """The graph that is returned has no control inputs, and producers come first in it."""
     journal.version("tensorflow", tensorflow_modules.version())
-    return _Graph(request, journal).read(supported, faults or Faults())
+    return _GraphReader(request, journal).read(supported, faults or Faults())
 
 
 class OriginalGraph(NamedTuple):
@@ -60,13 +60,13 @@ class OriginalGraph(NamedTuple):
 def read_graph_and_original(
     request: ModelRequest, journal: Journal
 ) -> Tuple[Source, OriginalGraph]:
-    reader = _Graph(request, journal)
+    reader = _GraphReader(request, journal)
     graph = copy.deepcopy(reader.graph)
     source = reader.read(None, Faults())
     return source, reader.as_original(graph)
 
 
-class _Graph:
+class _GraphReader:
     def __init__(self, request: ModelRequest, journal: Journal) -> None:
         self._request, self._journal, self._path = request, journal, request.path
         protos = tensorflow_modules.protos()

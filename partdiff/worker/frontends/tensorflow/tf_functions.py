@@ -48,11 +48,11 @@ def inline_calls(graph: Any, path: str) -> Dict[str, str]:
             continue
         become(node, "NoOp")
         for position, (result, dtype) in enumerate(zip(results, dtypes)):
-            holder = node
+            identity = node
             if position:
-                holder = graph.node.add(name=unused(f"{node.name}/output_{position}", nodes))
-                nodes[holder.name], moved[join(node.name, position)] = holder, holder.name
-            become(holder, "Identity", [result], T=dtype)
+                identity = graph.node.add(name=unused(f"{node.name}/output_{position}", nodes))
+                nodes[identity.name], moved[join(node.name, position)] = identity, identity.name
+            become(identity, "Identity", [result], T=dtype)
     if moved:
         rewire(graph.node, moved)
     return moved

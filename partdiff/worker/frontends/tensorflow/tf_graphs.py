@@ -6,7 +6,7 @@ from typing import Any, Container, Dict, Iterable, List, Mapping, Optional, Set,
 
 import numpy as np
 
-from partdiff.worker.frontends.dataflow import Step, keep
+from partdiff.worker.frontends.dataflow import DataflowNode, keep
 from partdiff.worker.frontends.source import Shape
 
 Nodes = Dict[str, Any]
@@ -66,10 +66,10 @@ def reach(starts: Iterable[str], edges: Mapping[str, Iterable[str]]) -> Set[str]
     return seen
 
 
-def steps(nodes: Nodes) -> List[Step]:
+def steps(nodes: Nodes) -> List[DataflowNode]:
     """A loop's way back is left out, so that the rest can be sorted."""
     return [
-        Step(name, node.op, [] if node.op == "NextIteration" else producers(node), [name])
+        DataflowNode(name, node.op, [] if node.op == "NextIteration" else producers(node), [name])
         for name, node in nodes.items()
     ]
 

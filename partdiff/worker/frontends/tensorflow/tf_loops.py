@@ -41,10 +41,10 @@ def unroll_loops(source: Source, path: str, faults: Faults) -> bool:
     found = False
     for name, node in nodes.items():
         if node.op in flow.WHILES or (lowered and node.op == "LoopCond"):
-            draft = dataclasses.replace(source, model=copy.deepcopy(source.model))
-            if _Unroller(draft, path).unroll(name):
+            unrolled = dataclasses.replace(source, model=copy.deepcopy(source.model))
+            if _Unroller(unrolled, path).unroll(name):
                 faults.add(_FAULT, source.renamed.get(name, name), node.op)
-                source.model, source.outputs, found = draft.model, draft.outputs, True
+                source.model, source.outputs, found = unrolled.model, unrolled.outputs, True
     return found
 
 

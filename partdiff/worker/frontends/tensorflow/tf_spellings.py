@@ -65,7 +65,7 @@ _WARNINGS = {
 }
 
 
-def mend(source: Source, known: Container[str], faults: Faults) -> None:
+def work_around(source: Source, known: Container[str], faults: Faults) -> None:
     """A node keeps its name. The nodes that it needs besides come after all others."""
     nodes = tools.by_name(source.model)
     for name, node in list(nodes.items()):

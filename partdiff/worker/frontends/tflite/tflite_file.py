@@ -11,10 +11,10 @@ import tflite
 from partdiff.errors import PartdiffError
 from partdiff.protocol.requests import ModelRequest
 from partdiff.worker.frontends import ceilings, input_shapes
-from partdiff.worker.frontends.dataflow import Step, needed
+from partdiff.worker.frontends.dataflow import DataflowNode, needed
 from partdiff.worker.frontends.names import as_text, listed
 from partdiff.worker.frontends.source import Source
-from partdiff.worker.frontends.tflite.tflite_graph import Operator, Tensor, parse
+from partdiff.worker.frontends.tflite.tflite_graph import TfliteOperator, TfliteTensor, parse
 from partdiff.worker.process.journal import Journal
 
 _STATEFUL = ("VAR_HANDLE", "HASHTABLE")
@@ -68,7 +68,7 @@ class File:
             self._journal.caveat(f"Of the signatures {listed(keyed)}, '{key}' was imported.")
         return keyed.get(key)
 
-    def _cut(self, tensors: Dict[str, Tensor], keys: Dict[str, str]) -> Source:
+    def _cut(self, tensors: Dict[str, TfliteTensor], keys: Dict[str, str]) -> Source:
         graph, request = self.main, self.request
         every = steps(graph.operators)
         fed = [tensor.name for tensor in graph.inputs]
@@ -109,13 +109,15 @@ class File:
             tensor.shape, tensor.settled = source.inputs[tensor.name], True
 
 
-def steps(operators: List[Operator]) -> List[Step]:
+def steps(operators: List[TfliteOperator]) -> List[DataflowNode]:
     return [
-        Step(each.node, each.op, [t.name for t in each.operands], [t.name for t in each.outputs])
+        DataflowNode(
+            each.node, each.op, [t.name for t in each.operands], [t.name for t in each.outputs]
+        )
         for each in operators
     ]
 
 
-def _is_sorted(steps: List[Step]) -> bool:
+def _is_sorted(steps: List[DataflowNode]) -> bool:
     written = {name: index for index, step in enumerate(steps) for name in step.writes}
     return all(written.get(name, -1) < i for i, step in enumerate(steps) for name in step.reads)

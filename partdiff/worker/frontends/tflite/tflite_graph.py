@@ -24,7 +24,7 @@ DTYPES = {code: name.lower() for code, name in _names(tflite.TensorType).items()
 
 
 @dataclass(eq=False)
-class Tensor:
+class TfliteTensor:
     name: str
     dtype: str
     shape: Optional[Shape] = None
@@ -65,11 +65,11 @@ class Tensor:
 
 
 @dataclass(eq=False)
-class Operator:
+class TfliteOperator:
     op: str
     inputs: List[Any]
     """Tensors, and None for each optional one that is left out."""
-    outputs: List[Tensor]
+    outputs: List[TfliteTensor]
     options: Dict[str, Any] = field(default_factory=dict)
     options_table: str = ""
     node: str = ""
@@ -80,18 +80,20 @@ class Operator:
     opaque: bool = False
 
     @property
-    def operands(self) -> List[Tensor]:
+    def operands(self) -> List[TfliteTensor]:
         return [tensor for tensor in self.inputs if tensor is not None]
 
 
 @dataclass
-class Graph:
-    inputs: List[Tensor]
-    outputs: List[Tensor]
-    operators: List[Operator]
+class TfliteGraph:
+    inputs: List[TfliteTensor]
+    outputs: List[TfliteTensor]
+    operators: List[TfliteOperator]
 
 
-def upstream(operators: List[Operator], tensors: Iterable[Tensor]) -> List[Operator]:
+def upstream(
+    operators: List[TfliteOperator], tensors: Iterable[TfliteTensor]
+) -> List[TfliteOperator]:
     """Those of the sorted `operators` that the tensors need."""
     wanted, kept = set(tensors), []
     for operator in reversed(operators):
@@ -101,7 +103,7 @@ def upstream(operators: List[Operator], tensors: Iterable[Tensor]) -> List[Opera
     return kept[::-1]
 
 
-def parse(model: Any, index: int, taken: Set[str]) -> Tuple[Graph, List[Tensor]]:
+def parse(model: Any, index: int, taken: Set[str]) -> Tuple[TfliteGraph, List[TfliteTensor]]:
     """One subgraph and all its tensors. Each gets its own name, as importers go by names."""
     table, tensors = model.Subgraphs(index), []
     for number, each in enumerate(_vector(table, "Tensors")):
@@ -120,16 +122,20 @@ def parse(model: Any, index: int, taken: Set[str]) -> Tuple[Graph, List[Tensor]]
         op = as_text(code.CustomCode() or op) if op == "CUSTOM" else op
         results = list(filter(None, listed(each, "Outputs")))
         node = results[0].name if results else op
-        operators.append(Operator(op, listed(each, "Inputs"), results, *_options(each), node, each))
-    return Graph(listed(table, "Inputs"), listed(table, "Outputs"), operators), tensors
+        operators.append(
+            TfliteOperator(op, listed(each, "Inputs"), results, *_options(each), node, each)
+        )
+    return TfliteGraph(listed(table, "Inputs"), listed(table, "Outputs"), operators), tensors
 
 
 def _vector(table: Any, name: str) -> List[Any]:
     return list(map(getattr(table, name), range(getattr(table, f"{name}Length")())))
 
 
-def _tensor(model: Any, table: Any, name: str) -> Tensor:
-    tensor = Tensor(name, DTYPES.get(table.Type(), ""), variable=table.IsVariable(), table=table)
+def _tensor(model: Any, table: Any, name: str) -> TfliteTensor:
+    tensor = TfliteTensor(
+        name, DTYPES.get(table.Type(), ""), variable=table.IsVariable(), table=table
+    )
     sizes = _vector(table, "ShapeSignature") or tensor.stored_shape
     tensor.shape = [size if size > 0 else None for size in sizes]
     tensor.settled = bool(sizes) and None not in tensor.shape

@@ -14,9 +14,9 @@ from partdiff.worker.frontends.faults import Faults, countable, failed_at, refus
 from partdiff.worker.frontends.source import Shape, mention_stand_ins
 from partdiff.worker.frontends.tflite import tflite_patches as patches
 from partdiff.worker.frontends.tflite.tflite_file import File, steps
-from partdiff.worker.frontends.tflite.tflite_graph import Graph, Operator
+from partdiff.worker.frontends.tflite.tflite_graph import TfliteGraph, TfliteOperator
 from partdiff.worker.frontends.tflite.tflite_write import OPAQUE, write
-from partdiff.worker.frontends.tflite.workarounds import CONTROL_FLOW, RESPELLED, mend
+from partdiff.worker.frontends.tflite.workarounds import CONTROL_FLOW, RESPELLED, work_around
 from partdiff.worker.frontends.tflite.workarounds.edit import Edit, Importer
 from partdiff.worker.frontends.tflite.workarounds.quantised import is_per_channel_dense
 from partdiff.worker.process.journal import Journal
@@ -44,11 +44,11 @@ class TfliteImport(abc.ABC):
         self.faults, self.file = Faults(), File(request, journal)
         self._require(self.file.main, (*RESPELLED, *CONTROL_FLOW))
         self.file.settle_inputs()
-        self._mend(self.file.main)
+        self._work_around(self.file.main)
         self._graphs = self._with_callees(self.file.main)
         for graph in self._graphs:
             if graph is not self.file.main:
-                self._mend(graph)
+                self._work_around(graph)
         if self.engine == "relay" and self.file.signatures > 1:
             fault = refuses("takes no file that has several signatures", "keep only this one")
             self.faults.add(fault, self.file.source.outputs[0], "SignatureDef")
@@ -90,24 +90,24 @@ class TfliteImport(abc.ABC):
         every = [(op.node, [t.name for t in op.outputs]) for op in self.file.main.operators]
         return {name: node for node, names in every for name in (*names, ", ".join(names))}
 
-    def _opaque(self, flow: bool) -> List[Operator]:
+    def _opaque(self, flow: bool) -> List[TfliteOperator]:
         every = [op for graph in self._graphs for op in graph.operators if op.opaque]
         return [op for op in every if (op.op in CONTROL_FLOW and self.engine == "relay") == flow]
 
-    def _with_callees(self, graph: Graph) -> List[Graph]:
+    def _with_callees(self, graph: TfliteGraph) -> List[TfliteGraph]:
         calls = any(op.op.startswith(_CALLERS) and not op.opaque for op in graph.operators)
         return [graph, *self.file.graphs[1:]] if calls else [graph]
 
-    def _mend(self, graph: Graph) -> None:
-        def probe(part: Graph) -> List[Optional[Shape]]:
+    def _work_around(self, graph: TfliteGraph) -> None:
+        def probe(part: TfliteGraph) -> List[Optional[Shape]]:
             graphs = self._with_callees(part)
             return self.output_shapes(self._convert(graphs, self._handover(graphs), careful=True))
 
         importer = Importer(self.engine, self.operators, self.quantised, probe)
-        mend(Edit(self.file, graph, importer, self.faults))
+        work_around(Edit(self.file, graph, importer, self.faults))
         self._require(graph, tuple(CONTROL_FLOW))
 
-    def _require(self, graph: Graph, later: Sequence[str]) -> None:
+    def _require(self, graph: TfliteGraph, later: Sequence[str]) -> None:
         if not self._request.stand_in:
             every = steps(graph.operators)
             known = [step.op in self.operators or step.op in later for step in every]
@@ -115,14 +115,14 @@ class TfliteImport(abc.ABC):
             shapes = {t.name: t.shape for op in graph.operators for t in op.outputs if t.settled}
             require_operators(self.file.path, "TFLite", every, lacking, shapes)
 
-    def _handover(self, graphs: List[Graph]) -> Handover:
+    def _handover(self, graphs: List[TfliteGraph]) -> Handover:
         needed: List[Callable[[Any], None]] = [patches.accept_constant_operands]
         if self.engine == "relay" and any(map(is_per_channel_dense, graphs[0].operators)):
             needed.append(patches.accept_per_channel_dense)
         shapes = {tensor.name: tensor.shape or [] for tensor in graphs[0].inputs}
         return Handover(write(graphs, self.file.content), shapes, needed)
 
-    def _convert(self, graphs: List[Graph], handover: Handover, careful: bool) -> Any:
+    def _convert(self, graphs: List[TfliteGraph], handover: Handover, careful: bool) -> Any:
         remaining = iter(graphs[0].operators)
 
         def prepare(converter: Any) -> Any:
@@ -140,7 +140,7 @@ class TfliteImport(abc.ABC):
         )
 
     def _operator(
-        self, converter: Any, op: Operator, stock: Callable[[], Any], careful: bool
+        self, converter: Any, op: TfliteOperator, stock: Callable[[], Any], careful: bool
     ) -> Any:
         if not op.opaque:
             try:
@@ -159,7 +159,7 @@ class TfliteImport(abc.ABC):
         kind = CONTROL_FLOW.get(op.op, op.op)
         return self.stand_in(kind, inputs, types, self._operators_in(op)) if types else None
 
-    def _operators_in(self, op: Operator) -> List[str]:
+    def _operators_in(self, op: TfliteOperator) -> List[str]:
         """Those of the subgraphs that a branch or a loop calls, at any depth."""
         found: List[str] = []
         seen: Set[int] = set()
@@ -173,7 +173,7 @@ class TfliteImport(abc.ABC):
                 found += [inner.op for inner in self.file.graphs[index].operators]
         return found
 
-    def _watched(self, converter: Any, op: Operator, stock: Callable[[], Any]) -> Any:
+    def _watched(self, converter: Any, op: TfliteOperator, stock: Callable[[], Any]) -> Any:
         """Notes where `accept_constant_operands` is needed."""
         patched = converter.get_expr
 

@@ -15,9 +15,9 @@ from flatbuffers import number_types
 from partdiff.worker.frontends.tflite.tflite_graph import (
     DTYPES,
     OPERATORS,
-    Graph,
-    Operator,
-    Tensor,
+    TfliteGraph,
+    TfliteOperator,
+    TfliteTensor,
     fields,
 )
 
@@ -29,11 +29,11 @@ _TYPES = {name: code for code, name in DTYPES.items()}
 _OPTIONS_2_TYPE, _OPTIONS_2 = 11, 12
 
 
-def write(graphs: Sequence[Graph], original: bytes = b"") -> bytes:
-    return _Writer(original).model(graphs)
+def write(graphs: Sequence[TfliteGraph], original: bytes = b"") -> bytes:
+    return _FlatbufferWriter(original).model(graphs)
 
 
-class _Writer:
+class _FlatbufferWriter:
     def __init__(self, original: bytes) -> None:
         self._builder = builder = flatbuffers.Builder(len(original) + (1 << 20))
         self._padding = -len(original) % _ALIGNMENT
@@ -43,7 +43,7 @@ class _Writer:
         self._buffers = [self._table("Buffer")]
         self._codes: Dict[Tuple[int, str], int] = {}
 
-    def model(self, graphs: Sequence[Graph]) -> bytes:
+    def model(self, graphs: Sequence[TfliteGraph]) -> bytes:
         subgraphs = self._tables([self._graph(graph) for graph in graphs])
         codes = [
             self._table(
@@ -61,7 +61,7 @@ class _Writer:
         whole = memoryview(self._builder.Bytes)
         return bytes(whole[self._builder.Head() : len(whole) - self._padding])
 
-    def _graph(self, graph: Graph) -> int:
+    def _graph(self, graph: TfliteGraph) -> int:
         used = [tensor for each in graph.operators for tensor in each.operands + each.outputs]
         tensors = dict.fromkeys(graph.inputs + used + graph.outputs)
         numbers = {tensor: number for number, tensor in enumerate([None, *tensors], -1)}
@@ -72,7 +72,7 @@ class _Writer:
             **_ends(graph, numbers),
         )
 
-    def _tensor(self, tensor: Tensor) -> int:
+    def _tensor(self, tensor: TfliteTensor) -> int:
         shape = tensor.shape or []
         if not tensor.settled and (len(shape) < 2 or None in shape[1:]):
             shape = []  # importers infer an empty shape
@@ -102,7 +102,7 @@ class _Writer:
             Sparsity=sparsity and self._kept(sparsity._tab.Pos),
         )
 
-    def _operator(self, operator: Operator, numbers: Dict[Any, int]) -> int:
+    def _operator(self, operator: TfliteOperator, numbers: Dict[Any, int]) -> int:
         op = OPAQUE if operator.opaque else operator.op
         code = (_CODES[op], "") if op in _CODES else (_CODES["CUSTOM"], op)
         content = _ends(operator, numbers)

@@ -54,7 +54,7 @@ class Ruling:
     """Whether one file fixes an axis that the other leaves open."""
 
 
-class Judge:
+class RuntimeJudge:
     def __init__(
         self,
         sweep: Sweep,

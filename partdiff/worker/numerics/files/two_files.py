@@ -15,7 +15,7 @@ from partdiff.worker.numerics.feeds import Feed, real_feeds
 from partdiff.worker.numerics.files import file_tensors
 from partdiff.worker.numerics.files.conclusion import Conclusion, unlike_outputs
 from partdiff.worker.numerics.files.interface import Interfaces
-from partdiff.worker.numerics.files.judge import Judge, Ruling
+from partdiff.worker.numerics.files.judge import Ruling, RuntimeJudge
 from partdiff.worker.numerics.imports.sweep import Sweep
 from partdiff.worker.numerics.pairs.standard import FILES, REWRITES
 from partdiff.worker.numerics.program import Program
@@ -46,7 +46,7 @@ def verify(
             stack.enter_context(open_runtime(request, task.python, accepted))
             for request in ([] if obstacle else requests)
         ]
-        comparison = _Comparison(left, right, task, real)
+        comparison = _FilePair(left, right, task, real)
         try:
             if runtimes:
                 comparison.ask(runtimes, all(r.format in _WITH_ORDERED_INPUTS for r in requests))
@@ -65,13 +65,13 @@ def check_written(original: Program, written: Program, task: CheckWrittenFile) -
         runtimes = [stack.enter_context(open_runtime(each, task.python, ())) for each in requests]
         sweep = Sweep(original, written, task.landmarks, REWRITES, same_interface=True).run()
         try:
-            ruling = Judge(sweep, runtimes, (True, True), ({}, {})).rule_on_parts()
+            ruling = RuntimeJudge(sweep, runtimes, (True, True), ({}, {})).rule_on_parts()
         except (RuntimeRefusedError, RuntimeCrashedError) as error:
             return Numerics("not-run", reason=f"onnxruntime cannot run it in parts: {error}")
         return Conclusion(sweep, ({}, {}), ruling).numerics()
 
 
-class _Comparison:
+class _FilePair:
     def __init__(self, left: Program, right: Program, task: VerifyPair, real: List[Feed]) -> None:
         self._left, self._right, self._task, self._real = left, right, task, real
         self._sweep = self._swept(task.landmarks)
@@ -88,7 +88,7 @@ class _Comparison:
         if not is_equal and (by_name := names.by_name(self._sweep.landmarks)):
             self._sweep = self._swept(by_name)
         landmarks = self._sweep.landmarks
-        self._ruling = Judge(self._sweep, runtimes, self._task.by_name, self._real).rule()
+        self._ruling = RuntimeJudge(self._sweep, runtimes, self._task.by_name, self._real).rule()
         self._runtimes = list(dict.fromkeys(file.runtime for file in files))
         self._differences = names.crossed_outputs(landmarks)
         self._notes = [] if self._differences else names.renamed(landmarks)

@@ -7,7 +7,7 @@ import functools
 import hashlib
 from typing import Any, Callable, Collection, Dict, List, NamedTuple, Sequence, Tuple
 
-from partdiff.worker.frontends.dataflow import Step
+from partdiff.worker.frontends.dataflow import DataflowNode
 from partdiff.worker.numerics.runtimes.messages import FileInput, Wanted
 
 Session = Callable[[Dict[str, Any]], List[Any]]
@@ -25,7 +25,7 @@ class Cut(NamedTuple):
 class FileGraph(abc.ABC):
     """Each format fills in the fields. A constant is a step that reads nothing."""
 
-    steps: List[Step]
+    steps: List[DataflowNode]
     inputs: Dict[str, FileInput]
     outputs: List[str]
     """Their tensors."""

@@ -13,7 +13,7 @@ from onnx import helper, numpy_helper
 
 from partdiff.protocol.requests import ModelRequest
 from partdiff.worker.frontends import input_shapes
-from partdiff.worker.frontends.dataflow import Step
+from partdiff.worker.frontends.dataflow import DataflowNode
 from partdiff.worker.frontends.onnx import onnx_graphs
 from partdiff.worker.frontends.onnx.onnx_file import read_onnx
 from partdiff.worker.frontends.onnx.onnx_weights import load_weights
@@ -40,7 +40,7 @@ class OnnxFileGraph(FileGraph):
         names = [t.name for t in graph.initializer] + [
             s.values.name for s in graph.sparse_initializer
         ]
-        self.steps = [Step(name, "", (), [name]) for name in names]
+        self.steps = [DataflowNode(name, "", (), [name]) for name in names]
         self.steps += map(onnx_graphs.step_of, graph.node, onnx_graphs.labels(graph))
         self._arrays: Dict[int, Any] = {}
         # Which tensors the user means, and at which sizes, is settled as it is for the import.

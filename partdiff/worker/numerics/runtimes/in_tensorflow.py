@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from partdiff.errors import PartdiffError
 from partdiff.protocol.requests import ModelRequest
-from partdiff.worker.frontends.dataflow import Step
+from partdiff.worker.frontends.dataflow import DataflowNode
 from partdiff.worker.frontends.names import listed
 from partdiff.worker.frontends.tensorflow import (
     tf_control_flow,
@@ -88,7 +88,9 @@ class TensorflowFileGraph(FileGraph):
         for tensor in (*outputs, *(t for each in reads.values() for t in each)):
             writes.get(tools.split(tensor)[0], set()).add(tensor)
         self.steps = [
-            Step(renamed.get(name, name), node.op, reads[name], sorted(writes[name], key=_position))
+            DataflowNode(
+                renamed.get(name, name), node.op, reads[name], sorted(writes[name], key=_position)
+            )
             for name, node in self._nodes.items()
         ]
 

@@ -9,9 +9,9 @@ import tensorflow as tf
 import tflite
 
 from partdiff.protocol.requests import ModelRequest
-from partdiff.worker.frontends.dataflow import Step
+from partdiff.worker.frontends.dataflow import DataflowNode
 from partdiff.worker.frontends.tflite import tflite_file
-from partdiff.worker.frontends.tflite.tflite_graph import Graph, Tensor
+from partdiff.worker.frontends.tflite.tflite_graph import TfliteGraph, TfliteTensor
 from partdiff.worker.frontends.tflite.tflite_write import write
 from partdiff.worker.numerics.runtimes.file_graph import FileGraph, OpenFile, Session
 from partdiff.worker.numerics.runtimes.messages import FileInput
@@ -41,7 +41,9 @@ class TfliteFileGraph(FileGraph):
         self._tensors = {tensor.name: tensor for tensor in (*main.inputs, *used, *main.outputs)}
         self.steps = tflite_file.steps(main.operators)
         made = {*self.inputs, *(name for step in self.steps for name in step.writes)}
-        self.steps += [Step(name, "", (), [name]) for name in self._tensors if name not in made]
+        self.steps += [
+            DataflowNode(name, "", (), [name]) for name in self._tensors if name not in made
+        ]
         # The interpreter would also run an operator that no output needs, and that TVM never saw.
         first = tflite.Model.GetRootAsModel(file.content, 0).Subgraphs(0)
         is_cut = file.request.outputs or len(main.inputs) != first.InputsLength()
@@ -67,7 +69,7 @@ class TfliteFileGraph(FileGraph):
         if not (from_inputs and self._runs_as_it_is):
             operators = [file.main.operators[at] for at in steps if at < len(file.main.operators)]
             starts, ends = ([self._tensors[name] for name in names] for names in (dtypes, wanted))
-            part = Graph(starts, ends, file.main.operators if from_inputs else operators)
+            part = TfliteGraph(starts, ends, file.main.operators if from_inputs else operators)
             content = write([part, *file.graphs[1:]], content)
         resolver = tf.lite.experimental.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
         interpreter = tf.lite.Interpreter(
@@ -92,5 +94,5 @@ class TfliteFileGraph(FileGraph):
         return run
 
 
-def _described(tensor: Tensor) -> object:
+def _described(tensor: TfliteTensor) -> object:
     return tensor.dtype, tensor.scales, tensor.zero_points, tensor.axis, tensor.variable

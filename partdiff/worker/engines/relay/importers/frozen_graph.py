@@ -67,7 +67,7 @@ class _Import:
         self._stock = _CONVERTERS.current()
         source = self.source = read_graph(request, journal, accepted_operators(), self._faults)
         count = len(source.model.node)
-        tf_spellings.mend(source, self._stock, self._faults)
+        tf_spellings.work_around(source, self._stock, self._faults)
         if len(source.model.node) > count:
             tf_control_flow.prune(source.model, source.outputs, request.path)
         self._patches = tf_converters.patches_for({n.op for n in source.model.node}, self._stock)

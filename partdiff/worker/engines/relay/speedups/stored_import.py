@@ -45,7 +45,7 @@ def save(path: str, imported: ImportedRelay, said: List[Event]) -> None:
     """A module with control flow or unusual types is not kept, nor one that cannot be written."""
     if not path:
         return
-    draft = Path(f"{path}.{os.urandom(8).hex()}.tmp")
+    temporary = Path(f"{path}.{os.urandom(8).hex()}.tmp")
     with contextlib.suppress(dataflow.UnknownError, OSError):
         arrays: Dict[Any, int] = {}  # an NDArray hashes by identity, so sharing is kept
 
@@ -63,15 +63,15 @@ def save(path: str, imported: ImportedRelay, said: List[Event]) -> None:
             "said": [event.packed() for event in said],
         }
         try:
-            with draft.open("xb") as file:
+            with temporary.open("xb") as file:
                 checksum = 0
                 for part in (json.dumps(head).encode() + b"\n", *map(view, arrays)):
                     file.write(part)
                     checksum = zlib.crc32(part, checksum)
                 file.write(checksum.to_bytes(4, "big"))
-            draft.replace(path)
+            temporary.replace(path)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
 
 def load(path: str, journal: Journal) -> Optional[ImportedRelay]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Optional
 
 from partdiff.worker.frontends.faults import ROUNDING, UNCHECKED, Fault, failed_at
-from partdiff.worker.frontends.tflite.tflite_graph import Operator, upstream
+from partdiff.worker.frontends.tflite.tflite_graph import TfliteOperator, upstream
 from partdiff.worker.frontends.tflite.workarounds import (
     operands,
     options,
@@ -29,7 +29,7 @@ _UNCHECKED = (
 """How the names start of operators whose options or state no test compares with TFLite's."""
 
 
-def _options(edit: Edit, op: Operator) -> Optional[Fault]:
+def _options(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     own = (
         options.BY_OPERATOR
         if edit.relay or op.op in options.BY_OPERATOR
@@ -58,7 +58,7 @@ _WORKAROUNDS = (
 )
 
 
-def mend(edit: Edit) -> None:
+def work_around(edit: Edit) -> None:
     """Operators that the importer still lacks afterwards are marked opaque."""
     graph = edit.graph
     pending = graph.operators[::-1]
@@ -81,7 +81,7 @@ def mend(edit: Edit) -> None:
     graph.operators = upstream(edit.done, graph.outputs)
 
 
-def _is_replaced(edit: Edit, op: Operator) -> bool:
+def _is_replaced(edit: Edit, op: TfliteOperator) -> bool:
     edit.node, edit.made = op.node, []
     for workaround in _WORKAROUNDS:
         try:

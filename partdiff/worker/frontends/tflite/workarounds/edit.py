@@ -11,7 +11,13 @@ from partdiff.worker.frontends.faults import Faults
 from partdiff.worker.frontends.names import unused
 from partdiff.worker.frontends.source import Shape
 from partdiff.worker.frontends.tflite.tflite_file import File
-from partdiff.worker.frontends.tflite.tflite_graph import OPTIONS, Graph, Operator, Tensor, upstream
+from partdiff.worker.frontends.tflite.tflite_graph import (
+    OPTIONS,
+    TfliteGraph,
+    TfliteOperator,
+    TfliteTensor,
+    upstream,
+)
 
 _TABLES = {name.lower(): name for name in OPTIONS.values()}
 
@@ -21,26 +27,26 @@ class Importer(NamedTuple):
     operators: Container[str]
     quantised: Optional[Container[str]]
     """The operators that may have quantised tensors, if the importer has such a list."""
-    output_shapes: Callable[[Graph], List[Optional[Shape]]]
+    output_shapes: Callable[[TfliteGraph], List[Optional[Shape]]]
 
 
 class Edit:
-    def __init__(self, file: File, graph: Graph, importer: Importer, faults: Faults) -> None:
+    def __init__(self, file: File, graph: TfliteGraph, importer: Importer, faults: Faults) -> None:
         self.file, self.graph, self.importer, self.faults = file, graph, importer, faults
         self.relay = importer.engine == "relay"
-        self.done: List[Operator] = []
+        self.done: List[TfliteOperator] = []
         """The operators that need no more work. Those in `made` replace the current one."""
-        self.made: List[Operator] = []
-        self.moved: Dict[Tensor, Tensor] = {}
-        self.reals: Dict[Tensor, Tensor] = {}
+        self.made: List[TfliteOperator] = []
+        self.moved: Dict[TfliteTensor, TfliteTensor] = {}
+        self.reals: Dict[TfliteTensor, TfliteTensor] = {}
         """Quantised constants as float, so that shared weights stay shared."""
         self.node = ""
-        self._producers: Dict[Tensor, Operator] = {}
-        self._values: Dict[Tensor, Any] = {}
+        self._producers: Dict[TfliteTensor, TfliteOperator] = {}
+        self._values: Dict[TfliteTensor, Any] = {}
         self.first_named = {t.table.Name(): t for t in reversed(graph.inputs)}
         """The input or result that importers take each name of the user's file for."""
 
-    def accept(self, operator: Operator) -> None:
+    def accept(self, operator: TfliteOperator) -> None:
         self.done.append(operator)
         self._producers.update(dict.fromkeys(operator.outputs, operator))
         for tensor in operator.outputs:
@@ -51,34 +57,36 @@ class Edit:
         self.file.taken.add(name)
         return name
 
-    def constant(self, value: Any, dtype: str = "") -> Tensor:
+    def constant(self, value: Any, dtype: str = "") -> TfliteTensor:
         array = np.asarray(value)
         dtype = dtype or ("float32" if array.dtype.kind == "f" else "int32")
         data = array.astype(dtype).tobytes()
-        return Tensor(self.name(self.node), dtype, list(array.shape), settled=True, data=data)
+        return TfliteTensor(self.name(self.node), dtype, list(array.shape), settled=True, data=data)
 
-    def like(self, tensor: Tensor) -> Tensor:
+    def like(self, tensor: TfliteTensor) -> TfliteTensor:
         """A new tensor of that type, whose shape the importer will infer."""
         scaled = {"scales": tensor.scales, "zero_points": tensor.zero_points}
-        return Tensor(self.name(self.node), tensor.dtype, **scaled)  # type: ignore[arg-type]
+        return TfliteTensor(self.name(self.node), tensor.dtype, **scaled)  # type: ignore[arg-type]
 
-    def emit(self, op: str, *operands: Any, to: Any = None, **options: Any) -> Tensor:
+    def emit(self, op: str, *operands: Any, to: Any = None, **options: Any) -> TfliteTensor:
         """Numbers become constants. The result goes `to` a tensor, or to a new one of a dtype."""
-        inputs = [each if isinstance(each, Tensor) else self.constant(each) for each in operands]
-        if not isinstance(to, Tensor):
-            to = Tensor(self.name(self.node), to) if to else self.like(inputs[0])
+        inputs = [
+            each if isinstance(each, TfliteTensor) else self.constant(each) for each in operands
+        ]
+        if not isinstance(to, TfliteTensor):
+            to = TfliteTensor(self.name(self.node), to) if to else self.like(inputs[0])
         key = "reducer" if op.startswith("REDUCE") else op.replace("_", "").lower()
         table = _TABLES.get(f"{key}options", "") if op != "CAST" else ""
-        self.made.append(Operator(op, list(inputs), [to], options, table, self.node))
+        self.made.append(TfliteOperator(op, list(inputs), [to], options, table, self.node))
         return to
 
-    def keep(self, operator: Operator) -> Tensor:
+    def keep(self, operator: TfliteOperator) -> TfliteTensor:
         """Have the operator write a new tensor, from which its result is yet to be made."""
         operator.outputs = [self.like(operator.outputs[0])]
         self.made.append(operator)
         return operator.outputs[0]
 
-    def make_opaque(self, operator: Operator) -> None:
+    def make_opaque(self, operator: TfliteOperator) -> None:
         """A result whose sizes the file leaves open has those of an operand that looks alike."""
         operator.opaque = True
         for result in operator.outputs:
@@ -90,13 +98,13 @@ class Edit:
             elif result.shape and result.shape[0] is None and self.graph.inputs:
                 result.shape = [*(self.graph.inputs[0].shape or [None])[:1], *result.shape[1:]]
 
-    def warn(self, operator: Operator, sentence: str) -> None:
+    def warn(self, operator: TfliteOperator, sentence: str) -> None:
         self.faults.warn(sentence, operator.node, self.file.source.ops[operator.node])
 
-    def rank(self, tensor: Tensor) -> int:
+    def rank(self, tensor: TfliteTensor) -> int:
         return len(tensor.shape or self.shape(tensor))
 
-    def shape(self, tensor: Tensor) -> Shape:
+    def shape(self, tensor: TfliteTensor) -> Shape:
         """Where the file leaves sizes open, TVM infers them from the nearest that it gives."""
         if not tensor.settled:
             open_ = [each for each in self.done if not all(map(_is_a_start, each.outputs))]
@@ -104,19 +112,19 @@ class Edit:
             made = [result for each in part for result in each.outputs]
             reads = [t for each in part for t in each.operands if t.data is None and not t.variable]
             starts = [t for t in dict.fromkeys(self.graph.inputs + reads) if t not in made]
-            shapes = self.importer.output_shapes(Graph(starts, made, part)) if made else []
+            shapes = self.importer.output_shapes(TfliteGraph(starts, made, part)) if made else []
             for result, shape in zip(made, shapes):
                 result.shape, result.settled = shape, True
         return tensor.shape or []
 
-    def value(self, tensor: Tensor) -> Optional[Any]:
+    def value(self, tensor: TfliteTensor) -> Optional[Any]:
         """A constant, or the result of arithmetic on constants and sizes. NaN is unknown."""
         if tensor not in self._values:
             maker = None if tensor.quantised else self._producers.get(tensor)
             self._values[tensor] = self.result(maker, tensor) if maker else known(tensor)
         return self._values[tensor]
 
-    def result(self, operator: Operator, tensor: Tensor) -> Optional[Any]:
+    def result(self, operator: TfliteOperator, tensor: TfliteTensor) -> Optional[Any]:
         if operator.op == "SHAPE":
             return arithmetic.as_value(self.shape(operator.inputs[0]))
         if operator.op == "RANK":
@@ -124,14 +132,16 @@ class Edit:
         return result_of(operator, tensor, self.value)
 
 
-def known(tensor: Tensor) -> Optional[Any]:
+def known(tensor: TfliteTensor) -> Optional[Any]:
     plain = (
         tensor.dtype in ("int32", "int64", "bool", "float32", "float16") and not tensor.quantised
     )
     return arithmetic.as_value(tensor.array) if plain and tensor.data is not None else None
 
 
-def result_of(operator: Operator, tensor: Tensor, value: Callable[[Tensor], Any]) -> Optional[Any]:
+def result_of(
+    operator: TfliteOperator, tensor: TfliteTensor, value: Callable[[TfliteTensor], Any]
+) -> Optional[Any]:
     op = "CAST" if operator.op == "DEQUANTIZE" else operator.op
     if not arithmetic.knows(op):
         return None
@@ -144,6 +154,6 @@ def result_of(operator: Operator, tensor: Tensor, value: Callable[[Tensor], Any]
     return arithmetic.evaluate(op, operands, operator.options, tensor.dtype, position)
 
 
-def _is_a_start(tensor: Tensor) -> bool:
+def _is_a_start(tensor: TfliteTensor) -> bool:
     """Whole numbers may be sizes, whose values matter."""
     return tensor.settled and tensor.dtype not in ("int32", "int64")

@@ -8,7 +8,7 @@ import numpy as np
 
 from partdiff.worker.frontends import size_arithmetic as arithmetic
 from partdiff.worker.frontends.faults import Fault, misreads, refuses
-from partdiff.worker.frontends.tflite.tflite_graph import Operator
+from partdiff.worker.frontends.tflite.tflite_graph import TfliteOperator
 from partdiff.worker.frontends.tflite.workarounds.edit import Edit
 
 SAME = 0
@@ -34,7 +34,7 @@ _LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
 _WINDOWS = ("CONV_2D", "DEPTHWISE_CONV_2D", "MAX_POOL_2D", "AVERAGE_POOL_2D", "L2_POOL_2D")
 
 
-def outside_the_flatbuffer(edit: Edit, op: Operator) -> Optional[Fault]:
+def outside_the_flatbuffer(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     """The writer moves them."""
     if any(t.table and isinstance(t.data, memoryview) for t in op.operands):
         return refuses(
@@ -44,7 +44,7 @@ def outside_the_flatbuffer(edit: Edit, op: Operator) -> Optional[Fault]:
     return None
 
 
-def shared_name(edit: Edit, op: Operator) -> Optional[Fault]:
+def shared_name(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     """The reader has renamed them."""
     named = [tensor for tensor in op.operands if tensor.table and tensor.table.Name()]
     if any(edit.first_named.get(tensor.table.Name(), tensor) is not tensor for tensor in named):
@@ -52,7 +52,7 @@ def shared_name(edit: Edit, op: Operator) -> Optional[Fault]:
     return None
 
 
-def computed_sizes(edit: Edit, op: Operator) -> Optional[Fault]:
+def computed_sizes(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     changed = False
     for position in FIXED[edit.importer.engine].get(op.op, ()):
         tensor = op.inputs[position] if position < len(op.inputs) else None
@@ -76,7 +76,7 @@ def computed_sizes(edit: Edit, op: Operator) -> Optional[Fault]:
     )
 
 
-def scalar_in_a_vector(edit: Edit, op: Operator) -> Optional[Fault]:
+def scalar_in_a_vector(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     tensor = op.inputs[_SCALARS[op.op]] if op.op in _SCALARS else None
     if tensor is None or tensor.data is None or tensor.shape != [1] or vectors_are_numbers():
         return None
@@ -89,14 +89,14 @@ def vectors_are_numbers() -> bool:
     return bool(np.lib.NumpyVersion(np.__version__) < "2.4.0")
 
 
-def absent_bias(edit: Edit, op: Operator) -> Optional[Fault]:
+def absent_bias(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     if op.op not in _LAYERS or op.inputs[-1] is not None:
         return None
     op.inputs.pop()
     return refuses("fails on a bias that is marked as left out", "drop that operand")
 
 
-def stale_sizes(edit: Edit, op: Operator) -> Optional[Fault]:
+def stale_sizes(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     """The writer stores what is known. Importers infer the rest, except for EXPAND_DIMS."""
     data, options = op.inputs[0] if op.inputs else None, op.options
     if op.op == "EXPAND_DIMS" and data:
@@ -117,13 +117,13 @@ def stale_sizes(edit: Edit, op: Operator) -> Optional[Fault]:
     )
 
 
-def _goes_to_the_end(op: Operator) -> bool:
+def _goes_to_the_end(op: TfliteOperator) -> bool:
     if op.op == "SLICE":
         return op.inputs[2].data is not None and -1 in op.inputs[2].array
     return op.op == "PRELU" or bool(op.options.get("end_mask") or op.options.get("ellipsis_mask"))
 
 
-def open_split(edit: Edit, op: Operator) -> Optional[Fault]:
+def open_split(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     if op.op != "SPLIT_V" or any(tensor.data is None for tensor in op.inputs[1:]):
         return None
     sizes = op.inputs[1].array
@@ -134,7 +134,7 @@ def open_split(edit: Edit, op: Operator) -> Optional[Fault]:
     return refuses("takes the size -1, which means the rest, as it stands", "give every size")
 
 
-def slice_bounds(edit: Edit, op: Operator) -> Optional[Fault]:
+def slice_bounds(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     if op.op != "STRIDED_SLICE" or any(tensor.data is None for tensor in op.inputs[1:]):
         return None
     begin, end, strides = (tensor.array for tensor in op.inputs[1:])

@@ -8,7 +8,7 @@ from typing import Any, Optional
 import numpy as np
 
 from partdiff.worker.frontends.faults import Fault, misreads, refuses
-from partdiff.worker.frontends.tflite.tflite_graph import DTYPES, Operator, Tensor
+from partdiff.worker.frontends.tflite.tflite_graph import DTYPES, TfliteOperator, TfliteTensor
 from partdiff.worker.frontends.tflite.workarounds.edit import Edit
 from partdiff.worker.frontends.tflite.workarounds.operands import SAME, vectors_are_numbers
 
@@ -17,7 +17,7 @@ _COMBINING = ("ADD", "SUB", "MUL", "FLOOR_DIV", "FLOOR_MOD", "MAXIMUM", "MINIMUM
 _COMBINING_TOO = ("EQUAL", "NOT_EQUAL", "LESS", "GREATER", "PACK", "CONCATENATION", "SELECT_V2")
 
 
-def transpose_conv(edit: Edit, op: Operator) -> Optional[Fault]:
+def transpose_conv(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     result, options = op.outputs[0], op.options
     activation = ACTIVATIONS.get(options.get("fused_activation_function", 0))
     if activation and not _saturates(result, activation):
@@ -44,7 +44,7 @@ def transpose_conv(edit: Edit, op: Operator) -> Optional[Fault]:
     )
 
 
-def _saturates(result: Tensor, activation: str) -> bool:
+def _saturates(result: TfliteTensor, activation: str) -> bool:
     """Whether the range of a quantised result does the activation's work."""
     if not result.quantised or activation == "TANH":
         return False
@@ -53,7 +53,7 @@ def _saturates(result: Tensor, activation: str) -> bool:
     return bool(steps[0] <= np.iinfo(result.dtype).min and steps[1] >= np.iinfo(result.dtype).max)
 
 
-def depthwise_conv_2d(edit: Edit, op: Operator) -> Optional[Fault]:
+def depthwise_conv_2d(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     data, kernel = (tensor.shape for tensor in op.inputs[:2])
     if not (data and kernel and data[-1] and kernel[-1]):
         return None
@@ -63,7 +63,7 @@ def depthwise_conv_2d(edit: Edit, op: Operator) -> Optional[Fault]:
     return refuses("relies on `depth_multiplier`, which TFLite ignores", "set it from the shapes")
 
 
-def fully_connected(edit: Edit, op: Operator) -> Optional[Fault]:
+def fully_connected(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     if op.options.get("weights_format"):
         edit.warn(op, "TVM reads the shuffled weights of {} as if they were in order.")
     if edit.relay or op.options.get("keep_num_dims"):
@@ -77,7 +77,7 @@ def fully_connected(edit: Edit, op: Operator) -> Optional[Fault]:
     return effect("does not flatten a dense layer's operand", "reshape it first")
 
 
-def softmax(edit: Edit, op: Operator) -> Optional[Fault]:
+def softmax(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     beta, data = op.options.get("beta", 1), op.inputs[0]
     if beta == 1:
         return None
@@ -88,7 +88,7 @@ def softmax(edit: Edit, op: Operator) -> Optional[Fault]:
     return misreads("ignores `beta`", "multiply by it first")
 
 
-def gelu(edit: Edit, op: Operator) -> Optional[Fault]:
+def gelu(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     if not op.options.get("approximate"):
         return None
     x, emit = op.inputs[0], edit.emit
@@ -98,7 +98,7 @@ def gelu(edit: Edit, op: Operator) -> Optional[Fault]:
     return misreads("ignores `approximate`, and computes the exact GELU", "write out the tanh form")
 
 
-def gather(edit: Edit, op: Operator) -> Optional[Fault]:
+def gather(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     if not op.options.get("batch_dims"):
         return None
     data, indices = op.inputs
@@ -124,7 +124,7 @@ def gather(edit: Edit, op: Operator) -> Optional[Fault]:
     return misreads("ignores `batch_dims`", "merge the batch into the axis, and offset the indices")
 
 
-def batch_matmul(edit: Edit, op: Operator) -> Optional[Fault]:
+def batch_matmul(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     ranks, result = [edit.rank(tensor) for tensor in op.inputs], op.outputs[0]
     if ranks == [2, 2] and not edit.relay:
         return None
@@ -148,7 +148,9 @@ def batch_matmul(edit: Edit, op: Operator) -> Optional[Fault]:
     return refuses("needs both matrices to have the same batch dimensions", "broadcast them first")
 
 
-def broadcast(edit: Edit, tensor: Tensor, shape: Any, full: Any, to: Any = None) -> Tensor:
+def broadcast(
+    edit: Edit, tensor: TfliteTensor, shape: Any, full: Any, to: Any = None
+) -> TfliteTensor:
     raised = [1] * (len(full) - len(shape)) + list(shape)
     repeats = [new if old == 1 else 1 for old, new in zip(raised, full)]
     if max(repeats) == 1:
@@ -157,7 +159,7 @@ def broadcast(edit: Edit, tensor: Tensor, shape: Any, full: Any, to: Any = None)
     return edit.emit("TILE", tensor, repeats, to=to)
 
 
-def select(edit: Edit, op: Operator) -> Optional[Fault]:
+def select(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     rank = edit.rank(op.inputs[1]) if op.table and edit.rank(op.inputs[0]) == 1 else 0
     if rank < 2 or edit.shape(op.inputs[0]) == [1]:
         return None
@@ -168,7 +170,7 @@ def select(edit: Edit, op: Operator) -> Optional[Fault]:
     return effect("applies a vector of conditions to the last axis, not the first", "reshape it")
 
 
-def squeeze(edit: Edit, op: Operator) -> Optional[Fault]:
+def squeeze(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     given = op.options.get("squeeze_dims")
     if given is not None and len(given):
         return None
@@ -179,7 +181,7 @@ def squeeze(edit: Edit, op: Operator) -> Optional[Fault]:
     return (refuses if given is None else misreads)("needs the axes to be listed", "list them")
 
 
-def reverse_v2(edit: Edit, op: Operator) -> Optional[Fault]:
+def reverse_v2(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     data, axes = op.inputs
     if axes.data is None or (axes.array.size == 1 and (vectors_are_numbers() or not edit.relay)):
         return None
@@ -191,14 +193,14 @@ def reverse_v2(edit: Edit, op: Operator) -> Optional[Fault]:
     return refuses("cannot read the vector of axes", "write it as a backward slice")
 
 
-def cast(edit: Edit, op: Operator) -> Optional[Fault]:
+def cast(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     if not op.options_table or DTYPES.get(op.options["out_data_type"]) == op.outputs[0].dtype:
         return None
     op.options, op.options_table = {}, ""
     return misreads("goes by `out_data_type`, which TFLite ignores", "drop that option")
 
 
-def arg_max(edit: Edit, op: Operator) -> Optional[Fault]:
+def arg_max(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     """Indices of the other width are the same numbers, until they meet a second operand."""
     result, own = op.outputs[0], "int32" if edit.relay else "int64"
     reached, combined = {result}, False

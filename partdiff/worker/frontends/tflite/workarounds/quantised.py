@@ -7,7 +7,7 @@ from typing import Optional
 import numpy as np
 
 from partdiff.worker.frontends.faults import Fault, misreads, refuses
-from partdiff.worker.frontends.tflite.tflite_graph import Operator, Tensor
+from partdiff.worker.frontends.tflite.tflite_graph import TfliteOperator, TfliteTensor
 from partdiff.worker.frontends.tflite.workarounds.edit import Edit
 
 _COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
@@ -20,7 +20,7 @@ _DIVISIONS = ("DIV", "FLOOR_DIV", "FLOOR_MOD")
 _IN_FLOAT = "dequantise its operands, compute in float, and quantise the result"
 
 
-def four_bits(edit: Edit, op: Operator) -> Optional[Fault]:
+def four_bits(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     packed = [t for t in op.operands if t.dtype == "int4" and t.data is not None]
     for tensor in packed:
         pairs = np.frombuffer(tensor.data, "int8")
@@ -30,7 +30,7 @@ def four_bits(edit: Edit, op: Operator) -> Optional[Fault]:
     return refuses("has no 4-bit weights", "store the same numbers in 8 bits") if packed else None
 
 
-def dynamic_range(edit: Edit, op: Operator) -> Optional[Fault]:
+def dynamic_range(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     weights = [t for t in op.operands if t.quantised and t.data is not None]
     others = [t for t in op.operands + op.outputs if t not in weights]
     if not weights or any(t.quantised or (t.table and t.table.Sparsity()) for t in others):
@@ -53,7 +53,7 @@ def dynamic_range(edit: Edit, op: Operator) -> Optional[Fault]:
     )
 
 
-def per_channel_dense(edit: Edit, op: Operator) -> Optional[Fault]:
+def per_channel_dense(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     """TFLite has no other way to say this, so `tflite_patches` has the workaround."""
     if edit.relay and is_per_channel_dense(op):
         return refuses(
@@ -63,12 +63,12 @@ def per_channel_dense(edit: Edit, op: Operator) -> Optional[Fault]:
     return None
 
 
-def is_per_channel_dense(op: Operator) -> bool:
+def is_per_channel_dense(op: TfliteOperator) -> bool:
     dense = op.op == "FULLY_CONNECTED" and op.inputs[0].quantised
     return dense and len(op.inputs[1].scales) > 1
 
 
-def coarse_mean(edit: Edit, op: Operator) -> None:
+def coarse_mean(edit: Edit, op: TfliteOperator) -> None:
     """Backends match what TVM makes of it, so it is left as it is."""
     data, result = op.inputs[0], op.outputs[0]
     if edit.relay and data.quantised and result.quantised and data.scales[0] > result.scales[0]:
@@ -79,14 +79,16 @@ def coarse_mean(edit: Edit, op: Operator) -> None:
         )
 
 
-def in_float(edit: Edit, op: Operator) -> Optional[Fault]:
+def in_float(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     tensors = [t for t in op.operands + op.outputs if t.quantised]
     fault = _fault(edit, op, *tensors) if tensors else None
     if fault is None:
         return None
     op.inputs = [_dequantised(edit, t) if t and t.quantised else t for t in op.inputs]
     results = op.outputs
-    op.outputs = [Tensor(edit.name(op.node), "float32") if t.quantised else t for t in results]
+    op.outputs = [
+        TfliteTensor(edit.name(op.node), "float32") if t.quantised else t for t in results
+    ]
     edit.made.append(op)
     for real, result in zip(op.outputs, results):
         if real is not result:
@@ -94,7 +96,9 @@ def in_float(edit: Edit, op: Operator) -> Optional[Fault]:
     return fault
 
 
-def _fault(edit: Edit, op: Operator, first: Tensor, *others: Tensor) -> Optional[Fault]:
+def _fault(
+    edit: Edit, op: TfliteOperator, first: TfliteTensor, *others: TfliteTensor
+) -> Optional[Fault]:
     refused = refuses("has no quantised form of this operator", _IN_FLOAT)
     if op.op not in edit.importer.operators:
         return None
@@ -120,7 +124,7 @@ def _fault(edit: Edit, op: Operator, first: Tensor, *others: Tensor) -> Optional
     return None
 
 
-def _dequantised(edit: Edit, tensor: Tensor) -> Tensor:
+def _dequantised(edit: Edit, tensor: TfliteTensor) -> TfliteTensor:
     if tensor.variable:
         return edit.constant(np.zeros(tensor.stored_shape))
     if tensor.data is None:

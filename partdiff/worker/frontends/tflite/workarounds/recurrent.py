@@ -9,15 +9,15 @@ import numpy as np
 
 from partdiff.worker.frontends.dataflow import is_layer
 from partdiff.worker.frontends.faults import TURNS, UNCHECKED, Fault, misreads, refuses
-from partdiff.worker.frontends.tflite.tflite_graph import Graph, Operator, Tensor
+from partdiff.worker.frontends.tflite.tflite_graph import TfliteGraph, TfliteOperator, TfliteTensor
 from partdiff.worker.frontends.tflite.workarounds.edit import Edit, known, result_of
 from partdiff.worker.frontends.tflite.workarounds.operands import FIXED
 from partdiff.worker.frontends.tflite.workarounds.options import ACTIVATIONS
 
-Values = Dict[Tensor, Any]
+Values = Dict[TfliteTensor, Any]
 
 
-def loop(edit: Edit, op: Operator) -> Optional[Fault]:
+def loop(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     if op.op != "WHILE":
         return None
     test, body = (
@@ -40,7 +40,7 @@ def loop(edit: Edit, op: Operator) -> Optional[Fault]:
     return refuses(cause, "unroll the loop")
 
 
-def _moves(body: Graph) -> bool:
+def _moves(body: TfliteGraph) -> bool:
     """Whether an operand that Relax needs to be a constant changes from turn to turn."""
     fixed = [
         each.inputs[at]
@@ -51,11 +51,11 @@ def _moves(body: Graph) -> bool:
     return any(tensor.data is None for tensor in fixed)
 
 
-def _counted(graph: Graph, arguments: List[Any]) -> Values:
+def _counted(graph: TfliteGraph, arguments: List[Any]) -> Values:
     """The whole numbers and truth values that follow from the arguments."""
     values = dict(zip(graph.inputs, arguments))
 
-    def value(tensor: Tensor) -> Any:
+    def value(tensor: TfliteTensor) -> Any:
         return values[tensor] if tensor in values else known(tensor)
 
     for each in graph.operators:
@@ -65,7 +65,9 @@ def _counted(graph: Graph, arguments: List[Any]) -> Values:
     return {t: v for t, v in values.items() if v is not None and not np.isnan(v).any()}
 
 
-def _inline(edit: Edit, body: Graph, arguments: List[Tensor], counters: Values) -> List[Tensor]:
+def _inline(
+    edit: Edit, body: TfliteGraph, arguments: List[TfliteTensor], counters: Values
+) -> List[TfliteTensor]:
     copies = dict(zip(body.inputs, arguments))
     copies.update((tensor, edit.constant(counters[tensor], tensor.dtype)) for tensor in counters)
     for each in body.operators:
@@ -81,7 +83,7 @@ def _inline(edit: Edit, body: Graph, arguments: List[Tensor], counters: Values) 
     return [copies.get(tensor, tensor) for tensor in body.outputs]
 
 
-def lstm(edit: Edit, op: Operator) -> Optional[Fault]:
+def lstm(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     if op.op != "UNIDIRECTIONAL_SEQUENCE_LSTM":
         return None
     edit.warn(op, "TFLite keeps the state of {} from call to call. The import is of a first call.")
@@ -112,11 +114,13 @@ def lstm(edit: Edit, op: Operator) -> Optional[Fault]:
     return refuses("cannot read this form of LSTM", "write out its steps")
 
 
-def _cell(edit: Edit, op: Operator, x: Tensor, hidden: Tensor, cell: Tensor) -> List[Tensor]:
+def _cell(
+    edit: Edit, op: TfliteOperator, x: TfliteTensor, hidden: TfliteTensor, cell: TfliteTensor
+) -> List[TfliteTensor]:
     emit, given = edit.emit, op.inputs + [None] * 4
     activation = ACTIVATIONS.get(op.options["fused_activation_function"])
 
-    def gate(number: int, peephole: Any = None, peeped: Any = None) -> Tensor:
+    def gate(number: int, peephole: Any = None, peeped: Any = None) -> TfliteTensor:
         bias, norm = given[12 + number], given[20 + number]
         total = emit("FULLY_CONNECTED", x, given[1 + number], *([] if norm else [bias]))
         total = emit("ADD", total, emit("FULLY_CONNECTED", hidden, given[5 + number]))
@@ -128,10 +132,10 @@ def _cell(edit: Edit, op: Operator, x: Tensor, hidden: Tensor, cell: Tensor) -> 
         unit = emit("MUL", centred, emit("RSQRT", emit("ADD", variance, 1e-8)))
         return emit("ADD", emit("MUL", unit, norm), bias)
 
-    def squashed(tensor: Tensor) -> Tensor:
+    def squashed(tensor: TfliteTensor) -> TfliteTensor:
         return emit(activation, tensor) if activation else tensor
 
-    def clipped(tensor: Tensor, bound: float) -> Tensor:
+    def clipped(tensor: TfliteTensor, bound: float) -> TfliteTensor:
         return emit("MAXIMUM", emit("MINIMUM", tensor, bound), -bound) if bound > 0 else tensor
 
     forget = emit("LOGISTIC", gate(1, given[10], cell))

@@ -7,13 +7,13 @@ from typing import Optional
 import numpy as np
 
 from partdiff.worker.frontends.faults import Fault, misreads, refuses
-from partdiff.worker.frontends.tflite.tflite_graph import Operator, Tensor
+from partdiff.worker.frontends.tflite.tflite_graph import TfliteOperator, TfliteTensor
 from partdiff.worker.frontends.tflite.workarounds.edit import Edit
 
 _UNRUNNABLE = refuses("makes it a call that cannot run", "write it with RESHAPE and TRANSPOSE")
 
 
-def symmetric_pad(edit: Edit, op: Operator) -> Optional[Fault]:
+def symmetric_pad(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     if not op.options.get("mode") or op.inputs[1].data is None:
         return None
     data, margins = op.inputs[0], op.inputs[1].array
@@ -26,7 +26,7 @@ def symmetric_pad(edit: Edit, op: Operator) -> Optional[Fault]:
     return refuses("has no SYMMETRIC mode", "join backward slices to the operand")
 
 
-def expand_dims(edit: Edit, op: Operator) -> Optional[Fault]:
+def expand_dims(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     if op.inputs[1].data is None:
         return None
     sizes = [size or -1 for size in edit.shape(op.inputs[0])]
@@ -35,7 +35,7 @@ def expand_dims(edit: Edit, op: Operator) -> Optional[Fault]:
     return refuses("fails on every EXPAND_DIMS", "write it as RESHAPE")
 
 
-def nearest_corners(edit: Edit, op: Operator) -> Optional[Fault]:
+def nearest_corners(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     if not op.options.get("align_corners"):
         return None
     data, sizes = op.inputs
@@ -54,13 +54,13 @@ def nearest_corners(edit: Edit, op: Operator) -> Optional[Fault]:
     return misreads("takes the even neighbour where two are equally near", "write it as GATHER")
 
 
-def _backwards(edit: Edit, data: Tensor, axis: int, start: int, stop: int) -> Tensor:
+def _backwards(edit: Edit, data: TfliteTensor, axis: int, start: int, stop: int) -> TfliteTensor:
     bounds = ([1] * axis + [last] for last in (start, stop, -1))
     whole = (1 << axis) - 1
     return edit.emit("STRIDED_SLICE", data, *bounds, begin_mask=whole, end_mask=whole)
 
 
-def space_to_batch(edit: Edit, op: Operator) -> Optional[Fault]:
+def space_to_batch(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     data, block, margins = op.inputs
     if block.data is None or margins.data is None or None in edit.shape(data)[1:]:
         return None
@@ -76,7 +76,7 @@ def space_to_batch(edit: Edit, op: Operator) -> Optional[Fault]:
     return _UNRUNNABLE
 
 
-def batch_to_space(edit: Edit, op: Operator) -> Optional[Fault]:
+def batch_to_space(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     data, block, crops = op.inputs
     if block.data is None or crops.data is None or None in edit.shape(data)[1:]:
         return None
