@@ -23,8 +23,8 @@ browser: $(VENV)/.installed-dev
 		|| echo "No Chromium could be obtained: the browser tests will be skipped."
 
 docs: $(VENV)/.installed
-	$(BIN)/partdiff explain --format markdown > docs/findings.md.new
-	mv docs/findings.md.new docs/findings.md
+	$(BIN)/partdiff explain --format markdown > docs/reference/findings.md.new
+	mv docs/reference/findings.md.new docs/reference/findings.md
 
 clean:
 	rm -rf $(VENV) build dist .mypy_cache .ruff_cache .pytest_cache

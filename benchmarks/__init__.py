@@ -1,1 +1,1 @@
-"""The speed targets and their baseline. See docs/performance.md."""
+"""The speed targets and their baseline. See docs/reference/performance.md."""

@@ -1,4 +1,4 @@
-"""Runs parts of graphs alone, to tell which compute the same. docs/verify.md has the method."""
+"""Runs parts of graphs alone, to tell which compute the same. See docs/reference/equality.md."""
 
 from __future__ import annotations
 

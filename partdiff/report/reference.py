@@ -1,4 +1,4 @@
-"""The reference text of finding codes, for `partdiff explain` and docs/findings.md."""
+"""The reference text of finding codes, for `partdiff explain` and docs/reference/findings.md."""
 
 from __future__ import annotations
 

@@ -155,11 +155,11 @@ def test_reference_commands(run):
 
 
 def test_the_reference_page_is_current(run):
-    assert run("explain", "--format", "markdown")[1] == (ROOT / "docs" / "findings.md").read_text()
+    assert run("explain", "--format", "markdown")[1] == (ROOT / "docs/reference/findings.md").read_text()
 
 
 def test_links_in_the_docs_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
         for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 

@@ -11,7 +11,7 @@ from support import ROOT
 from partdiff import cli
 
 
-@pytest.mark.parametrize(("page", "least"), [("README.md", 3), ("docs/walkthrough.md", 7)])
+@pytest.mark.parametrize(("page", "least"), [("README.md", 3), ("docs/guide/walkthrough.md", 7)])
 def test_each_command_exits_as_the_page_says(page, least, tmp_path, monkeypatch, capsys):
     shutil.copytree(ROOT / "partdiff" / "examples", tmp_path / "partdiff" / "examples")
     monkeypatch.chdir(tmp_path)

@@ -1,1 +1,1 @@
-"""Replacements as data: `OLD -> NEW if CONDITION`. See docs/rewrites.md."""
+"""Replacements as data: `OLD -> NEW if CONDITION`. See docs/reference/rewrites.md."""

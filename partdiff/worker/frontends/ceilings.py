@@ -1,4 +1,4 @@
-"""Limits on what a model may ask for. They lie well above real models; see docs/inputs.md."""
+"""Limits on what a model may ask for, well above real models. See docs/reference/inputs.md."""
 
 from __future__ import annotations
 
