@@ -1,5 +1,6 @@
 import os
 
+import platformdirs
 import pytest
 from hypothesis import settings
 
@@ -7,6 +8,8 @@ from partdiff.runner.pool import keep_workers
 
 os.environ["TOPHUB_LOCATION"] = "NONE"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# The tests' cache is new in each run, and the Relax environment is too large to be.
+os.environ.setdefault("PARTDIFF_ENVS", str(platformdirs.user_cache_path("partdiff") / "envs"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

@@ -119,13 +119,13 @@ def _node(number, step, above, weights):
 
 def _draw_regions(nodes, offloaded, stages, merges):
     """Neighbours merge unless a path between them leaves the accelerator."""
-    pieces = {node.id: {node.id} for node in offloaded}
+    components = {node.id: {node.id} for node in offloaded}
     for node in offloaded if merges else ():
         for producer in node.producers:
-            if producer in pieces and stages[producer] == stages[node.id]:
-                joined = pieces[node.id] | pieces[producer]
-                pieces.update(dict.fromkeys(joined, joined))
-    firsts = sorted({min(piece) for piece in pieces.values()})
-    for number, piece in pieces.items():
-        nodes[number].region = firsts.index(min(piece))
+            if producer in components and stages[producer] == stages[node.id]:
+                joined = components[node.id] | components[producer]
+                components.update(dict.fromkeys(joined, joined))
+    firsts = sorted({min(component) for component in components.values()})
+    for number, component in components.items():
+        nodes[number].region = firsts.index(min(component))
     return [Region(f"region_{first}") for first in firsts]

@@ -8,7 +8,6 @@ import onnx
 import pytest
 import tvm
 from onnx import helper, numpy_helper
-from relax import kit  # noqa: F401 (it keeps the Relax environment between runs)
 from tvm import relay
 
 import partdiff

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from nets import build
-from relax.kit import Net
 from rewrites.rewriting import after, checked, opened
 from support import pair
 from tvm import relay
+from worker.engines.relax.kit import Net
 
 from partdiff.experiments.fragments import compare_fragments, find_identities
 from partdiff.experiments.replacements import removal, replacements

@@ -5,10 +5,10 @@ import onnx
 import pytest
 import tvm
 from nets import build, confirmed
-from relax.kit import Net
 from rewrites.rewriting import after, checked, names, opened, rewritten
 from support import FIXTURES
 from tvm import relay
+from worker.engines.relax.kit import Net
 
 import partdiff
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from nets import build, confirmed
-from relax.kit import Net
 from rewrites.rewriting import after, checked, names, opened
 from support import ROOT
 from tvm import relay
+from worker.engines.relax.kit import Net
 
 import partdiff
 from partdiff import catalog

@@ -1,7 +1,0 @@
-import pytest
-from relax.kit import mobile_net
-
-
-@pytest.fixture(scope="session")
-def mobile(tmp_path_factory):
-    return mobile_net(tmp_path_factory.mktemp("mobile"))
