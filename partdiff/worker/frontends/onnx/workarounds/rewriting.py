@@ -19,6 +19,19 @@ from partdiff.worker.frontends.onnx.onnx_nodes import (
     subgraphs,
     take_over,
 )
+from partdiff.worker.frontends.onnx.workarounds import (  # noqa: F401  (each declares its own)
+    attention,
+    axes,
+    definitions,
+    elements,
+    fused,
+    limits,
+    quantised,
+    recurrent,
+    resize,
+    spellings,
+    windows,
+)
 from partdiff.worker.frontends.onnx.workarounds.converters import CONVERTERS, converts
 from partdiff.worker.frontends.onnx.workarounds.facts import TensorFacts
 from partdiff.worker.frontends.onnx.workarounds.folding import folded
