@@ -1,8 +1,10 @@
+import compileall
 import os
 
 import platformdirs
 import pytest
 from hypothesis import settings
+from support import ROOT
 
 from partdiff.runner.pool import keep_workers
 
@@ -13,6 +15,12 @@ os.environ.setdefault("PARTDIFF_ENVS", str(platformdirs.user_cache_path("partdif
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """With PYTHONDONTWRITEBYTECODE, common in containers, each process would compile partdiff."""
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(ROOT / "partdiff", quiet=1)
 
 
 @pytest.fixture(scope="session", autouse=True)
