@@ -1,15 +1,26 @@
-"""One seed of the mutation benchmark."""
+"""One block of each kind of change. `python -m benchmarks.mutations` tries them all."""
 
 import pytest
 
 from benchmarks.mutations import trial
 from benchmarks.mutations.blocks import BLOCKS
 
-WITH_FIX = ("epsilon_of_a_layer_norm", "not_a_number", "sentinel")
+CHOSEN = (
+    "one_weight",
+    "sentinel",
+    "threshold",
+    "mean_over_the_batch",
+    "not_a_number",
+    "names_of_the_outputs",
+)
 
 
-@pytest.mark.parametrize("block", BLOCKS)
+def test_each_kind_of_change_is_tried():
+    assert {BLOCKS[block][0] for block in CHOSEN} == {kind for kind, _ in BLOCKS.values()}
+
+
+@pytest.mark.parametrize("block", CHOSEN)
 def test_a_mutant_differs_and_a_respelling_does_not(block, tmp_path):
-    found = trial.run(block, 0, tmp_path, with_fix=block in WITH_FIX)
+    found = trial.run(block, 0, tmp_path, with_fix=block == "sentinel")
     assert (found.is_shown, found.mutant, found.respelled) == (True, "different", "equal")
     assert found.fix != "changed"
