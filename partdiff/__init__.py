@@ -44,8 +44,8 @@ _HOMES = {
     "api": "backends compare_backends demo diff explain fix load_graph save_snapshot show "
     "take_snapshot reduce verify",
     "catalog": "register_rewrite",
-    "experiments.repair": "Repair",
-    "experiments.reduction": "Reduction",
+    "commands.fix.repair": "Repair",
+    "commands.reduce.reduction": "Reduction",
     "export": "Edge edges to_dot to_networkx",
     "gate": "SuiteResult check",
     "report": "render",
