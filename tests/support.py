@@ -2,18 +2,11 @@
 
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures"
 CASES = FIXTURES / "cases"
 MNIST_TF = ROOT / "partdiff" / "examples" / "mnist_cnn.pb"
 MNIST_ONNX = MNIST_TF.with_suffix(".onnx")
-PUBLIC = ROOT.parent / "shared" / "public"
-
-needs_public = pytest.mark.skipif(
-    not PUBLIC.is_dir(), reason="other people's models are not part of the repository"
-)
 
 
 def pair(case):

@@ -12,6 +12,7 @@ import partdiff
 PACKAGE = ROOT / "partdiff"
 FRAMEWORKS = {"tvm", "tvm_ffi", "onnx", "tensorflow", "tflite", "pyxir", "numpy", "google"}
 FRAMEWORKS |= {"flatbuffers", "onnx_ir", "onnxruntime", "onnxslim"}
+LOADED_BY_WORKERS = ("worker", "engines", "codegen", "catalog", "rewrites", "protocol", "snapshot")
 
 
 def imports(path):
@@ -30,12 +31,13 @@ def outside_imports(folder):
 
 def test_workers_and_snapshots_need_none_of_our_dependencies():
     assert outside_imports(PACKAGE / "snapshot") == set()
-    assert outside_imports(PACKAGE / "worker") | outside_imports(PACKAGE / "catalog") <= FRAMEWORKS
+    for part in LOADED_BY_WORKERS:
+        assert outside_imports(PACKAGE / part) <= FRAMEWORKS, part
 
 
 def test_what_workers_load_is_python_3_8():
     shared = [PACKAGE / name for name in ("__init__.py", "errors.py", "version.py")]
-    parts = [PACKAGE.glob(f"{part}/**/*.py") for part in ("worker", "catalog", "snapshot")]
+    parts = [PACKAGE.glob(f"{part}/**/*.py") for part in LOADED_BY_WORKERS]
     for path in [*shared, *(path for part in parts for path in part)]:
         assert ast.parse(path.read_text(), str(path), feature_version=(3, 8))
 

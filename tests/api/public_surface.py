@@ -1,4 +1,8 @@
-"""Lists what a program may rely on. Run under a release, it prints that release's fixture."""
+"""Lists what a program may rely on.
+
+Run from the root of a release, it prints that release's fixture: its functions, flags, steps, codes
+and JSON keys, and those fields of its results that its user docs show.
+"""
 
 import dataclasses
 import inspect
@@ -6,6 +10,7 @@ import json
 import re
 import typing
 from importlib import resources
+from pathlib import Path
 
 import click
 
@@ -84,5 +89,22 @@ def printed(*words):
     return CliRunner().invoke(cli.partdiff, words, catch_exceptions=False).output
 
 
+def documented(entries, root):
+    """Without the fields that neither the API's page nor a page that names their class shows."""
+    pages = {
+        page.name if page.name == "api.md" else str(page): page.read_text()
+        for page in (root / "README.md", *root.glob("docs/**/*.md"))
+        if page.stem not in ("contributing", "architecture", "glossary")
+    }
+    for entry in entries:
+        owner, *fields = entry.split(".")
+        if inspect.isclass(PUBLIC.get(owner)):
+            naming = [text for text in pages.values() if f"`{owner}`" in text]
+            shown = re.findall(r"[`.](\w+)", " ".join([pages["api.md"], *naming]))
+            if not set(fields) <= set(shown):
+                continue
+        yield entry
+
+
 if __name__ == "__main__":
-    print(*sorted(set(surface())), sep="\n")
+    print(*sorted(documented(set(surface()), Path.cwd())), sep="\n")

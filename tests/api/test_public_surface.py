@@ -1,4 +1,4 @@
-"""Nothing that a release made public goes away."""
+"""Nothing that a release documented goes away."""
 
 import pytest
 from api.public_surface import surface

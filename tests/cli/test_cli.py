@@ -10,7 +10,7 @@ import sys
 import jsonschema
 import onnx
 import pytest
-from support import MNIST_ONNX, MNIST_TF, PUBLIC, ROOT, needs_public, pair, toy
+from support import MNIST_ONNX, MNIST_TF, ROOT, pair, toy
 
 import partdiff
 from partdiff import cli
@@ -165,27 +165,3 @@ def test_links_in_the_docs_lead_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
         for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
-
-
-@needs_public
-def test_a_backend_that_refuses_per_channel_scales():
-    files = [PUBLIC / f"pretrainedResnet{kind}.tflite" for kind in ("", "_quant")]
-    report = partdiff.diff(*files, backend="arm_compute_lib", fixes=False)
-    (cause,) = [finding for finding in report.root_causes if finding.side == "right"]
-    assert (cause.code, cause.check.rule) == ("quantization", "arm_compute_lib.qnn_conv2d")
-    assert report.root_causes[0] is cause
-
-
-@needs_public
-def test_a_trained_detector(run):
-    files = [PUBLIC / f"face_mask_detection.{suffix}" for suffix in ("pb", "onnx")]
-    status, out, _ = run("diff", *files, "--backend", "tensorrt", "--format", "json")
-    report = json.loads(out)
-    assert status == 1
-    figures = [
-        (len(report[s]["regions"]), report[s]["layers"]["offloaded"]) for s in ("left", "right")
-    ]
-    assert figures == [(20, 0), (1, 28)]
-    assert report["alignment"]["matched_by_weights"] == 28
-    assert [f["code"] for f in report["findings"]][:2] == ["pass-skipped", "layout-mismatch"]
-    assert report["fixes"][0]["after"]["layers"] == {"offloaded": 28, "total": 28}

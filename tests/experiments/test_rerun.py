@@ -7,7 +7,7 @@ import tvm
 from formats.dumps.dump_support import ONNX_DUMP, TF_DUMP, as_forum_post, without
 from formats.dumps.programs import conv, live_graph, networks, typed, weights
 from hypothesis import given, settings
-from support import FIXTURES, MNIST_ONNX, PUBLIC, needs_public
+from support import FIXTURES, MNIST_ONNX
 from tvm import relay
 
 import partdiff
@@ -84,11 +84,6 @@ def test_two_pastes_get_a_confirmed_cause_and_fix(tmp_path):
     for dump in (TF_DUMP, ONNX_DUMP):
         (tmp_path / dump.name).write_text(as_forum_post(dump.read_text()))
     check_the_motivating_case(tmp_path / TF_DUMP.name, tmp_path / ONNX_DUMP.name)
-
-
-@needs_public
-def test_the_forum_pastes():
-    check_the_motivating_case(PUBLIC / "forum_paste_tf.txt", PUBLIC / "forum_paste_onnx.txt")
 
 
 def test_another_placement_is_not_trusted():

@@ -168,6 +168,7 @@ def test_an_integer_model_on_the_dpu_has_one_cause():
 def test_per_channel_scales_are_named():
     pair = CAUSES / "per_tensor.tflite", CAUSES / "per_channel.tflite"
     (root,) = partdiff.diff(*pair, backend="arm_compute_lib", fixes=False).root_causes
+    assert (root.code, root.check.rule) == ("quantization", "arm_compute_lib.qnn_conv2d")
     assert "per-channel" in root.message and "per-tensor" in root.message
     assert root.help
 

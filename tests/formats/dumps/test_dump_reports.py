@@ -4,7 +4,7 @@ import json
 import random
 
 from formats.dumps.dump_support import ONNX_DUMP, TF_DUMP, as_forum_post, renumbered
-from support import FIXTURES, PUBLIC, needs_public, pair
+from support import FIXTURES, pair
 
 import partdiff
 
@@ -31,10 +31,14 @@ def test_two_mangled_dumps_point_to_the_folded_batch_norm(tmp_path):
     check_folded_batch_norm(tmp_path / TF_DUMP.name, tmp_path / ONNX_DUMP.name)
 
 
-@needs_public
-def test_the_forum_pastes():
-    check_folded_batch_norm(PUBLIC / "forum_paste_tf.txt", PUBLIC / "forum_paste_onnx.txt")
-    report = partdiff.show(PUBLIC / "forum_paste_tuple_region.txt")
+def test_a_paste_of_one_region_that_only_joins_a_tuple(tmp_path):
+    parts = "(Tensor[(2, 3, 10), float32], Tensor[(2, 3, 5), float32])"
+    (tmp_path / "paste").write_text(
+        f'def @npu_0(%npu_0_i0: {parts}, Primitive=1, Compiler="npu", global_symbol="npu_0") '
+        "-> Tensor[(2, 3, 15), float32] {\n"
+        "  concatenate(%npu_0_i0, axis=2) /* ty=Tensor[(2, 3, 15), float32] */\n}\n"
+    )
+    report = partdiff.show(tmp_path / "paste")
     assert {finding.code for finding in report.findings} == {"tuple-boundary", "trivial-region"}
 
 

@@ -249,7 +249,10 @@ def test_text_that_is_cut_short_or_nested_without_end(tmp_path):
 
 def test_unknown_sizes(tmp_path):
     assert "--shape x=1,D1,D2,3" in refusal(save(built(shape=[None] * 3 + [3]), tmp_path))
-    assert "unknown rank" in refusal(save(built(shape=None), tmp_path))
+    rankless = save(built(shape=None), tmp_path)
+    message = refusal(rankless)
+    assert "unknown rank" in message and "--shape x=" in message
+    assert load(rankless, shapes={"x": [1, 6, 6, 3]}).graph.outputs[0].type.shape == (1, 6, 6, 4)
     kept = snapshot(save(built(shape=(None, 8, 8, 3)), tmp_path), symbolic_batch=True)
     assert kept.imported.outputs[0].type.shape == (None, 8, 8, 4)
 

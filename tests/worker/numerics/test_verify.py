@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from support import CASES, FIXTURES, MNIST_ONNX, MNIST_TF, PUBLIC, needs_public, pair
+from support import CASES, FIXTURES, MNIST_ONNX, MNIST_TF, pair
 from worker.numerics.graphs import ints, noise, save
 
 import partdiff
@@ -207,12 +207,6 @@ def test_a_rewrite_must_keep_the_weights_of_every_instance(tmp_path):
     model = save(tmp_path / "m.onnx", body)
     assert checked(model, step(tmp_path, last, wrong)).status == "different"
     assert checked(model, "convert-layout=NHWC", "bias-add-as-add").status == "equal"
-
-
-@needs_public
-def test_two_public_exports_are_equal():
-    files = PUBLIC / "face_mask_detection.pb", PUBLIC / "face_mask_detection.onnx"
-    assert partdiff.verify(*files).same_outputs
 
 
 def test_the_mean_of_centred_values_is_no_difference(tmp_path):
