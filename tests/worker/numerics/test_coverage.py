@@ -169,3 +169,19 @@ def test_no_fix_drops_a_guard_against_nan(options, tmp_path):
     report = partdiff.show(model, backend="tensorrt", options=options)
     assert "redundant-op" not in {finding.code for finding in report.findings}
     assert not any("isnan" in step for fix in report.fixes for step in fix.steps)
+
+
+def test_a_threshold_between_the_swept_values_is_not_missed(tmp_path):
+    def sentinel(g, x):
+        is_last = g.Equal(g.Mod(g.Abs(x), ints(100_003)), ints(100_002))
+        return g.Cast(g.Where(is_last, ints(0), x), to=1)
+
+    inputs = {"x": ("int64", (1, 8))}
+    result = verified(tmp_path, sentinel, lambda g, x: g.Cast(x, to=1), inputs=inputs)
+    assert not result.same_outputs
+
+
+def test_the_input_that_is_named_can_occur(tmp_path):
+    """The importer spells Round with a floor, whose result is no input of its own."""
+    result = verified(tmp_path, lambda g, x: g.Round(x), lambda g, x: g.Floor(g.Add(x, 0.5)))
+    assert result.first_difference.input == "`x` is 0.5"

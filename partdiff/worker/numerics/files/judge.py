@@ -125,10 +125,12 @@ class RuntimeJudge:
         sweep, own = self._sweep, self._sweep.checker.key(span.pair)
         if own and (own, span.digests) in self._equal:
             return replace(span.pair, status="equal"), None
-        run = PairRun(
-            sweep.left, sweep.right, span.pair, sweep.standard, runners=self._runners(span)
-        )
-        if not run.can_run():
+        runners = self._runners(span)
+        try:
+            run = PairRun(sweep.left, sweep.right, span.pair, sweep.standard, runners=runners)
+            if not run.can_run():
+                return None, None
+        except NotRunnableError:  # the inputs are chosen by constants that TVM cannot compute
             return None, None
         found = with_verdict(sweep.left, span.pair, run.verdict())
         if found.status == "equal":

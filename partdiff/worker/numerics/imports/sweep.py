@@ -20,6 +20,7 @@ from partdiff.worker.numerics.program import Program
 from partdiff.worker.numerics.weights import Loan
 
 _MOST_TRIES = 12
+_PLAIN_TO_SEE = 1e-3
 
 
 class Sweep:
@@ -40,8 +41,8 @@ class Sweep:
         self._exact, self._same_interface = standard.exact, same_interface
         self.checker = Checker(left, right, standard)
         self._unsettled: List[Counterparts] = []
-        self._subtly_different: List[FragmentPair] = []
-        """The pairs that looked alike on one input, and were not."""
+        self._subtly_different: List[Tuple[FragmentPair, AbstractSet[Point]]] = []
+        """The pairs that looked alike on one input and were not, each with the points it opened."""
 
     def run(self) -> Sweep:
         for ends in self.landmarks.inputs:
@@ -141,12 +142,12 @@ class Sweep:
                 self._record(pair, context=opened)
                 return True
             if pair.status == "different":
-                self._subtly_different.append(pair)
+                self._subtly_different.append((pair, opened))
             elif pair.is_uncovered and not opened:
                 uncovered.append(pair)
         # What comes before such a pair's end may well cancel, so it is not called different.
         for pair in uncovered:
-            if not any(_contains(pair, each) for each in self._subtly_different):
+            if not any(_contains(pair, each) for each, _ in self._subtly_different):
                 self._record(pair)
                 return True
         return False
@@ -195,8 +196,26 @@ class Sweep:
                 if self._exact
                 else blame.judged(self.checker, self.points, pair)
             )
-        self._record(pair, fits=axes is not None)
+        if self._exact and (wider := self._with_its_producers(pair)):
+            self._record(wider[0], context=wider[1])
+        else:
+            self._record(pair, fits=axes is not None)
         return True
+
+    def _with_its_producers(
+        self, pair: FragmentPair
+    ) -> Optional[Tuple[FragmentPair, AbstractSet[Point]]]:
+        """A wider pair with the same ends, if only rare inputs tell that one apart.
+
+        Then what makes `pair` differ on ordinary inputs cannot happen in the model.
+        """
+        if pair.status != "different" or (pair.error or 0) < _PLAIN_TO_SEE:
+            return None
+        ends = pair.left.output, pair.right.output
+        alike = [e for e in self._subtly_different if (e[0].left.output, e[0].right.output) == ends]
+        if not alike or any(_contains(pair, each) for each, _ in alike):
+            return None
+        return min(alike, key=lambda each: len(self.checker.nodes(each[0])))
 
     def _record(
         self, pair: FragmentPair, fits: bool = True, context: AbstractSet[Point] = frozenset()

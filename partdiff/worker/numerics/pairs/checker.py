@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections import deque
+from dataclasses import replace
 from typing import (
     Any,
     Deque,
@@ -56,6 +57,12 @@ class Checker:
 
     def test(self, pair: FragmentPair) -> FragmentPair:
         """The pair with its verdict. Each distinct pair is run once."""
+        try:
+            return self._tested(pair)
+        except NotRunnableError as error:  # one of its constants cannot be computed
+            return replace(pair, status="not-run", reason=str(error))
+
+    def _tested(self, pair: FragmentPair) -> FragmentPair:
         key = self.key(pair)
         found = self._verdicts.get(key)
         if found is None:

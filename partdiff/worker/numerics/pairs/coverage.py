@@ -111,6 +111,7 @@ class Coverage:
         self._others: Dict[int, Set[Any]] = {node: set(each) for node, each in rows.items()}
         nodes = spelling.nodes_of(program, fragment)
         ranges = Ranges(program, fragment.nodes)
+        self._has_lookup = any(is_lookup(program, node) for node in nodes)
         is_quantised = any(map(ops.is_quantized, nodes))
         for node in nodes:
             name = ops.meaning(node)
@@ -127,7 +128,7 @@ class Coverage:
 
     def see(self, node: Node, operands: Sequence[Any], result: Any) -> None:
         for branch, missing in self._signs.get(node.id, {}).items():
-            if missing and node.id not in self._swept:
+            if missing:
                 signs = np.sign(branch.gap(operands))
                 missing -= {sign for sign in missing if (signs == sign).any()}
         missing_others = self._others.get(node.id)
@@ -145,7 +146,7 @@ class Coverage:
         """The first thing that no input made happen, as a clause. Empty if there is none."""
         for number, by_branch in self._signs.items():
             for branch, missing in by_branch.items():
-                if missing and number not in self._swept:
+                if missing and not self._is_settled_by_sweep(number, missing):
                     what = "zero under" if branch.signs == (0,) else _SIGNS[min(missing)]
                     return f"no input reached {what} {self._named(number)}"
         for number, others in self._others.items():
@@ -156,6 +157,17 @@ class Coverage:
                 what = "a tie in" if name in kinds.ORDERINGS else "both outcomes of"
                 return f"no input reached {what} {self._named(number)}"
         return ""
+
+    def _is_settled_by_sweep(self, number: int, missing: Set[int]) -> bool:
+        """Whether what is missing there cannot happen, since bisection would have found it.
+
+        A comparison that always came out one way may have a threshold between the values that
+        were swept, as `x % 1000 == 999` has. Indices are swept only where they are valid.
+        """
+        if number not in self._swept:
+            return False
+        is_comparison = ops.meaning(self._program.graph.nodes[number]) in kinds.COMPARISONS
+        return not is_comparison or len(missing) < 2 or self._has_lookup
 
     def _named(self, number: int) -> str:
         node = self._program.graph.nodes[number]

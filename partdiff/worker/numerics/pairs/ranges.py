@@ -13,7 +13,7 @@ import numpy as np
 from partdiff.snapshot import INPUT, Node, ops
 from partdiff.snapshot.fragments import Port
 from partdiff.worker.numerics import kinds
-from partdiff.worker.numerics.program import Program
+from partdiff.worker.numerics.program import NotRunnableError, Program
 
 
 class Range(NamedTuple):
@@ -57,7 +57,10 @@ class Ranges:
         operand = node.inputs[position]
         if operand.node is not None and operand.node not in self._program.static:
             return self.of(Port(operand.node, operand.index))
-        return range_of(self._program.constant(node.id, position))
+        try:
+            return range_of(self._program.constant(node.id, position))
+        except NotRunnableError:
+            return _ANY
 
     def _result(self, node: Node) -> Range:
         name = ops.meaning(node)
