@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Optional, Sequence, Tuple
 import numpy as np
 
 from partdiff.snapshot import Node, Numerics, ops
+from partdiff.worker.numerics.arrays import Array
 
 # Of the largest magnitude. GELU by tanh is 1e-4 from GELU by erf.
 TOLERANCE = {"float16": 1e-2, "float32": 2e-5, "float64": 1e-9}
@@ -48,13 +49,13 @@ class Agreement(NamedTuple):
     gap: float = 0.0
 
 
-def magnitude(array: Any) -> float:
+def magnitude(array: Array) -> float:
     """Of the finite elements."""
     largest = max(float(array.max(initial=0)), -float(array.min(initial=0)))
     return largest if np.isfinite(largest) else magnitude(array[np.isfinite(array)])
 
 
-def agreement(ours: Any, theirs: Any, leeway: Leeway) -> Agreement:
+def agreement(ours: Array, theirs: Array, leeway: Leeway) -> Agreement:
     """The arrays have one shape."""
     exact = ours.dtype.kind in "iub" and theirs.dtype.kind in "iub"
     tolerance = max(TOLERANCE.get(str(each.dtype), 0.0) for each in (ours, theirs))
@@ -91,7 +92,7 @@ def leeway_of(made: Sequence[Tuple[Node, Any]], scale: float) -> Leeway:
     )
 
 
-def judge(expected: Sequence[Any], actual: Sequence[Any]) -> Numerics:
+def judge(expected: Sequence[Array], actual: Sequence[Array]) -> Numerics:
     """For two lists of outputs from another runtime, which shows nothing else of a model."""
     if [(e.shape, e.dtype) for e in expected] != [(a.shape, a.dtype) for a in actual]:
         return Numerics("different", reason="the outputs' shapes or types changed")
@@ -107,12 +108,12 @@ def judge(expected: Sequence[Any], actual: Sequence[Any]) -> Numerics:
     return Numerics("equal" if equal else "different", gap, error)
 
 
-def sample_of(array: Any) -> Any:
+def sample_of(array: Array) -> Any:
     """A few elements from all over it."""
     return array.flat[:: array.size // _SAMPLE | 1]
 
 
-def varies(first: Any, second: Any, allowed: float) -> bool:
+def varies(first: Array, second: Array, allowed: float) -> bool:
     """Whether two results of one fragment differ by far more than would pass as equal."""
     with np.errstate(all="ignore"):
         return magnitude(np.asarray(first.astype(np.float64) - second)) > 10 * allowed

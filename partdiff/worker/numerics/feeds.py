@@ -10,11 +10,12 @@ from partdiff.errors import PartdiffError
 from partdiff.protocol.numerics import RealInput
 from partdiff.snapshot import INPUT, Node, ops
 from partdiff.snapshot.fragments import Port, bare_input
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.program import Program
 from partdiff.worker.numerics.samples import read_sample
 from partdiff.worker.numerics.seeds import Draw, seeded
 
-Feed = Dict[Port, Any]
+Feed = Dict[Port, Array]
 DRAWS = [Draw(1), Draw(80, positive=True), Draw(0.03), Draw(30)]
 """The second is like an image of 0 to 255."""
 _QUANTISED = ("int8", "uint8", "int16")
@@ -55,7 +56,7 @@ def real_feeds(programs: Sequence[Program], given: Sequence[Sequence[RealInput]]
     return feeds
 
 
-def as_input(program: Program, port: Port, array: Any) -> Any:
+def as_input(program: Program, port: Port, array: Array) -> Any:
     """Floats for a quantised input are real values, and are quantised."""
     dtype, numbers = np.dtype(program.type(port).dtype), _quantisation(program, port)
     if array.dtype.kind == "f" and dtype.kind in "iu":
@@ -64,7 +65,7 @@ def as_input(program: Program, port: Port, array: Any) -> Any:
     return array.astype(dtype)
 
 
-def dequantised(program: Program, port: Port, array: Any) -> Any:
+def dequantised(program: Program, port: Port, array: Array) -> Any:
     numbers = _quantisation(program, port)
     return (array.astype(np.float32) - numbers[1]) * np.float32(numbers[0]) if numbers else array
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from partdiff.snapshot import Tensor, ops
 from partdiff.snapshot.fragments import Port
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.program import Program
 
 Axes = Tuple[int, ...]
@@ -29,11 +30,11 @@ def may_stand_for(first: str, second: str, half: bool) -> bool:
     return len(both) == 1 or both == {"int32", "int64"} or (half and both == {"float16", "float32"})
 
 
-def to_right(array: Any, axes: Axes, shape: Shape) -> Any:
+def to_right(array: Array, axes: Axes, shape: Shape) -> Any:
     return (array.transpose(axes) if axes else array).reshape(shape)
 
 
-def to_left(array: Any, axes: Axes, shape: Shape) -> Any:
+def to_left(array: Array, axes: Axes, shape: Shape) -> Any:
     if not axes:
         return array.reshape(shape)
     return array.reshape([shape[axis] for axis in axes]).transpose(np.argsort(axes))

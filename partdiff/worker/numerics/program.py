@@ -13,6 +13,7 @@ import numpy as np
 from partdiff.snapshot import INPUT, Graph, Node, Tensor, ops
 from partdiff.snapshot.fragments import Port, ports
 from partdiff.worker.numerics import numpy_kernels
+from partdiff.worker.numerics.arrays import Array
 
 Kernel = Callable[[Sequence[Any]], List[Any]]
 _LONG_SUM = 1 << 14
@@ -35,10 +36,10 @@ class Compiler(Protocol):
     def hidden(self, node: Node) -> Hashable:
         """What the operator computes, where its name and attributes do not say."""
 
-    def signature(self, node: Node, arrays: Sequence[Any]) -> Hashable:
+    def signature(self, node: Node, arrays: Sequence[Array]) -> Hashable:
         """What the kernel depends on besides the operator, its attributes and its types."""
 
-    def compile(self, node: Node, arrays: Sequence[Any]) -> Kernel:
+    def compile(self, node: Node, arrays: Sequence[Array]) -> Kernel:
         """TVM's kernel for operands like these."""
 
     def build(self, inputs: Sequence[Node]) -> Kernel:
@@ -89,7 +90,7 @@ class Program:
             self._folded[source] = self.evaluate(producer, self.operands(producer, {}))
         return self._folded[source][operands[position].index]
 
-    def operands(self, node: Node, values: Mapping[Port, Any]) -> List[Any]:
+    def operands(self, node: Node, values: Mapping[Port, Array]) -> List[Any]:
         return [
             self.constant(node.id, position)
             if operand.node is None or operand.node in self.static
@@ -97,7 +98,7 @@ class Program:
             for position, operand in enumerate(node.inputs)
         ]
 
-    def evaluate(self, node: Node, arrays: Sequence[Any]) -> List[Any]:
+    def evaluate(self, node: Node, arrays: Sequence[Array]) -> List[Any]:
         """One node's results, given all of its operands."""
         by_tvm = self.stock or (self.sums_as_tvm_does and _rounds_much(node, arrays))
         results = None if by_tvm else numpy_kernels.run(node, arrays)
@@ -113,7 +114,7 @@ class Program:
             raise NotRunnableError(f"TVM cannot run {node.op} `{node.label}` alone") from error
 
     def run(
-        self, values: Dict[Port, Any], nodes: Sequence[int] | None = None
+        self, values: Dict[Port, Array], nodes: Sequence[int] | None = None
     ) -> Iterator[Tuple[Node, List[Any]]]:
         """Each of `nodes`, or of all that compute on an input, with its results.
 
@@ -135,7 +136,7 @@ class Program:
                     values[Port(node.id, index)] = result
             yield node, results
 
-    def run_built(self, feed: Mapping[Port, Any]) -> Dict[Port, Any]:
+    def run_built(self, feed: Mapping[Port, Array]) -> Dict[Port, Array]:
         """The outputs of TVM's build of the whole model, which owes nothing to `run`."""
         given = [np.require(feed[Port(node.id)], requirements=["C", "W"]) for node in self.inputs]
         try:
@@ -178,7 +179,7 @@ class Program:
         return ports(node.inputs, self.static)
 
 
-def _rounds_much(node: Node, arrays: Sequence[Any]) -> bool:
+def _rounds_much(node: Node, arrays: Sequence[Array]) -> bool:
     """Whether it adds numbers in float16, or very many of any type."""
     if not (ops.is_layer(node) or ops.family(node) in ("average", "sum", "softmax")):
         return False

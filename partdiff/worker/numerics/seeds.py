@@ -9,6 +9,7 @@ from typing import Any, List, NamedTuple, Sequence
 import numpy as np
 
 from partdiff.snapshot import Node, Tensor, ops
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.layouts import shape_of
 
 _POOL = 1_000_003
@@ -71,7 +72,7 @@ def blind(kind: Tensor, position: int) -> Any:
     return values % 2 if values.dtype.kind in "iu" and values.itemsize > 1 else values
 
 
-def _integers(values: Any, dtype: Any, readers: Sequence[Node], random: Any) -> Any:
+def _integers(values: Array, dtype: Any, readers: Sequence[Node], random: Any) -> Any:
     indexing = [node for node in readers if ops.meaning(node) in _INDEXING]
     if indexing and dtype.itemsize > 1:
         return random.integers(0, min(map(_rows, indexing)), values.size)

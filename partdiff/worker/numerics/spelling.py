@@ -9,6 +9,7 @@ import numpy as np
 
 from partdiff.snapshot import Node, ops
 from partdiff.snapshot.fragments import Fragment, FragmentPair, Port
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.program import Program
 
 _ELEMENTWISE = (
@@ -50,7 +51,7 @@ def scalars(program: Program, nodes: Sequence[Node]) -> List[float]:
     return found
 
 
-def is_weight(node: Node, array: Any) -> bool:
+def is_weight(node: Node, array: Array) -> bool:
     """Whether training, or the calibration of a quantiser, chose this constant."""
     if ops.is_layer(node) or ops.is_quantized(node):
         return True
@@ -60,7 +61,7 @@ def is_weight(node: Node, array: Any) -> bool:
     return array.dtype.kind == "f" and bool(one_channel or not is_uniform(array))
 
 
-def is_uniform(array: Any) -> bool:
+def is_uniform(array: Array) -> bool:
     return array.size < 2 or (
         array.flat[0] == array.flat[-1] and bool((array == array.flat[0]).all())
     )
@@ -70,7 +71,7 @@ def outline(program: Program, node: Node, any_layout: bool) -> Hashable:
     """The operator, its attributes and its scalars."""
     skipped = (_IMPLIED + f" {_BY_AXIS}" * any_layout).split()
     attrs = {key: value for key, value in node.attrs.items() if key not in skipped}
-    operands: List[Any] = []
+    operands: List[object] = []
     for array in constants(program, node):
         if array is None or is_weight(node, array):
             operands.append(array is None)

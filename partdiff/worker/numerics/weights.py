@@ -9,13 +9,14 @@ import numpy as np
 from partdiff.snapshot import Node, ops
 from partdiff.snapshot.fragments import Fragment, FragmentPair
 from partdiff.worker.numerics import spelling
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.program import Program
 
 
 class Weight(NamedTuple):
     node: Node
     position: int
-    array: Any
+    array: Array
 
     @property
     def is_kernel(self) -> bool:

@@ -24,6 +24,7 @@ from partdiff.worker.numerics.agreement import (
     sample_of,
     varies,
 )
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.files import file_tensors
 from partdiff.worker.numerics.program import OUTPUTS, NotRunnableError, Program
 from partdiff.worker.numerics.runtimes.client import (
@@ -162,8 +163,8 @@ class _Checks:
     def _compare(
         self,
         node: Node,
-        ours: Any,
-        theirs: List[Any],
+        ours: Array,
+        theirs: List[Array],
         leeway: Leeway,
         tolerance: float,
         output: bool = False,

@@ -15,6 +15,7 @@ import numpy as np
 
 from partdiff.snapshot.fragments import FragmentPair, Port
 from partdiff.worker.numerics import feeds
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.files import file_tensors, spans
 from partdiff.worker.numerics.files.other_sizes import OtherSizes
 from partdiff.worker.numerics.files.spans import FileSide, Span
@@ -166,7 +167,7 @@ class RuntimeJudge:
         return [functools.partial(_run, *each) for each in zip(self._sides, span.wanted)]
 
 
-def _run(side: FileSide, wanted: Wanted, given: Dict[Port, Any]) -> Any:
+def _run(side: FileSide, wanted: Wanted, given: Dict[Port, Array]) -> Any:
     try:
         return np.asarray(spans.runner(side, wanted, given))
     except RuntimeRefusedError:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, Dict, Iterator, List, Optional, Sequence, Tuple, Union
+from typing import Dict, Iterator, List, Optional, Sequence, Tuple, Union
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from partdiff.snapshot.fragments import FragmentPair, Port
 from partdiff.worker.frontends import open_axes
 from partdiff.worker.numerics import feeds, kinds, layouts, seeds, spelling
 from partdiff.worker.numerics.agreement import agreement
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.files import file_tensors, spans
 from partdiff.worker.numerics.files.spans import FileSide, Span
 from partdiff.worker.numerics.files.whole_files import Sample, WholeFiles
@@ -107,7 +108,7 @@ class OtherSizes:
             ends = [span.wanted[0] for span in batch]
             values = dict(zip([*wanted, *ends], left.runtime.fetch([*wanted, *ends])))
             for span in batch:
-                given: Dict[Port, Any] = {}
+                given: Dict[Port, Array] = {}
                 pair = span.pair
                 for ours, theirs, axes in zip(pair.left.inputs, pair.right.inputs, pair.input_axes):
                     array = np.asarray(values[left.tensors[ours]], right.program.type(theirs).dtype)
@@ -116,7 +117,7 @@ class OtherSizes:
                     theirs = spans.runner(right, span.wanted[1], given)
                 except RuntimeRefusedError:
                     continue  # the run of the whole file tells whether that matters
-                if found := self._compared(pair, values[span.wanted[0]], theirs):
+                if found := self._compared(pair, np.asarray(values[span.wanted[0]]), theirs):
                     return [replace(found, witness=sample.words)]
         return []
 
@@ -130,7 +131,7 @@ class OtherSizes:
             layouts.shape_of(ours), pair.output_axes, layouts.shape_of(theirs)
         )
 
-    def _compared(self, pair: FragmentPair, ours: Any, theirs: Any) -> Optional[FragmentPair]:
+    def _compared(self, pair: FragmentPair, ours: Array, theirs: Array) -> Optional[FragmentPair]:
         different = replace(pair, status="different")
         if not layouts.is_plain(
             ours.shape, pair.output_axes, theirs.shape

@@ -12,6 +12,7 @@ from typing import Any, Dict, Iterator, List, Optional, Sequence, Set, Tuple
 from partdiff.snapshot import ops
 from partdiff.snapshot.fragments import FragmentPair, Port
 from partdiff.worker.numerics import layouts, spelling
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.imports.points import Point
 from partdiff.worker.numerics.imports.sweep import Sweep
 from partdiff.worker.numerics.program import Program
@@ -80,7 +81,7 @@ def spans(sweep: Sweep, sides: Sequence[FileSide], plain_only: bool = False) -> 
         yield _span(sweep, sides, point, positions, opened | others, inputs)
 
 
-def runner(side: FileSide, wanted: Wanted, given: Dict[Port, Any]) -> Any:
+def runner(side: FileSide, wanted: Wanted, given: Dict[Port, Array]) -> Any:
     return side.runtime.run({side.tensors[port]: array for port, array in given.items()}, wanted)
 
 

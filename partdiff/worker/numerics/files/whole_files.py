@@ -11,6 +11,7 @@ from partdiff.snapshot import ops
 from partdiff.snapshot.fragments import Fragment, FragmentPair
 from partdiff.worker.numerics import feeds, layouts
 from partdiff.worker.numerics.agreement import Agreement, Leeway, agreement
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.files import file_tensors
 from partdiff.worker.numerics.files.spans import FileSide
 from partdiff.worker.numerics.imports import whole
@@ -87,7 +88,9 @@ class WholeFiles:
         except RuntimeRefusedError:
             return None
 
-    def differences(self, sample: Sample, ours: List[Any], theirs: List[Any]) -> List[FragmentPair]:
+    def differences(
+        self, sample: Sample, ours: List[Array], theirs: List[Array]
+    ) -> List[FragmentPair]:
         measured = [self._measure(at, *both) for at, both in enumerate(zip(ours, theirs))]
         self.errors = self.errors or [each and each.error for each in measured]
         found, nudged = [], None
@@ -112,7 +115,7 @@ class WholeFiles:
                 self.unexplained_error = max(self.unexplained_error, each.error)
         return found
 
-    def _measure(self, at: int, ours: Any, theirs: Any) -> Optional[Agreement]:
+    def _measure(self, at: int, ours: Array, theirs: Array) -> Optional[Agreement]:
         """None if the shapes do not fit."""
         point = self._outputs[at]
         if ours.dtype != theirs.dtype:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from dataclasses import replace
 from itertools import islice
-from typing import Any, Dict, Iterator, List, Set
+from typing import Dict, Iterator, List, Set
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from partdiff.snapshot import INPUT, ops
 from partdiff.snapshot.fragments import Fragment, FragmentPair, Port
 from partdiff.worker.numerics import seeds
 from partdiff.worker.numerics.agreement import Leeway, agreement, sample_of
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.pairs.checker import Checker
 from partdiff.worker.numerics.pairs.standard import Standard
 from partdiff.worker.numerics.program import NotRunnableError, Program
@@ -104,14 +105,14 @@ def _after(context: Fragment, fragment: Fragment) -> FragmentPair:
     return FragmentPair(context, longer, input_axes=((),))
 
 
-def _samples(program: Program, fragments: List[Fragment]) -> Dict[Port, Any]:
+def _samples(program: Program, fragments: List[Fragment]) -> Dict[Port, Array]:
     """A few elements of each tensor, from one run of all the fragments. That rules most out."""
     nodes = [program.graph.nodes[n] for n in sorted({n for each in fragments for n in each.nodes})]
     last_reader = {port: node.id for node in nodes for port in program.reads(node)}
-    values: Dict[Port, Any] = {}
-    samples: Dict[Port, Any] = {}
+    values: Dict[Port, Array] = {}
+    samples: Dict[Port, Array] = {}
 
-    def keep(port: Port, array: Any) -> None:
+    def keep(port: Port, array: Array) -> None:
         samples[port] = sample_of(array)
         if port in last_reader:
             values[port] = array

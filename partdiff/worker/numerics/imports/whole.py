@@ -11,6 +11,7 @@ import numpy as np
 from partdiff.snapshot.fragments import Port
 from partdiff.worker.numerics import feeds, layouts
 from partdiff.worker.numerics.agreement import WHOLE, Agreement, agreement, sample_of, varies
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.imports.points import Point, cone
 from partdiff.worker.numerics.imports.sweep import Sweep
 from partdiff.worker.numerics.program import NotRunnableError, Program
@@ -80,7 +81,7 @@ def depends_on_input(runs: List[Run], point: Point) -> bool:
     )
 
 
-def _carried(source: Program, port: Port, array: Any, target: Program, other: Port) -> Any:
+def _carried(source: Program, port: Port, array: Array, target: Program, other: Port) -> Any:
     return feeds.as_input(target, other, feeds.dequantised(source, port, array))
 
 

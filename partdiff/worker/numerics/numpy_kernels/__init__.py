@@ -7,6 +7,7 @@ from typing import Any, List, Optional, Sequence
 import numpy as np
 
 from partdiff.snapshot import Node
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.numpy_kernels import elementwise, layers, moves, quantized
 from partdiff.worker.numerics.numpy_kernels.table import KERNELS
 
@@ -18,7 +19,7 @@ def name_of(node: Node) -> str:
     return ".".join(part for part in node.op.split(".") if part not in ("relax", "nn"))
 
 
-def run(node: Node, arrays: Sequence[Any]) -> Optional[List[Any]]:
+def run(node: Node, arrays: Sequence[Array]) -> Optional[List[Any]]:
     """The results, which may be views of operands. None if TVM must compute them."""
     kernel, known = KERNELS.get(name_of(node), (None, ()))
     if kernel is None or not all(name in known for name in node.attrs):

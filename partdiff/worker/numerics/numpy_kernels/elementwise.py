@@ -8,6 +8,7 @@ from typing import Any, Dict
 import numpy as np
 
 from partdiff.snapshot import Node, ops
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.numpy_kernels.table import Function, along, kernel, require
 
 _ANY_TYPE: Dict[str, Function] = {
@@ -38,40 +39,40 @@ def _plain(node: Node, *arrays: Any) -> Any:
 
 
 @kernel("erf")
-def _erf(_: Node, data: Any) -> Any:
+def _erf(_: Node, data: Array) -> Any:
     """numpy has none, and Python's is quicker than compiling only for a few elements."""
     require(data.dtype.kind == "f" and data.size <= 1 << 16)
     return np.vectorize(math.erf, otypes=[np.float64])(data)
 
 
 @kernel("cast astype", "dtype")
-def _cast(_: Node, data: Any) -> Any:
+def _cast(_: Node, data: Array) -> Any:
     return data
 
 
 @kernel("clip", "a_min a_max")
-def _clip(node: Node, data: Any, *bounds: Any) -> Any:
+def _clip(node: Node, data: Array, *bounds: Any) -> Any:
     low, high = map(float, bounds or (node.attrs["a_min"], node.attrs["a_max"]))
     return np.maximum(np.minimum(data, high), low)
 
 
 @kernel("leaky_relu leakyrelu", "alpha")
-def _leaky_relu(node: Node, data: Any) -> Any:
+def _leaky_relu(node: Node, data: Array) -> Any:
     return np.where(data > 0, data, data * node.attrs["alpha"])
 
 
 @kernel("prelu", "axis")
-def _prelu(node: Node, data: Any, slope: Any) -> Any:
+def _prelu(node: Node, data: Array, slope: Array) -> Any:
     return np.where(data > 0, data, data * along(slope, node.attrs["axis"], data.ndim))
 
 
 @kernel("bias_add", "axis")
-def _bias_add(node: Node, data: Any, bias: Any) -> Any:
+def _bias_add(node: Node, data: Array, bias: Array) -> Any:
     return data + along(bias, node.attrs["axis"], data.ndim)
 
 
 @kernel("batch_norm", "axis epsilon center scale momentum training")
-def _batch_norm(node: Node, data: Any, *vectors: Any) -> Any:
+def _batch_norm(node: Node, data: Array, *vectors: Any) -> Any:
     attrs = node.attrs
     require(not attrs.get("training") and attrs["center"] and attrs["scale"])
     gamma, beta, mean, variance = (along(each, attrs["axis"], data.ndim) for each in vectors)
@@ -79,13 +80,13 @@ def _batch_norm(node: Node, data: Any, *vectors: Any) -> Any:
 
 
 @kernel("softmax", "axis")
-def _softmax(node: Node, data: Any) -> Any:
+def _softmax(node: Node, data: Array) -> Any:
     powers = np.exp(data - data.max(node.attrs["axis"], keepdims=True))
     return powers / powers.sum(node.attrs["axis"], keepdims=True)
 
 
 @kernel(" ".join(_REDUCTIONS), "axis keepdims exclude")
-def _reduce(node: Node, data: Any) -> Any:
+def _reduce(node: Node, data: Array) -> Any:
     axes = node.attrs["axis"]
     require(data.dtype.kind == "f" and axes != [] and not node.attrs.get("exclude"))
     return _REDUCTIONS[ops.bare(node.op)](

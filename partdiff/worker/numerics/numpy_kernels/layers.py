@@ -9,6 +9,7 @@ from typing import Any, Iterator, Sequence, Tuple
 import numpy as np
 
 from partdiff.snapshot import Node, ops
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.numpy_kernels.table import kernel, require
 
 CONV = (
@@ -18,7 +19,7 @@ CONV = (
 _POOL = "pool_size strides padding dilation layout out_layout ceil_mode count_include_pad"
 
 
-def _arranged(array: Any, layout: str, wanted: str) -> Any:
+def _arranged(array: Array, layout: str, wanted: str) -> Any:
     require(sorted(layout) == sorted(wanted))
     return array.transpose([layout.index(axis) for axis in wanted])
 
@@ -28,13 +29,13 @@ def _channels_last(node: Node) -> str:
     return "N" + "DHW"[5 - len(node.layout) :] + "C"
 
 
-def _for_sums(array: Any) -> Any:
+def _for_sums(array: Array) -> Any:
     """BLAS has no integers, and a float64 holds their sums exactly."""
     require(array.dtype != np.int64)
     return array if array.dtype == np.float32 else array.astype(np.float64)
 
 
-def _taps(node: Node, data: Any, size: Sequence[int], filler: float) -> Iterator[Tuple[Any, Any]]:
+def _taps(node: Node, data: Array, size: Sequence[int], filler: float) -> Iterator[Tuple[Any, Any]]:
     """Each position in the window, with what it sees as the window slides."""
     padding, rank = node.attrs["padding"], len(size)
     require(len(padding) == 2 * rank)
@@ -48,7 +49,7 @@ def _taps(node: Node, data: Any, size: Sequence[int], filler: float) -> Iterator
 
 
 @kernel("conv1d conv2d conv3d", CONV)
-def convolve(node: Node, data: Any, weight: Any) -> Any:
+def convolve(node: Node, data: Array, weight: Array) -> Any:
     layout, groups = _channels_last(node), node.attrs["groups"]
     data = _for_sums(_arranged(data, node.layout, layout))
     weight = _for_sums(_arranged(weight, node.attrs["kernel_layout"], layout[1:-1] + "OI"))
@@ -59,7 +60,7 @@ def convolve(node: Node, data: Any, weight: Any) -> Any:
     return _arranged(functools.reduce(operator.iadd, products), layout, node.layout)
 
 
-def _tapped(seen: Any, weight: Any) -> Any:
+def _tapped(seen: Array, weight: Array) -> Any:
     """The weights are groups by outputs by inputs."""
     if weight.shape[1:] == (1, 1):
         return seen * weight.ravel()
@@ -70,7 +71,7 @@ def _tapped(seen: Any, weight: Any) -> Any:
 
 
 @kernel("dense matmul batch_matmul", "units out_dtype transpose_a transpose_b")
-def multiply_matrices(node: Node, left: Any, right: Any) -> Any:
+def multiply_matrices(node: Node, left: Array, right: Array) -> Any:
     if node.attrs.get("transpose_a"):
         left = left.swapaxes(-1, -2)
     if node.attrs.get("transpose_b", ops.bare(node.op) == "dense"):
@@ -79,12 +80,12 @@ def multiply_matrices(node: Node, left: Any, right: Any) -> Any:
 
 
 @kernel("max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d", _POOL)
-def _pool(node: Node, data: Any) -> Any:
+def _pool(node: Node, data: Array) -> Any:
     require(data.dtype.kind == "f" and not node.attrs["ceil_mode"])
     layout = _channels_last(node)
     data = _arranged(data, node.layout, layout)
 
-    def fold(combine: Any, array: Any, filler: float) -> Any:
+    def fold(combine: Any, array: Array, filler: float) -> Any:
         taps = _taps(node, array, node.attrs["pool_size"], filler)
         return functools.reduce(combine, (seen for _, seen in taps))
 
@@ -97,7 +98,7 @@ def _pool(node: Node, data: Any) -> Any:
 
 
 @kernel("global_avg_pool2d global_max_pool2d", "layout out_layout")
-def _global_pool(node: Node, data: Any) -> Any:
+def _global_pool(node: Node, data: Array) -> Any:
     require(data.dtype.kind == "f" and sorted(node.layout) == sorted(_channels_last(node)))
     reduce = np.max if ops.family(node) == "max_pool" else np.mean
     return reduce(data.astype(np.float64), tuple(map(node.layout.index, "HW")), keepdims=True)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from partdiff.snapshot import Node
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.numpy_kernels.table import kernel, require
 
 
@@ -14,22 +15,22 @@ from partdiff.worker.numerics.numpy_kernels.table import kernel, require
     "reshape squeeze expand_dims batch_flatten flatten copy annotation.stop_fusion",
     "newshape allowzero axis num_newaxis",
 )
-def _reshape(node: Node, data: Any, *_: Any) -> Any:
+def _reshape(node: Node, data: Array, *_: Any) -> Any:
     return data.reshape([-1 if size is None else size for size in node.type.shape])
 
 
 @kernel("dropout", "rate")
-def _dropout(_: Node, data: Any) -> Any:
+def _dropout(_: Node, data: Array) -> Any:
     return [data, data]  # nothing reads the mask
 
 
 @kernel("transpose permute_dims", "axes")
-def _transpose(node: Node, data: Any) -> Any:
+def _transpose(node: Node, data: Array) -> Any:
     return data.transpose(node.attrs["axes"])
 
 
 @kernel("layout_transform", "src_layout dst_layout")
-def _layout_transform(node: Node, data: Any) -> Any:
+def _layout_transform(node: Node, data: Array) -> Any:
     source, target = node.attrs["src_layout"], node.attrs["dst_layout"]
     require(source.isalpha() and sorted(source) == sorted(target))
     return data.transpose([source.index(axis) for axis in target])
@@ -41,12 +42,12 @@ def _concatenate(node: Node, *arrays: Any) -> Any:
 
 
 @kernel("split", "axis indices_or_sections")
-def _split(node: Node, data: Any) -> Any:
+def _split(node: Node, data: Array) -> Any:
     return list(np.split(data, node.attrs["indices_or_sections"], node.attrs["axis"]))
 
 
 @kernel("strided_slice", "axes begin end strides slice_mode assume_inbound")
-def _strided_slice(node: Node, data: Any, *given: Any) -> Any:
+def _strided_slice(node: Node, data: Array, *given: Any) -> Any:
     require(node.attrs.get("slice_mode", "end") == "end")
     names = "axes", "begin", "end", "strides"
     axes, begin, end, strides = given or [node.attrs[name] for name in names]
@@ -58,14 +59,14 @@ def _strided_slice(node: Node, data: Any, *given: Any) -> Any:
 
 
 @kernel("take", "axis batch_dims mode")
-def _take(node: Node, data: Any, indices: Any) -> Any:
+def _take(node: Node, data: Array, indices: Array) -> Any:
     """Each mode treats an index outside the table in its own way, so those are left to TVM."""
     require(not node.attrs.get("batch_dims") and indices.min(initial=0) >= 0)
     return np.take(data, indices, node.attrs["axis"])
 
 
 @kernel("pad", "pad_width pad_mode pad_value")
-def _pad(node: Node, data: Any, *value: Any) -> Any:
+def _pad(node: Node, data: Array, *value: Any) -> Any:
     require(node.attrs["pad_mode"] == "constant")
     filler = value[0] if value else float(node.attrs["pad_value"])
     widths = np.reshape(node.attrs["pad_width"], (data.ndim, 2))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Callable, Dict, List, Tuple
 
+from partdiff.worker.numerics.arrays import Array
+
 Function = Callable[..., Any]
 KERNELS: Dict[str, Tuple[Function, List[str]]] = {}
 
@@ -24,7 +26,7 @@ def require(condition: Any) -> None:
         raise NotImplementedError
 
 
-def along(vector: Any, axis: int, rank: int) -> Any:
+def along(vector: Array, axis: int, rank: int) -> Any:
     """A scalar, or one value for each index of an axis, shaped to broadcast."""
     if vector.size == 1:
         return vector.reshape(())

@@ -22,6 +22,7 @@ from partdiff.snapshot import Node, ops
 from partdiff.snapshot.fragments import FragmentPair, Port
 from partdiff.worker.numerics import layouts, spelling
 from partdiff.worker.numerics.agreement import agreement, leeway_of
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.pairs.coverage import InvalidInputError
 from partdiff.worker.numerics.pairs.pair_run import PairRun, Witness, evaluate, fed, with_verdict
 from partdiff.worker.numerics.pairs.probes import Probes
@@ -129,7 +130,7 @@ class Checker:
                         break
         return found
 
-    def _may_match(self, ours: Any, theirs: Any) -> bool:
+    def _may_match(self, ours: Array, theirs: Array) -> bool:
         is_half = self.standard.half and {ours.dtype.name, theirs.dtype.name} == {
             "float16",
             "float32",

@@ -13,6 +13,7 @@ import numpy as np
 from partdiff.snapshot import Node, ops
 from partdiff.snapshot.fragments import Fragment
 from partdiff.worker.numerics import kinds, spelling
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.pairs.ranges import Range, Ranges, clip_bounds
 from partdiff.worker.numerics.program import Program
 
@@ -36,7 +37,7 @@ class Branch(NamedTuple):
     signs: Sequence[int]
     """Those that make a difference."""
 
-    def gap(self, operands: Sequence[Any]) -> Any:
+    def gap(self, operands: Sequence[Array]) -> Any:
         subtracted = self.threshold if self.other is None else operands[self.other]
         with np.errstate(all="ignore"):
             first, second = np.asarray(operands[self.operand]), np.asarray(subtracted)
@@ -76,7 +77,7 @@ def may_refuse(program: Program, node: Node) -> bool:
     return divides or is_lookup(program, node)
 
 
-def require_valid(program: Program, node: Node, operands: Sequence[Any]) -> None:
+def require_valid(program: Program, node: Node, operands: Sequence[Array]) -> None:
     name = ops.meaning(node)
     if name in kinds.INTEGER_DIVISIONS and "int" in node.type.dtype and not operands[1].all():
         raise InvalidInputError
@@ -126,7 +127,7 @@ class Coverage:
             elif name in kinds.ORDERINGS and node.inputs[0].type.elements > node.type.elements:
                 self._others[node.id] = {"tie"}
 
-    def see(self, node: Node, operands: Sequence[Any], result: Any) -> None:
+    def see(self, node: Node, operands: Sequence[Array], result: Array) -> None:
         for branch, missing in self._signs.get(node.id, {}).items():
             if missing:
                 signs = np.sign(branch.gap(operands))

@@ -24,6 +24,7 @@ from partdiff.snapshot import ops
 from partdiff.snapshot.fragments import Fragment, FragmentPair, Port
 from partdiff.worker.numerics import layouts, spelling
 from partdiff.worker.numerics.agreement import Leeway, agreement, magnitude, varies
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.pairs import coverage
 from partdiff.worker.numerics.pairs.coverage import Coverage, InvalidInputError
 from partdiff.worker.numerics.pairs.probes import Probe, Probes, number
@@ -34,7 +35,7 @@ from partdiff.worker.numerics.pairs.witness import simplest
 from partdiff.worker.numerics.program import NotRunnableError, Program
 from partdiff.worker.numerics.seeds import Draw
 
-Runner = Callable[[Dict[Port, Any]], Any]
+Runner = Callable[[Dict[Port, Array]], Any]
 """Computes a fragment's result from its inputs in some other way than by the import."""
 
 Witness = Tuple[Sequence[Port], Probe]
@@ -201,11 +202,11 @@ class PairRun:
         bounds = [left_bound, lambda: sides[1].bound(self._roundings[1])]
         return self._compare(ours, theirs, bounds, is_ordinary)
 
-    def _alike(self, ours: Any, theirs: Any) -> bool:
+    def _alike(self, ours: Array, theirs: Array) -> bool:
         return layouts.may_stand_for(ours.dtype.name, theirs.dtype.name, self._standard.half)
 
     def _compare(
-        self, ours: Any, theirs: Any, bounds: Sequence[Callable[[], Any]], is_ordinary: bool
+        self, ours: Array, theirs: Array, bounds: Sequence[Callable[[], Any]], is_ordinary: bool
     ) -> Outcome:
         """Each element by its own tolerance. A bound costs a run, so it waits until needed."""
         step = max(self._roundings[0].step(each.dtype) for each in (ours, theirs))
@@ -246,10 +247,14 @@ class _SideRun:
     """One fragment on one probe. With a runner, the import is evaluated only where that helps."""
 
     def __init__(
-        self, program: Program, fragment: Fragment, feed: Dict[Port, Any], runner: Optional[Runner]
+        self,
+        program: Program,
+        fragment: Fragment,
+        feed: Dict[Port, Array],
+        runner: Optional[Runner],
     ) -> None:
         self._program, self._fragment, self._feed, self._runner = program, fragment, feed, runner
-        self._values: Dict[Port, Any] = {}
+        self._values: Dict[Port, Array] = {}
         self._result: Any = None
 
     def result(self, seen: Optional[Coverage]) -> Optional[Any]:
@@ -304,11 +309,11 @@ def with_verdict(left: Program, pair: FragmentPair, found: FragmentPair) -> Frag
 
 
 def fed(
-    left: Program, right: Program, pair: FragmentPair, arrays: Sequence[Any]
-) -> Tuple[Dict[Port, Any], Dict[Port, Any]]:
+    left: Program, right: Program, pair: FragmentPair, arrays: Sequence[Array]
+) -> Tuple[Dict[Port, Array], Dict[Port, Array]]:
     """The inputs of both fragments. One tensor may stand in several places."""
-    ours: Dict[Port, Any] = {}
-    theirs: Dict[Port, Any] = {}
+    ours: Dict[Port, Array] = {}
+    theirs: Dict[Port, Array] = {}
     for a, b, axes, array in zip(pair.left.inputs, pair.right.inputs, pair.input_axes, arrays):
         kind, other = left.type(a), right.type(b)
         if b in theirs:
@@ -323,7 +328,7 @@ def fed(
 
 
 def evaluate(
-    program: Program, fragment: Fragment, values: Dict[Port, Any], seen: Optional[Coverage]
+    program: Program, fragment: Fragment, values: Dict[Port, Array], seen: Optional[Coverage]
 ) -> None:
     """Add each tensor that the fragment computes to `values`."""
     for node in spelling.nodes_of(program, fragment):
@@ -337,5 +342,5 @@ def evaluate(
                 values[Port(node.id, index)] = result
 
 
-def _limited(array: Any, limits: Range) -> Any:
+def _limited(array: Array, limits: Range) -> Any:
     return array if limits == Range() else np.clip(array, *limits).astype(array.dtype)

@@ -15,6 +15,7 @@ import numpy as np
 from partdiff.snapshot import Node, Tensor, ops
 from partdiff.snapshot.fragments import Fragment, Port
 from partdiff.worker.numerics import kinds, layouts, numpy_kernels, spelling
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.numpy_kernels.table import along
 from partdiff.worker.numerics.pairs import coverage
 from partdiff.worker.numerics.program import NotRunnableError, Program
@@ -50,7 +51,7 @@ class Pointwise:
     def is_whole(self) -> bool:
         return len(self.nodes) == len(self._fragment.nodes)
 
-    def run(self, values: Any) -> Dict[Port, Any]:
+    def run(self, values: Array) -> Dict[Port, Array]:
         """Every tensor that the nodes make of `values`, which has one column for each channel."""
         found = {
             port: np.ones(values.shape, self._program.type(port).dtype)
@@ -121,7 +122,7 @@ class Pointwise:
         self.channel_shape = shape
         return True
 
-    def _aligned(self, node: Node, array: Any) -> Any:
+    def _aligned(self, node: Node, array: Array) -> Any:
         per_channel = ops.meaning(node) in kinds.PER_CHANNEL
         return along(array, node.attrs["axis"], len(self.shape)) if per_channel else array
 
@@ -140,7 +141,7 @@ class Pointwise:
                 found[node.id, position] = array
         return found
 
-    def _operands(self, node: Node, found: Dict[Port, Any]) -> List[Any]:
+    def _operands(self, node: Node, found: Dict[Port, Array]) -> List[Any]:
         return [
             self._constants[node.id, at]
             if (node.id, at) in self._constants
@@ -148,7 +149,7 @@ class Pointwise:
             for at, operand in enumerate(node.inputs)
         ]
 
-    def _signs(self, values: Any) -> List[Any]:
+    def _signs(self, values: Array) -> List[Any]:
         """The sign of each function whose zeros matter."""
         found, signs = self.run(values), []
         for node in self.nodes:
@@ -159,7 +160,7 @@ class Pointwise:
                 signs.append(np.sign(found[Port(node.id)].astype(np.float64)))
         return [np.nan_to_num(each, nan=2) for each in signs]
 
-    def _brackets(self, grid: Any, signs: List[Any]) -> Tuple[List[int], Any, Any]:
+    def _brackets(self, grid: Array, signs: List[Any]) -> Tuple[List[int], Any, Any]:
         """Neighbours on the grid between which a function changes its sign, for each channel."""
         functions, lows, highs = [], [], []
         for number, sign in enumerate(signs):
@@ -171,8 +172,8 @@ class Pointwise:
                 highs.append(grid[at + 1])
         return functions, np.array(lows), np.array(highs)
 
-    def _bisected(self, functions: List[int], low: Any, high: Any) -> Any:
-        def sign_at(values: Any) -> Any:
+    def _bisected(self, functions: List[int], low: Array, high: Array) -> Any:
+        def sign_at(values: Array) -> Any:
             signs = self._signs(values)
             return np.array([signs[function][row] for row, function in enumerate(functions)])
 

@@ -14,6 +14,7 @@ import numpy as np
 from partdiff.snapshot import Node, ops
 from partdiff.snapshot.fragments import Fragment, FragmentPair, Port
 from partdiff.worker.numerics import kinds, layouts, seeds, spelling
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.pairs import coverage, tables
 from partdiff.worker.numerics.pairs.pointwise import Pointwise
 from partdiff.worker.numerics.pairs.ranges import clip_bounds
@@ -29,7 +30,7 @@ _MOST_ELEMENTS_IN_A_SWEEP = 1 << 25
 
 
 class Probe(NamedTuple):
-    arrays: List[Any]
+    arrays: List[Array]
     """One for each input of the left fragment."""
     words: str
     """What it is, as a clause. `{0}` stands for the name of the first input, and so on."""
@@ -172,7 +173,7 @@ class Probes:
                     yield Probe([array] * len(self._kinds), words)
 
     def _by_validity(
-        self, position: int, starts: List[Pointwise], values: Any, lookups: List[Node], side: int
+        self, position: int, starts: List[Pointwise], values: Array, lookups: List[Node], side: int
     ) -> List[Any]:
         """The values in groups that can share a tensor, as one bad index spoils all the others."""
         divides = any(
@@ -197,7 +198,7 @@ class Probes:
         only_one = candidates[(valid[0] != valid[1]) & (candidates >= 0)][:1]
         return [both[:, None], only_one[:, None]]
 
-    def _indices(self, side: int, start: Pointwise, candidates: Any) -> Tuple[Any, Any]:
+    def _indices(self, side: int, start: Pointwise, candidates: Array) -> Tuple[Any, Any]:
         """Which of the candidates make valid indices, and which choose a row that may differ."""
         program, fragment = self._sides[side]
         valid, wanted = np.ones(len(candidates), bool), np.zeros(len(candidates), bool)
@@ -283,7 +284,7 @@ class Probes:
             typed = [a if a.dtype.kind == "f" else b for a, b in zip(typed, drawn)]
         return Probe(typed, words)
 
-    def _with_input(self, background: Probe, position: int, array: Any) -> Probe:
+    def _with_input(self, background: Probe, position: int, array: Array) -> Probe:
         arrays = list(background.arrays)
         arrays[position] = np.ascontiguousarray(array).reshape(array.shape)
         words = f"`{{{position}}}` {_MANY}"
@@ -291,14 +292,14 @@ class Probes:
             words += f", and the other inputs are {number(background.arrays[position].flat[0])}"
         return Probe(arrays, words, swept=position)
 
-    def _in_left_layout(self, array: Any, position: int, side: int) -> Any:
+    def _in_left_layout(self, array: Array, position: int, side: int) -> Any:
         kind = self._kinds[position]
         if side:
             array = layouts.to_left(array, self._pair.input_axes[position], layouts.shape_of(kind))
         with np.errstate(over="ignore"):
             return array.astype(kind.dtype, copy=False)
 
-    def _typed(self, arrays: Sequence[Any]) -> List[Any]:
+    def _typed(self, arrays: Sequence[Array]) -> List[Any]:
         with np.errstate(all="ignore"):
             return [array.astype(kind.dtype) for array, kind in zip(arrays, self._kinds)]
 
@@ -341,7 +342,7 @@ def magnitudes(dtype: Any) -> Any:
     return np.array([each for each in signed if limits.min <= each <= limits.max], dtype)
 
 
-def _packed(values: Any, start: Pointwise) -> Iterator[Any]:
+def _packed(values: Array, start: Pointwise) -> Iterator[Any]:
     """Tensors of the input's shape in which each channel gets each of its values."""
     elements = int(np.prod(start.shape))
     room = elements // start.channels

@@ -6,13 +6,14 @@ A range may be too wide, and is never too narrow. So it can prove that a branch 
 from __future__ import annotations
 
 import math
-from typing import Any, Dict, Iterable, List, NamedTuple, Optional
+from typing import Dict, Iterable, List, NamedTuple, Optional
 
 import numpy as np
 
 from partdiff.snapshot import INPUT, Node, ops
 from partdiff.snapshot.fragments import Port
 from partdiff.worker.numerics import kinds
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.program import NotRunnableError, Program
 
 
@@ -136,7 +137,7 @@ class Ranges:
         return same_axes and same_data and bool(largest.attrs.get("keepdims"))
 
 
-def range_of(array: Any) -> Range:
+def range_of(array: Array) -> Range:
     if array.dtype.kind not in "fiub" or not array.size:
         return _ANY
     return _spanning([float(array.min()), float(array.max())])

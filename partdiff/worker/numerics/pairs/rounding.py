@@ -18,6 +18,7 @@ import numpy as np
 from partdiff.snapshot import Node, Tensor, ops
 from partdiff.snapshot.fragments import Fragment, Port
 from partdiff.worker.numerics import kinds, spelling
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.numpy_kernels.table import along
 from partdiff.worker.numerics.program import NotRunnableError, Program
 
@@ -55,7 +56,7 @@ class Rounding:
 
 
 def error_bound(
-    program: Program, fragment: Fragment, values: Mapping[Port, Any], rounding: Rounding
+    program: Program, fragment: Fragment, values: Mapping[Port, Array], rounding: Rounding
 ) -> Any:
     """For each element of the result. `values` holds every tensor of one run of the fragment."""
     analysis = _Analysis(program, values, rounding)
@@ -68,9 +69,9 @@ def error_bound(
 
 
 class _Analysis:
-    def __init__(self, program: Program, values: Mapping[Port, Any], rounding: Rounding) -> None:
+    def __init__(self, program: Program, values: Mapping[Port, Array], rounding: Rounding) -> None:
         self._program, self._values, self._rounding = program, values, rounding
-        self.bounds: Dict[Port, Any] = {}
+        self.bounds: Dict[Port, Array] = {}
         """A tensor that is missing here is exact."""
 
     def add(self, node: Node) -> None:
@@ -91,7 +92,7 @@ class _Analysis:
                 bound = np.where(np.isnan(bound), np.inf, bound).astype(_wide(result.dtype))
                 self.bounds[port] = np.broadcast_to(bound, result.shape)
 
-    def _operand_error(self, node: Node, position: int, array: Any) -> Any:
+    def _operand_error(self, node: Node, position: int, array: Array) -> Any:
         operand = node.inputs[position]
         if operand.node is not None and operand.node not in self._program.static:
             return self.bounds.get(Port(operand.node, operand.index))
@@ -112,7 +113,7 @@ class _Analysis:
         return error.astype(size.dtype)
 
     def _bound(
-        self, node: Node, index: int, operands: List[Any], errors: List[Any], result: Any
+        self, node: Node, index: int, operands: List[Array], errors: List[Any], result: Array
     ) -> Optional[Any]:
         name = ops.meaning(node)
         if name == "where" or kinds.only_copies(node) or kinds.picks_an_extreme(node):
@@ -128,13 +129,13 @@ class _Analysis:
             return self._of_pointwise(node, operands, errors, result)
         return self._by_perturbation(node, index, operands, errors, result)
 
-    def _run(self, node: Node, operands: Sequence[Any], index: int = 0) -> Any:
+    def _run(self, node: Node, operands: Sequence[Array], index: int = 0) -> Any:
         """In float32 at least, since errors are too small for float16."""
         outputs = [Tensor(t.shape, t.dtype.replace("float16", "float32")) for t in node.outputs]
         return self._program.evaluate(replace(node, outputs=outputs), operands)[index]
 
     def _of_selection(
-        self, node: Node, index: int, operands: List[Any], errors: List[Any]
+        self, node: Node, index: int, operands: List[Array], errors: List[Any]
     ) -> Optional[Any]:
         """The errors go where the elements go."""
         if all(error is None for error in errors):
@@ -154,7 +155,7 @@ class _Analysis:
         # A pad may fill in a value that is no operand.
         return moved(1) - moved(0) if ops.family(node) == "pad" else moved(1)
 
-    def _of_sum(self, node: Node, operands: List[Any], errors: List[Any], result: Any) -> Any:
+    def _of_sum(self, node: Node, operands: List[Array], errors: List[Any], result: Array) -> Any:
         """Each term counts by its own size, so terms that cancel still count."""
         terms = max(ops.macs(node), operands[0].size) / max(result.size, 1)
         step = self._rounding.step(result.dtype)
@@ -170,7 +171,7 @@ class _Analysis:
         bound = bound + self._rounding.underflow(result.dtype) * terms * (bound > 0)
         return self._beyond_the_type(bound, result, any(_is_unknown(e).any() for e in errors))
 
-    def _of_softmax(self, node: Node, data: Any, error: Any, result: Any) -> Any:
+    def _of_softmax(self, node: Node, data: Array, error: Array, result: Array) -> Any:
         axis, step = node.attrs.get("axis", -1), self._rounding.step(result.dtype)
         shifted = np.abs(data - data.max(axis, keepdims=True))
         exponent = step * (2 + math.sqrt(data.shape[axis]) / _STEPS + shifted / 2)
@@ -184,7 +185,9 @@ class _Analysis:
         bound = np.where(np.isfinite(bound), bound, 0) + self._rounding.underflow(result.dtype)
         return np.where(unknown, np.inf, bound)
 
-    def _of_pointwise(self, node: Node, operands: List[Any], errors: List[Any], result: Any) -> Any:
+    def _of_pointwise(
+        self, node: Node, operands: List[Array], errors: List[Any], result: Array
+    ) -> Any:
         name, rounding = ops.meaning(node), self._rounding
         wide = result.astype(_wide(result.dtype))
         bound = np.zeros_like(wide)
@@ -209,7 +212,7 @@ class _Analysis:
             bound = np.where(np.isinf(result) & np.isfinite(operands[0]), np.inf, bound)
         return np.where(unknown, np.inf, bound)
 
-    def _effect(self, node: Node, operands: List[Any], position: int, error: Any) -> Any:
+    def _effect(self, node: Node, operands: List[Array], position: int, error: Array) -> Any:
         """Of one operand's error on the result, by finite differences."""
         if ops.meaning(node) in ("add", "subtract"):
             return error
@@ -225,14 +228,14 @@ class _Analysis:
         # NaN here means that the operand may lie outside the function's domain.
         return np.where(np.isfinite(middle), np.maximum(*effects), 0)
 
-    def _beyond_the_type(self, bound: Any, result: Any, unknown: Any) -> Any:
+    def _beyond_the_type(self, bound: Array, result: Array, unknown: Any) -> Any:
         """NaN and infinity are exact, unless an unknown value or float16's range made them."""
         narrow = result.dtype == np.float16 and self._rounding.half
         excused = np.logical_or(unknown, narrow & np.isinf(result))
         return np.where(np.isfinite(result), bound, np.where(excused, np.inf, 0))
 
     def _by_perturbation(
-        self, node: Node, index: int, operands: List[Any], errors: List[Any], result: Any
+        self, node: Node, index: int, operands: List[Array], errors: List[Any], result: Array
     ) -> Any:
         """For an operator of which nothing is known: move its operands a little, and look."""
         step, random = self._rounding.step(result.dtype), np.random.default_rng(0)
@@ -253,7 +256,7 @@ class _Analysis:
         return self._beyond_the_type(bound, result, any(_is_unknown(e).any() for e in errors))
 
 
-def _of_batch_norm(node: Node, operands: List[Any], error: Any, step: float) -> Any:
+def _of_batch_norm(node: Node, operands: List[Array], error: Array, step: float) -> Any:
     data, epsilon = operands[0], node.attrs["epsilon"]
     gamma, beta, mean, variance = (along(v, node.attrs["axis"], data.ndim) for v in operands[1:])
     scale = np.abs(gamma) / np.sqrt(variance + epsilon)
@@ -265,7 +268,7 @@ def _of_batch_norm(node: Node, operands: List[Any], error: Any, step: float) -> 
     return bound if error is None else bound + error * scale
 
 
-def _may_underflow(name: str, operands: List[Any]) -> Any:
+def _may_underflow(name: str, operands: List[Array]) -> Any:
     """A zero that comes of a zero operand is exact."""
     if name in ("exp", "sigmoid"):
         return True
@@ -275,7 +278,7 @@ def _may_underflow(name: str, operands: List[Any]) -> Any:
     return nonzero & (operands[1] != 0) if name == "multiply" else nonzero
 
 
-def _is_unknown(error: Any) -> Any:
+def _is_unknown(error: Array) -> Any:
     return np.bool_(False) if error is None else np.isinf(error)
 
 
@@ -288,5 +291,5 @@ def _wide(dtype: Any) -> Any:
     return np.float64 if dtype == np.float64 else np.float32
 
 
-def _largest(array: Any) -> float:
+def _largest(array: Array) -> float:
     return float(np.abs(array[np.isfinite(array)]).max(initial=0))

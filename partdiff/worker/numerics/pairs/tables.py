@@ -13,9 +13,13 @@ import numpy as np
 from partdiff.snapshot import Node, ops
 from partdiff.snapshot.fragments import Fragment, FragmentPair, Port
 from partdiff.worker.numerics import kinds, layouts, spelling
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.pairs import coverage
 from partdiff.worker.numerics.program import Program
 from partdiff.worker.numerics.weights import Weight, weights_of
+
+Numbered = Dict[Port, Tuple[int, Array]]
+"""For a tensor: the position of the input that it comes from, and its elements' numbers there."""
 
 _MOST_SUSPECTS = 6
 _MOST_ROWS = 64
@@ -39,7 +43,7 @@ class Aim(NamedTuple):
     """An input that is zero but for some elements, each with its own size."""
 
     position: int
-    sizes: Any
+    sizes: Array
 
 
 class KernelComparison:
@@ -84,7 +88,7 @@ class KernelComparison:
         for stripe in range(min(len(sizes), _STRIPES)):
             self._aim(kernel, sizes * (numbers % _STRIPES == stripe))
 
-    def _aim(self, kernel: Kernel, sizes: Any) -> None:
+    def _aim(self, kernel: Kernel, sizes: Array) -> None:
         if kernel.position is not None:
             self.aims.append(Aim(kernel.position, np.append(sizes, 0)[kernel.channels]))
 
@@ -105,7 +109,7 @@ def count_changed(left: Program, right: Program, pair: FragmentPair) -> int:
     return count
 
 
-def _count_unequal(ours: Any, theirs: Any) -> int:
+def _count_unequal(ours: Array, theirs: Array) -> int:
     at = np.flatnonzero(ours != theirs)
     if ours.dtype.kind != "f" or not at.size:
         return int(at.size)
@@ -148,9 +152,9 @@ def _tables(program: Program, fragment: Fragment) -> Dict[int, Any]:
     return found
 
 
-def _numbered(left: Program, right: Program, pair: FragmentPair) -> List[Dict[Port, Any]]:
+def _numbered(left: Program, right: Program, pair: FragmentPair) -> List[Numbered]:
     """For each side's inputs: the input's position, and a number from 1 for each element."""
-    sides: List[Dict[Port, Any]] = [{}, {}]
+    sides: List[Numbered] = [{}, {}]
     for at, (ours, theirs) in enumerate(zip(pair.left.inputs, pair.right.inputs)):
         kind = left.type(ours)
         numbers = np.arange(1, kind.elements + 1, dtype=np.float64).reshape(layouts.shape_of(kind))
@@ -160,7 +164,11 @@ def _numbered(left: Program, right: Program, pair: FragmentPair) -> List[Dict[Po
 
 
 def _kernels(
-    program: Program, fragment: Fragment, numbered: Dict[Port, Any], origin: Fragment, left: Program
+    program: Program,
+    fragment: Fragment,
+    numbered: Numbered,
+    origin: Fragment,
+    left: Program,
 ) -> List[Kernel]:
     weights = {each.node.id: each for each in weights_of(program, fragment) if each.is_kernel}
     kernels = []
@@ -180,7 +188,7 @@ def _kernels(
     return kernels
 
 
-def _moved(node: Node, numbers: Any) -> Optional[Any]:
+def _moved(node: Node, numbers: Array) -> Optional[Any]:
     """Where the elements go, for the operators that are common before a layer."""
     shape = layouts.shape_of(node.type)
     if ops.meaning(node) == "layout_transform":
@@ -206,7 +214,7 @@ def _matrix(weight: Weight) -> Any:
     return array.reshape(*array.shape[:2], -1)
 
 
-def _channels(layer: Node, numbers: Any, count: int, shape: Tuple[int, ...]) -> Any:
+def _channels(layer: Node, numbers: Array, count: int, shape: Tuple[int, ...]) -> Any:
     axis = ops.channel_axis(layer, numbers.ndim)
     along_axis = [-1 if each == axis else 1 for each in range(numbers.ndim)]
     # Each group of a convolution reads its own channels through the same columns.
@@ -228,7 +236,7 @@ def _in_order_of(ours: Kernel, theirs: Kernel) -> Any:
     return theirs.matrix if (np.diff(order) == 1).all() else theirs.matrix[:, order]
 
 
-def _mismatch(ours: Any, theirs: Any) -> Tuple[Any, Any]:
+def _mismatch(ours: Array, theirs: Array) -> Tuple[Any, Any]:
     """Each weight's relative error where that is more than rounding, and each channel's scale.
 
     Folding a batch norm scales each output, and folding a normalisation scales each channel.
@@ -247,12 +255,12 @@ def _mismatch(ours: Any, theirs: Any) -> Tuple[Any, Any]:
         return np.where(gaps > allowed, gaps / sizes, 0), scales
 
 
-def _median(rows: Any) -> Any:
+def _median(rows: Array) -> Any:
     """Of a few numbers of each row, without NaN. 1 for a row that has none."""
     sample = np.sort(rows[:, :: max(rows.shape[1] // _SAMPLE, 1)], axis=1)
     counts = np.count_nonzero(~np.isnan(sample), axis=1)
     return np.where(counts > 0, sample[np.arange(len(sample)), np.maximum(counts - 1, 0) // 2], 1)
 
 
-def _largest(array: Any) -> float:
+def _largest(array: Array) -> float:
     return max(float(array.max(initial=0)), -float(array.min(initial=0))) or 1.0
