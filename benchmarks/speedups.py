@@ -18,6 +18,8 @@ from benchmarks import chains
 from benchmarks.measure import measure
 
 _PACKAGE = Path(__file__).parents[1] / "partdiff"
+_LAYERS_OF_CHAINS = 100
+_REGIONS_OF_CHAINS = {"many_regions": 50, "many_convolutions": 5}
 
 
 class Case(NamedTuple):
@@ -36,9 +38,8 @@ CASES = {
     "folding": Case(_NOTHING, "frozen_graph"),
     "importer_queries": Case("answering = contextlib.nullcontext", "onnx"),
     "stored_import": Case("def import_once(importer, *_): return importer()", "onnx"),
-    "merging": Case("def with_less_inference(stock, _): return stock", "onnx", True),
     "inference": Case("Inferences.is_needless = lambda *_: False", "many_regions", True),
-    "relations": Case(_NOTHING, "onnx", True),
+    "relations": Case(_NOTHING, "many_convolutions", True),
 }
 
 
@@ -53,8 +54,8 @@ def main() -> None:
     print("| Speed-up | Model | With | Without | Saves | In the worst round |\n" + "|---" * 6 + "|")
     for name in chosen.names or CASES:
         with tempfile.TemporaryDirectory() as folder:
-            if CASES[name].model == "many_regions":
-                model = Path(chains.pair(Path(folder), layers=100, regions=50)[1])
+            if regions := _REGIONS_OF_CHAINS.get(CASES[name].model):
+                model = Path(chains.pair(Path(folder), _LAYERS_OF_CHAINS, regions)[1])
             elif not (model := getattr(chosen, CASES[name].model)):
                 parser.error(f"{name} needs --{CASES[name].model.replace('_', '-')}")
             trees = [_PACKAGE.parent, _copy_without(name, Path(folder))]

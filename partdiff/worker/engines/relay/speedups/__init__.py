@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Callable
 
 import tvm
 
@@ -26,7 +26,6 @@ def install(journal: Journal) -> None:
         importer_queries,
         inference,
         light_tensorflow,
-        merging,
         prelude,
         relations,
     )
@@ -35,18 +34,12 @@ def install(journal: Journal) -> None:
     prelude.install()
     folding.install()
     relations.install()
-    for speedup in (prelude, folding, merging, inference, relations, importer_queries):
+    for speedup in (prelude, folding, inference, relations, importer_queries):
         journal.applied(f"speed-up: {speedup.NAME}")
 
 
 def are_installed() -> bool:
     return _installed
-
-
-def merge_composite(stock: Any, partition: Any) -> Any:
-    from partdiff.worker.engines.relay.speedups import merging
-
-    return merging.with_less_inference(stock, partition) if _installed else stock
 
 
 def run_importer(
