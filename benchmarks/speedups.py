@@ -27,19 +27,19 @@ class Case(NamedTuple):
     """A line that is appended to the speed-up's file, in a copy of the package."""
     model: str
     """The kind of model that it is for."""
-    needs_trials: bool = False
-    """It acts in each run of a pipeline, so the command tests causes and searches for fixes."""
+    flags: tuple[str, ...] = ("--no-fixes",)
+    """Empty for one that acts in each run of a pipeline, so that the command has many."""
 
 
 _NOTHING = "def install(*_): pass"
 CASES = {
-    "prelude": Case(_NOTHING, "frozen_graph"),
+    "prelude": Case(_NOTHING, "frozen_graph", ("--no-fixes", "--symbolic-batch")),
     "light_tensorflow": Case(_NOTHING, "frozen_graph"),
     "folding": Case(_NOTHING, "frozen_graph"),
     "importer_queries": Case("answering = contextlib.nullcontext", "onnx"),
     "stored_import": Case("def import_once(importer, *_): return importer()", "onnx"),
-    "inference": Case("Inferences.is_needless = lambda *_: False", "many_regions", True),
-    "relations": Case(_NOTHING, "many_convolutions", True),
+    "inference": Case("Inferences.is_needless = lambda *_: False", "many_regions", ()),
+    "relations": Case(_NOTHING, "many_convolutions", ()),
 }
 
 
@@ -80,8 +80,7 @@ def _copy_without(name: str, folder: Path) -> Path:
 
 def _seconds(name: str, tree: Path, model: Path, backend: str) -> float:
     command = [sys.executable, "-P", "-m", "partdiff", "show", str(model), "--opt-level", "3"]
-    if not CASES[name].needs_trials:
-        command.append("--no-fixes")
+    command += CASES[name].flags
     with tempfile.TemporaryDirectory() as cache:
         variables = {"PYTHONPATH": str(tree), "PARTDIFF_CACHE": cache}
         if name == "stored_import":  # it serves the second backend that a model meets
