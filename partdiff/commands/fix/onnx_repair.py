@@ -65,16 +65,8 @@ class NoFileError(Exception):
     """Its text is a clause that says why no file holds these steps."""
 
 
-@dataclass
-class _StartingFile:
-    """What the steps are written into: the original, perhaps slimmed and with workarounds."""
-
-    path: str
-    model: Runnable
-
-
 class OnnxRepair:
-    """Tries to write one model with various steps. `close` ends the workers that it started."""
+    """Tries to write one model with various steps. `close` ends the worker that writes."""
 
     def __init__(
         self, opened: OpenedModel, before: Snapshot, config: Config, folder: Path, output: Path
@@ -85,7 +77,8 @@ class OnnxRepair:
         self._folder, self._output = folder, output
         settings = before.settings
         self._config = replace(config.on_side("left"), engine=settings.engine, cache=False)
-        self._starting_files: dict[tuple[bool, ...], _StartingFile] = {}
+        self._starting_files: dict[tuple[bool, ...], str] = {}
+        self._open_files: dict[str, Runnable] = {}
         self._workers = contextlib.ExitStack()
         self._writer = Session(
             self._model.session.model,
@@ -94,10 +87,9 @@ class OnnxRepair:
             config.timeout,
             Listener(output=functools.partial(config.on_output, "left")),
         )
-        self._workers.callback(self._writer.close)
 
     def close(self) -> None:
-        self._workers.close()
+        self._writer.close()
 
     def with_steps(self, promised: Snapshot) -> tuple[RepairedFile | None, list[str]]:
         """A file with as many of a fix's steps as it can hold, and why it cannot hold the rest.
@@ -167,14 +159,17 @@ class OnnxRepair:
 
     def _traced(self, held: list[str], promised: Snapshot, path: Path) -> WriteOnnx:
         """Has TVM run the steps on the starting file. Returns the task that writes them into it."""
-        start = self._starting_file(SLIM in held, promised)
         trace = ""
-        if steps := [step for step in held if step != SLIM]:
-            trace = f"{path.parent}.json"
-            if problem := _ask(start.model.session, TraceSteps(trace, steps)):
-                raise NoFileError(problem)
+        try:
+            start = self._starting_file(SLIM in held, promised)
+            if steps := [step for step in held if step != SLIM]:
+                trace = f"{path.parent}.json"
+                if problem := _ask(self._opened(start).session, TraceSteps(trace, steps)):
+                    raise NoFileError(problem)
+        finally:
+            self._close_starting_files()  # each open model holds all its weights in memory
         samples = dict(self._config.inputs)
-        return WriteOnnx(str(path), start.path, trace, samples, not is_stream(self._output))
+        return WriteOnnx(str(path), start, trace, samples, not is_stream(self._output))
 
     def _written(self, task: WriteOnnx) -> WrittenOnnx:
         written = _ask(self._writer, task)
@@ -238,7 +233,8 @@ class OnnxRepair:
             return True
         return bool(differences(Comparison(wanted, got)).losses)
 
-    def _starting_file(self, slim: bool, promised: Snapshot) -> _StartingFile:
+    def _starting_file(self, slim: bool, promised: Snapshot) -> str:
+        """What the steps are written into: the original, perhaps slimmed and with workarounds."""
         faults = [*self._before.importer_faults, *promised.importer_faults]
         folds = any(fault.workaround == FOLD_SHAPES for fault in faults)
         key = (slim, bool(faults), folds)
@@ -246,30 +242,38 @@ class OnnxRepair:
             self._starting_files[key] = self._prepared(*key)
         return self._starting_files[key]
 
-    def _prepared(self, slim: bool, work_around: bool, fold_shapes: bool) -> _StartingFile:
+    def _prepared(self, slim: bool, work_around: bool, fold_shapes: bool) -> str:
         """An axis is pinned only if stock TVM would otherwise refuse the file."""
         if not (slim or work_around):
-            return self._opened(self._path)
+            return self._path
         engine = self._before.settings.engine
         task = PrepareOnnx(str(self._new_path()), engine, slim, work_around, fold_shapes)
         prepared = _ask(self._writer, task)
-        start = self._opened(task.path if prepared.is_changed else self._path)
-        if prepared.has_open_axes and work_around and (refused := _refused_nodes(start.model)):
-            task = replace(task, path=str(self._new_path()), may_pin=True)
-            if _ask(self._writer, task).is_changed:
-                pinned = self._opened(task.path)
-                if _refused_nodes(pinned.model) < refused:
-                    return pinned
+        start = task.path if prepared.is_changed else self._path
+        if not (prepared.has_open_axes and work_around):
+            return start
+        if refused := _refused_nodes(self._opened(start)):
+            pinned = replace(task, path=str(self._new_path()), may_pin=True)
+            is_changed = _ask(self._writer, pinned).is_changed
+            if is_changed and _refused_nodes(self._opened(pinned.path)) < refused:
+                return pinned.path
         return start
 
-    def _opened(self, path: str) -> _StartingFile:
-        """TVM imports the file only when something is asked of it."""
+    def _opened(self, path: str) -> Runnable:
+        """A starting file in a worker with TVM."""
         if path == self._path and SLIM not in self._before.settings.before:
-            return _StartingFile(path, self._model)
-        config = replace(self._config, backend=None, before=[], options={})
-        (opened,) = self._workers.enter_context(open_models([path], config, needs_backend=False))
-        assert isinstance(opened.content, Runnable)
-        return _StartingFile(path, opened.content)
+            return self._model
+        if path not in self._open_files:
+            config = replace(self._config, backend=None, before=[], options={})
+            opening = open_models([path], config, needs_backend=False)
+            (opened,) = self._workers.enter_context(opening)
+            assert isinstance(opened.content, Runnable)
+            self._open_files[path] = opened.content
+        return self._open_files[path]
+
+    def _close_starting_files(self) -> None:
+        self._workers.close()
+        self._open_files.clear()
 
     def _new_path(self) -> Path:
         """In a folder of its own, since the name of the external data follows the file's."""

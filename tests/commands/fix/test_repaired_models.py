@@ -133,6 +133,17 @@ def test_a_sample_may_lack_its_batch_and_have_its_channels_last(tmp_path):
     assert partdiff.fix(model, backend="tensorrt", output=out, **options).output == str(out)
 
 
+def test_large_external_weights_are_compared_where_they_lie(tmp_path):
+    weights = np.random.default_rng(0).normal(size=(64, 2048)).astype("f")
+    product = [helper.make_node("MatMul", ["x", "w"], ["y"])]
+    for name, last in (("a", 0), ("same", 0), ("other", 1)):
+        weights[-1, -1] = last
+        external = {"save_as_external_data": True, "location": f"{name}.data"}
+        kit.save(tmp_path / f"{name}.onnx", product, {"w": weights}, (1, 64), **external)
+    assert partdiff.verify(tmp_path / "a.onnx", tmp_path / "same.onnx").same_outputs is True
+    assert partdiff.verify(tmp_path / "a.onnx", tmp_path / "other.onnx").same_outputs is False
+
+
 def test_sparse_weights_are_written_dense(tmp_path):
     def sparse(name, shape):
         values = onnx.numpy_helper.from_array(np.array([1, -2], "f"), name)

@@ -22,10 +22,11 @@ from partdiff.worker.frontends.onnx.workarounds.for_import import (
     ImportPlan,
     NodeOrigin,
     NodeTrouble,
-    importable,
+    make_importable,
 )
 from partdiff.worker.frontends.source import Source, mention_stand_ins
 from partdiff.worker.process.journal import Journal
+from partdiff.worker.process.second_model import Aside
 
 _FAILURES_IN_A_REFUSAL = 4
 """Each costs several imports to find."""
@@ -60,8 +61,8 @@ def tensors_in_use(
     graph = source.model.graph
     names = [value.name for value in graph.input]
     names += [name for node in graph.node for name in node.output if name]
-    given, _ = importable(source.model, ImportPlan(request, engine, [*CONVERTERS[engine]]), journal)
-    used = {name for node in given.graph.node for name in node.input}.union(source.outputs)
+    make_importable(source.model, ImportPlan(request, engine, [*CONVERTERS[engine]]), journal)
+    used = {name for node in graph.node for name in node.input}.union(source.outputs)
     return [name for name in names if name in used], source.outputs
 
 
@@ -72,12 +73,13 @@ class _Attempts:
         self, source: Source, importer: OnnxImporter, request: ModelRequest, journal: Journal
     ) -> None:
         self._source, self._importer, self._request = source, importer, request
-        self._journal, self._as_read = journal, source.model
+        self._journal = journal
         self._steps = [tools.step_of(node, node.name) for node in source.model.graph.node]
         self._plan = ImportPlan(request, importer.engine, list(importer.converters))
         self._folding: List[ImporterFault] = []
         self._failures: List[NodeTrouble] = []
-        self._follow_plan()
+        self._graph = source.model.graph
+        self._changes = make_importable(source.model, self._plan, journal)
 
     def run(self) -> Any:
         """What the importer gave. Raises PartdiffError if a node needs a stand-in, unasked."""
@@ -131,9 +133,10 @@ class _Attempts:
                 source.output_shapes[position] = changes.shapes.get(name)
 
     def _follow_plan(self) -> None:
-        """Make the model for the next attempt, starting again from the one that was read."""
-        self._source.model, self._changes = importable(self._as_read, self._plan, self._journal)
-        self._graph = self._source.model.graph
+        """Make the model for the next attempt, starting again from the file."""
+        model = read_onnx(self._request, Aside(self._journal), self._importer.engine).model
+        self._changes = make_importable(model, self._plan, self._journal)
+        self._source.model, self._graph = model, model.graph
 
     def _attempt_with_folded_shapes(self, first: _FailedNode) -> Tuple[Any, Optional[_FailedNode]]:
         origin = self._origin(first.node)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from pathlib import Path
-from typing import Any, Iterator, List, Optional
+from typing import Any, Dict, Iterator, List, Optional, Tuple
 
 import numpy as np
 import onnx
@@ -37,6 +37,31 @@ def weight_bytes(model: onnx.ModelProto) -> int:
 
 def load_weights(model: Any, path: str, journal: Optional[Journal]) -> None:
     """In place. The journal is told which files the weights came from."""
+    for tensor, file, offset, length in _external_tensors(model, path, journal):
+        _load(tensor, file, offset, length)
+
+
+def map_weights(model: onnx.ModelProto, path: str, least_bytes: int) -> Dict[str, Any]:
+    """As `load_weights`, but the main graph's large external weights stay on the disk.
+
+    Returns them by name, as arrays that take no memory of their own.
+    """
+    outermost = {tensor.name: tensor for tensor in model.graph.initializer}
+    arrays = {}
+    for tensor, file, offset, length in _external_tensors(model, path, None):
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
+        is_plain = dtype.isbuiltin == 1 and length == _size(tensor)
+        if is_plain and length > least_bytes and outermost.get(tensor.name) is tensor:
+            arrays[tensor.name] = np.memmap(file, dtype, "r", offset, tuple(tensor.dims))
+        else:
+            _load(tensor, file, offset, length)
+    return arrays
+
+
+def _external_tensors(
+    model: onnx.ModelProto, path: str, journal: Optional[Journal]
+) -> Iterator[Tuple[onnx.TensorProto, Path, int, int]]:
+    """Each with its file, offset and length, once it is certain that those bytes are there."""
     ceilings.require(path, weight_bytes(model), ceilings.TENSOR_BYTES, "bytes of weights")
     files = set()
     for tensor in _tensors(model):
@@ -46,9 +71,15 @@ def load_weights(model: Any, path: str, journal: Optional[Journal]) -> None:
             if journal and file not in files:
                 files.add(file)
                 journal.depends(str(file))
-            tensor.raw_data = _read(path, file, entries, tensor)
-            tensor.ClearField("data_location")
-            tensor.ClearField("external_data")
+            yield (tensor, file, *_extent(path, file, entries, tensor))
+
+
+def _load(tensor: onnx.TensorProto, file: Path, offset: int, length: int) -> None:
+    with file.open("rb") as stream:
+        stream.seek(offset)
+        tensor.raw_data = stream.read(length)
+    tensor.ClearField("data_location")
+    tensor.ClearField("external_data")
 
 
 def densify(model: Any, path: str) -> List[str]:
@@ -125,7 +156,7 @@ def _locate(path: str, location: Any) -> Path:
     return file
 
 
-def _read(path: str, file: Path, entries: Any, tensor: Any) -> bytes:
+def _extent(path: str, file: Path, entries: Any, tensor: Any) -> Tuple[int, int]:
     try:
         offset = int(entries.get("offset") or 0)
         length = int(entries.get("length") or _size(tensor))
@@ -145,8 +176,7 @@ def _read(path: str, file: Path, entries: Any, tensor: Any) -> bytes:
                     f"{path}: its external data file '{file.name}' is truncated: weight "
                     f"'{tensor.name}' lies beyond its end. Copy that file again."
                 )
-            stream.seek(offset)
-            return stream.read(length)
+            return offset, length
     except OSError as error:
         raise PartdiffError(
             f"{path}: cannot read its external data file '{file.name}': {error.strerror}. "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 from pathlib import Path
 from typing import Any, Dict, List, Sequence, Union
@@ -16,7 +17,7 @@ from partdiff.worker.frontends import input_shapes
 from partdiff.worker.frontends.dataflow import DataflowNode
 from partdiff.worker.frontends.onnx import onnx_graphs
 from partdiff.worker.frontends.onnx.onnx_file import read_onnx
-from partdiff.worker.frontends.onnx.onnx_weights import load_weights
+from partdiff.worker.frontends.onnx.onnx_weights import map_weights
 from partdiff.worker.numerics.runtimes.file_graph import FileGraph, OpenFile, Session
 from partdiff.worker.numerics.runtimes.messages import FileInput
 from partdiff.worker.process.journal import Journal
@@ -34,7 +35,7 @@ def open_file(request: ModelRequest, journal: Journal) -> OpenFile:
 class OnnxFileGraph(FileGraph):
     def __init__(self, request: ModelRequest, journal: Journal) -> None:
         self._model = onnx.ModelProto.FromString(Path(request.path).read_bytes())
-        load_weights(self._model, request.path, journal)
+        mapped = map_weights(self._model, request.path, least_bytes=16 * _LARGE)
         graph = self._model.graph
         self._parts = [*graph.initializer, *graph.sparse_initializer, *graph.node]
         names = [t.name for t in graph.initializer] + [
@@ -42,7 +43,7 @@ class OnnxFileGraph(FileGraph):
         ]
         self.steps = [DataflowNode(name, "", (), [name]) for name in names]
         self.steps += map(onnx_graphs.step_of, graph.node, onnx_graphs.labels(graph))
-        self._arrays: Dict[int, Any] = {}
+        self._arrays = {step: mapped[name] for step, name in enumerate(names) if name in mapped}
         # Which tensors the user means, and at which sizes, is settled as it is for the import.
         declared = {value.name: value for value in graph.input if value.name not in names}
         tables = [{name: name for name in declared}]
@@ -71,7 +72,10 @@ class OnnxFileGraph(FileGraph):
         part = self._parts[step]
         if isinstance(part, onnx.TensorProto):
             array = self._array(step)
-            content = repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
+            if array.dtype == object:
+                content = repr(array.tolist()).encode()
+            else:  # without a copy, since one weight may have gigabytes
+                content = hashlib.sha256(array.reshape(-1).view(np.uint8).data).digest()
             return repr((part.data_type, array.shape)).encode() + content
         if not isinstance(part, onnx.NodeProto):
             return part.SerializeToString()

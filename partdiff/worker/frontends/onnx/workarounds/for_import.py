@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import tempfile
 from dataclasses import dataclass, field
-from typing import Dict, List, Optional, Tuple
+from typing import Dict, List, Optional
 
 import onnx
 
 from partdiff.protocol.requests import ModelRequest
 from partdiff.snapshot import ImporterFault
 from partdiff.snapshot.codec import decode
+from partdiff.worker.frontends.dataflow import keep
 from partdiff.worker.process import own_python
 from partdiff.worker.process.journal import Journal
 
@@ -70,10 +71,8 @@ class ImportChanges:
     """Those that are still in use. None if the graph has not changed at all."""
 
 
-def importable(
-    model: onnx.ModelProto, plan: ImportPlan, journal: Journal
-) -> Tuple[onnx.ModelProto, ImportChanges]:
-    """What the importer is to be given. `model` is from `read_onnx`, and stays as it is."""
+def make_importable(model: onnx.ModelProto, plan: ImportPlan, journal: Journal) -> ImportChanges:
+    """Change a model from `read_onnx` in place, so that no weight has to be copied."""
     if own_python.is_another():
         with tempfile.TemporaryFile() as file:
             plan = ImportPlan(**{**vars(plan), "request": own_python.shareable(plan.request)})
@@ -84,12 +83,10 @@ def importable(
         from partdiff.worker.frontends.onnx.workarounds import importing  # it needs onnx-ir
 
         graph, changes = importing.graph_for_import(model, plan)
-    if changes.weights is None:
-        return model, changes
-    changed = onnx.ModelProto(ir_version=model.ir_version, opset_import=model.opset_import)
-    changed.graph.CopyFrom(graph)
-    in_use = set(changes.weights)
-    for weight in model.graph.initializer:
-        if weight.name in in_use:
-            changed.graph.initializer.add().CopyFrom(weight)
-    return changed, changes
+    if changes.weights is not None:
+        for part in ("node", "input", "output", "value_info"):
+            model.graph.ClearField(part)
+        model.graph.MergeFrom(graph)
+        in_use = set(changes.weights)
+        keep(model.graph.initializer, lambda weight: weight.name in in_use)
+    return changes

@@ -6,6 +6,7 @@ on, either for --stand-in or to find the other nodes that fail.
 
 from __future__ import annotations
 
+import gc
 import json
 from pathlib import Path
 from typing import Any, List, Tuple
@@ -27,6 +28,7 @@ from partdiff.worker.frontends.onnx.onnx_nodes import (
     to_ir,
 )
 from partdiff.worker.frontends.onnx.onnx_stand_ins import STAND_IN
+from partdiff.worker.frontends.onnx.onnx_weights import weight_bytes
 from partdiff.worker.frontends.onnx.workarounds.converters import converts
 from partdiff.worker.frontends.onnx.workarounds.for_import import (
     ImportChanges,
@@ -38,6 +40,8 @@ from partdiff.worker.frontends.onnx.workarounds.limits import is_foreign
 from partdiff.worker.frontends.onnx.workarounds.rewriting import WorkaroundPass
 from partdiff.worker.process.journal import Journal
 from partdiff.worker.process.second_model import Aside
+
+_WORTH_COLLECTING = 16 << 20
 
 
 def answer(question: Any, output: Path, journal: Journal) -> ImportChanges:
@@ -54,7 +58,10 @@ def graph_for_import(
 ) -> Tuple[onnx.GraphProto, ImportChanges]:
     """The changed graph without its weights, and what was done. It is empty if nothing was."""
     with as_damage_to(plan.request.path):
-        return _changed(to_ir(original, plan.request.path), plan)
+        result = _changed(to_ir(original, plan.request.path), plan)
+    if weight_bytes(original) > _WORTH_COLLECTING:
+        gc.collect()  # onnx-ir's nodes form cycles, which would keep all the weights alive
+    return result
 
 
 def _changed(model: ir.Model, plan: ImportPlan) -> Tuple[onnx.GraphProto, ImportChanges]:
