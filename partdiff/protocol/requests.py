@@ -21,7 +21,7 @@ from partdiff.snapshot import Settings
 
 if TYPE_CHECKING:
     from partdiff.protocol.submodels import Cutter
-    from partdiff.worker.emit import Writer
+    from partdiff.worker.emit.writer import Writer
     from partdiff.worker.numerics.program import Program
 
 R = TypeVar("R")

@@ -13,7 +13,7 @@ from partdiff.worker.process.journal import Journal
 from partdiff.worker.process.second_model import Aside
 
 if TYPE_CHECKING:
-    from partdiff.worker.emit import Writer
+    from partdiff.worker.emit.writer import Writer
 
 
 def trace(task: TraceSteps, writer: Writer) -> str:

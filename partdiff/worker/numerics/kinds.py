@@ -47,6 +47,11 @@ def is_pointwise(node: Node) -> bool:
     return ops.bare(node.op) in _POINTWISE and not ops.is_quantized(node)
 
 
+def is_maximum_or_minimum(node: Node) -> bool:
+    """Of two operands. Relax imports each bound of an ONNX Clip as a kernel of that kind."""
+    return len(node.inputs) == 2 and ops.meaning(node) in ("maximum", "minimum", "clip")
+
+
 def only_copies(node: Node) -> bool:
     """Each element of the result is an element of an operand, chosen without looking at it."""
     return ops.family(node) in _COPYING and not ops.is_quantized(node)

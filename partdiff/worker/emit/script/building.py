@@ -11,7 +11,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import List, Optional
+from typing import TYPE_CHECKING, List, Optional
 
 from partdiff import catalog
 from partdiff.codegen.script import Script
@@ -19,9 +19,12 @@ from partdiff.protocol.requests import ModelRequest
 from partdiff.protocol.writing import SAVED_WITH_SCRIPT, SLIM, WriteScript, WrittenScript, data_name
 from partdiff.snapshot import Graph, ImporterFault, Settings
 from partdiff.snapshot.codec import decode
-from partdiff.worker.emit import Reimport, UnwritableError, Writer
+from partdiff.worker.emit import Reimport, UnwritableError
 from partdiff.worker.emit.values import keys_of
 from partdiff.worker.pipeline.prepare import prepare_source
+
+if TYPE_CHECKING:
+    from partdiff.worker.emit.writer import Writer
 
 _MOST_NAMES = 3
 

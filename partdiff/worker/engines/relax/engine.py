@@ -21,7 +21,7 @@ from partdiff.engines.relax.declaration import ENGINE
 from partdiff.protocol.events import Judged
 from partdiff.protocol.requests import ModelRequest, PipelineRequest
 from partdiff.snapshot import Graph
-from partdiff.worker.emit import Writer
+from partdiff.worker.emit.writer import Writer
 from partdiff.worker.engines.open_model import OpenModel
 from partdiff.worker.engines.relax import backends
 from partdiff.worker.engines.relax.importers import import_model

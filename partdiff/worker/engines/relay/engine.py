@@ -26,7 +26,7 @@ from partdiff.protocol.events import Judged
 from partdiff.protocol.requests import ModelRequest, PipelineRequest
 from partdiff.protocol.submodels import Cutter
 from partdiff.snapshot import Graph
-from partdiff.worker.emit import Writer
+from partdiff.worker.emit.writer import Writer
 from partdiff.worker.engines.relay import backends, speedups
 from partdiff.worker.engines.relay.importers import import_model
 from partdiff.worker.engines.relay.importers.imported import ImportedRelay

@@ -46,12 +46,12 @@ class Branch(NamedTuple):
 
 def branches(program: Program, node: Node) -> List[Branch]:
     name = ops.meaning(node)
+    if kinds.is_maximum_or_minimum(node):
+        return [Branch(0, 1, 0, (-1, 1))]
     if not kinds.is_pointwise(node):
         return []
     if name in kinds.COMPARISONS:
         return [Branch(0, 1, 0, (-1, 0, 1))]
-    if name in ("maximum", "minimum"):
-        return [Branch(0, 1, 0, (-1, 1))]
     if name in ("relu", "abs", "sign", "prelu", "leaky_relu", "leakyrelu"):
         return [Branch(0, None, 0, (-1, 1))]
     if ops.family(node) == "clip":

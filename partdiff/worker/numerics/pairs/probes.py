@@ -369,9 +369,11 @@ def _tested_for(program: Program, node: Node) -> List[str]:
     if name in kinds.FINITENESS_TESTS or compares_with_itself:
         return ["nan"] if name == "isnan" or compares_with_itself else ["nan", "inf", "-inf"]
     limits: List[float] = []
-    if name in kinds.COMPARISONS or name in ("maximum", "minimum"):
+    if name in kinds.COMPARISONS or kinds.is_maximum_or_minimum(node):
         arrays = [each for each in spelling.constants(program, node) if each is not None]
         limits = [float(end) for each in arrays if each.size for end in (each.min(), each.max())]
+    elif name == "clip" and not kinds.is_pointwise(node):
+        return ["inf", "-inf"]  # the bounds are hidden in a kernel, and infinity crosses any
     elif name == "clip":
         low, high = clip_bounds(program, node)
         # Exporters write a missing bound as the type's limit, which guards nothing by intent.

@@ -109,7 +109,7 @@ REWRITES = {
 def test_rewrite(case, tmp_path):
     net, step, expected = REWRITES[case]
     ops, numerics = rewrite(net.save(tmp_path / "net.onnx"), step)
-    assert (ops, numerics.status) == (expected, "equal")
+    assert (ops, numerics.status) == (expected, "equal"), numerics.reason
 
 
 def test_a_converted_layout_has_transposes_at_its_ends_only(mobile):
