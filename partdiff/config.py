@@ -59,6 +59,9 @@ class _Pipeline(TypedDict, total=False):
         {}, "--shape NAME=1,224,224,3",
         "An input's shape. Naming an inner tensor cuts the graph there.",
         "{ x = [1, 224, 224, 3] }", sided=True)]
+    dims: Annotated[Mapping[str, int], Option(
+        {}, "--dim NAME=N", "The size of every input axis of that name, in an ONNX file.",
+        "{ sequence_length = 128 }", sided=True)]
     outputs: Annotated[Sequence[str], Option(
         [], "--output-node NAME", "An output, in place of every unconsumed node.", '["logits"]',
         sided=True)]
@@ -177,6 +180,8 @@ def _advice(name: str, option: Option, value: Any) -> str:
     if option.flag.endswith("SECONDS") and not 0 < value < math.inf:
         return "Give seconds above 0."
     sizes = [size for shape in value.values() for size in shape] if name == "shapes" else []
+    if name == "dims":
+        sizes = list(value.values())
     if not all(isinstance(size, int) and 0 < size < 2**31 for size in sizes):
         return "Give sizes of 1 or more."
     return ""

@@ -17,7 +17,7 @@ PATH = click.Path(path_type=Path)
 def _pairs(
     context: click.Context, option: click.Parameter, values: tuple[str, ...]
 ) -> dict[str, str]:
-    split = str.rpartition if option.name == "shapes" else str.partition
+    split = str.rpartition if option.name in ("shapes", "dims") else str.partition
     pairs = {}
     for value in values:
         key, equals, rest = split(value, "=")
@@ -40,6 +40,18 @@ def _shapes(
     return shapes
 
 
+def _dims(
+    context: click.Context, option: click.Parameter, values: tuple[str, ...]
+) -> dict[str, int]:
+    dims = {}
+    for name, size in _pairs(context, option, values).items():
+        try:
+            dims[name] = int(size)
+        except ValueError:
+            raise click.BadParameter(f"'{size}' is not a size such as 128.") from None
+    return dims
+
+
 def flag(name: str) -> Callable[[Any], Any]:
     option = OPTIONS[name]
     spelling, _, metavar = option.flag.partition(" ")
@@ -47,7 +59,7 @@ def flag(name: str) -> Callable[[Any], Any]:
     if isinstance(option.default, (list, dict)):
         how.update(multiple=True, help=f"{option.help} Repeatable.")
         if isinstance(option.default, dict):
-            how["callback"] = _shapes if name == "shapes" else _pairs
+            how["callback"] = {"shapes": _shapes, "dims": _dims}.get(name, _pairs)
     elif option.choices:
         how["type"] = click.Choice(option.choices)
     elif TYPES[name] is bool:

@@ -17,6 +17,7 @@ from partdiff.runner.overwrites import sparing_run
 @click.argument("other", required=False)
 @options.flag("inputs")
 @options.flag("shapes")
+@options.flag("dims")
 @options.flag("outputs")
 @options.flag("before")
 @options.flag("symbolic_batch")

@@ -15,6 +15,7 @@ from typing import Any, TypeGuard, TypeVar
 from partdiff.analysis.provenance import link
 from partdiff.config import SIDES, Config
 from partdiff.errors import PartdiffError
+from partdiff.experiments.dims import with_dims_as_shapes
 from partdiff.experiments.rerun import NotRerunError, Rerun
 from partdiff.formats import detect, dumps
 from partdiff.formats.digest import digest
@@ -79,6 +80,9 @@ def open_models(
         raise PartdiffError(f"there is one model, so no right side for {unused}. Leave out right:.")
     with contextlib.ExitStack() as stack:
         found = [_recognise(source, stack) for source in sources]
+        files = {s: e for s, e in zip(SIDES, found, strict=False) if not isinstance(e, Snapshot)}
+        onnx_files = {side: path for side, (path, format) in files.items() if format == "onnx"}
+        config = with_dims_as_shapes(config, onnx_files)
         stored = [each for each in found if isinstance(each, Snapshot)]
         # A model is partitioned as the snapshot beside it was. A dump knows no settings.
         inherited = next((s.settings for s in stored if s.evidence != "inferred"), None)

@@ -21,12 +21,12 @@ class Field(NamedTuple):
 def fields(data: mmap, start: int, end: int) -> Iterator[Field]:
     """A message's own fields. Bytes that are no protobuf end the list with field number 0."""
     while start < min(end, len(data)):
-        tag, start = _varint(data, start)
+        tag, start = varint(data, start)
         number, kind = tag >> 3, tag & 7
         if kind == VARINT:
-            stop = _varint(data, start)[1]
+            stop = varint(data, start)[1]
         elif kind == BYTES:
-            length, start = _varint(data, start)
+            length, start = varint(data, start)
             stop = start + length
         else:
             stop = start + (8 if kind == 1 else 4)
@@ -37,7 +37,7 @@ def fields(data: mmap, start: int, end: int) -> Iterator[Field]:
         start = stop
 
 
-def _varint(data: mmap, start: int) -> tuple[int, int]:
+def varint(data: mmap, start: int) -> tuple[int, int]:
     value = 0
     for count, byte in enumerate(data[start : start + 10]):
         value |= (byte & 0x7F) << (7 * count)

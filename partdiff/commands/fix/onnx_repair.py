@@ -76,7 +76,11 @@ class OnnxRepair:
         self._path, self._model, self._before = opened.path, opened.content, before
         self._folder, self._output = folder, output
         settings = before.settings
-        self._config = replace(config.on_side("left"), engine=settings.engine, cache=False)
+        # A written file may have pinned the axes that --dim names, so it gets their shapes.
+        shapes = self._model.session.as_second().request.shapes
+        self._config = replace(
+            config.on_side("left"), engine=settings.engine, cache=False, dims={}, shapes=shapes
+        )
         self._starting_files: dict[tuple[bool, ...], str] = {}
         self._open_files: dict[str, Runnable] = {}
         self._workers = contextlib.ExitStack()

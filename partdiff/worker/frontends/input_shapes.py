@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import shlex
 from typing import Dict, List, Mapping, Optional, Sequence
 
 from partdiff.errors import PartdiffError
@@ -14,6 +15,8 @@ from partdiff.worker.process.journal import Journal
 
 Declared = Mapping[str, Optional[Shape]]
 """The shape that the file gives each input; None when even the rank is unknown."""
+AxisNames = Mapping[str, Sequence[str]]
+"""For each input, the name of each axis, or "" where it has none."""
 
 
 def given_shapes(request: ModelRequest, tables: Sequence[Mapping[str, str]]) -> Dict[str, Shape]:
@@ -29,9 +32,14 @@ def chosen_outputs(request: ModelRequest, tables: Sequence[Mapping[str, str]]) -
 
 
 def settle(
-    declared: Declared, given: Mapping[str, Shape], request: ModelRequest, journal: Journal
+    declared: Declared,
+    given: Mapping[str, Shape],
+    request: ModelRequest,
+    journal: Journal,
+    axis_names: Optional[AxisNames] = None,
 ) -> Dict[str, Shape]:
-    _require_known({n: s for n, s in declared.items() if n not in given}, request.path)
+    unset = {name: shape for name, shape in declared.items() if name not in given}
+    _require_known(unset, request.path, axis_names or {})
     shapes, batched = {}, []
     for name, shape in declared.items():
         if name in given:
@@ -67,20 +75,26 @@ def _batch_of_one(shape: Shape) -> Shape:
     return [1, *shape[1:]] if shape and shape[0] is None else shape
 
 
-def _require_known(declared: Declared, path: str) -> None:
-    faults, options = [], []
+def _require_known(declared: Declared, path: str, axis_names: AxisNames) -> None:
+    faults, options, open_names = [], [], []
     for name, shape in sorted(declared.items()):
         if shape is None:
             faults.append(f"input '{name}' has an unknown rank")
             options.append(spell_option(name, None))
+            open_names.append("")
         elif None in shape[1:]:
             faults.append(f"input '{name}' has unknown dimensions ({spell(shape)})")
             options.append(spell_option(name, _batch_of_one(shape)))
+            names = axis_names.get(name) or [""] * len(shape)
+            open_names += [each for each, size in zip(names[1:], shape[1:]) if size is None]
     if faults:
         scalar = ", or with none for a scalar" if None in declared.values() else ""
+        how = " ".join(options)
+        if all(open_names):
+            dims = (f"--dim {shlex.quote(each)}=N" for each in dict.fromkeys(open_names))
+            how = f"{' '.join(dims)}, or {how}"
         raise PartdiffError(
-            f"{path}: {'; '.join(faults)}. "
-            f"Pass {' '.join(options)} with the sizes you deploy{scalar}."
+            f"{path}: {'; '.join(faults)}. Pass {how} with the sizes you deploy{scalar}."
         )
 
 

@@ -15,7 +15,11 @@ if supported.is_older(tvm.__version__, supported.OLDEST_THAT_LOADS):
 
 try:
     from tvm import relay
-except ImportError:
+except ImportError as error:
+    if error.name and not error.name.startswith("tvm"):
+        raise PartdiffError(
+            f"this Python's TVM needs the package '{error.name}'. Install it there."
+        ) from None
     raise PartdiffError(
         f"this Python has TVM {tvm.__version__}, which has no Relay. "
         "Use --engine relax, or a Python with TVM 0.19 or older."

@@ -48,7 +48,8 @@ def read_onnx(request: ModelRequest, journal: Journal, engine: str = "relay") ->
     load_weights(model, request.path, journal)
 
     declared = {value.name: _declared(value, request.path) for value in graph.input}
-    inputs = input_shapes.settle(declared, given, request, journal)
+    names = {v.name: [dim.dim_param for dim in v.type.tensor_type.shape.dim] for v in graph.input}
+    inputs = input_shapes.settle(declared, given, request, journal, names)
     for value in graph.input:
         sizes = ["batch" if size is None else size for size in inputs[value.name]]
         kind = onnx.helper.make_tensor_type_proto(value.type.tensor_type.elem_type, sizes)
