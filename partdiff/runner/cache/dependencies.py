@@ -91,19 +91,39 @@ def signature(path: str) -> str:
 
 
 def changed_since(paths: Sequence[str], nanoseconds: int) -> bool:
-    """Whether a worker that began then may have read something other than what is there now."""
-    named = set(map(Path, paths))
-    for path in named.union(*(folder.parents for folder in named)):
-        try:
-            files = [path, *path.rglob("*")] if path in named else []
-            times = [file.stat().st_ctime_ns for file in files]
-            if path.is_symlink():
-                times.append(path.lstat().st_ctime_ns)
-            if max(times, default=0) > nanoseconds:
-                return True
-        except (OSError, ValueError):
-            continue
-    return False
+    """Whether a worker that began then may have read something other than what is there now.
+
+    This runs for each result, on more than a thousand files. `Path` would take most of the time.
+    """
+    times = [*map(_last_change, set(paths)), *map(_last_relinking, _with_parents(paths))]
+    return max(times, default=0) > nanoseconds
+
+
+def _last_change(path: str) -> int:
+    """Of a file, or of a folder and all that it holds."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+        inside = Path(path).rglob("*") if stat.S_ISDIR(status.st_mode) else ()
+        return max([status.st_ctime_ns, *(file.stat().st_ctime_ns for file in inside)])
+    except (OSError, ValueError):
+        return 0
+
+
+def _last_relinking(path: str) -> int:
+    try:
+        status = os.lstat(path)
+    except (OSError, ValueError):
+        return 0
+    return status.st_ctime_ns if stat.S_ISLNK(status.st_mode) else 0
+
+
+def _with_parents(paths: Sequence[str]) -> set[str]:
+    found = set()
+    for path in paths:
+        while path not in found:
+            found.add(path)
+            path = os.path.dirname(path)  # noqa: PTH120
+    return found
 
 
 def _is_installed(path: str) -> bool:

@@ -100,12 +100,14 @@ def reserve(key: str) -> str:
 def usage() -> tuple[int, int]:
     """The number of entries, and their size in bytes."""
     files = _files()
-    return sum(path.suffix != ".tmp" for path in files), sum(s.st_size for s in files.values())
+    complete = [name for name in files if not name.endswith(".tmp")]
+    return len(complete), sum(status.st_size for status in files.values())
 
 
 def clear() -> None:
     """Remove every entry. The environments in `envs/` stay."""
-    for path in _files():
+    for name in _files():
+        path = entries() / name
         try:
             path.unlink(missing_ok=True)
         except OSError as error:
@@ -120,12 +122,12 @@ def evict() -> None:
     most = limit()
     excess = sum(status.st_size for status in files.values()) - most
     # An entry that could never fit goes first, or it would push all the others out before it.
-    for path in sorted(files, key=lambda p: (files[p].st_size <= most, files[p].st_mtime_ns)):
-        status = files[path]
-        abandoned = path.suffix == ".tmp" and time.time() - status.st_mtime > _ABANDONED_SECONDS
+    for name in sorted(files, key=lambda n: (files[n].st_size <= most, files[n].st_mtime_ns)):
+        status = files[name]
+        abandoned = name.endswith(".tmp") and time.time() - status.st_mtime > _ABANDONED_SECONDS
         if excess > 0 or abandoned:
             with contextlib.suppress(OSError):
-                path.unlink(missing_ok=True)
+                (entries() / name).unlink(missing_ok=True)
                 excess -= status.st_size
 
 
@@ -139,12 +141,15 @@ def _mark_used(path: Path) -> None:
         os.utime(path)
 
 
-def _files() -> dict[Path, os.stat_result]:
+def _files() -> dict[str, os.stat_result]:
+    """By name. They are listed after each result, and a `Path` for each of thousands is slow."""
     found = {}
-    with contextlib.suppress(OSError):
-        for path in entries().iterdir():
-            with contextlib.suppress(OSError):  # another run may have just removed it
-                status = path.lstat()
-                if _OURS.fullmatch(path.name) and stat.S_ISREG(status.st_mode):
-                    found[path] = status
+    with contextlib.suppress(OSError), os.scandir(entries()) as listing:
+        for entry in listing:
+            try:
+                status = entry.stat(follow_symlinks=False)
+            except OSError:  # another run may have just removed it
+                continue
+            if _OURS.fullmatch(entry.name) and stat.S_ISREG(status.st_mode):
+                found[entry.name] = status
     return found
