@@ -67,7 +67,7 @@ class RelayModel(SeededWeights):
     def __init__(self, request: ModelRequest, journal: Journal) -> None:
         if supported.is_older(tvm.__version__):
             journal.caveat(f"{supported.too_old(tvm.__version__)}. {supported.USE_A_DUMP}")
-        self._stock_ops = set(map(str, tvm.ir.Op.list_op_names()))
+        self._stock_ops = tvm.ir.Op.list_op_names()
         if not request.stock:
             speedups.install(journal)
         self._observer = RelayObserver()
@@ -154,8 +154,11 @@ class RelayModel(SeededWeights):
         )
 
     def _custom_ops(self, present: set[str]) -> Dict[str, str]:
+        registered = tvm.ir.Op.list_op_names()
+        if len(registered) == len(self._stock_ops):  # reading each name is slow
+            return {}
         found = {}
-        for name in present.intersection(map(str, tvm.ir.Op.list_op_names())) - self._stock_ops:
+        for name in present.intersection(map(str, registered)) - set(map(str, self._stock_ops)):
             pattern = tvm.ir.Op.get(name).get_attr("TOpPattern")
             found[name] = "unset" if pattern is None else _FUSION_PATTERNS[int(pattern)]
         return found
