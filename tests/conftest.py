@@ -1,5 +1,7 @@
 import compileall
+import functools
 import os
+import sys
 
 import platformdirs
 import pytest
@@ -26,6 +28,15 @@ def pytest_configure(config):
 @pytest.fixture(scope="session", autouse=True)
 def shared_workers(tmp_path_factory):
     """Tests share the processes that have loaded TVM, and a cache that is not the user's."""
-    os.environ["PARTDIFF_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    folder = tmp_path_factory.getbasetemp()
+    is_one_of_several = "PYTEST_XDIST_WORKER" in os.environ
+    os.environ["PARTDIFF_CACHE"] = str((folder.parent if is_one_of_several else folder) / "cache")
     with keep_workers():
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def build_options_are_read_once():
+    """Relay's compiler reads them all again for each axis of each tensor, at 7 ms a time."""
+    if compiler := sys.modules.get("tvm.relay.backend.te_compiler"):
+        compiler.libinfo = functools.cache(compiler.libinfo)

@@ -84,7 +84,12 @@ def imported(path, **request):
     )
     form = {".pb": "graphdef", ".tflite": "tflite", "": "saved_model"}[path.suffix]
     told = Told()
-    return engine.import_model(ModelRequest(str(path), form, **request), told), told
+    with contextlib.ExitStack() as stack:
+        if not RELAX:
+            from partdiff.worker.engines.relay.speedups import importer_queries
+
+            stack.enter_context(importer_queries.answering())  # as in a worker
+        return engine.import_model(ModelRequest(str(path), form, **request), told), told
 
 
 def results(model, feeds):

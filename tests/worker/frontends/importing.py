@@ -49,9 +49,11 @@ class Result:
 
 def load(path, **request):
     from partdiff.worker.engines.relay.importers import import_model
+    from partdiff.worker.engines.relay.speedups import importer_queries
 
     notes = Notes()
-    imported = import_model(ModelRequest(str(path), detect(path), **request), notes)
+    with importer_queries.answering():  # as in a worker
+        imported = import_model(ModelRequest(str(path), detect(path), **request), notes)
     return Result(imported.module, imported.params, imported.source_ops, notes)
 
 
