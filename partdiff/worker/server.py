@@ -80,7 +80,8 @@ def serve(engine_name: str, requests: int, events: int) -> None:
         journal.send(Loaded(engine.VERSIONS, files_read.news(), files_read.search_path()))
         for message, _ in _messages(requests):
             assert isinstance(message, Open)
-            warming.for_model(engine_name, message.model)
+            with _for_keeps():
+                warming.for_model(engine_name, message.model)
             _fork(journal, _hold_model, engine, message, requests, journal)
 
     _finish(journal, run)
