@@ -1,5 +1,6 @@
 import compileall
 import functools
+import gc
 import os
 import sys
 
@@ -40,3 +41,14 @@ def build_options_are_read_once():
     """Relay's compiler reads them all again for each axis of each tensor, at 7 ms a time."""
     if compiler := sys.modules.get("tvm.relay.backend.te_compiler"):
         compiler.libinfo = functools.cache(compiler.libinfo)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """This loads TVM and TensorFlow, whose modules are never garbage and slow to search for it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -89,6 +89,9 @@ CASTS = ("cast", "astype")
 
 def on_relay(lines):
     from tvm import relay
+    from tvm.relay.backend import te_compiler
+
+    te_compiler.libinfo = functools.cache(te_compiler.libinfo)  # as in conftest.py
 
     def both(line, swap):
         old = old_side(line, x, relay, relay.const, lambda expr: expr, swap)
