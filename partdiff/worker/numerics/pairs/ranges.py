@@ -72,7 +72,8 @@ class Ranges:
         if kinds.is_pointwise(node):
             return self._pointwise(node)
         first = self.operand(node, 0)
-        if ops.family(node) == "concatenate":
+        # An opaque kernel does not say which of the two it is. Either returns an operand.
+        if ops.family(node) == "concatenate" or kinds.is_maximum_or_minimum(node):
             return _union([self.operand(node, at) for at in range(len(node.inputs))])
         if ops.only_moves_data(node) or kinds.picks_an_extreme(node):
             return first
