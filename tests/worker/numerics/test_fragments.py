@@ -218,3 +218,15 @@ def test_identities(engine, tmp_path):
     layers = [node.id for node in graph.nodes if ops.is_layer(node)]
     sizes = {layers.index(each.output.node + 1): len(each.nodes) for each in found}
     assert sizes == {at: size for at, (_, size) in enumerate(steps) if size}
+
+
+def test_relax_gives_a_reshape_its_sizes_as_an_operand(tmp_path):
+    def as_reduction(g, x):
+        return g.ReduceMax(g.Reshape(x, ints(1, 4, 4, 2, 4, 2)), axes=[3, 5], keepdims=0)
+
+    def as_pool(g, x):
+        return g.MaxPool(x, kernel_shape=[2, 2], strides=[2, 2])
+
+    left = between_layers(tmp_path / "a.onnx", as_pool)
+    right = between_layers(tmp_path / "b.onnx", as_reduction)
+    assert compared(left, right, engine="relax") == [("equal", "max_pool2d", "reshape max")]

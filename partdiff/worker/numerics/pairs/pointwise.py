@@ -51,6 +51,11 @@ class Pointwise:
     def is_whole(self) -> bool:
         return len(self.nodes) == len(self._fragment.nodes)
 
+    @property
+    def _computing(self) -> List[Node]:
+        """Without the moves, whose constants are sizes."""
+        return [node for node in self.nodes if not ops.only_moves_data(node)]
+
     def run(self, values: Array) -> Dict[Port, Array]:
         """Every tensor that the nodes make of `values`, which has one column for each channel."""
         found = {
@@ -59,10 +64,10 @@ class Pointwise:
         }
         found[self.port] = values
         for node in self.nodes:
-            operands = self._operands(node, found)
             if ops.only_moves_data(node):
-                found[Port(node.id)] = operands[0]
+                found[Port(node.id)] = found[self._program.reads(node)[0]]
                 continue
+            operands = self._operands(node, found)
             flat = _for_columns(node)
             results = numpy_kernels.run(flat, operands) or self._program.evaluate(flat, operands)
             found[Port(node.id)] = np.broadcast_to(results[0], values.shape)
@@ -130,7 +135,7 @@ class Pointwise:
     def _constants(self) -> Dict[Tuple[int, int], Any]:
         """Each as a scalar, or with one value for each channel."""
         found = {}
-        for node in self.nodes:
+        for node in self._computing:
             for position, array in enumerate(spelling.constants(self._program, node)):
                 if array is None:
                     continue
@@ -152,7 +157,7 @@ class Pointwise:
     def _signs(self, values: Array) -> List[Any]:
         """The sign of each function whose zeros matter."""
         found, signs = self.run(values), []
-        for node in self.nodes:
+        for node in self._computing:
             operands = self._operands(node, found)
             for branch in coverage.branches(self._program, node):
                 signs.append(np.sign(np.broadcast_to(branch.gap(operands), values.shape)))
