@@ -240,3 +240,10 @@ def test_the_macs_of_attention_and_of_a_deformable_convolution():
 )
 def test_a_stand_in_is_heavy_unless_it_is_known_to_be_light(operator, heavy):
     assert work.is_heavy(call("control_flow", [(4, 8)], (4, 8), kind=operator)) == heavy
+
+
+def test_the_same_work_on_the_host_in_another_spelling_is_no_loss(project, network):
+    """This backend takes no dense layer, so the Einsum has taken nothing from it."""
+    dense, einsum = (network(middle, backend="vitis_ai") for middle in ("dense", "einsum"))
+    assert not dense.partitioned.regions
+    assert project.change(dense, einsum).status == "passed"

@@ -53,7 +53,7 @@ def _lags(view: View) -> Iterator[Difference]:
 def _is_new_work(view: View, layer: Node) -> bool:
     """A layer without a partner, or with more weights than its partner on the host."""
     if layer.id not in view.pairs:
-        return True
+        return layer.id not in view.respelled_on_host
     (partner,) = view.partners(layer)
     if view.other.offloaded(partner) or not (layer.type.dtype and partner.type.dtype):
         return False

@@ -134,10 +134,33 @@ class View:
         stranded = {node.id for node in self.stranded}
         return [node for node in found if node.id not in stranded]
 
+    @functools.cached_property
+    def respelled_on_host(self) -> set[int]:
+        """Heavy operators on the host where the other host has as much work of another kind.
+
+        An Einsum in place of a dense layer that was never offloaded is one.
+        """
+        others = list(self.mirror._unmatched_work_on_host.values())
+        found = set()
+        for node, (anchor, macs, is_layer) in self._unmatched_work_on_host.items():
+            if macs is not None and (anchor, macs, not is_layer) in others:
+                others.remove((anchor, macs, not is_layer))
+                found.add(node)
+        return found
+
+    @functools.cached_property
+    def _unmatched_work_on_host(self) -> dict[int, tuple[int, int | None, bool]]:
+        """For each such node: the layer that it follows, its MACs, and whether it is a layer."""
+        return {
+            node.id: (self.anchors_above[node.id], work.macs(node), ops.is_layer(node))
+            for node in self.side.outline.nodes
+            if node.id not in self.pairs and work.is_heavy(node) and not self.side.offloaded(node)
+        }
+
     def _is_more_work(self, node: Node, layers_were_lost: bool) -> bool:
         """Whether a heavy operator on the host does more there than its partner."""
         if node.id not in self.pairs:
-            return True
+            return node.id not in self.respelled_on_host
         partner = self.other[self.pairs[node.id]]
         if work.is_control_flow(node) and work.is_control_flow(partner):
             ours, theirs = work.heavy_inside(node), work.heavy_inside(partner)
