@@ -1,7 +1,6 @@
 """What only the untouched files in their own runtimes can show."""
 
 import numpy as np
-import pytest
 import tensorflow as tf
 from worker.frontends import tf_models
 from worker.numerics.graphs import ints, noise, save
@@ -45,6 +44,17 @@ def test_the_last_token_against_the_first(tmp_path):
 
     result = partdiff.verify(*pair(tmp_path, body, -1, 0, shape=(1, 6, 4)))
     assert (result.same_outputs, result.first_difference.left) == (False, ["token"])
+
+
+def test_a_tensor_that_is_computed_twice_is_no_difference(tmp_path):
+    def body(g, x, last):
+        twice = [g.Tanh(g.Relu(x)) for _ in range(2)]
+        return g.Concat(*twice, g.Sub(*twice), getattr(g, last)(g.Relu(x)), axis=1)
+
+    model, other = pair(tmp_path, body, "Tanh", "Sigmoid")
+    assert partdiff.verify(model, model).same_outputs is True
+    (difference,) = partdiff.verify(model, other).differences
+    assert "Sigmoid" in difference.right_ops
 
 
 def test_ties(tmp_path):
@@ -107,38 +117,38 @@ def test_a_sum_in_float16_is_computed_as_tvm_does(tmp_path):
     assert result.first_difference.error > 0.1
 
 
-def with_constant_branch(condition):
+def with_constant_branches(*conditions):
+    """For each condition, the ReLU of the input if it holds and otherwise the tanh."""
+
     def build(x):
         relu, tanh = (tf_models.traced(each, (1, 8)) for each in (tf.nn.relu, tf.tanh))
         relu.add_to_graph()
         tanh.add_to_graph()
-        tf.raw_ops.StatelessIf(
-            cond=condition(), input=[x], Tout=[tf.float32], then_branch=relu, else_branch=tanh
-        )
+        branches = {"Tout": [tf.float32], "then_branch": relu, "else_branch": tanh}
+        results = [
+            tf.raw_ops.StatelessIf(cond=tf.constant(each), input=[x], **branches)[0]
+            for each in conditions
+        ]
+        tf.concat(results, axis=1)
 
     return tf_models.built(build, (1, 8))
 
 
-@pytest.mark.parametrize(
-    ("condition", "taken"),
-    [
-        (lambda: tf.constant(1, tf.int64), "Relu"),
-        (lambda: tf.constant(0.5), "Relu"),
-        (lambda: tf.constant([0, 0]), "Relu"),
-        (lambda: tf.constant(0, tf.int64), "Tanh"),
-    ],
-)
-def test_a_constant_condition_of_any_type(condition, taken, tmp_path):
-    graph = tf_models.save(with_constant_branch(condition), tmp_path)
-    relu = save(tmp_path / "relu.onnx", lambda g, x: g.Relu(x), (1, 8))
-    result = partdiff.verify(graph, relu)
-    assert result.same_outputs is (taken == "Relu")
+def test_a_constant_condition_of_any_type(tmp_path):
+    conditions = np.int64(1), 0.5, [0, 0], np.int64(0)
+    graph = tf_models.save(with_constant_branches(*conditions), tmp_path)
+
+    def taken(g, x):
+        return g.Concat(g.Relu(x), g.Relu(x), g.Relu(x), g.Tanh(x), axis=1)
+
+    result = partdiff.verify(graph, save(tmp_path / "taken.onnx", taken, (1, 8)))
+    assert result.same_outputs is True
     assert "TensorFlow" in result.basis
     assert not any("flattened" in note for note in result.notes)
 
 
 def test_a_fault_of_partdiffs_own_reader_does_not_cancel_out(tmp_path):
-    graph = tf_models.save(with_constant_branch(lambda: tf.constant(True)), tmp_path)
+    graph = tf_models.save(with_constant_branches(True), tmp_path)
     plugin = tmp_path / "plugin.py"
     plugin.write_text(
         "from partdiff.worker.frontends.tensorflow import tf_functions\n"

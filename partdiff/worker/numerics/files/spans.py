@@ -71,7 +71,8 @@ def spans(sweep: Sweep, sides: Sequence[FileSide], plain_only: bool = False) -> 
         in_files = point.left in sides[0].tensors and point.right in sides[1].tensors
         if point in opened and in_files and _fits(sweep, point, plain_only):
             wanted = sides[0].tensors[point.left], sides[1].tensors[point.right]
-            yield _span(sweep, sides, point, wanted, opened, inputs)
+            twins = _twins(sweep, point, opened) - inputs
+            yield _span(sweep, sides, point, wanted, opened | twins, inputs)
             opened.remove(point)
     for ends in sweep.landmarks.outputs:
         point = points.known[ends.left, ends.right]
@@ -83,6 +84,16 @@ def spans(sweep: Sweep, sides: Sequence[FileSide], plain_only: bool = False) -> 
 
 def runner(side: FileSide, wanted: Wanted, given: Dict[Port, Array]) -> Any:
     return side.runtime.run({side.tensors[port]: array for port, array in given.items()}, wanted)
+
+
+def _twins(sweep: Sweep, point: Point, opened: Set[Point]) -> Set[Point]:
+    """The other points at its tensors, if they would cut one side short and not the other.
+
+    That happens where a file computes one tensor twice. The sides would get unrelated inputs.
+    """
+    pair = sweep.points.cut(point.left, point.right, opened)
+    is_cut_short = len(pair.left.inputs) > 1 and not (pair.left.nodes and pair.right.nodes)
+    return set(sweep.points.at(point.left, point.right)) if is_cut_short else set()
 
 
 def _fits(sweep: Sweep, point: Point, plain_only: bool) -> bool:
