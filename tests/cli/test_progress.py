@@ -6,11 +6,12 @@ import re
 import subprocess
 import sys
 
-from support import MNIST_TF
+from support import CASES
 
 import partdiff
 from partdiff import cli
 
+MODEL = CASES / "conv_bias_relu.pb"
 WAITING = """\
 import pathlib, time
 from tvm.relay.op.contrib.bnns import partition_for_bnns
@@ -26,7 +27,7 @@ def run(mod, params, folder):
 
 def test_a_terminal_shows_the_figures_once_and_before_any_trial_ends(tmp_path):
     (tmp_path / "waiting.py").write_text(WAITING)
-    command = [sys.executable, "-m", "partdiff", "show", MNIST_TF, "--option", f"folder={tmp_path}"]
+    command = [sys.executable, "-m", "partdiff", "show", MODEL, "--option", f"folder={tmp_path}"]
     screen, device = pty.openpty()
     process = subprocess.Popen(
         [*command, "--backend", tmp_path / "waiting.py:run"], stdout=device, stderr=device
@@ -49,7 +50,7 @@ def test_a_terminal_shows_the_figures_once_and_before_any_trial_ends(tmp_path):
 
 def test_trials_are_counted_as_done_and_left():
     told = []
-    partdiff.show(MNIST_TF, backend="bnns", on_progress=lambda side, text: told.append(text))
+    partdiff.show(MODEL, backend="bnns", on_progress=lambda side, text: told.append(text))
     counts = re.findall(r"^trying, (\d+) done and about ([1-9]\d*) left", "\n".join(told), re.M)
     assert [int(done) for done, _ in counts] == list(range(len(counts)))
     assert len(counts) >= 3
@@ -57,10 +58,10 @@ def test_trials_are_counted_as_done_and_left():
 
 
 def test_verbose_shows_the_log_of_the_runner_and_the_experiments(capsys):
-    command = ["show", str(MNIST_TF), "--backend", "bnns", "--no-cache"]
+    command = ["show", str(MODEL), "--backend", "bnns", "--no-cache"]
     assert cli.run([*command, "--verbose"]) == 0
     log = capsys.readouterr().err
-    assert re.search(r"^\[[\d.]+ s\] mnist_cnn.pb: partitioning: ok after", log, re.M)
+    assert re.search(r"^\[[\d.]+ s\] conv_bias_relu.pb: partitioning: ok after", log, re.M)
     assert re.search(r"^\[[\d.]+ s\] left: the trial to .*: \d+ of \d+ layers", log, re.M)
     assert cli.run([*command, "--no-fixes"]) == 0
     assert "partitioning: ok" not in capsys.readouterr().err

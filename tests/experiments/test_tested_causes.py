@@ -6,6 +6,7 @@ import pytest
 from nets import build, codes, confirmed, only, two_convs
 from support import FIXTURES, toy
 from tvm import relay
+from worker.engines.relax.kit import Net
 
 import partdiff
 
@@ -63,8 +64,12 @@ def test_an_equal_fragment_is_one_spelling_and_is_replaced():
     assert confirmed(report)[0].closes_gap
 
 
-def test_another_function_is_never_a_spelling():
-    report = partdiff.diff(CAUSES / "relu.onnx", CAUSES / "hardswish.onnx", fix_budget=30, **DPU)
+def test_another_function_is_never_a_spelling(tmp_path):
+    def model(activation):
+        net = Net(opset=14).conv("first").add(activation, "act").conv("last")
+        return net.save(tmp_path / f"{activation}.onnx")
+
+    report = partdiff.diff(model("Relu"), model("HardSwish"), **DPU)
     (root,) = report.root_causes
     assert (root.code, root.status) == ("different-computation", "confirmed")
     assert "HardSwish" in root.message

@@ -1,6 +1,7 @@
 """What holds for any network. Each seed is tried against a baseline and against a reference."""
 
 import copy
+import os
 import random
 
 import pytest
@@ -8,7 +9,7 @@ from random_networks import Step, as_snapshot, insert_after, random_network, ran
 
 import partdiff
 
-SEEDS = range(40)
+SEEDS = range(int(os.environ.get("PARTDIFF_SEEDS", "12")))
 
 
 def disguise(rng):

@@ -1,4 +1,7 @@
-"""partdiff's placement is stock TVM's, and its confirmed fixes work there too."""
+"""partdiff's placement is stock TVM's, and its confirmed fixes work there too.
+
+`python -m benchmarks.stock_parity` tries each of these models on every backend.
+"""
 
 import pytest
 from nets import confirmed
@@ -7,15 +10,14 @@ from support import CASES, MNIST_ONNX, MNIST_TF
 
 import partdiff
 
-BACKENDS = ["tensorrt", "arm_compute_lib", "bnns", "clml", "cublas", "cudnn", "cutlass", "mrvl"]
-MODELS = [
-    MNIST_TF,
-    CASES / "residual.onnx",
-    CASES / "dense_head.pb",
-    CASES / "concat_branches.onnx",
-    CASES / "deconv.onnx",
-    CASES / "depthwise.pb",
-]
+MODELS = {
+    MNIST_TF: ["arm_compute_lib", "mrvl"],
+    CASES / "residual.onnx": ["tensorrt", "bnns"],
+    CASES / "dense_head.pb": ["cublas", "cutlass"],
+    CASES / "concat_branches.onnx": ["cudnn", "mrvl"],
+    CASES / "deconv.onnx": ["tensorrt", "clml"],
+    CASES / "depthwise.pb": ["arm_compute_lib"],
+}
 REPAIRS = [
     (CASES / "pad_zero.pb", "tensorrt"),
     (CASES / "conv_bias_relu.onnx", "arm_compute_lib"),
@@ -34,7 +36,7 @@ def fixes():
 
 @pytest.fixture(scope="module")
 def stock(fixes):
-    plain = {(m, b): {"model": str(m), "backend": b} for m in MODELS for b in BACKENDS}
+    plain = {(m, b): {"model": str(m), "backend": b} for m in MODELS for b in MODELS[m]}
     replays = {
         n: {"model": str(m), "backend": b, "opt_level": fix.opt_level, "python": fix.python}
         for n, (m, b, fix) in enumerate(fixes)
@@ -45,9 +47,9 @@ def stock(fixes):
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda path: path.name)
 def test_regions_host_ops_and_failures_equal_stock(model, stock):
-    reports = partdiff.compare_backends(model)
-    ours = {backend: placement(reports[backend].sides[0].figures) for backend in BACKENDS}
-    assert ours == {backend: stock[model, backend] for backend in BACKENDS}
+    for backend in MODELS[model]:
+        (side,) = partdiff.show(model, backend=backend, fixes=False).sides
+        assert placement(side.figures) == stock[model, backend], backend
 
 
 def test_the_spread_includes_failures_and_successes(stock):

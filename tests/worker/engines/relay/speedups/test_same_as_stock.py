@@ -160,11 +160,22 @@ def test_another_version_of_tvm_gets_no_speedup(tmp_path):
 
 
 def test_a_deep_graph_meets_no_recursion_limit(tmp_path):
-    """Deeper than the limit that Relay sets for itself allows."""
-    names = ["x", *(f"t{depth}" for depth in range(5499)), "y"]
+    """The backend walks a chain that is deeper than the limit that Relay sets for itself allows."""
+    (tmp_path / "deep.py").write_text(
+        "from tvm import relay\n"
+        "def run(mod):\n"
+        "    chain = mod['main'].body\n"
+        "    for _ in range(5500):\n"
+        "        chain = relay.nn.relu(chain)\n"
+        "    relay.ExprVisitor().visit(chain)\n"
+        "    return mod\n"
+    )
+    names = ["x", *(f"t{depth}" for depth in range(399)), "y"]
     nodes = [helper.make_node("Relu", [a], [b]) for a, b in itertools.pairwise(names)]
-    snapshot = partdiff.take_snapshot(save_onnx(tmp_path, nodes, [1, 4]), backend="cublas")
-    assert sum(node.op == "nn.relu" for node in snapshot.partitioned.nodes) == 5500
+    model = save_onnx(tmp_path, nodes, [1, 4])
+    snapshot = partdiff.take_snapshot(model, backend=f"{tmp_path}/deep.py:run")
+    assert snapshot.status == "ok", snapshot.failure
+    assert sum(node.op == "nn.relu" for node in snapshot.partitioned.nodes) == 400
 
 
 def test_regions_with_several_results(tmp_path):
@@ -220,14 +231,14 @@ def test_a_module_that_a_backend_keeps_is_not_changed_by_later_passes(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("backend", "engine"), [("arm_compute_lib", "relay"), ("tensorrt", "relax")]
+    ("case", "backend", "engine"),
+    [("conv_bias_relu", "arm_compute_lib", "relay"), ("relu6_after_bn", "tensorrt", "relax")],
 )
-def test_the_same_causes_and_fixes(backend, engine):
+def test_the_same_causes_and_fixes(case, backend, engine):
     """`--stock` also runs no trial ahead, and builds the rewritten model whole."""
     keywords = {"backend": backend, "engine": engine, "cache": False}
     slow, fast = (
-        partdiff.show(CASES / "relu6_after_bn.onnx", stock=stock, **keywords)
-        for stock in (True, False)
+        partdiff.show(CASES / f"{case}.onnx", stock=stock, **keywords) for stock in (True, False)
     )
     assert slow.findings == fast.findings
     assert any(fix.status == "confirmed" and fix.numerics for fix in slow.fixes)
