@@ -57,6 +57,21 @@ def test_a_tensor_that_is_computed_twice_is_no_difference(tmp_path):
     assert "Sigmoid" in difference.right_ops
 
 
+def test_a_folded_batch_norm_whose_channels_are_mostly_dead(tmp_path):
+    """A dead channel has a mean of 0, so its folded bias is the batch norm's own offset."""
+    kernel, offset, ones = noise(4, 4, 1, 1), noise(4, seed=1), np.ones(4, "float32")
+    mean = np.float32([0, 0, 0, 0.5])
+
+    def body(g, x, bias):
+        if bias is None:
+            return g.BatchNormalization(g.Conv(x, kernel), ones, offset, mean, ones, epsilon=0.0)
+        return g.Conv(x, kernel, bias)
+
+    kept, folded, wrong = pair(tmp_path, body, None, offset - mean, offset - mean * 1.01)
+    assert partdiff.verify(kept, folded).same_outputs is True
+    assert partdiff.verify(kept, wrong).same_outputs is False
+
+
 def test_ties(tmp_path):
     def body(g, x, last):
         return g.ArgMax(g.Relu(g.conv(x), name="r"), axis=1, select_last_index=last)

@@ -96,8 +96,19 @@ class KernelComparison:
 def count_changed(left: Program, right: Program, pair: FragmentPair) -> int:
     """The elements that differ in biases, scales and tables which are otherwise the same."""
 
+    sides = (left, pair.left), (right, pair.right)
+    norms = [[n for n in spelling.nodes_of(*s) if ops.family(n) == "batch_norm"] for s in sides]
+
+    def is_folded(program: Program, node: Node) -> bool:
+        """Its offset then equals the other side's bias in the channels with a mean of 0 alone."""
+        if ops.family(node) != "batch_norm" or all(norms):
+            return False
+        mean = program.constant(node.id, 3)
+        return mean is not None and bool(mean.any())
+
     def constants(program: Program, fragment: Fragment) -> List[Any]:
-        arrays = [each.values for each in weights_of(program, fragment) if not each.is_kernel]
+        weights = [each for each in weights_of(program, fragment) if not each.is_kernel]
+        arrays = [each.values for each in weights if not is_folded(program, each.node)]
         tables = [each.ravel() for each in _tables(program, fragment).values()]
         return arrays + [each for each in tables if each.dtype.kind != "f"]
 
