@@ -1,14 +1,24 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# In the files' own order: by their number of tests, the slow files with few would come last.
+PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test lint browser docs clean
+.PHONY: demo test quick lint browser docs clean
 
 demo: $(VENV)/.installed
 	$(BIN)/partdiff demo
 
 test: lint browser
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+	$(PYTEST)
+
+# For work in progress: what needs little of TVM, and a few whole runs through the command line.
+quick: lint
+	$(PYTEST) tests/analysis/test_alignment.py tests/analysis/test_causes.py \
+		tests/analysis/test_ranking.py tests/api tests/cli/test_cli.py tests/engines \
+		tests/formats/rules tests/formats/test_detect.py tests/gate/test_config.py \
+		tests/gate/test_rules.py tests/snapshot tests/worker/checks tests/worker/engines/test_contract.py \
+		tests/worker/frontends/test_onnx.py tests/worker/process
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .

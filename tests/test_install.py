@@ -30,7 +30,8 @@ def repository(tmp_path_factory):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_installed_demo_runs(repository, tmp_path, source):
+def test_the_installed_demo_runs(repository, tmp_path, source, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)  # it may lead to the checkout
     pip = [sys.executable, "-m", "pip"]
     offline = ["--no-deps", "--no-build-isolation", "--no-index"]
     requirement = f"git+{repository.as_uri()}"
