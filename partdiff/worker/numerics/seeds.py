@@ -36,7 +36,8 @@ def crossing(constants: Sequence[float]) -> List[Draw]:
     """Draws that reach both sides of each constant. A small one may be a variance's epsilon."""
     scales = [1, 8, 0.03, 300, 1e5]
     sizes = sorted({abs(each) for each in constants if 0 < abs(each) < 1e12})
-    for size in (size if size > 0.01 else max(math.sqrt(size), 1e-3) for size in sizes):
+    roots = [math.sqrt(size) for size in sizes if size <= 0.01]
+    for size in (each for each in (*sizes, *roots) if each > 1e-15):
         if not any(size / 1.5 <= scale <= size * 8 for scale in scales):
             scales.append(size)
     exact = (0, *(each for each in dict.fromkeys(constants) if 0.01 < abs(each) < 100))

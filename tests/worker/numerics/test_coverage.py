@@ -185,3 +185,16 @@ def test_the_input_that_is_named_can_occur(tmp_path):
     """The importer spells Round with a floor, whose result is no input of its own."""
     result = verified(tmp_path, lambda g, x: g.Round(x), lambda g, x: g.Floor(g.Add(x, 0.5)))
     assert result.first_difference.input == "`x` is 0.5"
+
+
+@pytest.mark.parametrize("epsilon", [1e-12, 1e-34])
+def test_the_layer_before_a_norm_hides_no_epsilon(epsilon, tmp_path):
+    def norm(size):
+        def body(g, x):
+            y = g.conv(x)
+            root = g.Sqrt(g.Add(g.ReduceMean(g.Mul(y, y), axes=[1]), size, name="epsilon"))
+            return g.conv(g.Div(y, root), 1)
+
+        return body
+
+    assert shown(verified(tmp_path, norm(epsilon), norm(3 * epsilon)))[0][0] == "epsilon"

@@ -82,9 +82,13 @@ class Checker:
         Running the producers as well would then hide the difference, since those inputs would
         hardly ever come up. An epsilon under a division is the usual case.
         """
+        # Plainness is judged without the limits, which would make a value at a limit common.
+        free = PairRun(self.left, self.right, pair, self.standard)
+        if free.verdict().status != "different" or free.is_plain:
+            return False
         limits = [self._ranges.of(port) for port in pair.left.inputs]
-        comparison = PairRun(self.left, self.right, pair, self.standard, limits=limits)
-        return comparison.verdict().status == "different" and not comparison.is_plain
+        limited = PairRun(self.left, self.right, pair, self.standard, limits=limits)
+        return limited.verdict().status == "different"
 
     def has_changed_weights(self, pair: FragmentPair) -> bool:
         """Whether a few weights differ among others that do not. Nothing can make up for that."""
