@@ -198,3 +198,16 @@ def test_the_layer_before_a_norm_hides_no_epsilon(epsilon, tmp_path):
         return body
 
     assert shown(verified(tmp_path, norm(epsilon), norm(3 * epsilon)))[0][0] == "epsilon"
+
+
+def test_the_layers_around_a_pad_do_not_hide_its_value(tmp_path):
+    def padded(value):
+        def body(g, x):
+            y = g.Pad(g.conv(x), ints(0, 0, 1, 1, 0, 0, 1, 1), value, name="pad")
+            y = g.conv(g.MaxPool(y, kernel_shape=[3, 3]), 1, 1, [noise(4)])
+            return g.conv(g.Identity(y), 2)
+
+        return body
+
+    result = verified(tmp_path, padded(-7e5), padded(-7e6))
+    assert (result.same_outputs, result.first_difference.left[0]) == (False, "pad")

@@ -31,7 +31,7 @@ from partdiff.worker.numerics.pairs.standard import SPELLINGS, Standard
 from partdiff.worker.numerics.program import NotRunnableError, Program
 from partdiff.worker.numerics.seeds import Draw
 
-_WITNESSES = 6
+_WITNESSES = 64
 _SAMPLE = 64
 _WITH_WEIGHTS = 1e-3
 
@@ -69,7 +69,7 @@ class Checker:
         if found is None:
             comparison = PairRun(self.left, self.right, pair, self.standard)
             found = comparison.verdict(self._witnesses)
-            if comparison.witness and not comparison.is_plain:
+            if comparison.witness and not (comparison.is_plain or comparison.witness.is_replayed):
                 self._witnesses.append((pair.left.inputs, comparison.witness))
             self.telling = comparison.telling or self.telling
             if key is not None and found.status != "not-run":  # its reason names a node
@@ -84,11 +84,11 @@ class Checker:
         """
         # Plainness is judged without the limits, which would make a value at a limit common.
         free = PairRun(self.left, self.right, pair, self.standard)
-        if free.verdict().status != "different" or free.is_plain:
+        if free.verdict(self._witnesses).status != "different" or free.is_plain:
             return False
         limits = [self._ranges.of(port) for port in pair.left.inputs]
         limited = PairRun(self.left, self.right, pair, self.standard, limits=limits)
-        return limited.verdict().status == "different"
+        return limited.verdict(self._witnesses).status == "different"
 
     def has_changed_weights(self, pair: FragmentPair) -> bool:
         """Whether a few weights differ among others that do not. Nothing can make up for that."""

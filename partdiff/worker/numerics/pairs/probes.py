@@ -37,6 +37,8 @@ class Probe(NamedTuple):
     draw: Optional[Draw] = None
     swept: Optional[int] = None
     """The input that holds many chosen values, of which one alone may show a difference."""
+    is_replayed: bool = False
+    """It was made for another pair."""
 
 
 class Probes:
@@ -101,7 +103,8 @@ class Probes:
             return None
         given = dict(zip(ports, probe.arrays))
         arrays = [given.get(*each) for each in zip(own, self.drawn(Draw()).arrays)]
-        return Probe(arrays, probe.words.format(*(f"{{{own.index(port)}}}" for port in ports)))
+        words = probe.words.format(*(f"{{{own.index(port)}}}" for port in ports))
+        return Probe(arrays, words, is_replayed=True)
 
     @functools.cached_property
     def hidden_differences(self) -> int:
@@ -131,6 +134,9 @@ class Probes:
             fills = [1, -1, *(s for s in scalars if abs(s) < 1e12), 1e5, -1e5]
             yield from map(self._filled, list(dict.fromkeys(fills))[:_MOST_REPEATS])
             yield self._with_ties()
+        elif self._has_layer:  # each probe costs more, so only the constants are crossed
+            fills = [2 * scalar for scalar in scalars if 0 < abs(scalar) < 1e12]
+            yield from map(self._filled, list(dict.fromkeys(fills))[:_MOST_REPEATS])
         yield from self._not_finite()
 
     def _starts(self, position: int) -> List[Pointwise]:
