@@ -11,7 +11,7 @@ from typing import AbstractSet, Any, List, Optional, Set, Tuple
 
 from partdiff.snapshot import Node, ops
 from partdiff.snapshot.fragments import Counterparts, FragmentPair, Landmarks, Port
-from partdiff.worker.numerics import layouts, spelling
+from partdiff.worker.numerics import kinds, layouts, spelling
 from partdiff.worker.numerics.imports import blame
 from partdiff.worker.numerics.imports.points import Point, Points, cone
 from partdiff.worker.numerics.pairs.checker import Checker
@@ -132,7 +132,7 @@ class Sweep:
                 break
             tried.add((pair.left.output, pair.right.output))
             pair = self.checker.test(pair)
-            if pair.status == "equal" and not (opened and self._only_hides_a_difference(pair)):
+            if pair.status == "equal" and not self._only_hides_a_difference(pair, opened):
                 self._record(
                     replace(pair, own_weights=not self.right.borrows(pair.right.nodes)),
                     context=opened,
@@ -152,11 +152,30 @@ class Sweep:
                 return True
         return False
 
-    def _only_hides_a_difference(self, wide: FragmentPair) -> bool:
-        """Whether its producers merely make it unlikely that a rare input comes up."""
+    def _only_hides_a_difference(self, wide: FragmentPair, opened: AbstractSet[Point]) -> bool:
+        """Whether its other operators merely make it unlikely that a rare input comes up."""
+        if self._exact and self._holds_a_changed_operator(wide):
+            return True
+        if not opened:
+            return False
         narrow = self.points.cut(wide.left.output, wide.right.output)
         narrow = replace(narrow, output_axes=wide.output_axes)
         return not narrow.reason and self.checker.differs_subtly(narrow)
+
+    def _holds_a_changed_operator(self, wide: FragmentPair) -> bool:
+        """Whether it has the same operators on both sides somewhere, which a rare input parted.
+
+        Only elementwise operators around those can be tried on all inputs, to show that harmless.
+        """
+        if all(kinds.is_pointwise(n) or ops.only_moves_data(n) for n in self.checker.nodes(wide)):
+            return False
+        for pair, opened in self._subtly_different:
+            sides = (self.left, pair.left), (self.right, pair.right)
+            ours, theirs = ([node.op for node in spelling.nodes_of(*side)] for side in sides)
+            is_candidate = ours == theirs and not opened and _contains(wide, pair)
+            if is_candidate and self.checker.differs_subtly(pair):
+                return True
+        return False
 
     def _candidates(
         self, whole: FragmentPair, opened: AbstractSet[Point], last: bool
