@@ -62,6 +62,11 @@ class FragmentPair:
     cures_overflow: bool = False
     """They are equal, except that one gives NaN or infinity where its exponential overflows."""
 
+    def contains(self, other: FragmentPair) -> bool:
+        """Whether the other pair's operators lie within this one, on both sides."""
+        sides = (other.left, self.left), (other.right, self.right)
+        return all(set(part.nodes) <= set(whole.nodes) for part, whole in sides)
+
 
 @dataclass(frozen=True)
 class Counterparts:

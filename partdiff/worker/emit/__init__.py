@@ -5,11 +5,19 @@ from __future__ import annotations
 import importlib
 from typing import Any, Dict, List, NamedTuple
 
+from partdiff.errors import PartdiffError
 from partdiff.snapshot import ImporterFault
 
 
 class UnwritableError(Exception):
     """Its text is a clause that says why."""
+
+
+def temporary_file_error(path: object, error: OSError) -> PartdiffError:
+    return PartdiffError(
+        f"{path}: cannot write this temporary file: {error.strerror}. "
+        "Make room there, or set TMPDIR to another folder."
+    )
 
 
 def engine_part(engine: str) -> Any:

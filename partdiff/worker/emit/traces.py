@@ -13,8 +13,8 @@ from typing import Any, Dict, Tuple
 
 import numpy as np
 
-from partdiff.errors import PartdiffError
 from partdiff.snapshot import Tensor
+from partdiff.worker.emit import temporary_file_error
 from partdiff.worker.emit.values import CONSTANT, Value, raw_bytes, upstream
 
 
@@ -43,10 +43,7 @@ def save_trace(trace: Trace, path: str) -> None:
                 file.write_bytes(raw_bytes(value.array))
         Path(path).write_text(json.dumps(document))
     except OSError as error:
-        raise PartdiffError(
-            f"{path}: cannot write this temporary file: {error.strerror}. "
-            "Make room there, or set TMPDIR to another folder."
-        ) from None
+        raise temporary_file_error(path, error) from None
 
 
 def load_trace(path: str) -> Trace:

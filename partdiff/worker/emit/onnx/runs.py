@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from partdiff.snapshot import Tensor
 from partdiff.snapshot.fragments import bare_input
 from partdiff.worker.numerics import seeds
+from partdiff.worker.numerics.runtimes.in_onnxruntime import session_options
 from partdiff.worker.numerics.samples import read_sample
 
 Arrays = Dict[str, NDArray[Any]]
@@ -31,10 +32,7 @@ class OnnxRunner:
     """One file as it lies on the disk, with onnxruntime's own rewrites turned off."""
 
     def __init__(self, path: str) -> None:
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
-        options.enable_cpu_mem_arena = False  # it would keep the memory of the largest run
+        options = session_options()
         options.add_session_config_entry("session.load_model_format", "ONNX")
         try:
             self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])

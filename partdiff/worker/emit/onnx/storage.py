@@ -7,8 +7,8 @@ from pathlib import Path
 import onnx
 import onnx_ir as ir
 
-from partdiff.errors import PartdiffError
 from partdiff.protocol.writing import data_name
+from partdiff.worker.emit import temporary_file_error
 
 # Protobuf stops at 2 GiB. This leaves room for the nodes.
 MOST_BYTES_IN_ONE_FILE = (2 << 30) - (64 << 20)
@@ -34,10 +34,7 @@ def save(model: ir.Model, path: str, *, external: bool = False) -> None:
     try:
         ir.save(model, path, format="protobuf", external_data=data, convert_attributes=True)
     except OSError as error:
-        raise PartdiffError(
-            f"{path}: cannot write this temporary file: {error.strerror}. "
-            "Make room there, or set TMPDIR to another folder."
-        ) from None
+        raise temporary_file_error(path, error) from None
 
 
 def checker_complaint(path: str) -> str:

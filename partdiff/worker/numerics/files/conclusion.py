@@ -12,14 +12,13 @@ from partdiff.snapshot import Numerics, ops
 from partdiff.snapshot.fragments import Fragment, FragmentPair, ports
 from partdiff.snapshot.verification import Place, Verification
 from partdiff.worker.numerics import feeds, spelling
-from partdiff.worker.numerics.files.judge import Ruling
+from partdiff.worker.numerics.files.judge import ERRORS_GROW, PLAIN_IN_A_WHOLE_RUN, Ruling
 from partdiff.worker.numerics.imports import whole
 from partdiff.worker.numerics.imports.points import Point
 from partdiff.worker.numerics.imports.sweep import Sweep
 from partdiff.worker.numerics.pairs.pair_run import NOT_FINITE
 from partdiff.worker.numerics.program import OUTPUTS, Program
 
-_PLAIN_TO_SEE = 0.01
 _GONE = 1e-5
 
 
@@ -114,8 +113,8 @@ class Conclusion:
             return f"With --stock, {doubt}."
         if self._ruling:
             return self._ruling.doubt
-        if self._worst(self._outputs) > _PLAIN_TO_SEE:
-            return "Each part is equal, but rounding errors grow until the outputs differ."
+        if self._worst(self._outputs) > PLAIN_IN_A_WHOLE_RUN:
+            return ERRORS_GROW
         return ""
 
     def _is_shown_by_whole_runs(self, pair: FragmentPair) -> bool:
@@ -141,7 +140,7 @@ class Conclusion:
             return ""
         if not all(self._runs):
             return "TVM cannot build and run the whole of both models"
-        differ = self._worst(self._outputs) > _PLAIN_TO_SEE
+        differ = self._worst(self._outputs) > PLAIN_IN_A_WHOLE_RUN
         return "each fragment is equal, but TVM's builds of the whole models differ" * differ
 
     def _different(self) -> List[FragmentPair]:
@@ -170,7 +169,7 @@ class Conclusion:
         """Whether plain differences leave no trace in outputs that would have shown them."""
         return (
             len(different) > 1
-            and all(self._worst([self._end(pair)]) > _PLAIN_TO_SEE for pair in different[:1])
+            and all(self._worst([self._end(pair)]) > PLAIN_IN_A_WHOLE_RUN for pair in different[:1])
             and self._worst([self._end(different[-1]), *self._outputs]) < _GONE
             and self._worst_output() < _GONE
             and all(whole.depends_on_input(self._runs, point) for point in self._outputs)
@@ -180,7 +179,9 @@ class Conclusion:
         errors = [
             run[point].agreement.error for run in self._runs for point in points if point in run
         ]
-        return max((np.inf if each is None else each for each in errors), default=_PLAIN_TO_SEE)
+        return max(
+            (np.inf if each is None else each for each in errors), default=PLAIN_IN_A_WHOLE_RUN
+        )
 
     def _end(self, pair: FragmentPair) -> Point:
         return self._known[pair.left.output, pair.right.output]

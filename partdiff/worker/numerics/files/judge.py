@@ -29,7 +29,8 @@ from partdiff.worker.numerics.program import NotRunnableError
 from partdiff.worker.numerics.runtimes.client import Runtime, RuntimeRefusedError
 from partdiff.worker.numerics.runtimes.messages import Wanted
 
-_PLAIN_TO_SEE = 0.01
+PLAIN_IN_A_WHOLE_RUN = 0.01
+ERRORS_GROW = "Each part is equal, but rounding errors grow until the outputs differ."
 
 
 @dataclass
@@ -101,8 +102,8 @@ class RuntimeJudge:
             ruling.other_sizes, ruling.fixed_axes = sizes.tried, sizes.has_fixed_axes
         if ruling.differences:
             ruling.worst_error = np.inf
-        elif files.unexplained_error > (_PLAIN_TO_SEE if ruling.is_in_parts else 0):
-            ruling.doubt = "Each part is equal, but rounding errors grow until the outputs differ."
+        elif files.unexplained_error > (PLAIN_IN_A_WHOLE_RUN if ruling.is_in_parts else 0):
+            ruling.doubt = ERRORS_GROW
         return ruling
 
     def _rule_on(self, span: Span, ruling: Ruling) -> None:

@@ -56,10 +56,9 @@ class Span:
     def holds(self, pair: FragmentPair) -> bool:
         """Whether the operators of `pair` lie within it."""
         own = self.pair
-        sides = (pair.left, own.left), (pair.right, own.right)
         if not pair.left.nodes and not pair.right.nodes:
-            return all(part.output == whole.output for part, whole in sides)
-        return all(set(part.nodes) <= set(whole.nodes) for part, whole in sides)
+            return (pair.left.output, pair.right.output) == (own.left.output, own.right.output)
+        return own.contains(pair)
 
 
 def spans(sweep: Sweep, sides: Sequence[FileSide], plain_only: bool = False) -> Iterator[Span]:

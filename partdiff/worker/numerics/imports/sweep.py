@@ -15,12 +15,12 @@ from partdiff.worker.numerics import kinds, layouts, spelling
 from partdiff.worker.numerics.imports import blame
 from partdiff.worker.numerics.imports.points import Point, Points, cone
 from partdiff.worker.numerics.pairs.checker import Checker
+from partdiff.worker.numerics.pairs.pair_run import PLAIN_TO_SEE
 from partdiff.worker.numerics.pairs.standard import SPELLINGS, Standard
 from partdiff.worker.numerics.program import Program
 from partdiff.worker.numerics.weights import Loan
 
 _MOST_TRIES = 12
-_PLAIN_TO_SEE = 1e-3
 
 
 class Sweep:
@@ -147,7 +147,7 @@ class Sweep:
                 uncovered.append(pair)
         # What comes before such a pair's end may well cancel, so it is not called different.
         for pair in uncovered:
-            if not any(_contains(pair, each) for each, _ in self._subtly_different):
+            if not any(pair.contains(each) for each, _ in self._subtly_different):
                 self._record(pair)
                 return True
         return False
@@ -172,7 +172,7 @@ class Sweep:
         for pair, opened in self._subtly_different:
             sides = (self.left, pair.left), (self.right, pair.right)
             ours, theirs = ([node.op for node in spelling.nodes_of(*side)] for side in sides)
-            is_candidate = ours == theirs and not opened and _contains(wide, pair)
+            is_candidate = ours == theirs and not opened and wide.contains(pair)
             if is_candidate and self.checker.differs_subtly(pair):
                 return True
         return False
@@ -228,11 +228,11 @@ class Sweep:
 
         Then what makes `pair` differ on ordinary inputs cannot happen in the model.
         """
-        if pair.status != "different" or (pair.error or 0) < _PLAIN_TO_SEE:
+        if pair.status != "different" or (pair.error or 0) < PLAIN_TO_SEE:
             return None
         ends = pair.left.output, pair.right.output
         alike = [e for e in self._subtly_different if (e[0].left.output, e[0].right.output) == ends]
-        if not alike or any(_contains(pair, each) for each, _ in alike):
+        if not alike or any(pair.contains(each) for each, _ in alike):
             return None
         return min(alike, key=lambda each: len(self.checker.nodes(each[0])))
 
@@ -242,7 +242,7 @@ class Sweep:
         equal = pair.status == "equal"
         if equal:  # a wider pair takes the place of those within it
             self.pairs = [
-                old for old in self.pairs if not _contains(pair, old) or old.status != "equal"
+                old for old in self.pairs if not pair.contains(old) or old.status != "equal"
             ]
         self.pairs.append(pair)
         axes = pair.output_axes if fits else None
@@ -266,8 +266,3 @@ class Sweep:
                 reason = "the output comes out transposed"
                 self.pairs[at] = replace(pair, status="different", error=None, reason=reason)
                 return
-
-
-def _contains(outer: FragmentPair, inner: FragmentPair) -> bool:
-    sides = (inner.left, outer.left), (inner.right, outer.right)
-    return all(set(part.nodes) <= set(whole.nodes) for part, whole in sides)

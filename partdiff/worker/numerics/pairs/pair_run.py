@@ -43,7 +43,7 @@ Witness = Tuple[Sequence[Port], Probe]
 
 _WITHOUT_A_BOUND = 1e-4
 """Of the largest value, where TVM cannot run what the runtime can."""
-_PLAIN_TO_SEE = 1e-3
+PLAIN_TO_SEE = 1e-3
 _MOST_ROUNDING = {False: 0.01, True: 0.05}
 """Of the largest value, on ordinary inputs, by whether float16 is involved."""
 NOT_FINITE = "only one of them gives NaN or infinity"
@@ -114,7 +114,7 @@ class PairRun:
             if outcome is None:
                 continue
             if not outcome.holds:
-                self.is_plain = not count and (outcome.error or 0) > _PLAIN_TO_SEE
+                self.is_plain = not count and (outcome.error or 0) > PLAIN_TO_SEE
                 return self._difference(probe, outcome)
             first = outcome.result if first is None or not np.isfinite(first).any() else first
             allowed = 2e-5 * min(magnitude(first), magnitude(outcome.result))
@@ -236,7 +236,7 @@ class PairRun:
             return Outcome(False, reason=NOT_FINITE)
         worst = np.argmax(np.where(wrong, gaps, 0))
         gap, reason = float(gaps.flat[worst]), ""
-        if gap < _PLAIN_TO_SEE * largest:  # as a share of the largest it would look like rounding
+        if gap < PLAIN_TO_SEE * largest:  # as a share of the largest it would look like rounding
             reason = (
                 f"an element is {number(ours.flat[worst])} against {number(theirs.flat[worst])}"
             )

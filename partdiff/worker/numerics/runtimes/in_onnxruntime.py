@@ -27,6 +27,15 @@ _LARGE = 1 << 14
 _FEW = 8
 
 
+def session_options() -> onnxruntime.SessionOptions:
+    """For running a file as it is written, quietly and on one core."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.enable_cpu_mem_arena = False  # it would keep the memory of the largest run
+    return options
+
+
 def open_file(request: ModelRequest, journal: Journal) -> OpenFile:
     graph = OnnxFileGraph(request, journal)
     return OpenFile("onnxruntime", onnxruntime, [graph], graph.outputs, graph.integers())
@@ -111,10 +120,7 @@ class OnnxFileGraph(FileGraph):
             element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
             graph.input.append(helper.make_tensor_value_info(name, element, None))
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in wanted)
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
-        options.enable_cpu_mem_arena = False
+        options = session_options()
         session = onnxruntime.InferenceSession(
             model.SerializeToString(), options, providers=["CPUExecutionProvider"]
         )
