@@ -84,6 +84,21 @@ class Explanation:
 
 
 @dataclass
+class FixStep:
+    """One rung of a fix. It was run on the real pipeline, on top of the steps before it."""
+
+    summary: str
+    flags: list[str]
+    """The command-line arguments that this step adds."""
+    after: Figures
+    """The placement with this step and all before it."""
+    rewrites: bool = False
+    """Whether it changes the model, and not only settings."""
+    resolves: list[str] = field(default_factory=list)
+    """The ids of the findings that went away with this step."""
+
+
+@dataclass
 class Fix:
     """A change to the settings or the graph of one side, and what running it showed."""
 
@@ -103,7 +118,9 @@ class Fix:
     """`python`, followed by the lines that use it and apply the settings."""
     closes_gap: bool | None = None
     """In a diff, whether the other side is then no longer ahead anywhere."""
-    steps: list[str] = field(default_factory=list)
+    steps: list[FixStep] = field(default_factory=list)
+    """The largest gain first. The last one's `after` is the fix's own. Empty if it was not run."""
+    before: list[str] = field(default_factory=list)
     """All the `--before` steps that it runs with, the user's own included."""
     resolves: list[str] = field(default_factory=list)
     """The ids of the findings that the re-run no longer had."""

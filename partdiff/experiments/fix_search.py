@@ -22,7 +22,7 @@ from partdiff.analysis.fixes.proposals import (
     proposals,
     undoes,
 )
-from partdiff.analysis.results import Finding, Fix, FixStatus
+from partdiff.analysis.results import Finding, Fix, FixStatus, FixStep
 from partdiff.experiments.trials import NOTHING, OutOfTimeError, Trial, Trials
 from partdiff.rewrites.shared import BIND_PARAMS
 from partdiff.snapshot import Remedy, SetOption
@@ -241,6 +241,8 @@ class FixSearch:
         found = self._trials.findings(after)
         told = [f for f in self._findings if f.role != "advice" and fix.status != "worse"]
         fix.resolves = [f.id for f in told if cleared(f, before, after, found) == 1]
+        rewrites = any(map(is_rewrite, change))
+        fix.steps = [FixStep(fix.summary, fix.flags, after.figures, rewrites, fix.resolves)]
         return fix
 
     def _fix(self, change: Change, status: FixStatus) -> Fix:

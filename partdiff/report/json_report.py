@@ -116,5 +116,14 @@ def fix_data(fix: Fix) -> dict[str, Any]:
     return {
         **{key: getattr(fix, key) for key in keys},
         "after": fix.after and figures_data(fix.after),
+        "steps": [
+            {
+                "summary": step.summary,
+                "flags": step.flags,
+                "after": figures_data(step.after),
+                "resolves": step.resolves,
+            }
+            for step in fix.steps
+        ],
         "numerics": fix.numerics and dataclasses.asdict(fix.numerics),
     }

@@ -32,7 +32,7 @@ def module(output):
 
 def test_a_transposed_convolution_gets_the_kernel_layout_that_was_asked_for():
     fix = best("convt.onnx")
-    assert (fix.steps, outcome(fix)) == (["convert-layout=NCHW,OIHW"], ("1 of 1", 1))
+    assert (fix.before, outcome(fix)) == (["convert-layout=NCHW,OIHW"], ("1 of 1", 1))
 
 
 def test_a_chunk_by_slices_becomes_one_region():
@@ -58,29 +58,29 @@ def test_a_variance_is_spelled_out():
 
 def test_quantised_weights_are_folded_for_a_backend_of_floats():
     fix = best("conv.onnx", "conv_qdq.onnx")
-    assert (fix.steps, outcome(fix)) == (["lower-qdq=float"], ("1 of 1", 1))
+    assert (fix.before, outcome(fix)) == (["lower-qdq=float"], ("1 of 1", 1))
 
 
 def test_qdq_becomes_integer_operators_for_a_backend_of_integers(tmp_path):
     rules = tmp_path / "npu.toml"
     rules.write_text('[ops."qnn.conv2d"]\n[ops."nn.bias_add"]\n[ops."qnn.requantize"]\n')
     fix = best("conv_qdq.onnx", backend=str(rules))
-    assert (fix.steps, outcome(fix)) == (["lower-qdq=integer"], ("1 of 1", 1))
+    assert (fix.before, outcome(fix)) == (["lower-qdq=integer"], ("1 of 1", 1))
 
 
 def test_the_bias_after_a_quantised_layer_is_restored():
     fix = best("quantised_nchw.onnx", backend="arm_compute_lib")
-    assert (fix.steps, outcome(fix)) == (["convert-layout=NHWC", "add-as-bias-add"], ("2 of 2", 2))
+    assert (fix.before, outcome(fix)) == (["convert-layout=NHWC", "add-as-bias-add"], ("2 of 2", 2))
 
 
 def test_transposes_cancel_across_clips_and_pads():
     fix = best("transposed.pb", backend=str(FILES / "npu.toml"))
-    assert (fix.steps, outcome(fix)) == (["cancel-transposes"], ("3 of 3", 1))
+    assert (fix.before, outcome(fix)) == (["cancel-transposes"], ("3 of 3", 1))
 
 
 def test_a_bias_that_the_importer_left_unfolded_is_folded():
     fix = best("poolconv.pb", backend="arm_compute_lib")
-    assert (fix.steps, fix.after.host_ops) == (["fold-constants", "add-as-bias-add"], {})
+    assert (fix.before, fix.after.host_ops) == (["fold-constants", "add-as-bias-add"], {})
 
 
 def test_arithmetic_on_shapes_is_folded(tmp_path):
@@ -92,7 +92,7 @@ def test_arithmetic_on_shapes_is_folded(tmp_path):
     rules = tmp_path / "npu.toml"
     rules.write_text('[ops."nn.conv2d"]\n[ops.reshape]\n[ops.sum]\n')
     fix = best(build(body), backend=str(rules))
-    assert (fix.steps, fix.after.host_ops) == (["fold-shapes"], {})
+    assert (fix.before, fix.after.host_ops) == (["fold-shapes"], {})
 
 
 def test_transposes_cancel_across_whatever_has_no_layout():
@@ -232,7 +232,7 @@ def test_a_plugins_rewrite_is_tried_and_checked(scale, status, tmp_path):
     rules.write_text("".join(f'[ops."{op}"]\n' for op in operators))
     model = build(lambda net, x: net.conv(relay.sinh(net.conv(x))))
     (fix,) = partdiff.show(model, backend=str(rules), plugins=[str(plugin)]).fixes
-    assert (fix.status, fix.summary, fix.steps) == (status, "write sinh by exp", ["expand-sinh"])
+    assert (fix.status, fix.summary, fix.before) == (status, "write sinh by exp", ["expand-sinh"])
     assert "def expand_sinh(mod)" in fix.python
 
 

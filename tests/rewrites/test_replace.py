@@ -178,11 +178,11 @@ def test_a_listed_spelling_repairs_a_model_alone_and_keeps_its_names(tmp_path):
     net.add("Add", "c", net.constant(1)).add("Div", "gate", "c", data=net.constant(1)).conv("last")
     path = net.save(tmp_path / "net.onnx")
     report = partdiff.show(path, backend="tensorrt")
-    fix = next(fix for fix in confirmed(report) if fix.steps == [f"replace={SIGMOID}"])
+    fix = next(fix for fix in confirmed(report) if fix.before == [f"replace={SIGMOID}"])
     assert (len(fix.after.regions), fix.after.host_ops) == (1, {})
     assert "partdiff" not in fix.python
     assert max(map(len, fix.python.splitlines())) <= 100
-    graph = partdiff.take_snapshot(path, backend="tensorrt", before=fix.steps).partitioned
+    graph = partdiff.take_snapshot(path, backend="tensorrt", before=fix.before).partitioned
     assert [node.names for node in graph.nodes if node.op == "sigmoid"] == [["gate"]]
 
 

@@ -71,7 +71,7 @@ class Changes:
         flags += [f"--opt-level={level}" for level in _levels(change)]
         fix = Fix(self.side, status, self.summary(change), settings.opt_level, settings.options)
         fix.flags = [shlex.quote(flag) for flag in flags]
-        fix.python, fix.steps = prepare or None, settings.before
+        fix.python, fix.before = prepare or None, settings.before
         if prepare or not self.steps(change):
             fix.script = snippet(settings, prepare)
         return fix

@@ -139,7 +139,7 @@ def _promised(fix: Fix | None, model: Runnable, before: Snapshot) -> Snapshot:
     if fix is None:
         return before
     settings = replace(
-        before.settings, options=fix.options, opt_level=fix.opt_level, before=fix.steps
+        before.settings, options=fix.options, opt_level=fix.opt_level, before=fix.before
     )
     return model.session.snapshot(replace(model.pipeline, settings=settings))
 
@@ -177,4 +177,6 @@ def _given_steps(report: Report, model: Runnable) -> list[Fix]:
     summary = f"apply {listing(settings.before, len(settings.before))}"
     fix = Fix(side.name, "confirmed", summary, settings.opt_level, settings.options)
     flags = _flags(settings, settings)
-    return [replace(fix, after=side.figures, numerics=numerics, steps=settings.before, flags=flags)]
+    return [
+        replace(fix, after=side.figures, numerics=numerics, before=settings.before, flags=flags)
+    ]

@@ -189,7 +189,7 @@ def _command(report: Report, side: SideReport) -> str:
     if settings.opt_level != Settings().opt_level:
         words.append(f"--opt-level={settings.opt_level}")
     fixes = [f for f in report.fixes if (f.side, f.status) == (side.name, "confirmed")]
-    steps = [catalog.split_step(step)[0] for each in fixes for step in each.steps]
+    steps = [catalog.split_step(step)[0] for each in fixes for step in each.before]
     held = model.format == "onnx" and steps and step_names.CONVERT_LAYOUT not in steps
     words += ["-o", "fixed.onnx"] if held else ["--script", "build.py"]
     return "" if model.format == "module" or side.snapshot.rebuilt else shlex.join(words)

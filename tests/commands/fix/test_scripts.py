@@ -116,7 +116,7 @@ def test_the_script_for_a_replacement_is_short_and_runs_on_stock_tvm(engine, mos
     step = "replace=divide(1.0, add(1.0, exp(negative(x)))) -> sigmoid(x)"
     given = {**GIVEN, "before": [step]}
     repair = partdiff.fix(model, backend="tensorrt", engine=engine, script=script, **given)
-    assert repair.fix.steps == [step]
+    assert repair.fix.before == [step]
     assert "is_op(" in script.read_text()
     host, region = run_without_partdiff(script, find_interpreter(engine, None).python, most_lines)
     assert host == "host: nothing"

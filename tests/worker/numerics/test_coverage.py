@@ -168,7 +168,7 @@ def test_no_fix_drops_a_guard_against_nan(options, tmp_path):
     model = save(tmp_path / "m.onnx", guarded_attention, inputs=inputs)
     report = partdiff.show(model, backend="tensorrt", options=options)
     assert "redundant-op" not in {finding.code for finding in report.findings}
-    assert not any("isnan" in step for fix in report.fixes for step in fix.steps)
+    assert not any("isnan" in step for fix in report.fixes for step in fix.before)
 
 
 def test_a_threshold_between_the_swept_values_is_not_missed(tmp_path):
