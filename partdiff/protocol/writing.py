@@ -11,7 +11,8 @@ from partdiff.snapshot import Graph, ImporterFault, Numerics
 SLIM = "onnxslim"
 """The step that has an ONNX file slimmed before it is imported."""
 FOLD_SHAPES = "replace the arithmetic on sizes, and branches on it, by their results"
-"""The one workaround for an ONNX importer whose need only a failed import shows."""
+FOLD_CONSTANT = "replace it by its result, which depends only on constants"
+"""These two are the workarounds for an ONNX importer whose need a failed import can show."""
 ONNX_WRITER = "onnx_writer"
 """In place of an engine's name: the worker that writes ONNX files, in partdiff's own Python."""
 SAVED_WITH_SCRIPT = "sha256:"
@@ -37,6 +38,8 @@ class PrepareOnnx(Task[PreparedOnnx]):
     """Whether to apply the workarounds for that importer."""
     fold_shapes: bool
     """Whether they include `FOLD_SHAPES`."""
+    fold_nodes: List[str]
+    """The nodes that get `FOLD_CONSTANT`."""
     may_pin: bool = False
     """Pin the open axes without which a node that the importer refuses cannot be rewritten."""
 

@@ -29,6 +29,7 @@ from partdiff.experiments.numerics import check_written_file
 from partdiff.files import is_stream
 from partdiff.protocol.requests import ModelRequest, Task
 from partdiff.protocol.writing import (
+    FOLD_CONSTANT,
     FOLD_SHAPES,
     ONNX_WRITER,
     SLIM,
@@ -81,7 +82,7 @@ class OnnxRepair:
         self._config = replace(
             config.on_side("left"), engine=settings.engine, cache=False, dims={}, shapes=shapes
         )
-        self._starting_files: dict[tuple[bool, ...], str] = {}
+        self._starting_files: dict[tuple[bool, bool, bool, tuple[str, ...]], str] = {}
         self._open_files: dict[str, Runnable] = {}
         self._workers = contextlib.ExitStack()
         self._writer = Session(
@@ -241,17 +242,22 @@ class OnnxRepair:
         """What the steps are written into: the original, perhaps slimmed and with workarounds."""
         faults = [*self._before.importer_faults, *promised.importer_faults]
         folds = any(fault.workaround == FOLD_SHAPES for fault in faults)
-        key = (slim, bool(faults), folds)
+        nodes = [name for f in faults if f.workaround == FOLD_CONSTANT for name in f.names]
+        key = (slim, bool(faults), folds, tuple(nodes))
         if key not in self._starting_files:
             self._starting_files[key] = self._prepared(*key)
         return self._starting_files[key]
 
-    def _prepared(self, slim: bool, work_around: bool, fold_shapes: bool) -> str:
+    def _prepared(
+        self, slim: bool, work_around: bool, fold_shapes: bool, fold_nodes: tuple[str, ...]
+    ) -> str:
         """An axis is pinned only if stock TVM would otherwise refuse the file."""
         if not (slim or work_around):
             return self._path
         engine = self._before.settings.engine
-        task = PrepareOnnx(str(self._new_path()), engine, slim, work_around, fold_shapes)
+        task = PrepareOnnx(
+            str(self._new_path()), engine, slim, work_around, fold_shapes, list(fold_nodes)
+        )
         prepared = _ask(self._writer, task)
         start = task.path if prepared.is_changed else self._path
         if not (prepared.has_open_axes and work_around):

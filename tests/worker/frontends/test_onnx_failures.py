@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnxruntime import InferenceSession
 from worker.engines.relax import kit
 from worker.frontends.importing import load, ops, refusal, snapshot
 from worker.frontends.onnx_models import (
@@ -16,7 +17,7 @@ from worker.frontends.onnx_models import (
 )
 
 from partdiff.errors import PartdiffError
-from partdiff.protocol.writing import FOLD_SHAPES
+from partdiff.protocol.writing import FOLD_CONSTANT, FOLD_SHAPES
 
 
 def between(*nodes, declared=(), opset=13, **constants):
@@ -133,6 +134,31 @@ def test_a_branch_that_is_not_taken_need_not_fit_the_data(tmp_path):
     assert imported.graph.nodes[3].label == "kept"
     changed, _ = worked_around(proto, fold_shapes=True)
     assert not load(save(changed, tmp_path)).notes.faults
+
+
+def test_a_node_that_tvm_cannot_import_is_folded_if_it_depends_only_on_constants(tmp_path):
+    """As DINOv2 resizes its table of positions to the size of the image."""
+    nodes = [
+        node("Shape", ["r1"], ["sizes"]),
+        node("Transpose", ["table"], ["planes"], perm=[0, 3, 1, 2]),
+        node("Resize", ["planes", "", "", "sizes"], ["positions"], "resize", mode="cubic"),
+        node("Det", ["square"], ["gain"], "det"),
+        node("Mul", ["positions", "gain"], ["scaled"]),
+        node("Add", ["r1", "scaled"], ["chosen"]),
+    ]
+    proto = between(*nodes, table=weights(1, 20, 20, 4), square=weights(40, 40) / 4)
+    faults = load(save(proto, tmp_path)).notes.faults
+    assert [(f.names, f.workaround) for f in faults] == [
+        (["resize"], FOLD_CONSTANT),
+        (["det"], FOLD_CONSTANT),
+    ]
+    changed, _ = worked_around(proto, fold_nodes=["resize"])
+    assert not load(save(changed, tmp_path)).notes.faults
+    feed = {"x": weights(1, 3, 8, 8)}
+    before, after = (
+        InferenceSession(m.SerializeToString()).run(None, feed) for m in (proto, changed)
+    )
+    np.testing.assert_allclose(after[0], before[0], atol=1e-5)
 
 
 def test_relax_gets_past_shape_arithmetic(tmp_path):

@@ -40,7 +40,9 @@ def prepare(request: ModelRequest, task: PrepareOnnx) -> PreparedOnnx:
         model, faults = start.clone(), []
         inputs.pin(model, pins)
         if task.work_around:
-            faults = apply_workarounds(model, task.engine, fold_shapes=task.fold_shapes)
+            faults = apply_workarounds(
+                model, task.engine, fold_shapes=task.fold_shapes, fold_nodes=task.fold_nodes
+            )
         refusals = [fault for fault in faults if fault.effect == "refuses"]
         cured = frozenset((name, fault.stock) for fault in refusals for name in fault.names)
         unfolded = _computing_nodes(model) if task.fold_shapes else 0

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from partdiff.snapshot import Tensor
 from partdiff.snapshot.fragments import bare_input
+from partdiff.worker.frontends.onnx.onnx_sessions import session_options
 from partdiff.worker.numerics import seeds
-from partdiff.worker.numerics.runtimes.in_onnxruntime import session_options
 from partdiff.worker.numerics.samples import read_sample
 
 Arrays = Dict[str, NDArray[Any]]

@@ -84,9 +84,13 @@ class _Attempts:
     def run(self) -> Any:
         """What the importer gave. Raises PartdiffError if a node needs a stand-in, unasked."""
         result, failure = self._attempt()
-        if failure:
-            result, failure = self._attempt_with_folded_shapes(failure)
         while failure:
+            if self._can_fold_constant(failure.node):
+                result, failure = self._attempt_with_folded_constant(failure)
+                continue
+            if not self._plan.fold_shapes:
+                result, failure = self._attempt_with_folded_shapes(failure)
+                continue
             node = next(node for node in self._graph.node if node.name == failure.node)
             origin = self._origin(node.name)
             if self._follows_a_guess(node):
@@ -137,6 +141,15 @@ class _Attempts:
         model = read_onnx(self._request, Aside(self._journal), self._importer.engine).model
         self._changes = make_importable(model, self._plan, self._journal)
         self._source.model, self._graph = model, model.graph
+
+    def _can_fold_constant(self, node: str) -> bool:
+        is_new = self._origin(node).name not in self._plan.fold_nodes
+        return is_new and node in self._changes.constant
+
+    def _attempt_with_folded_constant(self, last: _FailedNode) -> Tuple[Any, Optional[_FailedNode]]:
+        self._plan.fold_nodes.append(self._origin(last.node).name)
+        self._follow_plan()
+        return self._attempt()
 
     def _attempt_with_folded_shapes(self, first: _FailedNode) -> Tuple[Any, Optional[_FailedNode]]:
         origin = self._origin(first.node)

@@ -17,6 +17,7 @@ from partdiff.worker.frontends import input_shapes
 from partdiff.worker.frontends.dataflow import DataflowNode
 from partdiff.worker.frontends.onnx import onnx_graphs
 from partdiff.worker.frontends.onnx.onnx_file import read_onnx
+from partdiff.worker.frontends.onnx.onnx_sessions import session_options
 from partdiff.worker.frontends.onnx.onnx_weights import map_weights
 from partdiff.worker.numerics.runtimes.file_graph import FileGraph, OpenFile, Session
 from partdiff.worker.numerics.runtimes.messages import FileInput
@@ -25,15 +26,6 @@ from partdiff.worker.process.journal import Journal
 _LARGE = 1 << 14
 """A weight with more elements is fed like an input: protobuf would copy it, and holds only 2 GB."""
 _FEW = 8
-
-
-def session_options() -> onnxruntime.SessionOptions:
-    """For running a file as it is written, quietly and on one core."""
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    options.enable_cpu_mem_arena = False  # it would keep the memory of the largest run
-    return options
 
 
 def open_file(request: ModelRequest, journal: Journal) -> OpenFile:

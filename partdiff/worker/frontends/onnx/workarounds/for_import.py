@@ -42,6 +42,8 @@ class ImportPlan:
     converters: List[str]
     """The operators that the importer has. Any other node gets a stand-in."""
     fold_shapes: bool = False
+    fold_nodes: List[str] = field(default_factory=list)
+    """The user's nodes on which earlier attempts failed, to fold if they are constant."""
     failed: List[str] = field(default_factory=list)
     """The nodes on which earlier attempts failed. Each gets a stand-in."""
 
@@ -54,6 +56,8 @@ class ImportChanges:
     origins: Dict[str, NodeOrigin]
     """By the name of each new node."""
     has_folded: bool
+    constant: List[str]
+    """The nodes that seem to depend only on constants."""
     lacking: List[NodeOrigin]
     """The nodes for whose operator the importer has no converter."""
     refused: List[NodeTrouble]

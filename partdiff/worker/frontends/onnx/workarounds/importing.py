@@ -30,6 +30,7 @@ from partdiff.worker.frontends.onnx.onnx_nodes import (
 from partdiff.worker.frontends.onnx.onnx_stand_ins import STAND_IN
 from partdiff.worker.frontends.onnx.onnx_weights import weight_bytes
 from partdiff.worker.frontends.onnx.workarounds.converters import converts
+from partdiff.worker.frontends.onnx.workarounds.facts import TensorFacts
 from partdiff.worker.frontends.onnx.workarounds.for_import import (
     ImportChanges,
     ImportPlan,
@@ -65,7 +66,8 @@ def graph_for_import(
 
 
 def _changed(model: ir.Model, plan: ImportPlan) -> Tuple[onnx.GraphProto, ImportChanges]:
-    graph, rewriter = model.graph, WorkaroundPass(model, plan.engine, assume_types=True)
+    graph = model.graph
+    rewriter = WorkaroundPass(model, plan.engine, assume_types=True, fold_nodes=plan.fold_nodes)
     is_rewritten = rewriter.run()
     stand_ins = _StandIns(graph, rewriter)
     stand_ins.for_known_failures(plan.converters)
@@ -78,6 +80,7 @@ def _changed(model: ir.Model, plan: ImportPlan) -> Tuple[onnx.GraphProto, Import
         faults=rewriter.faults,
         origins={node.name or "": origin for node, origin in rewriter.origins.items()},
         has_folded=has_folded,
+        constant=_constant_nodes(graph, facts),
         lacking=stand_ins.lacking,
         refused=stand_ins.refused,
         inexact=[NodeTrouble(names, *key) for key, names in rewriter.inexact.items()],
@@ -91,6 +94,18 @@ def _changed(model: ir.Model, plan: ImportPlan) -> Tuple[onnx.GraphProto, Import
     changes.weights = list(graph.initializers)
     graph.initializers.clear()
     return ir.serde.serialize_graph(graph), changes
+
+
+def _constant_nodes(graph: ir.Graph, facts: TensorFacts) -> List[str]:
+    """Those whose operands follow from constants and from sizes that are fixed."""
+    nodes, variable = [], {tensor for tensor in graph.inputs if facts.is_input(name_of(tensor))}
+    for node in graph:
+        sizes = facts.shape(name_of(node.inputs[0])) if node.op_type in ("Shape", "Size") else None
+        if sizes is not None or variable.isdisjoint(tensors_read(node)):
+            nodes.append(node.name or "")
+        else:
+            variable.update(node.outputs)
+    return nodes
 
 
 class _StandIns:

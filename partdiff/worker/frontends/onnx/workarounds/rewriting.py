@@ -7,6 +7,7 @@ from typing import Dict, List, Optional, Sequence, Set, Tuple
 
 import onnx_ir as ir
 
+from partdiff.protocol.writing import FOLD_CONSTANT
 from partdiff.snapshot import ImporterFault
 from partdiff.worker.frontends.names import unused
 from partdiff.worker.frontends.onnx.onnx_graphs import operator
@@ -32,6 +33,7 @@ from partdiff.worker.frontends.onnx.workarounds import (  # noqa: F401  (each de
     spellings,
     windows,
 )
+from partdiff.worker.frontends.onnx.workarounds.constants import MOST_ELEMENTS, constant_results
 from partdiff.worker.frontends.onnx.workarounds.converters import CONVERTERS, converts
 from partdiff.worker.frontends.onnx.workarounds.facts import TensorFacts
 from partdiff.worker.frontends.onnx.workarounds.folding import folded
@@ -43,6 +45,7 @@ from partdiff.worker.frontends.onnx.workarounds.site import (
     NoEquivalentError,
     Operand,
     Workaround,
+    constant_node,
 )
 
 _MALFORMED = IndexError, KeyError, TypeError, ValueError, ZeroDivisionError
@@ -50,7 +53,7 @@ _MALFORMED = IndexError, KeyError, TypeError, ValueError, ZeroDivisionError
 
 
 def apply_workarounds(
-    model: ir.Model, engine: str, *, fold_shapes: bool = False
+    model: ir.Model, engine: str, *, fold_shapes: bool = False, fold_nodes: Sequence[str] = ()
 ) -> List[ImporterFault]:
     """Change the model in place, so that it computes the same. Returns the faults that it avoids.
 
@@ -59,9 +62,10 @@ def apply_workarounds(
     has no equivalent stays too, and is no listed fault.
 
     `fold_shapes` also replaces shape arithmetic by constants. Only a failed import shows that
-    this is needed: it is when a snapshot has a fault whose workaround is `FOLD_SHAPES`.
+    this is needed: it is when a snapshot has a fault whose workaround is `FOLD_SHAPES`. Likewise
+    `fold_nodes` names the nodes of the faults whose workaround is `FOLD_CONSTANT`.
     """
-    rewriter = WorkaroundPass(model, engine)
+    rewriter = WorkaroundPass(model, engine, fold_nodes=fold_nodes)
     if rewriter.run(fold=fold_shapes) and standard_opset(model) < 9:
         _store_integer_constants(model)
     return rewriter.faults
@@ -83,7 +87,14 @@ def _store_integer_constants(model: ir.Model) -> None:
 class WorkaroundPass:
     """Changes the model in place, and keeps account of what it found."""
 
-    def __init__(self, model: ir.Model, engine: str, *, assume_types: bool = False) -> None:
+    def __init__(
+        self,
+        model: ir.Model,
+        engine: str,
+        *,
+        assume_types: bool = False,
+        fold_nodes: Sequence[str] = (),
+    ) -> None:
         """With `assume_types`, it guesses the results of nodes that TVM cannot import."""
         self.facts = TensorFacts(model)
         self.faults: List[ImporterFault] = []
@@ -97,6 +108,7 @@ class WorkaroundPass:
         """The nodes that TVM cannot import and whose results' shapes are a guess."""
         self._model, self._engine, self._opset = model, engine, standard_opset(model)
         self._assumes, self._only_folds, self._changes = assume_types, False, 0
+        self._fold_nodes, self._folded_elements = fold_nodes, 0
         self._tensor_names: Set[str] = set()
         self._node_names: Set[str] = set()
         for graph in model.graphs():
@@ -129,6 +141,10 @@ class WorkaroundPass:
 
         The first `tried` workarounds are skipped, as they have had this node in an earlier form.
         """
+        if is_users and not (tried or self._only_folds) and origin.name in self._fold_nodes:
+            self.facts.learn(node)
+            if self._fold_constant(node, origin, "fails on this node"):
+                return
         offered = [*WORKAROUNDS.get(operator(node), ()), *WORKAROUNDS[ANY]]
         for position, (function, engine) in enumerate([] if self._only_folds else offered):
             if position < tried or engine not in ("", self._engine):
@@ -149,6 +165,9 @@ class WorkaroundPass:
 
         self.facts.learn(node, rewritten=bool(tried) or not is_users)
         is_lacking = node in self.refused or not converts(node, CONVERTERS[self._engine])
+        stock = self.refused.get(node, "lacks this operator")
+        if is_lacking and self._fold_constant(node, origin, stock):
+            return
         if self._assumes and is_lacking and self.facts.assume(node):
             self.assumed.append(node.name or "")
         if fold and (simpler := folded(node, self.facts, self._tensor_names)):
@@ -157,6 +176,23 @@ class WorkaroundPass:
             return
         for graph in subgraphs(node):
             self._visit_graph(graph, None if is_users else origin, fold)
+
+    def _fold_constant(self, node: ir.Node, origin: NodeOrigin, stock: str) -> bool:
+        """Replace a node that TVM cannot import by its results, if it depends only on constants."""
+        values = constant_results(node, self.facts, self._model.opset_imports)
+        if values is None:
+            return False
+        total = self._folded_elements + sum(value.size for value in values)
+        if total > MOST_ELEMENTS:
+            return False
+        self._folded_elements = total
+        self._record(ImporterFault([origin.name], origin.op, "refuses", stock, FOLD_CONSTANT))
+        nodes = [constant_node(value) for value in values]
+        tensors = (each.outputs[0] for each in nodes)
+        results = [next(tensors) if result.name else None for result in node.outputs]
+        for new in self._replace(node, nodes, results, origin):
+            self._visit(new, origin, fold=False, is_users=False)
+        return True
 
     def _offer(
         self, site: NodeSite, function: Workaround, origin: NodeOrigin
