@@ -66,9 +66,9 @@ class _Pipeline(TypedDict, total=False):
         [], "--output-node NAME", "An output, in place of every unconsumed node.", '["logits"]',
         sided=True)]
     inputs: Annotated[Mapping[str, File], Option(
-        {}, "--input NAME=FILE.npy",
-        "Real data for every numeric check, beside the seeded inputs.", '{ x = "photo.npy" }',
-        sided=True)]
+        {}, "--input NAME=PATH",
+        "Real data for every numeric check: a .npy file, or a folder of them.",
+        '{ x = "photo.npy" }', sided=True)]
     symbolic_batch: Annotated[bool, Option(
         False, "--symbolic-batch", "Keep an unknown batch size symbolic.", "true")]
     stand_in: Annotated[bool, Option(

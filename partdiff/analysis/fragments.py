@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 
 from partdiff.analysis.align import Alignment, align
+from partdiff.analysis.align.labels import kernel_size
 from partdiff.snapshot import INPUT, Graph
 from partdiff.snapshot.fragments import Counterparts, Landmarks, Port, bare_input, ports
 
@@ -33,6 +34,17 @@ def landmarks(left: Graph, right: Graph, *, same_interface: bool = False) -> Lan
         _outputs(aligned, same_interface),
         [a.id for a, _ in layers if a.id not in aligned.by_weights],
     )
+
+
+def are_unrelated(left: Graph, right: Graph) -> bool:
+    """Whether they look like two networks, and not like one with changes or other widths."""
+    aligned = align(left, right)
+    ours, theirs = aligned.left.layers, aligned.right.layers
+    most = max(len(ours), len(theirs))
+    matched = [(a, right.nodes[aligned.pairs[a.id]]) for a in ours if a.id in aligned.pairs]
+    if len(ours) != len(theirs) and not aligned.by_weights:  # any two have some 3x3 convolutions
+        matched = [(a, b) for a, b in matched if kernel_size(a) == kernel_size(b)]
+    return most > 1 and 2 * len(matched) < most
 
 
 def _inputs(aligned: Alignment) -> list[Counterparts]:

@@ -19,7 +19,7 @@ from partdiff.experiments.dims import with_dims_as_shapes
 from partdiff.experiments.rerun import NotRerunError, Rerun
 from partdiff.formats import detect, dumps
 from partdiff.formats.digest import digest
-from partdiff.protocol.numerics import RealInput
+from partdiff.protocol.numerics import RealInput, samples_in
 from partdiff.protocol.requests import ModelRequest, PipelineRequest
 from partdiff.protocol.writing import SLIM
 from partdiff.runner.interpreter import find_interpreter
@@ -186,7 +186,8 @@ def _rebuilt(
 
 
 def _inputs(config: Config) -> list[RealInput]:
-    note_read(config.inputs.values())
+    for path in map(Path, config.inputs.values()):
+        note_read(samples_in(path) if path.is_dir() else [path])
     return [RealInput(name, file, digest(Path(file))) for name, file in config.inputs.items()]
 
 
@@ -224,7 +225,12 @@ def _session(
     for plugin in config.plugins:
         require_source(plugin)
     for name, file in config.inputs.items():
-        if not Path(file).is_file():
+        if Path(file).is_dir() and not samples_in(Path(file)):
+            raise PartdiffError(
+                f"{file}: this folder has no .npy file, for the input '{name}'. "
+                "Save each sample into it with numpy.save."
+            )
+        if not (Path(file).is_file() or Path(file).is_dir()):
             raise PartdiffError(f"{file}: no such file, for the input '{name}'. Check the path.")
     request = ModelRequest(
         str(path),

@@ -17,6 +17,7 @@ from partdiff.experiments.diagnose import investigate
 from partdiff.experiments.models import OpenedModel, at_once
 from partdiff.gate import baseline, rules
 from partdiff.gate.config import Suite
+from partdiff.gate.outputs import examine_outputs
 from partdiff.gate.results import CheckResult, Verdict
 from partdiff.gate.spec import Check
 from partdiff.gate.waivers import account_for, excuse
@@ -79,6 +80,8 @@ def examine(
         result.notes += tested.report.notes[len(first.report.notes) :]
     account_for(waivers, [*untested, *result.verdicts], result)
     result.notes += [f.message for f in importer_fault.faults(Diagnosis(placed))]
+    if result.failed_run is None:
+        examine_outputs(result, check, opened, snapshots)
 
 
 def _baseline(

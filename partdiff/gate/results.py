@@ -7,6 +7,7 @@ from typing import Literal
 
 from partdiff.analysis.figures import Figures
 from partdiff.analysis.results import Finding, Report
+from partdiff.snapshot.verification import Verification
 
 Status = Literal["passed", "improved", "regressed", "error"]
 Against = Literal["baseline", "reference", "budgets"]
@@ -48,12 +49,16 @@ class CheckResult:
     updated: bool = False
     """Whether the baseline file was written."""
     seconds: float = 0
+    output_losses: list[str] = field(default_factory=list)
+    """How the model's outputs fall short. No waiver excuses these."""
+    verification: Verification | None = None
+    """The model against its reference, if the check compares their outputs."""
 
     @property
     def status(self) -> Status:
         if self.errors:
             return "error"
-        if any(verdict.fails for verdict in self.verdicts):
+        if self.output_losses or any(verdict.fails for verdict in self.verdicts):
             return "regressed"
         return "improved" if self._gains else "passed"
 
@@ -61,12 +66,15 @@ class CheckResult:
     def messages(self) -> list[str]:
         """The reasons for the status."""
         told = list(self.errors)
+        if self.output_losses:
+            told.append(f"In the outputs: {'; '.join(self.output_losses)}.")
         for each in (verdict for verdict in self.verdicts if verdict.losses):
             start = "Waived against" if each.waived else "Against"
             told.append(f"{start} the {each.against}: {'; '.join(each.losses)}.")
             if each.unwaived:
                 told.append(f"No waiver excuses this: {'; '.join(each.unwaived)}.")
-        if [verdict.against for verdict in self.verdicts if verdict.fails] == ["baseline"]:
+        failing = [verdict.against for verdict in self.verdicts if verdict.fails]
+        if failing == ["baseline"] and not self.output_losses:
             told.append("If that is intended, accept it with `partdiff check --update`.")
         if self.status == "improved":
             told.append(f"Against the baseline: {'; '.join(self._gains)}.")

@@ -24,6 +24,10 @@ EXAMPLES = {name: OPTIONS[name].example for name in RUN_OPTIONS} | {
     "max_regions": "1",
     "min_offloaded_macs": "0.95",
     "max_boundary_bytes": "4096",
+    "same_outputs": "true",
+    "min_cosine": "0.99",
+    "min_snr_db": "20",
+    "min_top1": "0.98",
     "waiver": '[{ code = "...", reason = "..." }]',
 }
 _RunOptions: Any = with_fields(RUN_OPTIONS)
@@ -62,11 +66,21 @@ class Check(Table, _RunOptions):
     max_regions: Annotated[int, Field(ge=0)] | None = None
     min_offloaded_macs: Annotated[float, _FRACTION] | None = None
     max_boundary_bytes: Annotated[int, Field(ge=0)] | None = None
+    same_outputs: bool = False
+    min_cosine: Annotated[float, _FRACTION] | None = None
+    min_snr_db: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    min_top1: Annotated[float, _FRACTION] | None = None
     waiver: Annotated[list[Waiver], listed] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.baseline is False and self.needs_baseline:
             raise ValueError("nothing would be checked. Give a reference, a budget or a baseline.")
+        if (self.same_outputs or self.has_agreement) and not self.reference:
+            raise ValueError("there is nothing to compare the outputs with. Give a reference.")
+
+    @property
+    def has_agreement(self) -> bool:
+        return any(least is not None for least in (self.min_cosine, self.min_snr_db, self.min_top1))
 
     @property
     def has_budgets(self) -> bool:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, List, Optional
 
 from partdiff.protocol.requests import ModelRequest, SecondModel, Task
@@ -47,7 +48,14 @@ class RealInput:
 
     name: str
     path: str
+    """A .npy file, or a folder of them."""
     sha256: str
+
+
+def samples_in(folder: Path) -> List[Path]:
+    """In the order of their names. Hidden files are no samples, such as those that macOS adds."""
+    files = (file for file in folder.iterdir() if not file.name.startswith("."))
+    return sorted(file for file in files if file.suffix.lower() == ".npy")
 
 
 @dataclass
@@ -82,9 +90,36 @@ class VerifyPair(Task[Verification]):
     """One that has the formats' own runtimes."""
     by_name: List[bool]
     """For each side, as in `VerifyImport`."""
+    are_unrelated: bool = False
+    """Whether so few layers match that they look like two different networks."""
+    only_agreement: bool = False
+    """Only measure. `same_outputs` then says no more than that inputs and outputs correspond."""
 
     def run(self, model: Any) -> Verification:
         return model.verify_pair(self)
+
+
+@dataclass
+class NonFiniteOutputs:
+    samples: int
+    failing: int = 0
+    """How many of them give NaN or infinity."""
+    first_sample: str = ""
+    """The first of those, if they are a folder's."""
+    first_outputs: List[str] = field(default_factory=list)
+    obstacle: str = ""
+    """Why the file was not run, if it was not."""
+
+
+@dataclass
+class FindNonFinite(Task[NonFiniteOutputs]):
+    model: ModelRequest
+    inputs: List[RealInput]
+    python: str
+    """One that has the format's own runtime."""
+
+    def run(self, model: Any) -> NonFiniteOutputs:
+        return model.find_non_finite(self)
 
 
 @dataclass

@@ -10,7 +10,7 @@ from rich.console import Console
 from partdiff.report import json_report, markdown
 from partdiff.report.console import paragraph, remark, table, to_text
 from partdiff.report.view import verification as view
-from partdiff.snapshot.verification import Verification
+from partdiff.snapshot.verification import Place, Verification
 
 
 def draw(console: Console, result: Verification, verbose: bool = False) -> None:
@@ -19,10 +19,11 @@ def draw(console: Console, result: Verification, verbose: bool = False) -> None:
     paragraph(console, (f"{heading}: ", f"bold {colour}"), sentence)
     for label, content in view.remarks(result):
         remark(console, label, content)
-    if result.layers and (verbose or result.quantised):
+    if view.has_table(result) or (verbose and result.layers):
+        header, rows, below = view.text_table(result, everything=verbose)
         console.print()
-        table(console, [*view.sides(result), "error"], view.rows(result), numbers=2)
-        paragraph(console, view.caption(result))
+        table(console, header, rows, numbers=2)
+        paragraph(console, below)
 
 
 def render(result: Verification, format: str) -> str:
@@ -37,16 +38,22 @@ def render(result: Verification, format: str) -> str:
 
 def _json(result: Verification) -> str:
     data = dataclasses.asdict(result)
-    first = result.first_difference
+    del data["worst_layer"]
     return json_report.dumps(
         {
             "schema": json_report.SCHEMA,
             "same_outputs": data.pop("same_outputs"),
-            "first_difference": first
-            and {"left": first.left, "right": first.right, "error": first.error},
+            "first_difference": place_data(result.first_difference),
+            "worst_layer": place_data(result.worst_layer),
             **data,
         }
     )
+
+
+def place_data(place: Place | None) -> dict[str, object] | None:
+    if place is None:
+        return None
+    return {"left": place.left, "right": place.right, "error": place.error}
 
 
 def _markdown(result: Verification) -> str:
@@ -56,8 +63,9 @@ def _markdown(result: Verification) -> str:
         markdown.escape(sentence),
         "\n".join(f"- **{label}**: {markdown.prose(text)}" for label, text in view.remarks(result)),
     ]
-    if result.layers and result.quantised:
-        lines = markdown.table([*view.sides(result), "error"], view.rows(result)).splitlines()
+    if view.has_table(result):
+        header, rows, below = view.text_table(result, everything=False)
+        lines = markdown.table(header, rows).splitlines()
         kept = markdown.within(markdown.MOST_BYTES // 2, lines, "later layers", "\n")
-        blocks += [kept, markdown.escape(view.caption(result))]
+        blocks += [kept, markdown.escape(below)]
     return markdown.within(markdown.MOST_BYTES, list(filter(None, blocks)), "the rest") + "\n"

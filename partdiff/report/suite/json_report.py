@@ -13,7 +13,9 @@ from partdiff.report.json_report import (
     finding_data,
     fix_data,
 )
+from partdiff.report.verify import place_data
 from partdiff.report.view.suite import WORST_FIRST
+from partdiff.snapshot.verification import Verification
 
 
 def render(result: SuiteResult) -> str:
@@ -46,6 +48,17 @@ def _check(check: CheckResult) -> dict[str, Any]:
             for failure in verdict.report.failed_experiments
         ],
         "verdicts": list(map(_verdict, check.verdicts)),
+        "outputs": _outputs(check),
+    }
+
+
+def _outputs(check: CheckResult) -> dict[str, Any]:
+    found = check.verification or Verification()
+    return {
+        "losses": check.output_losses,
+        "samples": found.samples,
+        "agreement": list(map(dataclasses.asdict, found.agreement)),
+        "worst_layer": place_data(found.worst_layer),
     }
 
 

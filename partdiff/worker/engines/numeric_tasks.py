@@ -11,6 +11,8 @@ from partdiff.protocol.numerics import (
     CompareFragments,
     DeriveReplacements,
     FindIdentities,
+    FindNonFinite,
+    NonFiniteOutputs,
     VerifyImport,
     VerifyPair,
 )
@@ -19,9 +21,9 @@ from partdiff.snapshot import Numerics
 from partdiff.snapshot.fragments import Fragment, FragmentPair
 from partdiff.snapshot.verification import Verification
 from partdiff.worker.numerics.derived_replacements import derive_replacements
-from partdiff.worker.numerics.feeds import real_feeds
-from partdiff.worker.numerics.files import against_runtime, two_files
+from partdiff.worker.numerics.files import against_runtime, finite_outputs, two_files
 from partdiff.worker.numerics.files.conclusion import Conclusion, unlike_outputs
+from partdiff.worker.numerics.given_samples import MOST_FOR_IMPORTS, GivenSamples
 from partdiff.worker.numerics.imports import identities
 from partdiff.worker.numerics.imports.sweep import Sweep
 from partdiff.worker.numerics.pairs.standard import REWRITES
@@ -51,7 +53,8 @@ class NumericTasks(TaskModel):
             return Numerics("different", reason="the outputs' number, shapes or types changed")
         if reason := unlike_outputs(before, after):
             return Numerics("different", reason=reason)
-        real = real_feeds([before, after], [task.inputs, []])
+        given = GivenSamples([before, after], [task.inputs, []])
+        real = list(map(given.read, given.spread(MOST_FOR_IMPORTS)))
         sweep = Sweep(before, after, task.landmarks, REWRITES, same_interface=True)
         return Conclusion(sweep.run(), real).numerics()
 
@@ -60,6 +63,9 @@ class NumericTasks(TaskModel):
         right = self.other_program(task.right.request, task.steps[1])
         requests = task.left, task.right.request
         return two_files.verify(left, right, task, requests, self._accepted(*requests))
+
+    def find_non_finite(self, task: FindNonFinite) -> NonFiniteOutputs:
+        return finite_outputs.find(self.program(), task, self._accepted(task.model))
 
     def check_written_file(self, task: CheckWrittenFile) -> Numerics:
         original = self.other_program(task.original.request)

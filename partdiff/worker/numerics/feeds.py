@@ -1,18 +1,15 @@
-"""Inputs for a whole model: the user's own, and seeded ones."""
+"""Inputs for a whole model: seeded ones, and real values in an input's own type."""
 
 from __future__ import annotations
 
-from typing import Any, Dict, List, Optional, Sequence, Tuple
+from typing import Any, Dict, Optional, Tuple
 
 import numpy as np
 
-from partdiff.errors import PartdiffError
-from partdiff.protocol.numerics import RealInput
 from partdiff.snapshot import INPUT, Node, ops
-from partdiff.snapshot.fragments import Port, bare_input
+from partdiff.snapshot.fragments import Port
 from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.program import Program
-from partdiff.worker.numerics.samples import read_sample
 from partdiff.worker.numerics.seeds import Draw, seeded
 
 Feed = Dict[Port, Array]
@@ -36,33 +33,14 @@ def seeded_feed(program: Program, draw: Draw) -> Feed:
     return feed
 
 
-def real_feeds(programs: Sequence[Program], given: Sequence[Sequence[RealInput]]) -> List[Feed]:
-    """An input that is named for both sides need only be one side's."""
-    feeds: List[Feed] = [{} for _ in programs]
-    used = set()
-    for program, entries, feed in zip(programs, given, feeds):
-        for entry in entries:
-            for node in program.inputs:
-                if bare_input(node.label) == bare_input(entry.name):
-                    sample = read_sample(entry.path, node.label, node.type)
-                    feed[Port(node.id)] = as_input(program, Port(node.id), sample)
-                    used.add(entry.name)
-    for entry in (entry for entries in given for entry in entries if entry.name not in used):
-        names = ", ".join(dict.fromkeys(f"'{n.label}'" for each in programs for n in each.inputs))
-        raise PartdiffError(
-            f"{entry.path}: there is no input '{entry.name}' to give it to. Name one of {names}; "
-            "left: or right: limits --input to one side."
-        )
-    return feeds
-
-
 def as_input(program: Program, port: Port, array: Array) -> Any:
-    """Floats for a quantised input are real values, and are quantised."""
+    """For a quantised input, numbers of another type are real values, and are quantised."""
     dtype, numbers = np.dtype(program.type(port).dtype), _quantisation(program, port)
-    if array.dtype.kind == "f" and dtype.kind in "iu":
+    if dtype.kind in "iu" and (array.dtype.kind == "f" or (numbers and array.dtype != dtype)):
         steps = array / numbers[0] + numbers[1] if numbers else array
         array = np.clip(np.round(steps), np.iinfo(dtype).min, np.iinfo(dtype).max)
-    return array.astype(dtype)
+    with np.errstate(over="ignore"):  # what float16 cannot hold becomes infinity, as in the model
+        return array.astype(dtype)
 
 
 def dequantised(program: Program, port: Port, array: Array) -> Any:

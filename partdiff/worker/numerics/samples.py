@@ -1,17 +1,64 @@
-"""Reads the sample that a user gives for a model's input, with `--input NAME=FILE.npy`."""
+"""Reads the samples that a user gives for a model's inputs, with `--input NAME=PATH`."""
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
-from typing import Any, BinaryIO, Optional, Tuple
+from typing import Any, BinaryIO, Dict, List, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 from numpy.lib import format as npy
 
 from partdiff.errors import PartdiffError
+from partdiff.protocol.numerics import samples_in
 from partdiff.snapshot import Tensor
 
 _Shape = Tuple[int, ...]
+
+
+class SampleFiles(NamedTuple):
+    name: str
+    """Its file's name in the first folder. Empty if no folder was given."""
+    files: Dict[str, str]
+    """Its file, for each path that the user gave."""
+
+
+def sample_files(paths: Sequence[str]) -> List[SampleFiles]:
+    """Each path is a file or a folder. A file beside folders is part of every sample.
+
+    The files of several folders go together by their names, or by the numbers in their names.
+    """
+    folders = {path: samples_in(Path(path)) for path in paths if Path(path).is_dir()}
+    single = {path: path for path in paths if path not in folders}
+    if not folders:
+        return [SampleFiles("", single)] if single else []
+    first, *others = folders
+    samples = [SampleFiles(file.name, {**single, first: str(file)}) for file in folders[first]]
+    for other in others:
+        for sample, file in zip(samples, _partners(folders[first], folders[other])):
+            sample.files[other] = str(file)
+    return samples
+
+
+def _partners(ours: List[Path], theirs: List[Path]) -> List[Path]:
+    """`theirs`, in the order of `ours`."""
+    for key in (_whole_name, _numbers_in_name):
+        by_key = {key(file): file for file in theirs}
+        if len(ours) == len(theirs) == len(by_key) and set(map(key, ours)) == set(by_key):
+            return [by_key[key(file)] for file in ours]
+    alone = min({file.name for file in ours} ^ {file.name for file in theirs})
+    raise PartdiffError(
+        f"{ours[0].parent} and {theirs[0].parent}: only one of them has {alone}. "
+        "Give the files of one sample the same name in each folder."
+    )
+
+
+def _whole_name(file: Path) -> object:
+    return file.name
+
+
+def _numbers_in_name(file: Path) -> object:
+    return tuple(map(int, re.findall("[0-9]+", file.stem)))
 
 
 def read_sample(path: str, input_name: str, input_type: Tensor) -> np.ndarray[Any, Any]:

@@ -26,11 +26,21 @@ def nodes_of(program: Program, fragment: Fragment) -> List[Node]:
 
 
 def name_of(program: Program, port: Port) -> str:
-    """That of the nearest named operator, since an importer adds some of its own."""
+    return _nearest_named(program, port).label
+
+
+def operator_of(program: Program, port: Port) -> str:
+    """The type, in the user's file, of the operator that `name_of` names."""
+    node = _nearest_named(program, port)
+    return node.source_op or ops.meaning(node)
+
+
+def _nearest_named(program: Program, port: Port) -> Node:
+    """An importer adds some operators of its own."""
     node = program.graph.nodes[port.node]
     while not node.names and program.reads(node):
         node = program.graph.nodes[program.reads(node)[0].node]
-    return node.label
+    return node
 
 
 def is_elementwise(node: Node) -> bool:
@@ -98,21 +108,27 @@ def is_respelled(left: Program, right: Program, pair: FragmentPair) -> bool:
 
 def computes_alike(left: Program, right: Program, pair: FragmentPair) -> bool:
     """Whether the two have the same operators and the same numbers, but for moves and layouts."""
+    return content(left, nodes_of(left, pair.left)) == content(right, nodes_of(right, pair.right))
 
-    def content(program: Program, fragment: Fragment) -> List[Hashable]:
-        found: List[Hashable] = []
-        for node in nodes_of(program, fragment):
-            if not ops.only_moves_data(node):
-                arrays = [
-                    a for a in constants(program, node) if a is not None and is_weight(node, a)
-                ]
-                found += [
-                    outline(program, node, True),
-                    *(np.sort(a, None).tobytes() for a in arrays),
-                ]
-        return found
 
-    return content(left, pair.left) == content(right, pair.right)
+def content(program: Program, nodes: Sequence[Node]) -> List[Hashable]:
+    """The operators and their numbers, without what depends on the layout."""
+    found: List[Hashable] = []
+    for node in nodes:
+        if not ops.only_moves_data(node):
+            arrays = [a for a in constants(program, node) if a is not None and is_weight(node, a)]
+            found += [outline(program, node, True), *(np.sort(a, None).tobytes() for a in arrays)]
+    return found
+
+
+def has_other_shapes(left: Program, right: Program, pair: FragmentPair) -> bool:
+    """Whether one side reads or computes a tensor of a size that the other has nowhere."""
+    sizes = []
+    for program, fragment in (left, pair.left), (right, pair.right):
+        nodes = [node for node in nodes_of(program, fragment) if ops.family(node) != "pad"]
+        types = [*(node.type for node in nodes), *map(program.type, fragment.inputs)]
+        sizes.append({kind.elements for kind in types})
+    return sizes[0] != sizes[1]
 
 
 def other_layouts(left: Program, right: Program, pair: FragmentPair) -> bool:

@@ -12,6 +12,7 @@ from partdiff import cli
 from partdiff.config import Config
 from partdiff.experiments.models import open_models
 from partdiff.experiments.numerics import check_steps
+from partdiff.report.view import verification
 
 KERNEL = noise(4, 4, 3, 3)
 
@@ -114,20 +115,60 @@ def test_reordered_channels_are_not_called_different(tmp_path):
     assert partdiff.verify(chain([0, 1, 2, 3]), chain([2, 0, 3, 1])).same_outputs is None
 
 
-def test_float_against_quantised_gives_each_layers_error(tmp_path):
-    def body(g, x, rounded):
-        for seed in range(3):
-            numbers = 0.1 + seed / 4, np.array(0, "int8")
-            x = g.DequantizeLinear(g.QuantizeLinear(x, *numbers), *numbers) if rounded else x
-            x = g.Relu(g.conv(x, seed), name=f"relu{seed}")
-        return x
+def staged(path, seed=0, stride=1, width=4):
+    """Convolutions with biases, operators that follow the size, and a dense layer on it all."""
 
-    files = [save(tmp_path / f"{n}.onnx", lambda g, x, n=n: body(g, x, n)) for n in (0, 1)]
-    result = partdiff.verify(*files)
-    errors = {row.left[0]: row.error for row in result.layers}
-    assert (result.quantised, result.same_outputs) == (True, False)
-    assert all(1e-3 < errors[f"relu{seed}"] < 0.1 for seed in range(3))
-    assert "relu2" in partdiff.render(result)
+    def body(g, x):
+        x = g.Relu(g.conv(x, seed, bias=[noise(4, seed=seed)], name="first"))
+        x = g.Conv(x, noise(width, 4, 1, 1, seed=seed), strides=[stride] * 2, name="middle")
+        x = g.Relu(x, name="act")
+        x = g.Conv(x, noise(4, width, 3, 3), strides=[2, 2], auto_pad="SAME_UPPER", name="last")
+        x = g.Resize(g.Tanh(x), "", np.float32([1, 1, 2, 2]), name="up")
+        features = 4 * (2 * -(-8 // (2 * stride))) ** 2
+        return g.Gemm(g.Reshape(x, ints(1, features)), noise(features, 3), name="dense")
+
+    return save(path, body)
+
+
+def marked(result):
+    return [row.name for row in verification.rows(result) if row.is_marked]
+
+
+def test_other_weights_are_called_that_once_for_each_layer(tmp_path):
+    result = partdiff.verify(staged(tmp_path / "a.onnx"), staged(tmp_path / "b.onnx", seed=1))
+    said = " ".join(partdiff.render(result).split())
+    assert "have other weights in 2 layers" in said
+    assert "Conv `first` has other weights: 148 of 148 differ." in said
+    assert marked(result) == ["first", "middle"]
+    assert result.worst_layer.error == max(place.error for place in result.differences)
+
+
+@pytest.mark.parametrize(
+    ("change", "changed"),
+    [({"stride": 3}, ["middle", "dense"]), ({"width": 6}, ["middle", "last"])],
+)
+def test_after_a_change_of_shape_only_the_changed_operators_are_marked(tmp_path, change, changed):
+    result = partdiff.verify(staged(tmp_path / "a.onnx"), staged(tmp_path / "b.onnx", **change))
+    assert [name for place in result.differences for name in place.left] == changed
+    assert marked(result) == changed
+    assert not any(place.other_weights for place in result.differences)
+    layers = {row.left[0]: row for row in result.layers if row.is_layer}
+    assert list(layers) == ["first", "middle", "last", "dense"]
+    assert (layers["middle"].compared, layers["middle"].left_ops) == (False, ["Conv"])
+    assert layers["middle"].reason
+    assert "gives another error" in verification.caption(result)
+
+
+@pytest.mark.parametrize("size", [8, 5])
+def test_unrelated_networks_are_called_that(tmp_path, size):
+    def body(g, x):
+        return g.MatMul(g.Tanh(g.MatMul(g.Flatten(x), noise(4 * size**2, 9))), noise(9, 3))
+
+    other = save(tmp_path / "b.onnx", body, (1, 4, size, size))
+    result = partdiff.verify(staged(tmp_path / "a.onnx"), other)
+    assert (result.exit_code, result.unrelated, result.worst_layer) == (1, True, None)
+    assert "are unrelated networks" in partdiff.render(result)
+    assert "place" not in partdiff.render(result)
 
 
 @pytest.mark.parametrize("engine", ["relay", "relax"])

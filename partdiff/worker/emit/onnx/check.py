@@ -16,7 +16,7 @@ from partdiff.worker.emit.onnx.runs import (
     OnnxRunner,
     RuntimeRefusalError,
     seeded_feeds,
-    users_feed,
+    users_feeds,
 )
 from partdiff.worker.frontends.open_axes import InputSizes
 from partdiff.worker.numerics.agreement import judge
@@ -43,7 +43,7 @@ class OriginalFile:
     def __init__(self, path: str, inputs: ModelInputs, samples: Mapping[str, str]) -> None:
         """Raises RuntimeRefusalError if onnxruntime cannot load it. `samples` are --input's."""
         self._inputs = inputs
-        self._samples = users_feed(inputs.types(inputs.in_use), samples)
+        self._samples = samples
         self._runner = OnnxRunner(path)
 
     def compare(self, path: str, other_sizes: Iterable[InputSizes] = ()) -> FileVerdict:
@@ -68,9 +68,10 @@ class OriginalFile:
         return verdict
 
     def _at_sizes_in_use(self, written: OnnxRunner, verdict: FileVerdict) -> Numerics:
-        feeds = list(seeded_feeds(self._inputs.types(self._inputs.in_use)))
-        if self._samples:
-            feeds.append({**feeds[0], **self._samples})
+        types = self._inputs.types(self._inputs.in_use)
+        seeded = list(seeded_feeds(types))
+        given = ({**seeded[0], **feed} for feed in users_feeds(types, self._samples))
+        feeds = itertools.chain(seeded, given)
         return _worst(self._run_both(written, feed, verdict) for feed in feeds)
 
     def _at_other_sizes(

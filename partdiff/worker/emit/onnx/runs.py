@@ -12,7 +12,7 @@ from partdiff.snapshot import Tensor
 from partdiff.snapshot.fragments import bare_input
 from partdiff.worker.frontends.onnx.onnx_sessions import session_options
 from partdiff.worker.numerics import seeds
-from partdiff.worker.numerics.samples import read_sample
+from partdiff.worker.numerics.samples import read_sample, sample_files
 
 Arrays = Dict[str, NDArray[Any]]
 """Inputs or outputs, by name."""
@@ -66,14 +66,16 @@ def seeded_feeds(types: Mapping[str, Tensor]) -> Iterator[Arrays]:
             yield {**ordinary, name: np.ones_like(ordinary[name])}
 
 
-def users_feed(types: Mapping[str, Tensor], files: Mapping[str, str]) -> Arrays:
-    """The samples from --input, by the names of the inputs that they are for."""
-    paths = {bare_input(name): path for name, path in files.items()}
-    feed = {}
-    for name, kind in types.items():
-        if path := files.get(name) or paths.get(bare_input(name)):
-            sample, dtype = read_sample(path, name, kind), np.dtype(kind.dtype)
+def users_feeds(types: Mapping[str, Tensor], given: Mapping[str, str]) -> Iterator[Arrays]:
+    """Each sample from --input, by the names of the inputs that it is for."""
+    by_bare_name = {bare_input(name): path for name, path in given.items()}
+    found = {name: given.get(name) or by_bare_name.get(bare_input(name)) for name in types}
+    paths = {name: path for name, path in found.items() if path}
+    for _, files in sample_files(list(paths.values())):
+        feed = {}
+        for name, path in paths.items():
+            sample, dtype = read_sample(files[path], name, types[name]), np.dtype(types[name].dtype)
             if sample.dtype.kind == "f" and dtype.kind in "iu":
                 sample = np.clip(np.round(sample), np.iinfo(dtype).min, np.iinfo(dtype).max)
             feed[name] = np.array(sample, dtype, order="C")
-    return feed
+        yield feed

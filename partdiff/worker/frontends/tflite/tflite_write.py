@@ -36,6 +36,7 @@ def write(graphs: Sequence[TfliteGraph], original: bytes = b"") -> bytes:
 class _FlatbufferWriter:
     def __init__(self, original: bytes) -> None:
         self._builder = builder = flatbuffers.Builder(len(original) + (1 << 20))
+        self._has_original = bool(original)
         self._padding = -len(original) % _ALIGNMENT
         builder.Prep(_ALIGNMENT, 0)
         builder.Pad(self._padding)
@@ -76,7 +77,7 @@ class _FlatbufferWriter:
         shape = tensor.shape or []
         if not tensor.settled and (len(shape) < 2 or None in shape[1:]):
             shape = []  # importers infer an empty shape
-        if tensor.buffer:
+        if tensor.buffer and self._has_original:
             self._buffers.append(self._kept(tensor.buffer._tab.Pos))
         elif tensor.data is not None:
             self._builder.Prep(_ALIGNMENT, len(tensor.data))

@@ -26,6 +26,7 @@ from partdiff.worker.numerics.agreement import (
 )
 from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.files import file_tensors
+from partdiff.worker.numerics.given_samples import GivenSamples
 from partdiff.worker.numerics.program import OUTPUTS, NotRunnableError, Program
 from partdiff.worker.numerics.runtimes.client import (
     Runtime,
@@ -49,7 +50,7 @@ def verify(program: Program, task: VerifyImport, accepted: Sequence[str]) -> Ver
         result.untested.append(_place(node, None, reason))
     if result.untested:
         return result
-    (real,) = feeds.real_feeds([program], [task.inputs])
+    real = GivenSamples([program], [task.inputs])
     result.real_input = bool(real)
     program.sums_as_tvm_does = True
     checks = _Checks(program, task.by_name)
@@ -75,11 +76,11 @@ def verify(program: Program, task: VerifyImport, accepted: Sequence[str]) -> Ver
     return result
 
 
-def _samples(program: Program, real: feeds.Feed) -> Iterator[Tuple[feeds.Feed, float, str]]:
+def _samples(program: Program, real: GivenSamples) -> Iterator[Tuple[feeds.Feed, float, str]]:
     """Each input with its scale, and with what it is."""
     seeded = [feeds.seeded_feed(program, draw) for draw in feeds.DRAWS]
-    if real:
-        yield {**seeded[0], **real}, 30, "the model gets the given input"
+    for sample in real:
+        yield {**seeded[0], **sample.feeds[0]}, 30, f"the model gets {sample.words}"
     for feed, draw in zip(seeded, feeds.DRAWS):
         yield feed, draw.scale, f"the model gets {draw.words}"
     # Ties and exact thresholds never come up among random numbers.

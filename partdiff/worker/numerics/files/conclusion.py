@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import functools
 from dataclasses import replace
-from typing import List, Optional, Sequence, Tuple
+from typing import Callable, Dict, List, Optional, Sequence, Tuple
 
 import numpy as np
 
 from partdiff.snapshot import Numerics, ops
-from partdiff.snapshot.fragments import Fragment, FragmentPair, ports
-from partdiff.snapshot.verification import Place, Verification
+from partdiff.snapshot.fragments import Counterparts, FragmentPair, Landmarks, Port, ports
+from partdiff.snapshot.verification import NOT_FINITE, Place, Verification
 from partdiff.worker.numerics import feeds, spelling
 from partdiff.worker.numerics.files.judge import ERRORS_GROW, PLAIN_IN_A_WHOLE_RUN, Ruling
+from partdiff.worker.numerics.files.places import PlaceNamer
+from partdiff.worker.numerics.given_samples import GivenSample
 from partdiff.worker.numerics.imports import whole
 from partdiff.worker.numerics.imports.points import Point
 from partdiff.worker.numerics.imports.sweep import Sweep
-from partdiff.worker.numerics.pairs.pair_run import NOT_FINITE
+from partdiff.worker.numerics.layouts import Axes
 from partdiff.worker.numerics.program import OUTPUTS, Program
 
 _GONE = 1e-5
@@ -24,12 +26,14 @@ _GONE = 1e-5
 
 class Conclusion:
     def __init__(
-        self, sweep: Sweep, real: Sequence[feeds.Feed], ruling: Optional[Ruling] = None
+        self, sweep: Sweep, real: Sequence[GivenSample], ruling: Optional[Ruling] = None
     ) -> None:
         """`ruling` is that of the files' own runtimes, if they were asked."""
         self._sweep, self._known, self._ruling = sweep, sweep.points.known, ruling
         self._pairs = [pair for pair in sweep.pairs if not ruling or pair not in ruling.cleared]
-        self._real = [whole.run_both(sweep, feeds.DRAWS[0], real)] if any(real) else []
+        self._real = [whole.run_both(sweep, feeds.DRAWS[0], sample.feeds) for sample in real]
+        self._namer = PlaceNamer(sweep.left, sweep.right, ruling.spellings if ruling else [])
+        self._given = [sample.words for sample in real]
         self._outputs = [self._known[ends.left, ends.right] for ends in sweep.landmarks.outputs]
 
     @functools.cached_property
@@ -38,14 +42,18 @@ class Conclusion:
 
     @functools.cached_property
     def _runs(self) -> List[whole.Run]:
+        """Those on the user's data come first."""
         draws = feeds.DRAWS[:3] if self._real else feeds.DRAWS[1:3]
-        return [self._first_run, *(whole.run_both(self._sweep, draw) for draw in draws)]
+        return [
+            *(self._real or [self._first_run]),
+            *(whole.run_both(self._sweep, draw) for draw in draws),
+        ]
 
     def numerics(self) -> Numerics:
         in_files = self._ruling.differences if self._ruling else []
         different = in_files or self._different()
         if different and (in_files or not self._cancel(different)):
-            pair, place = different[0], self._place(different[0])
+            pair, place = different[0], self._namer.place(different[0])
             how = pair.reason or f"it differs by {pair.error:.2g} of its largest value"
             how += f" when {pair.witness}" if pair.witness else ""
             return Numerics("different", pair.gap, pair.error, f"at `{place.left[-1]}` {how}")
@@ -53,7 +61,7 @@ class Conclusion:
             return Numerics("not-run", reason="inner results differ, though the outputs agree")
         for pair in self._pairs:
             if pair.status == "not-run" and not self._is_shown_by_whole_runs(pair):
-                reason = f"at `{self._place(pair).left[-1]}` {pair.reason}"
+                reason = f"at `{self._namer.place(pair).left[-1]}` {pair.reason}"
                 return Numerics("not-run", reason=reason)
         if doubt := self._doubt_of_whole_builds():
             return Numerics("not-run", reason=doubt)
@@ -65,23 +73,17 @@ class Conclusion:
         return Numerics("equal", gap, error, basis=basis)
 
     def verification(self) -> Verification:
-        left, right, ruling = self._sweep.left, self._sweep.right, self._ruling
-        in_imports, run = self._different(), self._first_run
+        sweep, ruling, in_imports = self._sweep, self._ruling, self._different()
         different = in_imports + (ruling.differences if ruling else [])
         different.sort(key=lambda pair: pair.left.output.node)
         untested = [pair for pair in self._pairs if pair.status == "not-run"]
-        rows = {
-            spelling.name_of(left, point.left): self._row(point)
-            for point in run
-            if left.graph.nodes[point.left.node].inputs
-        }
+        differences = self._namer.differences(different)
         result = Verification(
-            differences=list(map(self._place, different)),
-            untested=[] if different else list(map(self._place, untested)),
-            layers=list(rows.values()),
+            differences=differences,
+            untested=[] if different else list(map(self._namer.place, untested)),
+            layers=self._rows(differences),
             outputs=self._output_rows(),
-            notes=self._interface_notes(),
-            quantised=left.is_quantised != right.is_quantised,
+            notes=layout_notes(sweep.left, sweep.right, sweep.landmarks, self._axes),
             real_input=bool(self._real),
         )
         if different and len(different) == len(in_imports) and self._cancel(different):
@@ -149,17 +151,13 @@ class Conclusion:
         for pair in self._pairs:
             runs = self._runs if pair.status == "not-run" else self._real
             end, starts = self._end(pair), self._sweep.points.above(pair)
-            for run in runs if pair.status != "different" else ():
+            for at, run in enumerate(runs if pair.status != "different" else ()):
                 began_equal = all(run[point].agreement.holds for point in starts if point in run)
                 if end in run and began_equal and not run[end].agreement.holds:
                     _, error, _, gap = run[end].agreement
                     reason = NOT_FINITE if error is None else ""
                     pair = replace(pair, status="different", error=error, gap=gap, reason=reason)
-                    given = (
-                        "the given input"
-                        if self._real and run is self._real[0]
-                        else "random inputs"
-                    )
+                    given = self._given[at] if at < len(self._given) else "random inputs"
                     pair = replace(pair, witness=f"the model gets {given}")
                     break
             found += [pair] * (pair.status == "different")
@@ -186,6 +184,34 @@ class Conclusion:
     def _end(self, pair: FragmentPair) -> Point:
         return self._known[pair.left.output, pair.right.output]
 
+    def _rows(self, differences: List[Place]) -> List[Place]:
+        """One for each operator that was compared. A layer or a changed one always has a row."""
+        left, right, run = self._sweep.left, self._sweep.right, self._first_run
+        points = {point.left.node: point for point in self._known.values()}
+        points.update((point.left.node, point) for point in run)
+        changed = {name for place in differences if place.left_ops for name in place.left}
+        rows: Dict[str, Place] = {}
+        for node in left.graph.nodes:
+            name, point = spelling.name_of(left, Port(node.id)), points.get(node.id)
+            is_needed = name not in rows and (ops.is_layer(node) or name in changed)
+            if not node.inputs or node.id in left.static or not (point in run or is_needed):
+                continue
+            if point and point in run:
+                row = self._row(point)
+            elif point and point.axes is None:
+                types = left.type(point.left), right.type(point.right)
+                row = Place(*self._names(point), reason="the results are {} and {}".format(*types))
+            elif point:
+                row = Place(*self._names(point), reason="TVM could not run both up to here")
+            else:
+                row = Place([name], [], reason="the other file has no tensor that is its result")
+            row.compared = point in run
+            row.is_layer = ops.is_layer(node) or (name in rows and rows[name].is_layer)
+            row.left_ops = [spelling.operator_of(left, Port(node.id))]
+            row.right_ops = [spelling.operator_of(right, point.right)] if point else []
+            rows[name] = row
+        return list(rows.values())
+
     def _row(self, point: Point) -> Place:
         return Place(*self._names(point), self._first_run[point].agreement.error)
 
@@ -193,27 +219,28 @@ class Conclusion:
         left, right = self._sweep.left, self._sweep.right
         return [spelling.name_of(left, point.left)], [spelling.name_of(right, point.right)]
 
-    def _place(self, pair: FragmentPair) -> Place:
-        sides = (self._sweep.left, pair.left), (self._sweep.right, pair.right)
-        (ours, our_ops), (theirs, their_ops) = (_described(*side) for side in sides)
-        return Place(ours, theirs, pair.error, pair.reason, our_ops, their_ops, pair.witness)
+    def _axes(self, ends: Counterparts) -> Optional[Axes]:
+        return self._known[ends.left, ends.right].axes
 
-    def _interface_notes(self) -> List[str]:
-        left, right, marks = self._sweep.left, self._sweep.right, self._sweep.landmarks
-        notes = []
-        for kind, each in (("input", marks.inputs), ("output", marks.outputs)):
-            for ends in each:
-                ours, theirs = left.type(ends.left), right.type(ends.right)
-                axes = self._known[ends.left, ends.right].axes
-                if axes or (axes is not None and ours != theirs):
-                    how = f", transposed by {list(axes)}" if axes else ""
-                    (a,), (b,) = self._names(self._known[ends.left, ends.right])
-                    notes.append(
-                        f"The {kind} `{a}`, {ours}{how}, was matched with `{b}`, {theirs}."
-                    )
-        if [ends.right for ends in marks.outputs] != ports(right.graph.outputs, right.static):
-            notes.append("The outputs come in another order, and were matched by what they follow.")
-        return notes
+
+def layout_notes(
+    left: Program,
+    right: Program,
+    marks: Landmarks,
+    axes_of: Callable[[Counterparts], Optional[Axes]],
+) -> List[str]:
+    """On the inputs and outputs that were matched in spite of their types, layouts or order."""
+    notes = []
+    for kind, each in (("input", marks.inputs), ("output", marks.outputs)):
+        for ends in each:
+            ours, theirs, axes = left.type(ends.left), right.type(ends.right), axes_of(ends)
+            if axes or (axes is not None and ours != theirs):
+                how = f", transposed by {list(axes)}" if axes else ""
+                a, b = spelling.name_of(left, ends.left), spelling.name_of(right, ends.right)
+                notes.append(f"The {kind} `{a}`, {ours}{how}, was matched with `{b}`, {theirs}.")
+    if [ends.right for ends in marks.outputs] != ports(right.graph.outputs, right.static):
+        notes.append("The outputs come in another order, and were matched by what they follow.")
+    return notes
 
 
 def unlike_outputs(left: Program, right: Program) -> Optional[str]:
@@ -227,11 +254,3 @@ def unlike_outputs(left: Program, right: Program) -> Optional[str]:
     )
     same = len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
     return None if same else "an output that is constant differs"
-
-
-def _described(program: Program, fragment: Fragment) -> Sequence[List[str]]:
-    nodes = spelling.nodes_of(program, fragment)
-    named = {node.names[0]: node.source_op or ops.meaning(node) for node in nodes if node.names}
-    return [*named] or [spelling.name_of(program, fragment.output)], [*named.values()] or [
-        *map(ops.meaning, nodes)
-    ]

@@ -14,12 +14,13 @@ from typing import Any, Dict, Hashable, List, Optional, Sequence, Set, Tuple
 import numpy as np
 
 from partdiff.snapshot.fragments import FragmentPair, Port
-from partdiff.worker.numerics import feeds
+from partdiff.worker.numerics import feeds, spelling
 from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.files import file_tensors, spans
 from partdiff.worker.numerics.files.other_sizes import OtherSizes
 from partdiff.worker.numerics.files.spans import FileSide, Span
 from partdiff.worker.numerics.files.whole_files import WholeFiles
+from partdiff.worker.numerics.given_samples import GivenSample
 from partdiff.worker.numerics.imports import whole
 from partdiff.worker.numerics.imports.sweep import Sweep
 from partdiff.worker.numerics.pairs.coverage import InvalidInputError
@@ -54,6 +55,8 @@ class Ruling:
     other_sizes: int = 0
     fixed_axes: bool = False
     """Whether one file fixes an axis that the other leaves open."""
+    spellings: List[Dict[str, str]] = field(default_factory=list)
+    """For each file, a digest of each node around which the files have other shapes."""
 
 
 class RuntimeJudge:
@@ -62,13 +65,13 @@ class RuntimeJudge:
         sweep: Sweep,
         runtimes: Sequence[Runtime],
         by_name: Sequence[bool],
-        real: Sequence[feeds.Feed],
+        real: Sequence[GivenSample],
     ) -> None:
         """Raises RuntimeRefusedError if a runtime cannot run its file at all."""
         self._sweep, self._real = sweep, real
         self._equal: Set[Hashable] = set()
         self._sides = []
-        ordinary = whole.paired_feeds(sweep, feeds.DRAWS[0], real)
+        ordinary = whole.paired_feeds(sweep, feeds.DRAWS[0], real[0].feeds if real else ({}, {}))
         for program, runtime, named, feed in zip(
             (sweep.left, sweep.right), runtimes, by_name, ordinary
         ):
@@ -90,6 +93,7 @@ class RuntimeJudge:
         remaining = [
             p for p in self._sweep.pairs if p.status == "different" and p not in ruling.cleared
         ]
+        ruling.spellings = self._spellings([*self._sweep.pairs, *ruling.differences])
         files = WholeFiles(self._sweep, self._sides)
         at_outputs = files.run(self._real)
         ruling.output_errors, ruling.worst_error = files.errors, files.worst_error
@@ -105,6 +109,15 @@ class RuntimeJudge:
         elif files.unexplained_error > (PLAIN_IN_A_WHOLE_RUN if ruling.is_in_parts else 0):
             ruling.doubt = ERRORS_GROW
         return ruling
+
+    def _spellings(self, pairs: List[FragmentPair]) -> List[Dict[str, str]]:
+        left, right = self._sweep.left, self._sweep.right
+        names: Tuple[List[str], List[str]] = [], []
+        for pair in pairs:
+            if pair.status != "equal" and spelling.has_other_shapes(left, right, pair):
+                names[0].extend(node.label for node in spelling.nodes_of(left, pair.left))
+                names[1].extend(node.label for node in spelling.nodes_of(right, pair.right))
+        return [side.runtime.spellings(own) for side, own in zip(self._sides, names)]
 
     def _rule_on(self, span: Span, ruling: Ruling) -> None:
         inner = [pair for pair in self._sweep.pairs if pair.status != "equal" and span.holds(pair)]

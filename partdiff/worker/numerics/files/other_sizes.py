@@ -9,6 +9,7 @@ import numpy as np
 
 from partdiff.snapshot import Tensor, ops
 from partdiff.snapshot.fragments import FragmentPair, Port
+from partdiff.snapshot.verification import NOT_FINITE
 from partdiff.worker.frontends import open_axes
 from partdiff.worker.numerics import feeds, kinds, layouts, seeds, spelling
 from partdiff.worker.numerics.agreement import agreement
@@ -18,7 +19,6 @@ from partdiff.worker.numerics.files.spans import FileSide, Span
 from partdiff.worker.numerics.files.whole_files import Sample, WholeFiles
 from partdiff.worker.numerics.imports import whole
 from partdiff.worker.numerics.imports.sweep import Sweep
-from partdiff.worker.numerics.pairs.pair_run import NOT_FINITE
 from partdiff.worker.numerics.runtimes.client import RuntimeRefusedError
 
 _MOST_THRESHOLDS = 3

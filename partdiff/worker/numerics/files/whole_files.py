@@ -9,14 +9,15 @@ import numpy as np
 
 from partdiff.snapshot import ops
 from partdiff.snapshot.fragments import Fragment, FragmentPair
+from partdiff.snapshot.verification import NOT_FINITE
 from partdiff.worker.numerics import feeds, layouts
 from partdiff.worker.numerics.agreement import Agreement, Leeway, agreement
 from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.files import file_tensors
 from partdiff.worker.numerics.files.spans import FileSide
+from partdiff.worker.numerics.given_samples import GivenSample
 from partdiff.worker.numerics.imports import whole
 from partdiff.worker.numerics.imports.sweep import Sweep
-from partdiff.worker.numerics.pairs.pair_run import NOT_FINITE
 from partdiff.worker.numerics.runtimes.client import RuntimeRefusedError
 
 _TOLERANCE, _HALF_TOLERANCE = 1e-3, 2e-2
@@ -60,12 +61,12 @@ class WholeFiles:
             digests.append([side.runtime.whole_digest(inputs, each) for each in positions])
         return digests[0] == digests[1]
 
-    def run(self, real: Sequence[feeds.Feed]) -> List[FragmentPair]:
+    def run(self, real: Sequence[GivenSample]) -> List[FragmentPair]:
         """The outputs that plainly differ, on the first input that shows any."""
         samples = []
-        if any(real):
-            given = whole.paired_feeds(self._sweep, feeds.DRAWS[0], real)
-            samples.append(Sample(given, "the model gets the given input"))
+        for given in real:
+            both = whole.paired_feeds(self._sweep, feeds.DRAWS[0], given.feeds)
+            samples.append(Sample(both, f"the model gets {given.words}"))
         for draw in feeds.DRAWS[:3]:
             words = f"the model gets {draw.words}"
             samples.append(Sample(whole.paired_feeds(self._sweep, draw), words))

@@ -43,10 +43,10 @@ class Sweep:
         self._unsettled: List[Counterparts] = []
         self._subtly_different: List[Tuple[FragmentPair, AbstractSet[Point]]] = []
         """The pairs that looked alike on one input and were not, each with the points it opened."""
+        for ends in landmarks.inputs:
+            self.points.add(Point(ends.left, ends.right, self._expected(ends)))
 
     def run(self) -> Sweep:
-        for ends in self.landmarks.inputs:
-            self.points.add(Point(ends.left, ends.right, self._expected(ends)))
         for ends in self.landmarks.operands:
             self._reach(ends, last=False)
         for ends in self.landmarks.outputs:

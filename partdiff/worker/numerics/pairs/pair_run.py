@@ -22,6 +22,7 @@ import numpy as np
 
 from partdiff.snapshot import ops
 from partdiff.snapshot.fragments import Fragment, FragmentPair, Port
+from partdiff.snapshot.verification import NOT_FINITE
 from partdiff.worker.numerics import layouts, spelling
 from partdiff.worker.numerics.agreement import Leeway, agreement, magnitude, varies
 from partdiff.worker.numerics.arrays import Array
@@ -46,7 +47,6 @@ _WITHOUT_A_BOUND = 1e-4
 PLAIN_TO_SEE = 1e-3
 _MOST_ROUNDING = {False: 0.01, True: 0.05}
 """Of the largest value, on ordinary inputs, by whether float16 is involved."""
-NOT_FINITE = "only one of them gives NaN or infinity"
 
 
 class Outcome(NamedTuple):

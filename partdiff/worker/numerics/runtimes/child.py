@@ -13,9 +13,16 @@ import numpy as np
 from partdiff.protocol.requests import ModelRequest
 from partdiff.snapshot.codec import decode
 from partdiff.snapshot.fragments import bare_input
+from partdiff.worker.frontends.dataflow import needed
 from partdiff.worker.numerics.runtimes import messages
 from partdiff.worker.numerics.runtimes.file_graph import Cut, FileGraph, OpenFile, Session
-from partdiff.worker.numerics.runtimes.messages import Excerpt, FileInterface, Refusal, Wanted
+from partdiff.worker.numerics.runtimes.messages import (
+    Excerpt,
+    FileInterface,
+    FileStructure,
+    Refusal,
+    Wanted,
+)
 from partdiff.worker.process.journal import Journal
 
 _SMALL_SESSIONS, _LARGE_SESSIONS = 1024, 2
@@ -77,7 +84,8 @@ class Service:
                 if step.reads:
                     results[step.name] = [t for t in step.writes if t in used and t[0] != "^"]
         name = f"{file.runtime} {file.library.__version__}"
-        inputs = file.graphs[0].inputs
+        inputs, outputs = file.graphs[0].inputs, file.graphs[0].outputs
+        quantised = file.graphs[0].quantisation()
         return FileInterface(
             name,
             file.library.__file__,
@@ -86,7 +94,26 @@ class Service:
             results,
             file.integers,
             file.caveat,
+            file.graphs[-1].precision(),
+            {at: quantised[tensor] for at, tensor in enumerate(outputs) if tensor in quantised},
         )
+
+    def structure(self) -> FileStructure:
+        graph = self._file.graphs[-1]  # the one that shows the tensors inside functions
+        inputs = {name: each.tensor for name, each in graph.inputs.items()}
+        order = needed(self._request.path, graph.steps, graph.outputs, set(inputs.values()))
+        steps = [graph.steps[at] for at in order]
+        return FileStructure(steps, inputs, graph.outputs, graph.sizes, graph.quantisation())
+
+    def spellings(self, names: List[str]) -> Dict[str, str]:
+        graph, wanted = self._file.graphs[-1], set(names)
+        found = {}
+        for step in graph.steps:
+            if step.name in wanted and step.reads and step.writes:
+                computed = [tensor for tensor in step.reads if graph.cut((), [tensor]).leaves]
+                cut = graph.cut(computed, step.writes[:1])
+                found[step.name] = graph.digest(cut, step.writes[0], dict.fromkeys(cut.leaves, b""))
+        return found
 
     def start(self, feed: Dict[str, Any]) -> None:
         by_bare_name = {bare_input(name): array for name, array in feed.items()}

@@ -11,7 +11,13 @@ from partdiff.protocol.events import Read
 from partdiff.protocol.requests import ModelRequest
 from partdiff.snapshot.codec import encode
 from partdiff.worker.numerics.runtimes import messages
-from partdiff.worker.numerics.runtimes.messages import Excerpt, FileInterface, Refusal, Wanted
+from partdiff.worker.numerics.runtimes.messages import (
+    Excerpt,
+    FileInterface,
+    FileStructure,
+    Refusal,
+    Wanted,
+)
 from partdiff.worker.process import children
 from partdiff.worker.process.journal import Journal
 
@@ -40,6 +46,13 @@ class Runtime:
             assert self._interface
             Journal.current.send(Read([self._interface.library]))
         return self._interface
+
+    def structure(self) -> FileStructure:
+        return self._ask("structure")
+
+    def spellings(self, names: Sequence[str]) -> Dict[str, str]:
+        """For those nodes, a digest of each with its constants, as the file has them."""
+        return self._ask("spellings", list(names))
 
     def start(self, feed: Mapping[str, Any]) -> None:
         """Set the model's inputs, by the user's names. Those that are left out are zeros."""

@@ -8,7 +8,12 @@ import hashlib
 from typing import Any, Callable, Collection, Dict, List, NamedTuple, Sequence, Tuple
 
 from partdiff.worker.frontends.dataflow import DataflowNode
-from partdiff.worker.numerics.runtimes.messages import FileInput, Wanted
+from partdiff.worker.numerics.runtimes.messages import (
+    FileInput,
+    Precision,
+    QuantisationParameters,
+    Wanted,
+)
 
 Session = Callable[[Dict[str, Any]], List[Any]]
 """From the given tensors to the wanted ones."""
@@ -37,6 +42,14 @@ class FileGraph(abc.ABC):
     @abc.abstractmethod
     def session(self, steps: Sequence[int], dtypes: Dict[str, str], wanted: List[str]) -> Session:
         """Runs those steps as the file has them. `dtypes` has the tensors that will be given."""
+
+    @abc.abstractmethod
+    def precision(self) -> Precision:
+        """The coarsest numbers anywhere in the graph."""
+
+    def quantisation(self) -> Dict[str, QuantisationParameters]:
+        """For each integer tensor that has one fixed scale."""
+        return {}
 
     @functools.cached_property
     def writers(self) -> Dict[str, int]:

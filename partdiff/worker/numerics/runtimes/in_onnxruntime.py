@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from pathlib import Path
-from typing import Any, Dict, List, Sequence, Union
+from typing import Any, Dict, List, Optional, Sequence, Union
 
 import numpy as np
 import onnx
@@ -19,8 +19,10 @@ from partdiff.worker.frontends.onnx import onnx_graphs
 from partdiff.worker.frontends.onnx.onnx_file import read_onnx
 from partdiff.worker.frontends.onnx.onnx_sessions import session_options
 from partdiff.worker.frontends.onnx.onnx_weights import map_weights
+from partdiff.worker.numerics.arrays import Array
+from partdiff.worker.numerics.runtimes import onnx_precision
 from partdiff.worker.numerics.runtimes.file_graph import FileGraph, OpenFile, Session
-from partdiff.worker.numerics.runtimes.messages import FileInput
+from partdiff.worker.numerics.runtimes.messages import FileInput, Precision, QuantisationParameters
 from partdiff.worker.process.journal import Journal
 
 _LARGE = 1 << 14
@@ -68,6 +70,29 @@ class OnnxFileGraph(FileGraph):
         ]
         small = (t for t in tensors if math.prod(t.dims) <= _FEW and t.data_type == t.INT64)
         return sorted({int(value) for each in small for value in numpy_helper.to_array(each).flat})
+
+    def precision(self) -> Precision:
+        return onnx_precision.precision(self._model)
+
+    def quantisation(self) -> Dict[str, QuantisationParameters]:
+        return onnx_precision.quantisation(self._model.graph, self._scalar)
+
+    def _scalar(self, name: str) -> Optional[Array]:
+        """The value of a constant that has one element."""
+        if name not in self.writers:
+            return None
+        part = self._parts[self.writers[name]]
+        if isinstance(part, onnx.TensorProto):
+            return self._array(self.writers[name]) if math.prod(part.dims) == 1 else None
+        if not isinstance(part, onnx.NodeProto) or part.op_type not in ("Constant", "Identity"):
+            return None
+        if part.op_type == "Identity":  # PyTorch's exporter shares equal constants in this way
+            return self._scalar(part.input[0])
+        value = helper.get_attribute_value(part.attribute[0])
+        array = (
+            numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.array(value)
+        )
+        return array if array.size == 1 else None
 
     def spelling(self, step: int) -> bytes:
         part = self._parts[step]

@@ -24,7 +24,7 @@ from partdiff.worker.frontends.tensorflow import (
 from partdiff.worker.frontends.tensorflow import tf_graphs as tools
 from partdiff.worker.frontends.tensorflow.tf_file import read_graph_and_original
 from partdiff.worker.numerics.runtimes.file_graph import FileGraph, OpenFile, Session
-from partdiff.worker.numerics.runtimes.messages import FileInput
+from partdiff.worker.numerics.runtimes.messages import FileInput, Precision
 from partdiff.worker.process.journal import Journal
 
 _STRUCTURE = {
@@ -99,6 +99,13 @@ class TensorflowFileGraph(FileGraph):
         nodes = [self._graph.node[at] for at in self.cut((), self.outputs).steps]
         inner = [node for each in self._called_by(nodes) for node in each.node_def]
         return {node.op for node in nodes + inner} - set(self._functions)
+
+    def precision(self) -> Precision:
+        nodes = self._graph.node
+        if any("Quant" in node.op or node.op == "Dequantize" for node in nodes):
+            return "quantised"
+        types = {value.type for node in nodes for value in node.attr.values()}
+        return "float16" if tf.float16.as_datatype_enum in types else "float"
 
     def spelling(self, step: int) -> bytes:
         node = self._graph.node[step]

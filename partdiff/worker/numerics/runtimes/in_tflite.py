@@ -11,10 +11,10 @@ import tflite
 from partdiff.protocol.requests import ModelRequest
 from partdiff.worker.frontends.dataflow import DataflowNode
 from partdiff.worker.frontends.tflite import tflite_file
-from partdiff.worker.frontends.tflite.tflite_graph import TfliteGraph, TfliteTensor
+from partdiff.worker.frontends.tflite.tflite_graph import TfliteGraph, TfliteOperator, TfliteTensor
 from partdiff.worker.frontends.tflite.tflite_write import write
 from partdiff.worker.numerics.runtimes.file_graph import FileGraph, OpenFile, Session
-from partdiff.worker.numerics.runtimes.messages import FileInput
+from partdiff.worker.numerics.runtimes.messages import FileInput, Precision, QuantisationParameters
 from partdiff.worker.process.journal import Journal
 
 
@@ -50,6 +50,19 @@ class TfliteFileGraph(FileGraph):
         has_all = len(main.operators) == first.OperatorsLength()
         self._runs_as_it_is = has_all and len(file.graphs) == 1 and not is_cut
 
+    def precision(self) -> Precision:
+        tensors = self._tensors.values()
+        if any(tensor.quantised for tensor in tensors):
+            return "quantised"
+        return "float16" if any(tensor.dtype == "float16" for tensor in tensors) else "float"
+
+    def quantisation(self) -> Dict[str, QuantisationParameters]:
+        return {
+            name: QuantisationParameters(tensor.scales[0], sum(tensor.zero_points), tensor.dtype)
+            for name, tensor in self._tensors.items()
+            if tensor.quantised and len(tensor.scales) == 1 and tensor.data is None
+        }
+
     def spelling(self, step: int) -> bytes:
         operators, tensors = self._file.main.operators, self._tensors
         if step >= len(operators):
@@ -70,7 +83,9 @@ class TfliteFileGraph(FileGraph):
             operators = [file.main.operators[at] for at in steps if at < len(file.main.operators)]
             starts, ends = ([self._tensors[name] for name in names] for names in (dtypes, wanted))
             part = TfliteGraph(starts, ends, file.main.operators if from_inputs else operators)
-            content = write([part, *file.graphs[1:]], content)
+            # An interpreter keeps its flatbuffer, and there is one for each part.
+            is_plain = not file.graphs[1:] and all(map(_is_written_in_full, part.operators))
+            content = write([part, *file.graphs[1:]], b"" if is_plain else content)
         resolver = tf.lite.experimental.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
         interpreter = tf.lite.Interpreter(
             model_content=content,
@@ -92,6 +107,12 @@ class TfliteFileGraph(FileGraph):
             return [interpreter.get_tensor(numbers[name]) for name in wanted]
 
         return run
+
+
+def _is_written_in_full(operator: TfliteOperator) -> bool:
+    """Whether the writer needs no reference to the user's file for it."""
+    is_sparse = any(tensor.table and tensor.table.Sparsity() for tensor in operator.operands)
+    return not is_sparse and not (operator.table and operator.table.BuiltinOptions2Type())
 
 
 def _described(tensor: TfliteTensor) -> object:

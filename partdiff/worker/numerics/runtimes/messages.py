@@ -3,12 +3,24 @@
 from __future__ import annotations
 
 import pickle
-from typing import IO, Any, Dict, List, NamedTuple, Tuple, Union
+from typing import IO, Any, Dict, List, Literal, NamedTuple, Tuple, Union
 
 import numpy as np
 
+from partdiff.worker.frontends.dataflow import DataflowNode
+
 Wanted = Union[str, int]
 """A tensor's name, or an output's position."""
+Precision = Literal["float", "float16", "quantised"]
+"""The coarsest numbers that a file computes with, or stores its weights in."""
+
+
+class QuantisationParameters(NamedTuple):
+    """How a tensor's integers stand for real numbers."""
+
+    scale: float
+    zero_point: int
+    dtype: str
 
 
 class FileInput(NamedTuple):
@@ -34,6 +46,22 @@ class FileInterface(NamedTuple):
     """Its small integer constants. One may be a size at which the model behaves differently."""
     caveat: str
     """Why what runs is not the untouched file, if it is not."""
+    precision: Precision
+    quantised_outputs: Dict[int, QuantisationParameters]
+    """By their positions."""
+
+
+class FileStructure(NamedTuple):
+    """The nodes that lead to the outputs, and what their tensors hold."""
+
+    steps: List[DataflowNode]
+    """Producers first."""
+    inputs: Dict[str, str]
+    """The tensor of each, by the user's name."""
+    outputs: List[str]
+    sizes: List[str]
+    """The tensors that tell only how large another one is."""
+    quantisation: Dict[str, QuantisationParameters]
 
 
 class Excerpt(NamedTuple):
