@@ -99,7 +99,7 @@ def _require_equal(result: CheckResult, found: Verification) -> None:
     if not found.same_outputs:
         how = differences.summary(found).rstrip(".")
         result.output_losses.append(f"same_outputs is true, and {how}")
-        places = [] if found.unrelated or found.quantised else found.differences[:1]
+        places = [] if found.unrelated or found.layer_samples else found.differences[:1]
         result.notes += [f"First difference: {differences.sentence(found, p)}" for p in places]
         result.notes += [note for note in _worst_layer(found) if note not in result.notes]
 

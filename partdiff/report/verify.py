@@ -24,6 +24,8 @@ def draw(console: Console, result: Verification, verbose: bool = False) -> None:
         console.print()
         table(console, header, rows, numbers=2)
         paragraph(console, below)
+    for note in view.footnotes(result):
+        remark(console, "note", note)
 
 
 def render(result: Verification, format: str) -> str:
@@ -68,4 +70,5 @@ def _markdown(result: Verification) -> str:
         lines = markdown.table(header, rows).splitlines()
         kept = markdown.within(markdown.MOST_BYTES // 2, lines, "later layers", "\n")
         blocks += [kept, markdown.escape(below)]
+    blocks += [f"Note: {markdown.prose(note)}" for note in view.footnotes(result)]
     return markdown.within(markdown.MOST_BYTES, list(filter(None, blocks)), "the rest") + "\n"

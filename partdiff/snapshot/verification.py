@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import List, Optional
 
 NOT_FINITE = "only one of them gives NaN or infinity"
+ROUNDED_WEIGHTS = "the weights of one are the other's, rounded to float16"
 
 
 @dataclass

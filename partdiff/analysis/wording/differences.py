@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from partdiff.analysis.wording import accuracy
 from partdiff.analysis.wording.english import count, listing
-from partdiff.snapshot.verification import Place, Verification
+from partdiff.snapshot.verification import ROUNDED_WEIGHTS, Place, Verification
 
 
 def summary(result: Verification) -> str:
@@ -18,15 +18,22 @@ def summary(result: Verification) -> str:
         return f"{both} are unrelated networks: fewer than half of their layers match."
     if result.quantised:
         return f"{both} differ, and only one of them is quantised."
-    places = result.differences
+    places = [place for place in result.differences if place.reason != ROUNDED_WEIGHTS]
+    besides = ", besides rounding to float16" if places != result.differences else ""
+    if are_only_rounded(result):
+        return f"{both} differ only in that {ROUNDED_WEIGHTS}."
     if places and all(place.other_weights for place in places):
-        return f"{both} have other weights in {count(len(places), 'layer')}."
-    return f"{both} differ in {count(len(places), 'place')}."
+        return f"{both} have other weights in {count(len(places), 'layer')}{besides}."
+    return f"{both} differ in {count(len(places), 'place')}{besides}."
+
+
+def are_only_rounded(result: Verification) -> bool:
+    return {place.reason for place in result.differences} == {ROUNDED_WEIGHTS}
 
 
 def sentence(result: Verification, place: Place) -> str:
     why = place.reason or f"the error is {figure(place.error)} of the largest value"
-    if place.input and not place.other_weights:
+    if place.input and not place.other_weights and place.reason != ROUNDED_WEIGHTS:
         why += f" when {place.input}"
     if not place.left:
         return f"{why[0].upper()}{why[1:]}."

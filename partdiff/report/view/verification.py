@@ -8,11 +8,11 @@ from typing import NamedTuple
 from partdiff.analysis.wording import accuracy, differences
 from partdiff.analysis.wording.english import count
 from partdiff.report.view.chart import Bar, Chart
-from partdiff.snapshot.verification import Place, Verification
+from partdiff.snapshot.verification import ROUNDED_WEIGHTS, Place, Verification
 
 MOST_PLACES = 10
 _MOSTLY_NOISE = 0.5
-_SHORT_PREFIX = 8
+_SHORT_PREFIX = 4
 
 
 class LayerRow(NamedTuple):
@@ -53,7 +53,13 @@ def remarks(result: Verification) -> list[tuple[str, str]]:
         )
     if result.basis:
         told.append(("rests on", f"{result.basis[0].upper()}{result.basis[1:]}."))
-    return told + [("note", note) for note in (*_caveats(result), *result.notes)]
+    notes = [] if footnotes(result) else result.notes
+    return told + [("note", note) for note in (*_caveats(result), *notes)]
+
+
+def footnotes(result: Verification) -> list[str]:
+    """The notes, if they can wait until after the table. Otherwise they may explain the verdict."""
+    return result.notes if has_table(result) and result.same_outputs is not None else []
 
 
 def has_table(result: Verification) -> bool:
@@ -138,7 +144,7 @@ def caption(result: Verification) -> str:
         if result.agreement or "both files in" in result.basis:
             told += " The outputs' figures above are from the files' own runtimes."
     if any(place.left for place in result.differences):
-        told += " A sentence above gives another error: that on the input which it names."
+        told += " A sentence above may give another error: that on the input which it names."
     return told
 
 
@@ -147,6 +153,10 @@ def _places(result: Verification) -> list[tuple[str, str]]:
     places, untested = result.differences, result.untested
     if result.unrelated or (result.quantised and result.layer_samples):
         return [("also", differences.sentence(result, each)) for each in places if not each.left]
+    if differences.are_only_rounded(result):
+        return []
+    # Rounding is in every layer, and would hide what else differs.
+    places = [place for place in places if place.reason != ROUNDED_WEIGHTS]
     shown = 1 if result.quantised else MOST_PLACES
     told = [
         ("also" if number else "first difference", differences.sentence(result, place))
@@ -215,7 +225,8 @@ def _adds_nothing(result: Verification, row: Place) -> bool:
 
 
 def _marks_the_worst(result: Verification) -> bool:
-    return bool(result.layer_samples) and (result.quantised or not result.differences)
+    has_no_other = not result.differences or differences.are_only_rounded(result)
+    return bool(result.layer_samples) and (result.quantised or has_no_other)
 
 
 def _is_marked(result: Verification, row: Place) -> bool:
@@ -227,6 +238,7 @@ def _is_marked(result: Verification, row: Place) -> bool:
         # A row that is named for an unchanged operator on the left would mark that one.
         or (not place.left_ops and _shares_an_operator(place.right, place.right_ops, row.right))
         for place in result.differences[: 1 if result.quantised else None]
+        if place.reason != ROUNDED_WEIGHTS
     )
 
 

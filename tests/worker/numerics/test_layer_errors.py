@@ -172,7 +172,7 @@ def test_channels_that_are_rescaled_between_two_layers_are_no_error(files, tmp_p
     equalised = quantising.network(tmp_path / "equalised.onnx", equalised=True)
     found = measured(files[0], quantise(equalised, tmp_path / "int8.onnx", per_channel=True))
     assert not found["main"].compared
-    assert "counts in the row below" in found["main"].reason
+    assert "counts in the next row" in found["main"].reason
     assert "main" in found["last"].left
     assert found[worst(found)].own_error < 0.1
 
@@ -232,6 +232,18 @@ def test_float16_is_equal_and_has_a_worst_layer(tmp_path):
     assert (result.same_outputs, result.quantised) == (True, False)
     assert result.worst_layer.left[0] == "layer"
     assert 1e-4 < result.worst_layer.error < 1e-3
+
+
+def test_weights_that_are_only_stored_in_float16_are_not_called_other_weights(tmp_path):
+    def body(g, x, dtype):
+        weights = (g.Cast(noise(*shape).astype(dtype), to=1) for shape in ((4, 4, 3, 3), (4,)))
+        return g.Conv(x, *weights, name="layer")
+
+    files = [save(tmp_path / f"{t}.onnx", lambda g, x, t=t: body(g, x, t)) for t in "fe"]
+    result = partdiff.verify(*files)
+    said = " ".join(partdiff.render(result).split())
+    assert "differ only in that the weights of one are the other's, rounded to float16" in said
+    assert result.worst_layer.left == ["layer"]
 
 
 def test_the_files_of_several_folders_go_together(tmp_path):

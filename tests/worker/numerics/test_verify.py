@@ -156,7 +156,7 @@ def test_after_a_change_of_shape_only_the_changed_operators_are_marked(tmp_path,
     assert list(layers) == ["first", "middle", "last", "dense"]
     assert (layers["middle"].compared, layers["middle"].left_ops) == (False, ["Conv"])
     assert layers["middle"].reason
-    assert "gives another error" in verification.caption(result)
+    assert "give another error" in verification.caption(result)
 
 
 @pytest.mark.parametrize("size", [8, 5])

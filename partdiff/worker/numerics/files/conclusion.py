@@ -204,7 +204,9 @@ class Conclusion:
             elif point:
                 row = Place(*self._names(point), reason="TVM could not run both up to here")
             else:
-                row = Place([name], [], reason="the other file has no tensor that is its result")
+                row = Place(
+                    [name], [], reason="no tensor of the other file was matched with its result"
+                )
             row.compared = point in run
             row.is_layer = ops.is_layer(node) or (name in rows and rows[name].is_layer)
             row.left_ops = [spelling.operator_of(left, Port(node.id))]

@@ -9,14 +9,17 @@ import numpy as np
 
 from partdiff.snapshot import Node, ops
 from partdiff.snapshot.fragments import Fragment, FragmentPair
-from partdiff.snapshot.verification import Place
+from partdiff.snapshot.verification import ROUNDED_WEIGHTS, Place
 from partdiff.worker.numerics import spelling
+from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.program import Program
 from partdiff.worker.numerics.weights import Loan, Weight
 
 Spellings = Dict[str, str]
 """For each node of a file by its name, a digest of the node and its constants as written there."""
 
+_MOST_KERNELS = 3
+_LEAST_HALF_STEP = 2.0**-23
 _PLAINLY_OTHER = 0.01
 """Between two kernels' normalised rows. That is far more than folding or float16 changes."""
 
@@ -34,6 +37,7 @@ class WeightCount(NamedTuple):
     differing: int
     total: int
     are_reordered: bool = False
+    are_rounded: bool = False
 
 
 class PlaceNamer:
@@ -44,11 +48,14 @@ class PlaceNamer:
     def place(self, pair: FragmentPair) -> Place:
         fragments = pair.left, pair.right
         sides = [_operators(*each) for each in zip(self._programs, fragments)]
+        reason = pair.reason
         if spelling.has_other_shapes(*self._programs, pair):
             changed = self._changed(*sides)
             sides = changed if any(changed) else sides
+            reason = reason or self._other_kernels(sides)
         (ours, our_ops), (theirs, their_ops) = map(_described, self._programs, fragments, sides)
-        return Place(ours, theirs, pair.error, pair.reason, our_ops, their_ops, pair.witness)
+        witness = pair.witness if reason == pair.reason else ""  # sizes need no input to show
+        return Place(ours, theirs, pair.error, reason, our_ops, their_ops, witness)
 
     def differences(self, pairs: Sequence[FragmentPair]) -> List[Place]:
         """A layer with other weights is one place, together with its bias and its batch norm."""
@@ -63,11 +70,15 @@ class PlaceNamer:
             if count and earlier:
                 _extend(earlier[0], place)
                 place, before = earlier
-                count = WeightCount(count.differing + before.differing, count.total + before.total)
+                count = WeightCount(
+                    count.differing + before.differing,
+                    count.total + before.total,
+                    are_rounded=count.are_rounded and before.are_rounded,
+                )
             else:
                 places.append(place)
             if count:
-                place.other_weights, place.reason = True, _in_words(count)
+                place.other_weights, place.reason = not count.are_rounded, _in_words(count)
                 retrained[pair.left.output.node] = place, count
         return places
 
@@ -110,6 +121,20 @@ class PlaceNamer:
         ):
             return _count_up_to_scale(kernels[0][0], kernels[1][0])
         return None
+
+    def _other_kernels(self, sides: List[List[_Operator]]) -> str:
+        """Says how large the two sides' kernels are, if that differs."""
+        kernels = []
+        for program, operators in zip(self._programs, sides):
+            nodes = [node for each in operators for node in each.nodes if ops.is_layer(node)]
+            arrays = [program.constant(node.id, 1) for node in nodes if node.inputs[1:]]
+            kernels.append([array for array in arrays if array is not None])
+        if not all(0 < len(side) <= _MOST_KERNELS for side in kernels):
+            return ""
+        if [a.size for a in kernels[0]] == [a.size for a in kernels[1]]:
+            return ""
+        ours, theirs = (" and ".join(f"{a.size:,}" for a in side) for side in kernels)
+        return f"the kernels have {ours} weights in the one, and {theirs} in the other"
 
     def _changed(self, ours: List[_Operator], theirs: List[_Operator]) -> List[List[_Operator]]:
         """Without the operators that are the same in both, and merely get another shape."""
@@ -176,7 +201,18 @@ def _count(ours: List[Weight], theirs: List[Weight]) -> Optional[WeightCount]:
     left, right = (np.concatenate([each.values for each in side]) for side in (ours, theirs))
     differing = int(np.count_nonzero(~np.isclose(left, right, rtol=1e-6, atol=0)))
     are_reordered = np.array_equal(np.sort(left), np.sort(right))
-    return WeightCount(differing, left.size, are_reordered) if differing else None
+    are_rounded = _is_rounded(left, right) or _is_rounded(right, left)
+    return WeightCount(differing, left.size, are_reordered, are_rounded) if differing else None
+
+
+def _is_rounded(exact: Array, other: Array) -> bool:
+    """To float16. An exporter's own rounding may have tipped a weight to the next value."""
+    if exact.dtype.kind != "f" or other.dtype.kind != "f":
+        return False
+    half = np.finfo(np.float16)
+    with np.errstate(over="ignore"):
+        fits = np.array_equal(other, other.astype(np.float16))
+    return fits and np.allclose(other, exact, rtol=float(half.eps), atol=_LEAST_HALF_STEP)
 
 
 def _count_up_to_scale(ours: Weight, theirs: Weight) -> Optional[WeightCount]:
@@ -196,6 +232,8 @@ def _count_up_to_scale(ours: Weight, theirs: Weight) -> Optional[WeightCount]:
 
 
 def _in_words(count: WeightCount) -> str:
+    if count.are_rounded:
+        return ROUNDED_WEIGHTS
     if count.are_reordered:
         return "other weights: the same values, in another order"
     verb = "differs" if count.differing == 1 else "differ"

@@ -35,7 +35,7 @@ def rows(
         row = _measured_row(each, *sides)
         for side, steps in zip(listed, sides):
             side.add(steps[0].name)
-        reason = "the other file has no tensor that is its result, so it counts in the row below"
+        reason = "no tensor was matched with its result, so it counts in the next row with figures"
         found += _unmeasured(_unlisted(sides[0], listed[0]), _unlisted(sides[1], listed[1]), reason)
         found.append(row)
     reason = "nothing in the other file was found to correspond to it"
