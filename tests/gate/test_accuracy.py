@@ -3,7 +3,6 @@
 import json
 
 import numpy as np
-import onnx
 import pytest
 from worker.numerics import quantising
 from worker.numerics.graphs import save
@@ -71,17 +70,19 @@ def test_same_outputs_is_what_verify_calls_equal(project):
 def test_what_cannot_be_compared_never_passes(project, kept):
     save(project.folder / "float.onnx", lambda g, x: g.Relu(x))
     save(project.folder / "two.onnx", lambda g, x: [g.Relu(x), g.Abs(x)])
-    onnx.save(onnx.load(project.folder / "float.onnx"), project.folder / "net.onnx")
+    save(project.folder / "nan.onnx", lambda g, x: {"y": g.Sqrt(x)})
     project.put(kept, "stored.json")
     stored = {"model": "stored.json", "reference": "stored.json", "min_snr_db": 20}
     project.write(
-        {**PAIR, "name": "image", "min_top1": 0.9},
+        {**PAIR, "name": "image", "model": "float.onnx", "min_top1": 0.9},
         {**PAIR, "name": "two", "model": "two.onnx", "min_cosine": 0.9},
+        {**PAIR, "name": "nan", "model": "nan.onnx", "reference": "nan.onnx", "min_cosine": 0.9},
         stored,
     )
-    image, two, snapshots = project.check().checks
+    image, two, nan, snapshots = project.check().checks
     assert "no output has scores" in image.errors[0]
     assert two.output_losses == ["the numbers of outputs are 1 and 2"]
+    assert nan.output_losses == ["at `y`, both of them give NaN"]
     assert "has no weights" in snapshots.errors[0]
     project.write({"min_cosine": 0.9})
     with pytest.raises(partdiff.PartdiffError, match="Give a reference"):

@@ -29,6 +29,8 @@ class OutputTally:
         error, cosine, reason = math.inf, 0.0, ""
         if expected.shape != actual.shape:
             reason = f"the shapes are {list(expected.shape)} and {list(actual.shape)}"
+        elif np.isnan(expected).any() and np.isnan(actual).any():
+            reason = "both of them give NaN"
         else:
             own = ErrorSum().add(expected, actual)
             error, cosine, reason = own.relative(), own.cosine, "" if own.is_finite else NOT_FINITE
