@@ -46,7 +46,7 @@ def replacing(
 def order(step: Step) -> Tuple[int, int, str]:
     """Longer spellings go first, before another step changes a part of them."""
     if step.name != NAME:
-        return 0, 0, ""
+        return 0, 0, step.argument
     old, new, _ = syntax.parse(step.argument)
     old_size, new_size = (len([*syntax.calls(each)]) for each in (old, new))
     return -old_size, -new_size, step.argument

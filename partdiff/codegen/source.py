@@ -168,5 +168,8 @@ def _defined_by(statement: ast.stmt) -> Set[str]:
         return set(map(_bound_name, statement.names))
     if isinstance(statement, (ast.FunctionDef, ast.ClassDef)):
         return {statement.name}
-    names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
+    nodes = list(ast.walk(statement))
+    loops = [node.target for node in nodes if isinstance(node, ast.comprehension)]
+    local = {name for target in loops for name in ast.walk(target)}
+    names = (node for node in nodes if isinstance(node, ast.Name) and node not in local)
     return {name.id for name in names if isinstance(name.ctx, ast.Store)}

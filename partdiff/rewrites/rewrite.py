@@ -68,6 +68,9 @@ class Rewrite:
     """True, the argument or a list of arguments, if it is worth trying against this obstacle."""
     after_failure: Callable[[Graph], object] = lambda _: False
     """The same for a pipeline that failed on this graph."""
+    within_limits: Callable[[Obstacle], List[str]] = lambda _: []
+    """The arguments with which it may bring the operator within the backend's limits, best first.
+    A worker tries them on that operator alone, and suggests only what the backend then takes."""
     argument: str = ""
     """A regular expression for the text after `=`; empty if the step takes none."""
     example: str = ""

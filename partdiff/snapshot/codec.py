@@ -47,6 +47,7 @@ def _defaults(kind: type) -> Dict[str, Any]:
             else field.default_factory()
         )
         for field in dataclasses.fields(kind)
+        if field.metadata.get("stored", True)
     }
 
 
@@ -75,7 +76,8 @@ def _decoder(kind: Any) -> Decoder:
 
 
 def _dataclass_decoder(kind: Any) -> Decoder:
-    decoders = {name: _decoder(hint) for name, hint in typing.get_type_hints(kind).items()}
+    hints = typing.get_type_hints(kind)
+    decoders = {name: _decoder(hints[name]) for name in _defaults(kind)}
     required = {name for name, value in _defaults(kind).items() if value is dataclasses.MISSING}
 
     def build(value: Any) -> Any:

@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Dict, List, Literal, Optional, Tuple
 
+from partdiff.snapshot.limit import Limit
 from partdiff.snapshot.remedies import Remedy
 
 INPUT = "input"
@@ -132,6 +133,8 @@ class RuleVerdict:
     """An imperative clause for the model's owner, without a full stop. Empty if none is known."""
     concept: Concept = ""
     """What `reason` is about, where it is one of the well-known obstacles."""
+    limit: Optional[Limit] = field(default=None, compare=False, metadata={"stored": False})
+    """`required` as data. Only the worker that ran the check has it."""
 
     @property
     def aspect(self) -> Aspect:

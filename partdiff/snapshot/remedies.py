@@ -67,7 +67,10 @@ class Step(Remedy):
         """A fix may hold one replacement for each spelling. a-as-b would undo b-as-a."""
         if self.name == "replace":
             return re.sub(" -> .*?(?= if |$)", "", self)
-        return "step:" + "-as-".join(sorted(self.name.split("-as-")))
+        # A step for a limit begins with the kind of operator, and each kind has its own limits.
+        kind = re.match(r"[a-z]+(?=,)", self.argument)
+        name = "-as-".join(sorted(self.name.split("-as-")))
+        return f"step:{name}={kind[0]}" if kind else f"step:{name}"
 
     @property
     def written(self) -> str:

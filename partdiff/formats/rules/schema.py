@@ -122,7 +122,7 @@ Name = Annotated[str, _like(r"[A-Za-z][A-Za-z0-9_]*", "a name of letters, digits
 Dtype = Annotated[str, _like(r"bool|(u?int|b?float)\d+|e\dm\d_float\d+", 'a dtype such as "int8"')]
 Dtypes = Annotated[list[Dtype], listed, _SOME]
 Producer = Annotated[str, _like(OPERATOR, "an operator's name"), AfterValidator(_known)]
-Step = Annotated[str, _like(r"[\w-]+(=[\w,]+)?", "a rewrite or a pass"), AfterValidator(_step)]
+Step = Annotated[str, _like(r"[\w-]+(=[\w,.+/]+)?", "a rewrite or a pass"), AfterValidator(_step)]
 Order = Annotated[str, _like(r"(?!.*(.).*\1)[OIHW]{4}", "an order of the letters OIHW")]
 Link = Annotated[
     str,

@@ -13,6 +13,7 @@ import dataclasses
 from typing import Any, Iterator, List, Optional, Sequence
 
 from partdiff.snapshot import RuleVerdict
+from partdiff.snapshot.limit import Limit
 from partdiff.worker.checks import requirements, wording
 from partdiff.worker.checks.failure import FailedCondition
 from partdiff.worker.checks.onward import later_decisions
@@ -31,7 +32,15 @@ def explain_refusal(rule: str, activation: Optional[Activation]) -> List[RuleVer
         for failure in _failures(activation) if activation else ():
             if not found or failure.is_understood:
                 found.append(wording.verdict(rule, failure))
+                found[-1].limit = _limit(failure, found[-1].observed)
     return found or [wording.verdict(rule, FailedCondition())]
+
+
+def _limit(failure: FailedCondition, observed: str) -> Optional[Limit]:
+    """Of several clauses of which one had to pass, that of the first which tests this value."""
+    if failure.observed == observed and failure.limit:
+        return failure.limit
+    return next(filter(None, (_limit(each, observed) for each in failure.alternatives)), None)
 
 
 def _failures(
@@ -120,10 +129,13 @@ class _Clauses:
             return dataclasses.replace(found, incidental=True)
         if isinstance(getattr(tested, "op", None), ast.Mod) and needed is ast.Eq and limit == 0:
             assert isinstance(tested, ast.BinOp)
-            step = requirements.show(self.scope.value(tested.right))
-            return self._against(node, tested.left, f"a multiple of {step}")
+            step = self.scope.value(tested.right)
+            found = self._against(node, tested.left, f"a multiple of {requirements.show(step)}")
+            found.limit = requirements.multiples(step)
+            return found
         found = self._against(node, tested, requirements.requirement(needed, limit))
         found.choices = requirements.choices(needed, limit)
+        found.limit = requirements.limit(needed, limit)
         if not isinstance(bound, (ast.Constant, ast.List, ast.Tuple, ast.Set, ast.UnaryOp)):
             found.other = quantity(self.scope, bound)
             if not isinstance(bound, ast.Name):

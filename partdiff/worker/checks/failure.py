@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from typing import Dict, List
+from typing import Dict, List, Optional
 
+from partdiff.snapshot.limit import Limit
 from partdiff.worker.checks.operands import PAIRS
 from partdiff.worker.checks.quantities import Quantity
 
@@ -18,6 +19,8 @@ class FailedCondition:
     observed: str = ""
     required: str = ""
     choices: List[str] = field(default_factory=list)
+    limit: Optional[Limit] = None
+    """What the clause allows, if that is a set of whole numbers."""
     values: Dict[str, str] = field(default_factory=dict)
     symbolic: bool = False
     other: Quantity = field(default_factory=Quantity)

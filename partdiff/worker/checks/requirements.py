@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
-from typing import Any, Dict, Type
+from typing import Any, Dict, Optional, Type
+
+from partdiff.snapshot.limit import Limit
 
 NEGATION: Dict[Type[ast.cmpop], Type[ast.cmpop]] = {
     ast.Eq: ast.NotEq,
@@ -47,6 +49,36 @@ def choices(operator: Type[ast.cmpop], bound: Any) -> list[str]:
     if operator is ast.In and _is_sequence(bound):
         return _items(bound)
     return [show(bound)] if operator in (ast.Eq, ast.Is) else []
+
+
+def limit(operator: Type[ast.cmpop], bound: Any) -> Optional[Limit]:
+    """The whole numbers, or lists of them, for which `x OPERATOR bound` holds."""
+    numbers = _whole_numbers(bound)
+    if isinstance(numbers, int):
+        return {
+            ast.Eq: Limit(one_of=(numbers,)),
+            ast.Lt: Limit(most=numbers - 1),
+            ast.LtE: Limit(most=numbers),
+            ast.Gt: Limit(least=numbers + 1),
+            ast.GtE: Limit(least=numbers),
+        }.get(operator)
+    if numbers and operator in (ast.In, ast.Eq):
+        return Limit(one_of=tuple(numbers) if operator is ast.In else (numbers,))
+    return None
+
+
+def multiples(step: Any) -> Optional[Limit]:
+    number = _whole_numbers(step)
+    return Limit(multiple_of=number) if isinstance(number, int) and number > 0 else None
+
+
+def _whole_numbers(value: Any) -> Any:
+    """A number, or nested lists of numbers. None if the value holds anything else."""
+    if _is_sequence(value) or isinstance(value, range):
+        items = [_whole_numbers(item) for item in value]
+        return None if None in items else items
+    number = getattr(value, "value", value)
+    return number if type(number) is int else None
 
 
 def is_symbolic(value: Any) -> bool:

@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import Callable, Dict, List, Optional
 
 from partdiff.snapshot import RuleVerdict
-from partdiff.worker.checks.value_limits import Limit, broken, either, exactly, refusal
+from partdiff.snapshot.limit import Limit, either
+from partdiff.worker.checks.value_limits import broken, exactly, refusal
 from partdiff.worker.dpu import window_checks
 from partdiff.worker.dpu.elementwise import prelu_error
 from partdiff.worker.dpu.layers import Layer, PyxirError

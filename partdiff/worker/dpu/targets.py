@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Dict, Literal, Optional, Tuple
 
 from partdiff.engines.relay.backends import DEFAULT_DPU, PYXIR
-from partdiff.worker.checks.value_limits import Limit, exactly
+from partdiff.snapshot.limit import Limit
+from partdiff.worker.checks.value_limits import exactly
 
 OLDEST, NEWEST = PYXIR.choices
 

@@ -6,7 +6,8 @@ import math
 from typing import Iterator, Optional, Sequence
 
 from partdiff.snapshot import RuleVerdict
-from partdiff.worker.checks.value_limits import Limit, broken, exactly, refusal
+from partdiff.snapshot.limit import Limit
+from partdiff.worker.checks.value_limits import broken, exactly, refusal
 from partdiff.worker.dpu.elementwise import pad_value
 from partdiff.worker.dpu.layers import Layer
 from partdiff.worker.dpu.targets import Target

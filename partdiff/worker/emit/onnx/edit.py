@@ -22,6 +22,7 @@ from typing import (
 
 import onnx_ir as ir
 
+from partdiff.snapshot import parts
 from partdiff.worker.emit.onnx.builder import ValueWriter
 from partdiff.worker.emit.onnx.extents import Extents, TensorExtents
 from partdiff.worker.emit.onnx.operators import spell
@@ -114,7 +115,9 @@ class GraphEdit(ValueWriter):
             elif same:
                 result = same[0]
             else:
-                result = self._reuse(value) or self._new(value)
+                # A part needs a node of its own, whose name says what it is a part of.
+                reused = None if _part_name(value) else self._reuse(value)
+                result = reused or self._new(value)
             self._written[value.key] = result
             self.extents.record_type(result, value.type.dtype)
         return self._written[value.key]
@@ -144,7 +147,10 @@ class GraphEdit(ValueWriter):
 
     def _new(self, value: Value) -> ir.Value:
         result = spell(self, value)
-        self._wished_names.setdefault(result.producer(), value.names)
+        node, part = result.producer(), _part_name(value)
+        if node is not None and node.op_type.startswith("Conv") and value.op == "nn.bias_add":
+            part = _part_name(value.operands[0])  # the bias went into the convolution's node
+        self._wished_names.setdefault(node, [part] if part else value.names)
         return result
 
     def _is_folded(self, tensor: ir.Value) -> bool:
@@ -299,6 +305,8 @@ class GraphEdit(ValueWriter):
             if node not in made:
                 continue
             wished = [name for name in self._wished_names.get(node, ()) if name not in present]
+            if part := parts.shared_name(wished):
+                wished = [_fresh(part, taken)]
             node.name = name = wished[0] if wished else _fresh(f"partdiff/{node.op_type}", taken)
             present.add(name)
             taken.add(name)
@@ -308,6 +316,10 @@ class GraphEdit(ValueWriter):
         for weight in self.constants:
             weight.name = _fresh("partdiff/constant", taken)
             self._graph.register_initializer(weight)
+
+
+def _part_name(value: Value) -> str:
+    return parts.shared_name(value.names)
 
 
 def _fresh(name: str, taken: Set[str]) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 import onnx_ir as ir
 from numpy.typing import NDArray
 
+from partdiff.snapshot import parts
 from partdiff.worker.emit import UnwritableError
 from partdiff.worker.emit.onnx.builder import ValueWriter, ints, setting, spells
 from partdiff.worker.emit.onnx.extents import Extent, Extents, is_open, reshaped
@@ -158,9 +159,20 @@ def _slice(b: ValueWriter, value: Value) -> ir.Value:
     steps = np.broadcast_to(ints(steps), begin.shape)
     if value.attrs.get("slice_mode") == "size":
         end = np.where(end < 0, _TO_THE_END, begin + end)
+    # The parts of a split operator trim its borders, so each bound keeps to the nearer border.
+    is_part = bool(parts.shared_name(value.names))
     for position, axis in enumerate(axes):
-        if steps[position] > 0 and end[position] == shape[axis] and _is_open_axis(b, data, axis):
+        size = shape[axis]
+        if size is None or steps[position] < 0 or not _is_open_axis(b, data, axis):
+            continue
+        if end[position] == size:
             end[position] = _TO_THE_END
+            b.follows_sizes = True
+        elif is_part and 2 * end[position] > size:
+            end[position] -= size
+            b.follows_sizes = True
+        if is_part and 2 * begin[position] > size:
+            begin[position] -= size
             b.follows_sizes = True
     stepped = steps if (steps != 1).any() else None
     return b.add("Slice", data, starts=begin, ends=end, axes=ints(axes), steps=stepped)
@@ -187,6 +199,17 @@ def _pad(b: ValueWriter, value: Value) -> ir.Value:
     )
     settings: Dict[str, Any] = {"constant_value" if b.opset >= 11 else "value": filling}
     return b.add("Pad", value.operands[0], pads=ints(pads), mode=mode, **settings)
+
+
+@spells("nn.space_to_depth")
+def _space_to_depth(b: ValueWriter, value: Value) -> ir.Value:
+    return b.add("SpaceToDepth", *value.operands, blocksize=value.attrs["block_size"])
+
+
+@spells("nn.depth_to_space")
+def _depth_to_space(b: ValueWriter, value: Value) -> ir.Value:
+    mode = "CRD" if value.attrs["mode"] == "CRD" else None  # older opsets have only the default
+    return b.add("DepthToSpace", *value.operands, blocksize=value.attrs["block_size"], mode=mode)
 
 
 @spells("image.resize2d", "nn.upsampling")

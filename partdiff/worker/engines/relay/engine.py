@@ -42,6 +42,7 @@ from partdiff.worker.engines.relay.speedups import stored_import
 from partdiff.worker.engines.relay.submodels import RelayCutter
 from partdiff.worker.engines.relay.timeline import RelayTimeline, shallow_copy
 from partdiff.worker.engines.relay.values import tensors
+from partdiff.worker.engines.relay.within_limits import suggest_steps
 from partdiff.worker.numerics.program import Program
 from partdiff.worker.pipeline.pipeline_run import Run, suggest_remedies
 from partdiff.worker.pipeline.prepare import prepared, prepared_on_record
@@ -144,6 +145,8 @@ class RelayModel(SeededWeights):
         judged = self._observer.judged(self._timeline.annotated, final)
         self._observer.attach(judged, self._timeline.outlined)
         suggest_remedies(judged.graph, run)
+        if not run.request.assumed:
+            suggest_steps(judged, self._observer.checks)
         if judged is not final:
             run.journal.send(Judged(judged.graph))
         run.journal.fill(

@@ -7,7 +7,7 @@ from typing import Any, Callable, Dict, List, Optional, Set, Tuple
 import tvm
 from tvm import relay
 
-from partdiff.snapshot import RuleVerdict
+from partdiff.snapshot import Aspect, RuleVerdict
 from partdiff.worker.checks.advice import advised
 from partdiff.worker.checks.assumptions import Assumptions
 from partdiff.worker.checks.clause import explain_refusal
@@ -24,11 +24,18 @@ _MERGE = Patch("tvm.relay.transform._ffi_api:MergeComposite", "listen to the che
 _ANNOTATE = Patch("tvm.relay.transform._ffi_api:AnnotateTarget", "learn which targets to listen to")
 _PARTITION = Patch("tvm.relay.dataflow_pattern:ffi.partition", "listen to a lone pattern's check")
 
+Checks = Callable[[GraphReading], Dict[int, List[RuleVerdict]]]
+"""A backend's rules. For any graph: the nodes that it would not take, with the reasons."""
+
 
 class RelayObserver:
     def __init__(self) -> None:
         self.reader = RelayReader({}, {})
         self.assumptions = Assumptions()
+        self.checks: Checks = self._refusals
+        """A backend that chooses operators by itself puts its own here."""
+        self._pattern_checks: List[Tuple[str, Any, Any]] = []
+        self._operator_checks: Dict[str, List[Tuple[str, Any]]] = {}
         self._verdicts = Verdicts()
         self._walk: Optional[RelayWalk] = None
         self._patterns: List[Tuple[str, Any]] = []
@@ -72,6 +79,7 @@ class RelayObserver:
                 self._watched.add((name, key))
                 if check is not None:
                     self._verdicts.ops_with_rule.add(name)
+                    self._operator_checks.setdefault(name, []).append((key, check))
                     op.reset_attr(key)
                     check = self._verdicts.watched(key, check, self._key)
                 tvm.ir.register_op_attr(name, key, self._lenient(check) if assumed else check)
@@ -116,11 +124,41 @@ class RelayObserver:
             self._verdicts.sees_every_rule = False
         self.assumptions.mark(reading.graph, reading.keys)
         self._verdicts.attach(reading.graph, reading.keys, patterns)
+        self._look_past_faulty_patterns(reading)
         if self._pruned and outlined is not None:
             pruned = self._pruned_sites(outlined)
             for node, key in zip(reading.graph.nodes, reading.keys):
                 if key in pruned:
                     node.attempts.append(pruned[key])
+
+    def _look_past_faulty_patterns(self, reading: GraphReading) -> None:
+        """A pattern with the wrong number of operands never gets to its check, which may refuse."""
+        for node, site in zip(reading.graph.nodes, reading.sites):
+            faulty = {each.rule for each in node.attempts if each.aspect is Aspect.ARITY}
+            for name, _, check in self._pattern_checks if faulty else ():
+                if name in faulty:
+                    said = _said(name, check, site.expr)
+                    node.further += [each for each in said[:1] if each.outcome == "refused"]
+
+    def _refusals(self, reading: GraphReading) -> Dict[int, List[RuleVerdict]]:
+        """What the patterns and attributes that the pipeline has used say of another graph."""
+        found = {}
+        for node, site in zip(reading.graph.nodes, reading.sites):
+            if not node.inputs:
+                continue
+            rules = [
+                (n, check) for n, shape, check in self._pattern_checks if shape.match(site.expr)
+            ]
+            answers = [_said(*rule, site.expr) for rule in [*rules, *self._attributes(node.op)]]
+            if all(answers):
+                found[node.id] = answers[0] if answers else [RuleVerdict("no-rule", "observed")]
+        return found
+
+    def _attributes(self, name: str) -> List[Tuple[str, Any]]:
+        """An operator's `target.*` checks, without the wrappers that listen to them."""
+        op, keys = tvm.ir.Op.get(name), [f"target.{target}" for target in self._targets]
+        registered = [(key, op.get_attr(key)) for key in keys if op.has_attr(key)]
+        return self._operator_checks.get(name) or [each for each in registered if each[1]]
 
     def _pruned_sites(self, outlined: Any) -> Dict[int, RuleVerdict]:
         reasons = {}
@@ -138,6 +176,7 @@ class RelayObserver:
 
     def _watch_pattern(self, name: str, pattern: Any, check: Any) -> Any:
         self._patterns.append((str(name), pattern))
+        self._pattern_checks.append((str(name), pattern, check))
         return self._verdicts.watched(str(name), check, self._key)
 
     def _lenient(self, check: Optional[Callable[[Any], Any]]) -> Callable[[Any], Any]:
@@ -148,3 +187,12 @@ class RelayObserver:
             self._walk = RelayWalk(self.reader.keys)
         outputs = leaves(self._walk.value(expr))
         return outputs[0].site.key if outputs else None
+
+
+def _said(rule: str, check: Callable[[Any], Any], call: Any) -> List[RuleVerdict]:
+    """The refusals of one check. A check that fails on a call has not accepted it."""
+    try:
+        accepted, activation = run_traced(check, call)
+    except Exception:
+        return [RuleVerdict("unmatched", "observed", rule)]
+    return [] if accepted else list(map(advised, explain_refusal(rule, activation)))

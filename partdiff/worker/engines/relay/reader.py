@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Dict, Mapping, Optional, Tuple
+from typing import Any, Dict, List, Mapping, Optional, Tuple
 
 import numpy as np
 from tvm import relay
 
-from partdiff.snapshot import INPUT, Graph, Node, Operand, Tensor, ops
+from partdiff.snapshot import INPUT, Graph, Node, Operand, Tensor, ops, parts
 from partdiff.worker.engines.relay.call_sites import RelayKeys, RelayWalk
 from partdiff.worker.engines.relay.values import span_names, tensors, view
 from partdiff.worker.pipeline.call_sites import CONSTANT, CallSite, GraphReading, Output, post_order
@@ -43,7 +43,7 @@ class RelayReader:
         expr = site.expr
         names = [str(expr.name_hint)] if site.op == INPUT else span_names(expr.span)
         if self._source_ops and site.op != INPUT:
-            names = [name for name in names if name in self._source_ops]
+            names = self._in_the_file(names)
         inputs = [self._operand(operand, nodes) for operand in site.operands]
         node = site.node(len(nodes), inputs, tensors(expr._checked_type_))
         node.names = names
@@ -52,6 +52,12 @@ class RelayReader:
         if weight is not None and weight.shape == node.inputs[1].type.shape:
             node.fingerprint = fingerprint(node, weight)
         return node
+
+    def _in_the_file(self, names: List[str]) -> List[str]:
+        """A part that a step has just made goes by its source's name, and then by its own."""
+        sources = [n if n in self._source_ops else parts.source_name(n) for n in names]
+        known = [name for name in sources if name in self._source_ops]
+        return list(dict.fromkeys([*known, *(n for n in names if parts.shared_name([n]))]))
 
     def _operand(self, output: Output, nodes: Mapping[CallSite, Node]) -> Operand:
         site, position = output

@@ -8,7 +8,9 @@ from typing import Any, Callable, Dict, List, Optional, Sequence
 
 from partdiff.snapshot import Graph, Node, RuleVerdict, Tensor, ops
 from partdiff.snapshot.graph import Concept
-from partdiff.worker.checks.value_limits import Limit, broken, exactly, refusal
+from partdiff.snapshot.limit import Limit
+from partdiff.worker.checks.value_limits import broken, exactly, refusal
+from partdiff.worker.pipeline.call_sites import GraphReading
 
 Check = Dict[str, Any]
 COMMUTATIVE = ("add", "multiply")
@@ -19,6 +21,22 @@ def refusals(checks: Sequence[Check], node: Node, graph: Graph) -> List[RuleVerd
     checks = [part for check in checks for part in _parts(check)]
     found = [(check, _TESTS[check["test"]](check, node, graph)) for check in checks]
     return [replace(a, evidence="observed", rule=check["key"]) for check, a in found if a]
+
+
+def refusals_alone(rules: Dict[str, Any], reading: GraphReading) -> Dict[int, List[RuleVerdict]]:
+    """For each node that neither its own table nor a pattern that it starts would take: why."""
+    found, graph = {}, reading.graph
+    for node in (each for each in graph.nodes if each.inputs):
+        tables = [rules["ops"][node.op]["checks"]] if node.op in rules["ops"] else []
+        for pattern in rules["patterns"]:
+            first, *rest = pattern["links"]
+            # A layer keeps the bias and the activation that follow it. A new operator has none.
+            if node.op in first["ops"] and (ops.is_layer(node) or all(r["optional"] for r in rest)):
+                tables.append(pattern["checks"][node.op])
+        answers = [refusals(checks, node, graph) for checks in tables]
+        if all(answers):
+            found[node.id] = answers[0] if answers else [RuleVerdict("no-rule", "observed")]
+    return found
 
 
 def _parts(check: Check) -> List[Check]:

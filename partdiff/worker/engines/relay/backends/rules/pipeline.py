@@ -13,7 +13,7 @@ from tvm import relay
 from partdiff.snapshot import INPUT, RuleVerdict
 from partdiff.worker.checks.patterns import PatternIndex
 from partdiff.worker.engines.relay.backends.rules import chains
-from partdiff.worker.engines.relay.backends.rules.checks import refusals
+from partdiff.worker.engines.relay.backends.rules.checks import refusals, refusals_alone
 from partdiff.worker.engines.relay.backends.rules.names import (
     relay_operators,
     require_known_names,
@@ -36,6 +36,7 @@ def partition_by_rules(path: str, run: Run) -> Any:
     reading = run.observer.read(module)
     require_known_names(path, rules, reading.graph)
     judge = _Judge(run, reading)
+    run.observer.checks = functools.partial(refusals_alone, rules)
     passes = judge.passes()
     outlined = passes(shallow_copy(module))
     if judge.drop_regions(run.observer.read(outlined)):

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from types import SimpleNamespace
-from typing import Any, List, Sequence
+from typing import Any, Dict, List, Optional, Sequence
 
-from partdiff.snapshot import Node, Remedy
+from partdiff.snapshot import Node, Remedy, RuleVerdict
 from partdiff.worker.dpu.cycles import foresee_crash
-from partdiff.worker.dpu.decision import Decision
+from partdiff.worker.dpu.decision import Decision, decide
+from partdiff.worker.dpu.layers import PyxirError
+from partdiff.worker.dpu.targets import Target
 from partdiff.worker.pipeline.call_sites import GraphReading
 from partdiff.worker.pipeline.pipeline_run import Run
 
@@ -18,11 +20,31 @@ class Bridge:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.dpu: str = run.options["dpu"]
+        run.observer.checks = self.refusals
         self.frontend = SimpleNamespace(tvm=SimpleNamespace(from_relay=self._from_relay))
 
     def choose(self, module: Any, reading: GraphReading) -> Any:
         """An object like PyXIR's partitioned graph. It must call `record`."""
         raise NotImplementedError
+
+    def target(self) -> Optional[Target]:
+        """The model's limits for the DPU and the release of PyXIR in use, if it has any."""
+        raise NotImplementedError
+
+    def refusals(self, reading: GraphReading) -> Dict[int, List[RuleVerdict]]:
+        """What the model says of another graph. Losing out to a larger island is no refusal."""
+        target = self.target()
+        try:
+            decision = decide(reading.graph, target) if target else None
+        except PyxirError:
+            decision = None
+        if decision is None:
+            return {node.id: [RuleVerdict("no-rule", "modelled")] for node in reading.graph.nodes}
+        return {
+            node: [verdict, *decision.further[node]]
+            for node, verdict in decision.verdicts.items()
+            if verdict.outcome != "accepted"
+        }
 
     def partition(self, module: Any, targets: List[str]) -> Any:
         reading = self.run.observer.read(module)

@@ -11,7 +11,7 @@ from partdiff.engines.relay.backends import PYXIR
 from partdiff.snapshot import Graph
 from partdiff.worker.dpu.decision import Decision, decide
 from partdiff.worker.dpu.layers import PyxirError
-from partdiff.worker.dpu.targets import NEWEST, RECORDED, find_target
+from partdiff.worker.dpu.targets import NEWEST, RECORDED, Target, find_target
 from partdiff.worker.engines.relay.backends.vitis_ai.bridge import Bridge
 from partdiff.worker.pipeline.call_sites import GraphReading
 from partdiff.worker.pipeline.pipeline_run import Run
@@ -31,6 +31,9 @@ class ModelledPyxir(Bridge):
                 f"The model of PyXIR {self._version} on {self.dpu} follows PyXIR's source, but "
                 "was never checked against recorded results."
             )
+
+    def target(self) -> Optional[Target]:
+        return find_target(self.dpu, self._version)
 
     def choose(self, module: Any, reading: GraphReading) -> Any:
         cover = self.run.observer.assumptions.cover

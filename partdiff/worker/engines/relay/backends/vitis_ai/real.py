@@ -14,7 +14,7 @@ from typing import Any, Dict, Optional, Set, Union
 from partdiff.snapshot import INPUT, Graph, Node, RuleVerdict
 from partdiff.worker.dpu.decision import Decision, decide
 from partdiff.worker.dpu.layers import PyxirError
-from partdiff.worker.dpu.targets import NEWEST, OLDEST, find_target
+from partdiff.worker.dpu.targets import NEWEST, OLDEST, Target, find_target
 from partdiff.worker.engines.relay.backends.vitis_ai.bridge import Bridge
 from partdiff.worker.pipeline.call_sites import GraphReading
 from partdiff.worker.pipeline.pipeline_run import Run
@@ -61,9 +61,12 @@ class RealPyxir(Bridge):
         self.record(reading, self._observed(reading, chosen, model))
         return chosen
 
-    def _expected(self, graph: Graph) -> Union[Decision, PyxirError, None]:
+    def target(self) -> Optional[Target]:
         numbers = [int(number) for number in re.findall(r"\d+", self._version)[:3]]
-        target = find_target(self.dpu, OLDEST if numbers <= [0, 3, 1] else NEWEST)
+        return find_target(self.dpu, OLDEST if numbers <= [0, 3, 1] else NEWEST)
+
+    def _expected(self, graph: Graph) -> Union[Decision, PyxirError, None]:
+        target = self.target()
         if target is None:
             return None
         try:
