@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from partdiff.analysis.align import Outline
 from partdiff.analysis.align.buckets import group
 from partdiff.analysis.wording.english import count, listing
-from partdiff.snapshot import EXTERNAL, INPUT, Graph, Node, Snapshot, ops, work
+from partdiff.snapshot import EXTERNAL, INPUT, Graph, Node, Snapshot, ops, parts, work
 from partdiff.snapshot.record import Status
 
 
@@ -92,9 +92,10 @@ def measure(snapshot: Snapshot, outline: Outline) -> Figures:
         if done and not any(map(work.is_heavy_on_host, outline.copies[node.id]))
     }
     macs = {node.id: work.macs(node) for node in outline.heavy}
+    whole = [all(part.id in offloaded for part in layer) for layer in outline.source_layers]
     figures = Figures(
         snapshot.status,
-        layers=Share(sum(layer.id in offloaded for layer in outline.layers), len(outline.layers)),
+        layers=Share(sum(whole), len(whole)),
         macs=Share(
             sum(macs[node] or 0 for node in offloaded),
             sum(each or 0 for each in macs.values()),
@@ -111,7 +112,7 @@ def measure(snapshot: Snapshot, outline: Outline) -> Figures:
         traffic = _traffic(outline.graph, outline.static)
         for index, region in enumerate(outline.graph.regions):
             inside = members.get(index, [])
-            layers = sum(map(ops.is_layer, inside))
+            layers = len({parts.shared_name(n.names) or n.id for n in inside if ops.is_layer(n)})
             own_macs = sum(work.macs(node) or 0 for node in inside if work.is_heavy(node))
             figures.regions.append(
                 RegionFigures(region.name, _count(inside), layers, own_macs, traffic[index])

@@ -16,23 +16,22 @@ Key = Callable[[int, Port], Hashable]
 def landmarks(left: Graph, right: Graph, *, same_interface: bool = False) -> Landmarks:
     """With `same_interface`, outputs correspond by their order alone."""
     aligned = align(left, right)
-    layers = [
-        (a, right.nodes[aligned.pairs[a.id]]) for a in aligned.left.layers if a.id in aligned.pairs
-    ]
-    operands = [
-        Counterparts(*both)
-        for a, b in layers
-        for both in zip(
-            ports(a.inputs, aligned.left.static),
-            ports(b.inputs, aligned.right.static),
-            strict=False,
-        )
-    ]
+    splits = {ours.layers[-1].id: (ours, theirs) for ours, theirs in aligned.splits}
+    layers = [layer for layer in aligned.left.layers if layer.id in aligned.pairs]
+    operands = []
+    for layer in layers:
+        ours, theirs = layer.inputs, right.nodes[aligned.pairs[layer.id]].inputs
+        if layer.id in splits:
+            ours, theirs = (each.operands for each in splits[layer.id])
+            if ours[0].type.elements != theirs[0].type.elements:
+                continue  # a rewrite has added channels to this tensor
+        both = ports(ours, aligned.left.static), ports(theirs, aligned.right.static)
+        operands += map(Counterparts, *both)
     return Landmarks(
         _inputs(aligned),
         list(dict.fromkeys(operands)),
         _outputs(aligned, same_interface),
-        [a.id for a, _ in layers if a.id not in aligned.by_weights],
+        [each.id for each in layers if each.id not in aligned.by_weights and each.id not in splits],
     )
 
 

@@ -65,7 +65,8 @@ def _retrained_layers(comparison: Comparison) -> list[str]:
     view, retrained = comparison.left, 0
     for layer in view.side.outline.layers:
         have_weights = layer.fingerprint and any(p.fingerprint for p in view.partners(layer))
-        if have_weights and layer.id not in comparison.alignment.by_weights:
+        is_split = layer.id in view.split
+        if have_weights and not is_split and layer.id not in comparison.alignment.by_weights:
             retrained += 1
     if not retrained:
         return []

@@ -8,7 +8,7 @@ from partdiff.analysis.align import align
 from partdiff.analysis.align.buckets import group
 from partdiff.analysis.align.weights import same_weights
 from partdiff.analysis.collector import collector_paused
-from partdiff.snapshot import Graph, Node, PassRecord, RuleVerdict, Snapshot, ops
+from partdiff.snapshot import Graph, Node, PassRecord, RuleVerdict, Snapshot, ops, parts
 
 
 @collector_paused()
@@ -36,7 +36,7 @@ def _ancestors(later: Graph, earlier: Graph) -> dict[int, Node]:
     alignment = align(later, earlier)
     return {
         copy.id: earlier.nodes[partner]
-        for node, partner in alignment.pairs.items()
+        for node, partner in alignment.left_partners.items()
         for copy in alignment.left.copies[node]
     }
 
@@ -73,7 +73,8 @@ def _inherit_names(final: Graph, imported: Graph) -> None:
             node.names = node.names or ancestor.names
             node.source_op = node.source_op or ancestor.source_op
             # A pass may fold a scale into the input channels, which no fingerprint survives.
-            node.fingerprint = ancestor.fingerprint or node.fingerprint
+            if parts.shared_name(node.names) == parts.shared_name(ancestor.names):
+                node.fingerprint = ancestor.fingerprint or node.fingerprint
         if spanned and ops.is_layer(node):
             # Copies of a layer stop looking alike once a backend re-lays one's weights.
             first = firsts.setdefault(spanned.id, node)

@@ -212,7 +212,10 @@ def trial(name, seed):
     rewritten = prepared("relay", [step], shallow_copy(module), {})
     if tvm.ir.structural_equal(module["main"], rewritten["main"]):
         return None
-    assert tvm.ir.structural_equal(module["main"].ret_type, rewritten["main"].ret_type), (step, seed)
+    assert tvm.ir.structural_equal(module["main"].ret_type, rewritten["main"].ret_type), (
+        step,
+        seed,
+    )
     shape = module["main"].params[0].checked_type.concrete_shape
     data = draw.numbers.normal(size=shape).astype("float32")
     pairs = zip(outputs(module, data), outputs(rewritten, data), strict=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 from partdiff.analysis.align import labels
 from partdiff.analysis.align.buckets import Key, Pairing, group
@@ -29,8 +29,12 @@ def match_between_layers(
     left_anchors: list[int],
     right_anchors: list[int],
     resized: bool,
+    set_aside: Sequence[set[int]],
 ) -> dict[int, int]:
-    """The `anchors`, and a partner for each other operator that has one after the same anchor."""
+    """The `anchors`, and a partner for each other operator that has one after the same anchor.
+
+    `set_aside` has, for the left side and the right, the operators that are to get none.
+    """
     pairs = dict(anchors)
     other_sizes = any(left[a].type.elements != right[b].type.elements for a, b in anchors.items())
     # Sizes tell operators apart, unless the inputs or some layers show that they have changed.
@@ -44,8 +48,8 @@ def match_between_layers(
         names: dict[Hashable, int] = {}
         ours = _keys(left, left_anchors, {a: a for a in anchors}, names, sized)
         theirs = _keys(right, right_anchors, {b: a for a, b in anchors.items()}, names, sized)
-        taken = set(pairs.values())
-        free = group((n for n in _between(left) if n.id not in pairs), ours[-1])
+        paired, taken = {*pairs, *set_aside[0]}, {*pairs.values(), *set_aside[1]}
+        free = group((n for n in _between(left) if n.id not in paired), ours[-1])
         others = group((n for n in _between(right) if n.id not in taken), theirs[-1])
         pairing = Pairing(
             (node for kind in free if kind in others for node in free[kind]),

@@ -10,7 +10,7 @@ from partdiff.analysis.align.between import anchors_above
 from partdiff.analysis.align.buckets import Key, Pairing, group
 from partdiff.analysis.align.outline import Outline
 from partdiff.analysis.align.weights import pair_by_weights, same_weights
-from partdiff.snapshot import INPUT, Node, ops
+from partdiff.snapshot import INPUT, Node, ops, parts
 
 _MOST_SEQUENCE_CELLS = 250_000
 # Exporters add, drop and fold these, so they say nothing about where a layer stands.
@@ -29,6 +29,8 @@ def match_layers(left: Outline, right: Outline, resized: bool) -> tuple[dict[int
             pairing.add(*pair)
     if len(left.inputs) == len(right.inputs) == 1:
         pairing.add(left.inputs[0], right.inputs[0])
+    if any(parts.shared_name(layer.names) for layer in (*left.layers, *right.layers)):
+        _pair_split_layers(pairing, left, right)
     signatures: list[Key] = [labels.form] if resized else [_both, labels.size, labels.form]
     detailed, coarse = ([_label(each, flag) for each in signatures] for flag in (True, False))
     # The weights of a dense layer follow the size of the input, so only its place is left.
@@ -42,6 +44,24 @@ def match_layers(left: Outline, right: Outline, resized: bool) -> tuple[dict[int
     _by_position(pairing, left, right, resized)
     same = {a for a, b in pairing.pairs.items() if same_weights(left[a], right[b])}
     return pairing.pairs, same
+
+
+def _pair_split_layers(pairing: Pairing, left: Outline, right: Outline) -> None:
+    """A rewrite changes weights and form. A layer keeps its name, place and mostly its size."""
+
+    def source(node: Node) -> str:
+        return parts.source_name(node.label)
+
+    free = [*pairing.left.values(), *pairing.right.values()]
+    split = {source(node) for node in free if parts.shared_name(node.names)}
+    theirs = group(pairing.right.values(), source)
+    for name, ours in group(pairing.left.values(), source).items():
+        if name and name in split and len(ours) == len(theirs.get(name, ())) == 1:
+            pairing.add(ours[0], theirs[name][0])
+    # A baseline has no names.
+    for signature in (lambda node: node.type.elements, lambda node: node.op == INPUT):
+        _by_structure(pairing, left, right, _label(signature, True), either=False)
+    _by_structure(pairing, left, right, _label(lambda node: node.type.elements, False), either=True)
 
 
 def _both(node: Node) -> Hashable:

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from partdiff.analysis.compare.views import Comparison, View
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Difference, Differences, Kind
 from partdiff.snapshot import Node, ops
 
@@ -54,11 +55,19 @@ def _is_new_work(view: View, layer: Node) -> bool:
     """A layer without a partner, or with more weights than its partner on the host."""
     if layer.id not in view.pairs:
         return layer.id not in view.respelled_on_host
+    if layer.id in view.split:
+        ours, theirs = view.mirror.partners(view.partners(layer)[0]), view.partners(layer)
+        if all(map(view.other.offloaded, theirs)):
+            return False  # it is told as stranded
+        return _host_macs(view.side, ours) > _host_macs(view.other, theirs) and not view.resized
     (partner,) = view.partners(layer)
     if view.other.offloaded(partner) or not (layer.type.dtype and partner.type.dtype):
         return False
-    ours, theirs = (_weights(each, view.resized) for each in (layer, partner))
-    return ours > theirs
+    return _weights(layer, view.resized) > _weights(partner, view.resized)
+
+
+def _host_macs(side: PlacedGraph, layers: list[Node]) -> int:
+    return sum(ops.macs(layer) for layer in layers if not side.offloaded(layer))
 
 
 def _weights(layer: Node, resized: bool) -> float:

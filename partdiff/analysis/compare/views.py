@@ -48,12 +48,16 @@ class View:
     theirs: Leftovers
     resized: bool = False
     """Whether the inputs differ in size, so that the sizes of tensors tell nothing."""
+    split: dict[int, list[Node]] = field(default_factory=dict)
+    """For each member of a layer that the sides have split differently, the other side's layers."""
     mirror: View = field(init=False, repr=False, compare=False)
     """The same comparison, seen from the other side."""
 
     def partners(self, node: Node) -> list[Node]:
         """The operator that does the same on the other side, or the several that spell it."""
         original = self.side.outline.original[node.id]
+        if original in self.split:
+            return self.split[original]
         if original in self.pairs:
             return [self.other[self.pairs[original]]]
         return self.ours.respelt.get(original, [])
@@ -65,12 +69,12 @@ class View:
     @property
     def unrelated(self) -> bool:
         """Whether fewer than half of the layers match, so that the pairs mean nothing."""
-        most = max(len(self.side.outline.layers), len(self.other.outline.layers))
+        most = max(len(self.side.outline.source_layers), len(self.other.outline.source_layers))
         return 2 * self.matched_layers < most
 
     @property
     def matched_layers(self) -> int:
-        return len(self.side.outline.layers) - len(self.unmatched_layers)
+        return sum(layer[-1].id in self.pairs for layer in self.side.outline.source_layers)
 
     @property
     def compares_builds(self) -> bool:
@@ -91,7 +95,7 @@ class View:
         for layer in self.side.outline.layers:
             if self.resized and ops.family(layer) == "matmul":
                 continue  # its weights may follow the size of the input
-            for partner in self.partners(layer):
+            for partner in [] if layer.id in self.split else self.partners(layer):
                 typed = layer.type.dtype and partner.type.dtype
                 if typed and signature(layer) != signature(partner):
                     found.append(layer)
@@ -354,13 +358,16 @@ class Comparison:
 
     def __init__(self, left: PlacedGraph, right: PlacedGraph) -> None:
         self.alignment = found = align_outlines(left.outline, right.outline)
-        reverse = {theirs: ours for ours, theirs in found.pairs.items()}
+        pairs, reverse = found.left_partners, found.right_partners
         ours, theirs = sort_leftovers(
             (left.outline, right.outline),
             (found.left_anchors, found.right_anchors),
-            (found.pairs, reverse),
+            (pairs, reverse),
             found.resized,
         )
-        self.left = View(left, right, found.pairs, found.left_anchors, ours, theirs, found.resized)
+        self.left = View(left, right, pairs, found.left_anchors, ours, theirs, found.resized)
         self.right = View(right, left, reverse, found.right_anchors, theirs, ours, found.resized)
+        for one, other in found.splits:
+            self.left.split.update({node.id: other.layers for node in one.members})
+            self.right.split.update({node.id: one.layers for node in other.members})
         self.left.mirror, self.right.mirror = self.right, self.left

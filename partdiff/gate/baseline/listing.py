@@ -15,7 +15,7 @@ from typing import Any
 from partdiff.analysis.align import Outline
 from partdiff.analysis.align.buckets import group
 from partdiff.gate.baseline.order import canonical_order
-from partdiff.snapshot import Graph, Node, Operand, Region, Tensor, ops
+from partdiff.snapshot import Graph, Node, Operand, Region, Tensor, ops, parts
 from partdiff.snapshot.codec import DecodeError, decode
 
 Line = list[Any]
@@ -45,6 +45,7 @@ def to_listing(graph: Graph) -> Listing:
     regions: dict[int, int] = {}
     patterns: dict[int, int] = {}
     originals: dict[int, int] = {}
+    first_parts: dict[str, int] = {}
 
     def operand(each: Operand, row: int) -> str:
         if each.node is None:
@@ -68,6 +69,8 @@ def to_listing(graph: Graph) -> Listing:
             node.id if node.copy_of is None else node.copy_of, row
         ):
             details["@copy"] = back
+        if part := parts.shared_name(node.names):
+            details["@part"] = row - first_parts.setdefault(part, row)
         place = "host"
         if node.region in regions:
             back = len(regions) - 1 - regions[node.region]
@@ -144,6 +147,10 @@ def _node(line: Line, graph: Graph, usual: dict[str, dict[str, Any]]) -> Node:
         node.composite, node.composite_id = first.composite, first.composite_id
     if "@copy" in details:
         node.copy_of = _earlier(graph, details.pop("@copy")).id
+    if "@part" in details:  # of a split layer, whose first part is so many lines above
+        back = details.pop("@part")
+        first_part = _earlier(graph, back).id if back else node.id
+        node.names = [f"{parts.PART_MARK}{first_part}"]
     takes_tuple = bool(details.pop("@takes_tuple", False))
     if place[0] == "new region":
         graph.regions.append(Region(f"region {len(graph.regions) + 1}", takes_tuple=takes_tuple))

@@ -7,23 +7,10 @@ import itertools
 import math
 from typing import TYPE_CHECKING, Any, List, Optional
 
-from partdiff.engines.relay.rewrites.limits.parts import (
-    Parts,
-    replaced,
-)
-from partdiff.engines.relay.rewrites.limits.windows import (
-    is_plain_pool,
-    pool_padding,
-    rescaled,
-)
+from partdiff.engines.relay.rewrites.limits.parts import Parts, replaced
+from partdiff.engines.relay.rewrites.limits.windows import is_plain_pool, pool_padding, rescaled
 from partdiff.engines.relay.rewrites.values import RelayTensor
-from partdiff.rewrites.refusals import (
-    POOLS,
-    allowed_attribute,
-    any_of,
-    kind_of,
-    worded,
-)
+from partdiff.rewrites.refusals import POOLS, allowed_attribute, any_of, kind_of, worded
 from partdiff.rewrites.rewrite import Obstacle, Rewrite
 from partdiff.rewrites.sizes import SIZES, Sizes
 

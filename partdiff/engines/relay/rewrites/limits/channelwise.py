@@ -5,11 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any, Callable, Dict, List, Optional, Tuple
 
-from partdiff.engines.relay.rewrites.limits.parts import (
-    Parts,
-    Rebuild,
-    weights_of,
-)
+from partdiff.engines.relay.rewrites.limits.parts import Parts, Rebuild, weights_of
 from partdiff.engines.relay.rewrites.values import RelayTensor
 
 if TYPE_CHECKING:

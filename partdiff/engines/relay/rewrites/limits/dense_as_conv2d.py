@@ -5,14 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, List, Optional
 
 from partdiff.engines.relay.rewrites.limits.channelwise import ImageView
-from partdiff.engines.relay.rewrites.limits.layers import (
-    Layer,
-)
-from partdiff.engines.relay.rewrites.limits.parts import (
-    Rebuild,
-    is_fixed,
-    weights_of,
-)
+from partdiff.engines.relay.rewrites.limits.layers import Layer
+from partdiff.engines.relay.rewrites.limits.parts import Rebuild, is_fixed, weights_of
 from partdiff.engines.relay.rewrites.values import RelayTensor
 from partdiff.rewrites.rewrite import Obstacle, Rewrite
 

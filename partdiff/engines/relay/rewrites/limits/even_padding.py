@@ -4,14 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, List, Optional
 
-from partdiff.engines.relay.rewrites.limits.layers import (
-    Layer,
-    rewritten_layers,
-)
-from partdiff.rewrites.refusals import (
-    CONVOLUTIONS,
-    kind_of,
-)
+from partdiff.engines.relay.rewrites.limits.layers import Layer, rewritten_layers
+from partdiff.rewrites.refusals import CONVOLUTIONS, kind_of
 from partdiff.rewrites.rewrite import Obstacle, Rewrite
 
 if TYPE_CHECKING:

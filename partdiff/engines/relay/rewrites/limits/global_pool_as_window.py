@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, List, Optional
 
-from partdiff.engines.relay.rewrites.limits.parts import (
-    Parts,
-    replaced,
-)
+from partdiff.engines.relay.rewrites.limits.parts import Parts, replaced
 from partdiff.engines.relay.rewrites.values import RelayTensor
 from partdiff.rewrites.rewrite import Obstacle, Rewrite
 

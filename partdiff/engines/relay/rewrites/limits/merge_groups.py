@@ -4,15 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Optional
 
-from partdiff.engines.relay.rewrites.limits.layers import (
-    Layer,
-    rewritten_layers,
-)
+from partdiff.engines.relay.rewrites.limits.layers import Layer, rewritten_layers
 from partdiff.engines.relay.rewrites.limits.split_groups import allowed_groups
-from partdiff.rewrites.refusals import (
-    kind_of,
-    worded,
-)
+from partdiff.rewrites.refusals import kind_of, worded
 from partdiff.rewrites.rewrite import Rewrite
 from partdiff.rewrites.sizes import SIZES, Sizes
 

@@ -10,21 +10,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Dict, List, Optional, Tuple
 
 from partdiff.engines.relay.rewrites.limits.channelwise import is_channelwise, remade
-from partdiff.engines.relay.rewrites.limits.layers import (
-    layer_of,
-)
-from partdiff.engines.relay.rewrites.limits.parts import (
-    Parts,
-    Rebuild,
-)
+from partdiff.engines.relay.rewrites.limits.layers import Layer, layer_of
+from partdiff.engines.relay.rewrites.limits.parts import Parts, Rebuild
 from partdiff.engines.relay.rewrites.values import RelayTensor
-from partdiff.rewrites.refusals import (
-    LAYERS,
-    any_of,
-    channel_sizes,
-    kind_of,
-    worded,
-)
+from partdiff.rewrites.refusals import LAYERS, any_of, channel_sizes, kind_of, worded
 from partdiff.rewrites.rewrite import Obstacle, Rewrite
 from partdiff.rewrites.sizes import SIZES, Sizes
 

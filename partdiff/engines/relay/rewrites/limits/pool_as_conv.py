@@ -4,13 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, List, Optional
 
-from partdiff.engines.relay.rewrites.limits.layers import (
-    Layer,
-)
-from partdiff.engines.relay.rewrites.limits.parts import (
-    Parts,
-    replaced,
-)
+from partdiff.engines.relay.rewrites.limits.layers import Layer
+from partdiff.engines.relay.rewrites.limits.parts import Parts, replaced
 from partdiff.engines.relay.rewrites.limits.windows import (
     is_plain_pool,
     pool_counts,
@@ -18,11 +13,7 @@ from partdiff.engines.relay.rewrites.limits.windows import (
     rescaled,
 )
 from partdiff.engines.relay.rewrites.values import RelayTensor
-from partdiff.rewrites.refusals import (
-    allowed_attribute,
-    kind_of,
-    worded,
-)
+from partdiff.rewrites.refusals import allowed_attribute, kind_of, worded
 from partdiff.rewrites.rewrite import Obstacle, Rewrite
 from partdiff.rewrites.sizes import SIZES, Sizes
 

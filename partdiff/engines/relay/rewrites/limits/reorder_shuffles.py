@@ -5,14 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, List, Optional
 
 from partdiff.engines.relay.rewrites.limits.channelwise import is_channelwise, remade
-from partdiff.engines.relay.rewrites.limits.layers import (
-    Layer,
-    layer_of,
-)
-from partdiff.engines.relay.rewrites.limits.parts import (
-    Rebuild,
-    is_fixed,
-)
+from partdiff.engines.relay.rewrites.limits.layers import Layer, layer_of
+from partdiff.engines.relay.rewrites.limits.parts import Rebuild, is_fixed
 from partdiff.engines.relay.rewrites.values import RelayTensor
 from partdiff.rewrites.rewrite import Obstacle, Rewrite
 

@@ -4,27 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, List, Optional
 
-from partdiff.engines.relay.rewrites.limits.layers import (
-    Layer,
-    rewritten_layers,
-)
-from partdiff.engines.relay.rewrites.limits.parts import (
-    Parts,
-    replaced,
-)
-from partdiff.engines.relay.rewrites.limits.windows import (
-    is_plain_pool,
-    pool_padding,
-    rescaled,
-)
+from partdiff.engines.relay.rewrites.limits.layers import Layer, rewritten_layers
+from partdiff.engines.relay.rewrites.limits.parts import Parts, replaced
+from partdiff.engines.relay.rewrites.limits.windows import is_plain_pool, pool_padding, rescaled
 from partdiff.engines.relay.rewrites.values import RelayTensor
-from partdiff.rewrites.refusals import (
-    CONVOLUTIONS,
-    POOLS,
-    any_of,
-    kind_of,
-    worded,
-)
+from partdiff.rewrites.refusals import CONVOLUTIONS, POOLS, any_of, kind_of, worded
 from partdiff.rewrites.rewrite import Obstacle, Rewrite
 
 if TYPE_CHECKING:

@@ -4,13 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from partdiff.engines.relay.rewrites.limits.layers import (
-    Layer,
-)
-from partdiff.engines.relay.rewrites.limits.parts import (
-    Parts,
-    replaced,
-)
+from partdiff.engines.relay.rewrites.limits.layers import Layer
+from partdiff.engines.relay.rewrites.limits.parts import Parts, replaced
 from partdiff.engines.relay.rewrites.values import RelayTensor
 from partdiff.rewrites.rewrite import Rewrite
 

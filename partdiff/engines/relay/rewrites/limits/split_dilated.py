@@ -5,18 +5,9 @@ from __future__ import annotations
 import itertools
 from typing import TYPE_CHECKING, List, Optional
 
-from partdiff.engines.relay.rewrites.limits.layers import (
-    Layer,
-    rewritten_layers,
-)
+from partdiff.engines.relay.rewrites.limits.layers import Layer, rewritten_layers
 from partdiff.engines.relay.rewrites.limits.split_kernels import tile
-from partdiff.rewrites.refusals import (
-    CONVOLUTIONS,
-    allowed_attribute,
-    any_of,
-    kind_of,
-    worded,
-)
+from partdiff.rewrites.refusals import CONVOLUTIONS, allowed_attribute, any_of, kind_of, worded
 from partdiff.rewrites.rewrite import Obstacle, Rewrite
 from partdiff.rewrites.sizes import SIZES, Sizes
 

@@ -4,15 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, List, Optional
 
-from partdiff.engines.relay.rewrites.limits.layers import (
-    Layer,
-    rewritten_layers,
-)
-from partdiff.rewrites.refusals import (
-    allowed_attribute,
-    kind_of,
-    worded,
-)
+from partdiff.engines.relay.rewrites.limits.layers import Layer, rewritten_layers
+from partdiff.rewrites.refusals import allowed_attribute, kind_of, worded
 from partdiff.rewrites.rewrite import Obstacle, Rewrite
 from partdiff.rewrites.sizes import SIZES, Sizes
 

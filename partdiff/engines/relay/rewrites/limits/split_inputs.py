@@ -4,18 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Optional
 
-from partdiff.engines.relay.rewrites.limits.layers import (
-    Layer,
-    rewritten_layers,
-)
+from partdiff.engines.relay.rewrites.limits.layers import Layer, rewritten_layers
 from partdiff.engines.relay.rewrites.limits.split_groups import in_groups
-from partdiff.rewrites.refusals import (
-    LAYERS,
-    any_of,
-    kind_of,
-    most_channels,
-    worded,
-)
+from partdiff.rewrites.refusals import LAYERS, any_of, kind_of, most_channels, worded
 from partdiff.rewrites.rewrite import Rewrite
 
 if TYPE_CHECKING:

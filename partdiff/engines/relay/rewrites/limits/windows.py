@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, List
 
-from partdiff.engines.relay.rewrites.limits.parts import (
-    Parts,
-    padding_of,
-)
+from partdiff.engines.relay.rewrites.limits.parts import Parts, padding_of
 from partdiff.engines.relay.rewrites.values import RelayTensor
 
 if TYPE_CHECKING:
