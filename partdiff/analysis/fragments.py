@@ -18,7 +18,7 @@ def landmarks(left: Graph, right: Graph, *, same_interface: bool = False) -> Lan
     aligned = align(left, right)
     splits = {ours.layers[-1].id: (ours, theirs) for ours, theirs in aligned.splits}
     layers = [layer for layer in aligned.left.layers if layer.id in aligned.pairs]
-    operands = []
+    operands: list[Counterparts] = []
     for layer in layers:
         ours, theirs = layer.inputs, right.nodes[aligned.pairs[layer.id]].inputs
         if layer.id in splits:
