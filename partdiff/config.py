@@ -78,6 +78,9 @@ class _Pipeline(TypedDict, total=False):
         "true")]
     engine: Annotated[str | None, Option(
         None, "--engine", f"[default: {DEFAULT_ENGINE}]", f'"{ENGINES[-1]}"', choices=ENGINES)]
+    device: Annotated[File | None, Option(
+        None, "--device FILE.toml", "Your hardware's figures, to estimate times and rank by them.",
+        '"board.toml"')]
     plugins: Annotated[Sequence[File], Option(
         [], "--plugin FILE.py", "Python to load first, for custom operators and patterns.",
         '["ops.py"]')]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from partdiff.analysis.align import Outline
 from partdiff.analysis.align.buckets import group
+from partdiff.analysis.estimate import Estimate, estimate
 from partdiff.analysis.wording.english import count, listing
 from partdiff.snapshot import EXTERNAL, INPUT, Graph, Node, Snapshot, ops, parts, work
 from partdiff.snapshot.record import Status
@@ -72,6 +73,10 @@ class Figures:
     boundary_bytes: int = 0
     """Each activation that enters or leaves a region, once for each region."""
     other_heavy: list[HeavyOperator] = field(default_factory=list)
+    weights: int = 0
+    """The number of elements in the layers' constant kernels and matrices."""
+    estimate: Estimate | None = None
+    """None unless the user gave figures for the hardware."""
 
     @property
     def other_heavy_on_host(self) -> list[HeavyOperator]:
@@ -107,18 +112,25 @@ def measure(snapshot: Snapshot, outline: Outline) -> Figures:
             if macs[node.id] is None or not ops.is_layer(node)
         ],
     )
+    for layer in outline.layers:
+        constants = [o for o in layer.inputs[1:2] if o.node is None or o.node in outline.static]
+        figures.weights += sum(operand.type.elements for operand in constants)
     if done:
         members = group(outline.graph.nodes, lambda node: node.region)
         traffic = _traffic(outline.graph, outline.static)
         for index, region in enumerate(outline.graph.regions):
             inside = members.get(index, [])
-            layers = len({parts.shared_name(n.names) or n.id for n in inside if ops.is_layer(n)})
+            layers = len(parts.source_layers(inside))
             own_macs = sum(work.macs(node) or 0 for node in inside if work.is_heavy(node))
             figures.regions.append(
                 RegionFigures(region.name, _count(inside), layers, own_macs, traffic[index])
             )
         figures.host_ops = _count(members.get(None, []))
         figures.boundary_bytes = sum(traffic.values())
+        if snapshot.device:
+            figures.estimate = estimate(outline, traffic, snapshot.device)
+            if snapshot.partial:  # a dump that leaves out part of its model
+                figures.estimate = replace(figures.estimate, complete=False)
     return figures
 
 

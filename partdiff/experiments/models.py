@@ -26,7 +26,7 @@ from partdiff.runner.interpreter import find_interpreter
 from partdiff.runner.live import save_module
 from partdiff.runner.model_worker import Listener
 from partdiff.runner.overwrites import note_read
-from partdiff.runner.pipeline import pipeline_for, require_source
+from partdiff.runner.pipeline import device_for, pipeline_for, require_source
 from partdiff.runner.session import Session
 from partdiff.snapshot import Graph, ModelInfo, Snapshot, storage
 
@@ -110,8 +110,24 @@ def open_models(
             opened.append(OpenedModel(side, content, os.fspath(source) if _is_path(source) else ""))
         if config.rerun:
             opened = _rebuilt(opened, config, stack)
+        opened = _with_device(opened, config)
         notes = [*config.notes, *_unused_options(opened, config)]
         yield [replace(model, notes=[*model.notes, *notes]) for model in opened]
+
+
+def _with_device(opened: Sequence[OpenedModel], config: Config) -> list[OpenedModel]:
+    """Both sides' times are estimated with the same figures, or neither's."""
+    runnable = [model.content for model in opened if isinstance(model.content, Runnable)]
+    backend = runnable[0].pipeline.settings.backend if runnable else config.backend or ""
+    device = device_for(config, backend)
+    for each in runnable:
+        each.session.device = device
+    return [
+        replace(model, content=replace(model.content, device=device))
+        if isinstance(model.content, Snapshot)
+        else model
+        for model in opened
+    ]
 
 
 def _unused_options(opened: Sequence[OpenedModel], config: Config) -> list[str]:

@@ -68,6 +68,7 @@ def run_config(check: Check, folder: Path) -> Config:
     local: dict[str, Any] = {
         "backend": check.backend and located(check.backend),
         "before": list(map(step, check.before)),
+        "device": check.device and locate(check.device, folder),
         "inputs": {name: locate(file, folder) for name, file in check.inputs.items()},
         "plugins": list(map(located, check.plugins)),
         "python": python,

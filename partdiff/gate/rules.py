@@ -5,8 +5,10 @@ from __future__ import annotations
 import dataclasses
 
 from partdiff.analysis.conclude import conclude_diff, conclude_show
-from partdiff.analysis.figures import Share, heavy_tally
+from partdiff.analysis.figures import Figures, Share, heavy_tally
 from partdiff.analysis.results import Differences, DiffReport
+from partdiff.analysis.wording.english import duration
+from partdiff.errors import PartdiffError
 from partdiff.gate import wording
 from partdiff.gate.paths import MODEL_SIDE
 from partdiff.gate.results import Against, Verdict
@@ -62,7 +64,25 @@ def against_budgets(check: Check, model: Snapshot) -> Verdict:
             f"{Share(macs.offloaded, macs.total).percent} "
             f"({macs.offloaded:,} of {macs.total:,}{counted})"
         )
+    if check.max_estimated_seconds is not None:
+        verdict.losses += _over_time(figures, check.max_estimated_seconds)
     return verdict
+
+
+def _over_time(figures: Figures, most: float) -> list[str]:
+    estimate, budget = figures.estimate, f"max_estimated_seconds is {most:g}"
+    if estimate is None:
+        raise PartdiffError(
+            f"{budget}, and there are no figures to estimate a time with. "
+            'Set device = "FILE.toml", or give the rules file a [device] table.'
+        )
+    if not estimate.complete:
+        return [f"{budget}, and the MACs of {heavy_tally(figures.uncounted)} cannot be counted"]
+    if estimate.total <= most:
+        return []
+    shares = (estimate.compute, estimate.transfer, estimate.launches)
+    told = "compute {}, transfer {}, launches {}".format(*map(duration, shares))
+    return [f"{budget}, and the estimate is {estimate.total:.4g} ({told})"]
 
 
 def _compare(against: Against, report: DiffReport) -> Verdict:

@@ -28,6 +28,7 @@ EXAMPLES = {name: OPTIONS[name].example for name in RUN_OPTIONS} | {
     "min_cosine": "0.99",
     "min_snr_db": "20",
     "min_top1": "0.98",
+    "max_estimated_seconds": "0.02",
     "waiver": '[{ code = "...", reason = "..." }]',
 }
 _RunOptions: Any = with_fields(RUN_OPTIONS)
@@ -70,6 +71,7 @@ class Check(Table, _RunOptions):
     min_cosine: Annotated[float, _FRACTION] | None = None
     min_snr_db: Annotated[float, Field(allow_inf_nan=False)] | None = None
     min_top1: Annotated[float, _FRACTION] | None = None
+    max_estimated_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     waiver: Annotated[list[Waiver], listed] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -85,7 +87,7 @@ class Check(Table, _RunOptions):
     @property
     def has_budgets(self) -> bool:
         budgets = self.max_regions, self.min_offloaded_macs, self.max_boundary_bytes
-        return any(budget is not None for budget in budgets)
+        return any(budget is not None for budget in (*budgets, self.max_estimated_seconds))
 
     @property
     def needs_baseline(self) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from partdiff.analysis.results import Difference, DiffReport, Kind
 from partdiff.analysis.wording.english import count, listing, operators, size
 from partdiff.snapshot import Node, ops
+from partdiff.snapshot.parts import source_layers
 
 
 def losses(report: DiffReport, found: list[Difference]) -> list[str]:
@@ -15,10 +16,10 @@ def losses(report: DiffReport, found: list[Difference]) -> list[str]:
         return [f"only {report.alignment.matched_layers} of {count(most, 'layer')} match"]
     told = []
     if moved := _nodes(report, found, "on-host"):
-        layers = sum(map(ops.is_layer, moved))
+        layers = len(source_layers(moved))
         told.append(f"{count(layers, 'layer') if layers else operators(moved)} moved to the host")
     if added := _nodes(report, found, "new-on-host"):
-        if layers := sum(map(ops.is_layer, added)):
+        if layers := len(source_layers(added)):
             told.append(f"{count(layers, 'new or changed layer')} on the host")
         if others := [node for node in added if not ops.is_layer(node)]:
             told.append(f"new heavy work on the host: {operators(others)}")
@@ -33,10 +34,14 @@ def losses(report: DiffReport, found: list[Difference]) -> list[str]:
 def gains(report: DiffReport) -> list[str]:
     found, told = report.differences.gains, []
     if moved := _nodes(report, found, "on-host"):
-        layers = sum(map(ops.is_layer, moved))
+        layers = len(source_layers(moved))
         told.append(f"{count(layers, 'more layer') if layers else operators(moved)} offloaded")
     if gone := _nodes(report, found, "new-on-host"):
-        what = count(len(gone), "layer") if all(map(ops.is_layer, gone)) else operators(gone)
+        what = (
+            count(len(source_layers(gone)), "layer")
+            if all(map(ops.is_layer, gone))
+            else operators(gone)
+        )
         told.append(f"{what} on the host removed or made smaller")
     if joined := sum(each.kind == "split" for each in found):
         told.append(f"{count(joined, 'region boundary', 'region boundaries')} removed")

@@ -55,6 +55,10 @@ def figures_data(figures: Figures) -> dict[str, Any]:
     data = dataclasses.asdict(figures)
     del data["layers"]["complete"]
     data["macs_complete"] = data["macs"].pop("complete")
+    if figures.estimate:
+        data["estimate"]["total"] = figures.estimate.total
+    else:
+        del data["estimate"]
     return data
 
 

@@ -12,7 +12,9 @@ from partdiff import catalog
 from partdiff.config import Config
 from partdiff.errors import PartdiffError
 from partdiff.protocol.requests import PipelineRequest
+from partdiff.runner.overwrites import note_read
 from partdiff.snapshot import Settings
+from partdiff.snapshot.device import Device
 
 
 def pipeline_for(config: Config, side: str, inherited: Settings | None) -> PipelineRequest:
@@ -34,6 +36,16 @@ def pipeline_for(config: Config, side: str, inherited: Settings | None) -> Pipel
 
         rules = load_rules(Path(backend))
     return PipelineRequest(Settings(backend, options, level, steps, engine), rules)
+
+
+def device_for(config: Config, backend: str) -> Device | None:
+    """The figures from --device, or else those in the rules file, if the backend is one."""
+    if not (config.device or catalog.is_rules(backend)):
+        return None
+    from partdiff.formats.device import device_in_rules, load_device  # pydantic is slow to load
+
+    note_read([config.device or backend])
+    return load_device(Path(config.device)) if config.device else device_in_rules(Path(backend))
 
 
 def resolve_options(engine: str, backend: str, given: Mapping[str, Any]) -> dict[str, Any]:

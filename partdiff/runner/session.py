@@ -20,6 +20,7 @@ from partdiff.runner.model_worker import Listener, ModelWorker
 from partdiff.runner.overwrites import note_read
 from partdiff.snapshot import Failure, Graph, ModelInfo, Snapshot
 from partdiff.snapshot.codec import decode
+from partdiff.snapshot.device import Device
 
 R = TypeVar("R")
 _log = logging.getLogger(__name__)
@@ -55,6 +56,8 @@ class Session:
         note_read(parts(Path(request.path)))
         self.model = model
         self.timeout = timeout
+        self.device: Device | None = None
+        """The figures that each snapshot is given, for an estimate of time."""
         self.failures: list[TaskFailure] = []
         """Every task that gave no answer, so that a report can name each of them."""
         self._request = request
@@ -73,7 +76,9 @@ class Session:
             note_read([pipeline.settings.backend])
         if self._cache and (kept := self._cache.find(pipeline, Snapshot)):
             _log.debug("%s: the partition is in the cache", self.model.name)
-            return dataclasses.replace(kept, model=self.model, settings=pipeline.settings)
+            return dataclasses.replace(
+                kept, model=self.model, settings=pipeline.settings, device=self.device
+            )
         started = time.monotonic()
         transcript = self._worker.run(pipeline, limit, self._listener)
         snapshot = transcript.snapshot(self.model, pipeline.settings, limit)
@@ -85,7 +90,7 @@ class Session:
             if self._cache:
                 nameless = dataclasses.replace(snapshot, model=ModelInfo("", ""))
                 self._cache.keep(pipeline, nameless, transcript.events)
-        return snapshot
+        return dataclasses.replace(snapshot, device=self.device)
 
     def ask(self, task: Task[R], doing: str = "", seconds: float | None = None) -> R | TaskFailure:
         """The task's result, or why there is none.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Dict, List, Literal, Optional
 
+from partdiff.snapshot.device import Device
 from partdiff.snapshot.graph import Evidence, Graph
 from partdiff.snapshot.remedies import Remedy
 
@@ -111,6 +112,8 @@ class Snapshot:
     """For a dump that shows only a part of its model, a clause that says what is missing."""
     rebuilt: bool = False
     """Made by --rerun, so the weights were seeded and say nothing about the model's own."""
+    device: Optional[Device] = field(default=None, metadata={"stored": False})
+    """The figures to estimate times with. They belong to a command, and not to what it saves."""
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from partdiff.analysis.align.buckets import group
 from partdiff.snapshot import INPUT, Graph, Node, Operand, ops, parts, work
 
 
@@ -35,8 +34,7 @@ class Outline:
                 for producer in self.producers[node.id]:
                     self.consumers[producer].append(node.id)
         self.layers = [node for node in self.nodes if ops.is_layer(node)]
-        by_source = group(self.layers, lambda node: parts.shared_name(node.names) or node.id)
-        self.source_layers = list(by_source.values())
+        self.source_layers = parts.source_layers(self.layers)
         """The same, with the parts of a layer that a rewrite has split in one list."""
         self.heavy = [node for node in self.nodes if work.is_heavy(node)]
         """The layers, and the other operators that do as much work."""

@@ -13,27 +13,33 @@ from partdiff.analysis.placed import PlacedGraph
 # Starting a region costs something even if it moves few bytes. This is a weight, not a timing.
 REGION_AS_BYTES = 16_384
 _SLIGHT_BYTES, _SLIGHT_HOST_OPS = 0.02, 0.1
+_SLIGHT_TIME = 0.005
 
-Cost = TypeVar("Cost", int, tuple[float, ...])
+Cost = TypeVar("Cost", float, tuple[float, ...])
 
 
 class _Costs(NamedTuple):
     """What a placement is ranked by, the weightiest first. Lower is better."""
 
-    negated_share_of_macs: float
+    host_macs: int
+    """Not the share that is offloaded, which a rewrite could raise by adding needless work."""
     transfers: int
     host_operators: int
+    macs: int
 
     @property
-    def major(self) -> tuple[float, int]:
-        return self.negated_share_of_macs, self.transfers
+    def major(self) -> tuple[int, int]:
+        return self.host_macs, self.transfers
 
 
 def effect(candidate: PlacedGraph, incumbent: PlacedGraph) -> int:
     """-1 if the gate would see a loss, 1 if the candidate is better, and otherwise 0.
 
     In a fix, a region that has no compute worth its transfers is neither a loss nor a gain.
+    Where times are estimated, they alone decide, so that offloading less may be better.
     """
+    if times := _times(candidate.figures, incumbent.figures):
+        return lower_wins(*times)
     if not (candidate.ok and incumbent.ok):
         return judge(candidate.figures, incumbent.figures)
     comparison = Comparison(incumbent, candidate)
@@ -55,14 +61,15 @@ def lag(view: View) -> int:
 def judge(candidate: Figures, incumbent: Figures) -> int:
     """Ranks two placements by their totals: 1 if the candidate is first, -1 if second, or 0.
 
-    MACs come first. Then regions and boundary bytes count together, and last the operators that
-    are left on the host.
+    The estimated time comes first, if there is one. Then come the MACs on the host. Then regions
+    and boundary bytes count together, and last the operators on the host and the MACs in all.
     """
     if "ok" not in (candidate.status, incumbent.status):
         return 0
     if candidate.status != incumbent.status:
         return 1 if candidate.status == "ok" else -1
-    return lower_wins(_costs(candidate), _costs(incumbent))
+    times = _times(candidate, incumbent) or (0, 0)
+    return lower_wins(*times) or lower_wins(_costs(candidate), _costs(incumbent))
 
 
 def lower_wins(first: Cost, second: Cost) -> int:
@@ -74,6 +81,8 @@ def lower_wins(first: Cost, second: Cost) -> int:
 
 def does_harm(candidate: Figures, incumbent: Figures) -> bool:
     """Worse in what is offloaded or transferred, and not merely in the host's spelling."""
+    if times := _times(candidate, incumbent):
+        return times[0] > times[1] and not is_slight(candidate, incumbent)
     same = (
         candidate.status == incumbent.status and _costs(candidate).major == _costs(incumbent).major
     )
@@ -84,9 +93,11 @@ def is_slight(first: Figures, second: Figures) -> bool:
     """Whether two placements are too close to be worth one more step in a fix."""
     if not first.status == second.status == "ok":
         return False
+    if times := _times(first, second):
+        return math.isclose(*times, rel_tol=_SLIGHT_TIME)
     ours, theirs = _costs(first), _costs(second)
     return (
-        ours.negated_share_of_macs == theirs.negated_share_of_macs
+        (ours.host_macs, ours.macs) == (theirs.host_macs, theirs.macs)
         and len(first.regions) == len(second.regions)
         and math.isclose(ours.transfers, theirs.transfers, rel_tol=_SLIGHT_BYTES)
         and math.isclose(ours.host_operators, theirs.host_operators, rel_tol=_SLIGHT_HOST_OPS)
@@ -95,5 +106,15 @@ def is_slight(first: Figures, second: Figures) -> bool:
 
 def _costs(figures: Figures) -> _Costs:
     transfers = figures.boundary_bytes + REGION_AS_BYTES * len(figures.regions)
-    share = figures.macs.offloaded / max(figures.macs.total, 1)
-    return _Costs(-share, transfers, sum(figures.host_ops.values()))
+    macs = figures.macs
+    return _Costs(
+        macs.total - macs.offloaded, transfers, sum(figures.host_ops.values()), macs.total
+    )
+
+
+def _times(first: Figures, second: Figures) -> tuple[float, float] | None:
+    """Their estimated times, if both have one that leaves nothing out."""
+    ours, theirs = first.estimate, second.estimate
+    if ours and theirs and ours.complete and theirs.complete:
+        return ours.total, theirs.total
+    return None

@@ -23,6 +23,14 @@ def size(nbytes: int, unit: str = "bytes") -> str:
     return f"{megabytes:.1f} MB" if megabytes < 1000 else f"{megabytes / 1000:,.2f} GB"
 
 
+def duration(seconds: float) -> str:
+    """Three digits, such as "12.5 ms"."""
+    rounded = float(f"{seconds:.3g}")
+    if abs(rounded) >= 1 or not rounded:
+        return f"{rounded:,g} s"
+    return f"{rounded * 1e3:.3g} ms" if abs(rounded) >= 1e-3 else f"{rounded * 1e6:.3g} us"
+
+
 def listing(items: Iterable[str], most: int = 4, rest: str = "more") -> str:
     words = list(items)
     if len(words) > most + 1:

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat
 
 from partdiff import catalog
 from partdiff.errors import PartdiffError, did_you_mean
+from partdiff.formats.device import DeviceTable
 from partdiff.formats.rules.vocabulary import NAMESPACES, OPERATORS, PASSES, attribute_doubt
 from partdiff.formats.toml_files import Table, is_plain, listed, must
 from partdiff.snapshot import INPUT
@@ -217,6 +218,7 @@ class Rules(Table):
     ops: Operators | None = None
     patterns: dict[Name, Annotated[Pattern, BeforeValidator(_in_pattern)]] | None = None
     regions: Regions = field(default_factory=Regions)
+    device: DeviceTable | None = None
 
     def __post_init__(self) -> None:
         if not self.ops and not self.patterns:

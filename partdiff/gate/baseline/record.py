@@ -99,6 +99,7 @@ def as_snapshot(baseline: Baseline, current: Snapshot) -> Snapshot:
         partitioned=to_graph(baseline.graph),
         passes=baseline.passes,
         merges_regions=baseline.merges_regions,
+        device=current.device,
     )
 
 
