@@ -24,6 +24,7 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 import partdiff
+from partdiff.runner.pool import keep_workers
 from partdiff.snapshot import ops
 
 DRAWN = "drawn"
@@ -217,4 +218,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with keep_workers():
+        sys.exit(main())

@@ -146,7 +146,7 @@ class RelayModel(SeededWeights):
         self._observer.attach(judged, self._timeline.outlined)
         suggest_remedies(judged.graph, run)
         if not run.request.assumed:
-            suggest_steps(judged, self._observer.checks)
+            suggest_steps(judged, self._observer.checks, run.journal)
         if judged is not final:
             run.journal.send(Judged(judged.graph))
         run.journal.fill(

@@ -137,8 +137,9 @@ class RelayObserver:
             faulty = {each.rule for each in node.attempts if each.aspect is Aspect.ARITY}
             for name, _, check in self._pattern_checks if faulty else ():
                 if name in faulty:
+                    # Only attributes are as the check would have seen them. Operands may not be.
                     said = _said(name, check, site.expr)
-                    node.further += [each for each in said[:1] if each.outcome == "refused"]
+                    node.further += [each for each in said if each.subject in node.attrs]
 
     def _refusals(self, reading: GraphReading) -> Dict[int, List[RuleVerdict]]:
         """What the patterns and attributes that the pipeline has used say of another graph."""

@@ -22,6 +22,8 @@ from partdiff.worker.engines.relay.reader import RelayReader
 from partdiff.worker.engines.relay.timeline import shallow_copy
 from partdiff.worker.pipeline.call_sites import GraphReading
 from partdiff.worker.pipeline.prepare import prepared
+from partdiff.worker.process.failures import describe
+from partdiff.worker.process.journal import Journal
 
 Plan = Dict[str, Step]
 """Steps by their slots."""
@@ -33,7 +35,7 @@ _NO_LIMIT = "1.."
 _ORDER = [rewrite.name for rewrite in limits.IN_ORDER]
 
 
-def suggest_steps(reading: GraphReading, checks: Checks) -> None:
+def suggest_steps(reading: GraphReading, checks: Checks, journal: Journal) -> None:
     """Adds to the remedies of each operator on the host for which steps are found."""
     graph = reading.graph
     alike: Dict[Hashable, List[Node]] = {}
@@ -46,8 +48,11 @@ def suggest_steps(reading: GraphReading, checks: Checks) -> None:
     agreed: Plan = {}
     slots: List[Tuple[Node, List[str]]] = []
     for nodes in alike.values():
-        search = _PlanSearch(_alone(reading, nodes[0]), checks, agreed)
-        plan = search.shortest()
+        try:
+            plan = _PlanSearch(_alone(reading, nodes[0]), checks, agreed).shortest()
+        except Exception as error:  # the pipeline's own result stands, whatever goes wrong here
+            journal.caveat(f"Rewrites of {nodes[0].label} were not tried ({describe(error)[0]}).")
+            continue
         agreed.update(plan)
         slots += [(node, list(plan)) for node in nodes]
     for node, needed in slots:

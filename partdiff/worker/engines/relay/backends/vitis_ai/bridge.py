@@ -39,7 +39,8 @@ class Bridge:
         except PyxirError:
             decision = None
         if decision is None:
-            return {node.id: [RuleVerdict("no-rule", "modelled")] for node in reading.graph.nodes}
+            operators = (node for node in reading.graph.nodes if node.inputs)
+            return {node.id: [RuleVerdict("no-rule", "modelled")] for node in operators}
         return {
             node: [verdict, *decision.further[node]]
             for node, verdict in decision.verdicts.items()

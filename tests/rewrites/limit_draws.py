@@ -1,11 +1,6 @@
-"""Runs each rewrite for a limit on seeded layers, in both layouts. Prints what came of each.
+"""Seeded layers in both layouts, each with an argument for one of the rewrites for limits."""
 
-It runs in a process of its own, as it needs TVM. Its argument is the number of draws per rewrite.
-"""
-
-import json
 import random
-import sys
 
 import numpy as np
 import tvm
@@ -220,8 +215,3 @@ def trial(name, seed):
     data = draw.numbers.normal(size=shape).astype("float32")
     pairs = zip(outputs(module, data), outputs(rewritten, data), strict=True)
     return max(float(np.abs(old - new).max() / np.abs(old).max()) for old, new in pairs)
-
-
-if __name__ == "__main__":
-    names = sys.argv[2:] or CASES
-    print(json.dumps({n: [trial(n, seed) for seed in range(int(sys.argv[1]))] for n in names}))
