@@ -90,6 +90,6 @@ def test_figures_may_stand_alone_and_be_saved_as_windows_does(tmp_path):
     ],
 )
 def test_wrong_figures_are_named(tmp_path, text, told):
-    with pytest.raises(PartdiffError, match="board.toml") as error:
+    with pytest.raises(PartdiffError, match=r"board\.toml") as error:
         load_device(written(tmp_path / "board.toml", text))
     assert told in str(error.value)
