@@ -18,6 +18,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import partdiff
+from benchmarks.invariants import violations
+from partdiff.report.json_report import report_data
 from partdiff.runner.pool import keep_workers
 
 Observations = Iterator[tuple[str, object, object]]
@@ -27,6 +29,7 @@ Observations = Iterator[tuple[str, object, object]]
 def detector(folder: Path) -> Observations:
     left, right = folder / "face_mask_detection.pb", folder / "face_mask_detection.onnx"
     report = partdiff.diff(left, right, backend="tensorrt")
+    yield "broken invariants", violations(report_data(report)), []
     yield "regions", [len(side.figures.regions) for side in report.sides], [20, 1]
     yield "layers", [str(side.figures.layers) for side in report.sides], ["0 of 28", "28 of 28"]
     yield "matched by weights", report.alignment and report.alignment.matched_by_weights, 28
@@ -40,6 +43,7 @@ def quantised_classifier(folder: Path) -> Observations:
     left, right = folder / "pretrainedResnet.tflite", folder / "pretrainedResnet_quant.tflite"
     report = partdiff.diff(left, right, backend="arm_compute_lib", fixes=False)
     causes = [(f.side, f.code, f.check and f.check.rule) for f in report.root_causes]
+    yield "broken invariants", violations(report_data(report)), []
     yield "first cause", causes[:1], [("right", "quantization", "arm_compute_lib.qnn_conv2d")]
     yield "causes on the right", sum(side == "right" for side, *_ in causes), 1
 
@@ -64,6 +68,7 @@ def forum_pastes(folder: Path) -> Observations:
     for rerun, status in ((False, "untested"), (True, "confirmed")):
         report = partdiff.diff(left, right, backend="vitis_ai" if rerun else None, rerun=rerun)
         causes = [(f.code, f.side, f.status) for f in report.root_causes]
+        yield f"broken invariants, rerun={rerun}", violations(report_data(report)), []
         yield f"causes, rerun={rerun}", causes, [("batch-norm-folded", "right", status)]
         layers = [str(side.figures.layers) for side in report.sides]
         yield f"layers, rerun={rerun}", layers, ["4 of 4", "1 of 4"]

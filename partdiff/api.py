@@ -12,7 +12,9 @@ from partdiff import catalog
 from partdiff.analysis.causes import CAUSES
 from partdiff.analysis.conclude import conclude_diff, conclude_show
 from partdiff.analysis.diagnosis import Cause
+from partdiff.analysis.plan import with_fix_arguments
 from partdiff.analysis.results import DiffReport, Report
+from partdiff.analysis.review import reviewed
 from partdiff.catalog.backend import Backend
 from partdiff.commands.fix.repair import Repair
 from partdiff.commands.fix.run import fix_model
@@ -41,14 +43,16 @@ def diff(left: Source, right: Source, **keywords: Unpack[Keywords]) -> DiffRepor
     config = Config(**keywords)
     with open_models([left, right], config) as opened:
         first, second = at_once(opened, OpenedModel.snapshot)
-        return investigate(conclude_diff(first, second, side_labels(opened)), opened, config)
+        report = investigate(conclude_diff(first, second, side_labels(opened)), opened, config)
+        return with_fix_arguments(reviewed(report), {m.side: m.path for m in opened}, config)
 
 
 def show(model: Source, **keywords: Unpack[Keywords]) -> Report:
     """Partition one model, explain each operator on the host, and try fixes."""
     config = Config(**keywords)
     with open_models([model], config) as opened:
-        return investigate(conclude_show(opened[0].snapshot()), opened, config)
+        report = investigate(conclude_show(opened[0].snapshot()), opened, config)
+        return with_fix_arguments(reviewed(report), {m.side: m.path for m in opened}, config)
 
 
 def fix(

@@ -169,10 +169,41 @@ class Config(_Options):
                 own[name] = [bare for each in given if (bare := for_side(each, side))]
         return replace(self, **own)
 
+    def fix_arguments(self, side: str, model: str, reference: str = "") -> list[str]:
+        """The arguments with which `partdiff fix` opens this side's model as this run does."""
+        own, other = self.on_side(side), self.on_side(SIDES[side == SIDES[0]])
+        words = [model, "--reference", reference] if reference else [model]
+        for name, option in OPTIONS.items():
+            if not option.flag or (option.group != "pipeline" and name != "python"):
+                continue
+            ours, theirs = (_as_typed(getattr(each, name), option) for each in (own, other))
+            if reference and ours != theirs:  # to `fix`, the model is the left side
+                ours = [*(f"left:{each}" for each in ours), *(f"right:{each}" for each in theirs)]
+            for value in ours:
+                words += filter(None, [option.flag.split()[0], value])
+        return words
+
     def unused_by(self, sides: Sequence[str]) -> str:
         """The entries that apply to none of these sides, quoted; empty if there are none."""
         entries = [entry for name in _SIDED for entry in getattr(self, name)]
         return ", ".join(f"'{e}'" for e in entries if not any(for_side(e, s) for s in sides))
+
+
+def _as_typed(value: Any, option: Option) -> list[str]:
+    """What follows the option's flag, for each time that it is given. A switch has no text."""
+
+    def typed(item: Any) -> str:
+        if isinstance(item, list):
+            return ",".join(map(str, item))
+        return str(item).lower() if isinstance(item, bool) else str(item)
+
+    if value == option.default:
+        return []
+    if isinstance(value, Mapping):
+        return [f"{key}={typed(item)}" for key, item in value.items()]
+    if isinstance(value, list):
+        return value
+    return [""] if value is True else [typed(value)]
 
 
 def _advice(name: str, option: Option, value: Any) -> str:

@@ -1,6 +1,7 @@
 """Run partdiff on the models that this package's make_* modules wrote, and print the tables.
 
-It exits with 1 if a model gets no report or is misread, or over 5% need --stand-in.
+It exits with 1 if a model gets no report or is misread, if a report breaks an invariant, or if
+over 5% need --stand-in.
 """
 
 from __future__ import annotations
@@ -30,7 +31,11 @@ def main() -> int:
     for record in models:
         if not tables.agrees(record):
             print("Not verified:", record["case"], file=sys.stderr)
+    broken = [(case, each) for case, r in records.items() for each in r.get("violations", ())]
+    for case, violation in broken:
+        print(f"Broken invariant: {case}: {violation}", file=sys.stderr)
     sound = all(tables.has_report(each) and not tables.is_misread(each) for each in models)
+    sound = sound and not broken
     return int(not sound or sum(map(tables.is_direct, models)) < 0.95 * len(models))
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import partdiff
+from benchmarks.invariants import violations
 from partdiff.report.json_report import report_data
 from partdiff.runner.pool import keep_workers
 
@@ -42,6 +43,8 @@ def run(folder: Path, results: Path, patterns: list[str]) -> None:
                     record.update(_pair(folder, *case) if case[1:] else _model(folder / case[0]))
                 except partdiff.PartdiffError as error:
                     record["error"] = str(error)
+                if "report" in record:
+                    record["violations"] = violations(record["report"])
                 print(json.dumps(record), file=lines, flush=True)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import partdiff
+from benchmarks.invariants import violations
 from benchmarks.planted.cases import BACKENDS, Case
 from benchmarks.planted.kinds import KINDS
 from benchmarks.planted.networks import healthy
@@ -44,6 +45,7 @@ def _record(case: Case, planted: list[list[str]], folder: Path) -> Record:
     try:
         report = _diff(case, folder)
         record |= {"report": report_data(report), "worse": bool(report.differences.losses)}
+        record["violations"] = violations(record["report"])
         if len(case.faults) > 1:
             alone = (_diff(each, folder, fixes=False) for each in case.alone())
             record["worse_alone"] = [bool(each.differences.losses) for each in alone]

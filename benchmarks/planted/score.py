@@ -17,8 +17,9 @@ TWO = "Two faults give two root causes, one for each"
 NO_SPELLING = "A changed function is not called a spelling or redundant"
 DIFFERENT = "A changed function is reported as `different-computation`"
 LOCATED = "`verify` locates a changed function"
+SOUND = "The report breaks no invariant"
 FIX_KEEPS = "Every confirmed fix keeps the function on stock TVM"
-MEASURES = (RAN, FIRST, ONLY, REPAIRED, TWO, NO_SPELLING, DIFFERENT, LOCATED, FIX_KEEPS)
+MEASURES = (RAN, FIRST, ONLY, REPAIRED, TWO, NO_SPELLING, DIFFERENT, LOCATED, FIX_KEEPS, SOUND)
 
 
 def marks(record: Record, control: Record | None = None) -> Iterator[Mark]:
@@ -31,6 +32,8 @@ def marks(record: Record, control: Record | None = None) -> Iterator[Mark]:
     if not ran:
         return
     report, planted = record["report"], record["planted"]
+    if "violations" in record:
+        yield SOUND, not record["violations"]
     own = {each["code"] for each in _roots(control) if each["side"] == "left"} if control else ()
     roots = [each for each in _roots(record) if each["side"] == "right" or each["code"] not in own]
     if len(planted) == 2 and all(record["worse_alone"]):
@@ -125,6 +128,8 @@ def _share(results: list[bool]) -> str:
 def _miss(record: Record, measure: str) -> str:
     if "error" in record:
         got = record["error"].strip().splitlines()[-1]
+    elif measure == SOUND:
+        got = "; ".join(record["violations"])
     elif measure in (LOCATED, FIX_KEEPS):
         got = record["verify" if measure == LOCATED else "fixes_checked"]
     else:

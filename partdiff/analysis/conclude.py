@@ -38,7 +38,7 @@ def conclude_show(snapshot: Snapshot) -> Report:
         [_side_report(side, hypotheses)],
         findings=ranked(hypotheses.findings, [side]),
         unexplained=list(hypotheses.unexplained),
-        notes=notes.caveats(side),
+        notes=[*notes.caveats(side), *notes.work_on_weights(side)],
     )
 
 

@@ -16,7 +16,7 @@ from partdiff.analysis.compare import Gap, View
 from partdiff.analysis.diagnosis import Blocker, Diagnosis, nodes_of
 from partdiff.analysis.diagnosis.knowledge import Knowledge
 from partdiff.analysis.diagnosis.links import linked
-from partdiff.analysis.placed import PlacedGraph
+from partdiff.analysis.placed import PlacedGraph, attempt_of, built_without_backend
 from partdiff.analysis.results import Explanation, Unexplained
 from partdiff.analysis.wording.english import operators, stay
 from partdiff.snapshot import INPUT, Node
@@ -31,6 +31,8 @@ def explain(
         return Explanation([*pipeline_failed.survey(diagnosis), *importer_fault.faults(diagnosis)])
     if view and different_models.strangers(diagnosis):
         return Explanation([*different_models.survey(diagnosis), *importer_fault.faults(diagnosis)])
+    if view is None and built_without_backend(side.snapshot):
+        return Explanation()
     waiting = _against_other(diagnosis, view) if view else _alone(diagnosis)
     for cause in CLAIMS:
         groups: dict[Hashable | None, list[Blocker]] = {}
@@ -69,8 +71,10 @@ def _against_other(diagnosis: Diagnosis, view: View) -> list[Blocker]:
         if split and not hosts:
             cuts.append(Blocker(diagnosis, gap.below, gap))
     others = [node for node in side.graph.nodes if node.judged_as in diagnosis.known.masked]
-    others += filter(None, map(region_cycle.detour, cuts))
+    detours = filter(None, map(region_cycle.detour, cuts))
+    others += [node for node in detours if not region_cycle.is_on_both_hosts(diagnosis, node)]
     others += [each for each in view.unmatched_layers if different_models.respelt(diagnosis, each)]
+    others += [each for each in view.unmatched_layers if attempt_of(each, "refused")]
     others += _where_the_other_side_offloads(diagnosis, view)
     on_host.update({node.id: node for node in others if node.region is None})
     return [Blocker(diagnosis, on_host[node]) for node in sorted(on_host)] + cuts

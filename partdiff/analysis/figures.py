@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from partdiff.analysis.align import Outline
 from partdiff.analysis.align.buckets import group
 from partdiff.analysis.estimate import Estimate, estimate
+from partdiff.analysis.precision import OtherPrecision, other_precision
 from partdiff.analysis.wording.english import count, listing
 from partdiff.snapshot import EXTERNAL, INPUT, Graph, Node, Snapshot, ops, parts, work
 from partdiff.snapshot.record import Status
@@ -22,6 +23,10 @@ class Share:
 
     def __str__(self) -> str:
         return f"{self.offloaded} of {self.total}"
+
+    @property
+    def on_host(self) -> int:
+        return self.total - self.offloaded
 
     @property
     def percent(self) -> str:
@@ -77,6 +82,7 @@ class Figures:
     """The number of elements in the layers' constant kernels and matrices."""
     estimate: Estimate | None = None
     """None unless the user gave figures for the hardware."""
+    other_precision: list[OtherPrecision] = field(default_factory=list)
 
     @property
     def other_heavy_on_host(self) -> list[HeavyOperator]:
@@ -131,6 +137,8 @@ def measure(snapshot: Snapshot, outline: Outline) -> Figures:
             figures.estimate = estimate(outline, traffic, snapshot.device)
             if snapshot.partial:  # a dump that leaves out part of its model
                 figures.estimate = replace(figures.estimate, complete=False)
+        taken = [layer for layer in outline.layers if layer.id in offloaded]
+        figures.other_precision = other_precision(taken, outline.graph, snapshot.imported)
     return figures
 
 

@@ -14,7 +14,28 @@ from partdiff.snapshot import INPUT, Snapshot, ops
 
 def caveats(side: PlacedGraph) -> list[str]:
     """What limits one side's result, such as an assumed batch size."""
-    return [*side.snapshot.caveats, *uncounted_note(side.figures)]
+    return [*side.snapshot.caveats, *uncounted_note(side.figures), *_precision(side)]
+
+
+def _precision(side: PlacedGraph) -> list[str]:
+    return [
+        f"The file has {count(each.layers, 'offloaded layer')} in {each.in_file}, which the "
+        f"backend gets in {each.runs_in}. Expect the speed and the memory use of {each.runs_in}."
+        for each in side.figures.other_precision
+    ]
+
+
+def work_on_weights(side: PlacedGraph) -> list[str]:
+    """The figures count these host operators, and no finding blames them."""
+    static = [side[number] for number in sorted(side.outline.static)]
+    on_host = [node for node in static if node.region is None]
+    if not (on_host and side.ok) or side.snapshot.model.format == "graph-json":
+        return []
+    verbs = ("works", "folds") if len(on_host) == 1 else ("work", "fold")
+    return [
+        f"Of the host operators, {operators(on_host)} {verbs[0]} on constants alone, such as "
+        f"weights and biases, and {verbs[1]} away when the model is built with its weights."
+    ]
 
 
 def caveats_of_both(left: PlacedGraph, right: PlacedGraph) -> list[str]:

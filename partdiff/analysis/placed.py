@@ -7,6 +7,7 @@ import functools
 from partdiff.analysis.align import Outline
 from partdiff.analysis.figures import Figures, measure
 from partdiff.snapshot import Graph, Node, RuleVerdict, Snapshot, ops
+from partdiff.snapshot.joined_names import short_names
 
 _CHEAP = {
     *("transpose", "reshape", "identity", "concatenate", "split", "strided_slice", "pad", "cast"),
@@ -58,9 +59,17 @@ class PlacedGraph:
         imported = self.snapshot.imported
         return None if imported is None or node.origin is None else imported.nodes[node.origin]
 
+    def short(self, name: str) -> str:
+        """A name from the user's file as a report gives it."""
+        return self._short_names.get(name, name)
+
+    @functools.cached_property
+    def _short_names(self) -> dict[str, str]:
+        return short_names(self.snapshot.imported or self.graph)
+
     def names(self, nodes: list[Node]) -> list[str]:
         """What the user's file calls these nodes. A pass's own nodes have no such name."""
-        named = [node.names[0] for node in nodes if node.names]
+        named = [self.short(node.names[0]) for node in nodes if node.names]
         return list(dict.fromkeys(named or [self._describe(node) for node in nodes]))
 
     @functools.cached_property
@@ -89,7 +98,15 @@ class PlacedGraph:
 
     def _describe(self, node: Node) -> str:
         source = self.outline.source(node)
-        return f"{node.op} after {source.names[0]}" if source and source.names else node.label
+        return (
+            f"{node.op} after {self.short(source.label)}" if source and source.names else node.label
+        )
+
+
+def built_without_backend(snapshot: Snapshot) -> bool:
+    """Whether it is a compiled graph that calls nothing but TVM's own kernels."""
+    graph = snapshot.partitioned
+    return snapshot.model.format == "graph-json" and graph is not None and not graph.regions
 
 
 def attempt_of(node: Node, outcome: str) -> RuleVerdict | None:

@@ -59,6 +59,8 @@ class Finding:
     """This side's operators and the other's, a line for each."""
     awaits: list[str] = field(default_factory=list)
     """The experiments that it depends on and that gave no result."""
+    last_resort: str = ""
+    """Help that changes the model's results. It is given only if a search found no fix."""
 
     @property
     def status(self) -> Literal["confirmed", "untested"]:
@@ -149,6 +151,8 @@ class SideReport:
     figures: Figures
     hypotheses: Explanation = field(default_factory=Explanation, repr=False, compare=False)
     """What the graphs alone suggest. Experiments start from this."""
+    fix_arguments: list[str] = field(default_factory=list, compare=False)
+    """What `partdiff fix` needs to open this model as this run did. Empty if it has no file."""
 
 
 @dataclass

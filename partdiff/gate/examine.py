@@ -10,7 +10,9 @@ from partdiff.analysis.conclude import conclude_show
 from partdiff.analysis.diagnosis import Diagnosis
 from partdiff.analysis.notes import caveats, input_sizes
 from partdiff.analysis.placed import PlacedGraph
+from partdiff.analysis.plan import with_fix_arguments
 from partdiff.analysis.results import DiffReport
+from partdiff.analysis.review import reviewed
 from partdiff.config import Config
 from partdiff.errors import PartdiffError
 from partdiff.experiments.diagnose import investigate
@@ -146,5 +148,8 @@ def _investigated(verdict: Verdict, opened: list[OpenedModel], config: Config) -
     """The model is its report's last side."""
     side = verdict.report.sides[-1].name
     models = opened if verdict.against == "reference" else [replace(opened[-1], side=side)]
-    report = investigate(verdict.report, models, config, only=side)
+    report = reviewed(investigate(verdict.report, models, config, only=side), only=side)
+    if verdict.against != "reference":  # the model may have another side's name here
+        config = config.on_side(opened[-1].side)
+    report = with_fix_arguments(report, {model.side: model.path for model in models}, config)
     return replace(verdict, report=report, findings=[f for f in report.findings if f.side == side])

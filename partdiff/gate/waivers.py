@@ -11,7 +11,8 @@ from partdiff.gate import wording
 from partdiff.gate.paths import MODEL_SIDE
 from partdiff.gate.results import CheckResult, Verdict
 from partdiff.gate.spec import Waiver
-from partdiff.snapshot import ops
+from partdiff.snapshot import Graph, ops
+from partdiff.snapshot.joined_names import short_names
 
 
 def excuse(waivers: list[Waiver], verdict: Verdict) -> None:
@@ -38,7 +39,7 @@ def _excused_losses(verdict: Verdict, report: DiffReport, waivers: list[Waiver])
     excused: set[Difference] = set()
     standing = {loss for loss in report.differences.losses if unknown.intersection(loss.node_ids)}
     for finding in verdict.findings:
-        if _excused(finding, _meant_for(verdict, finding, waivers)):
+        if _excused(verdict, finding, _meant_for(verdict, finding, waivers)):
             excused |= _accounts_for(finding, report)
         elif finding.role == "root":
             standing |= _accounts_for(finding, report)
@@ -68,18 +69,30 @@ def _meant_for(verdict: Verdict, finding: Finding, waivers: list[Waiver]) -> lis
     return [w for w in waivers if w.code == finding.code and w.against in ("both", verdict.against)]
 
 
-def _covers(waiver: Waiver, node: str) -> bool:
-    return any(node == pattern or fnmatch.fnmatchcase(node, pattern) for pattern in waiver.nodes)
+def _covers(waiver: Waiver, names: list[str]) -> bool:
+    return any(
+        name == each or fnmatch.fnmatchcase(name, each) for each in waiver.nodes for name in names
+    )
 
 
-def _excused(finding: Finding, waivers: list[Waiver]) -> bool:
-    named = [any(_covers(waiver, node) for waiver in waivers) for node in finding.nodes]
+def _names(verdict: Verdict, finding: Finding) -> list[list[str]]:
+    """For each of its nodes, the name in the report and, if that is shortened, the whole one."""
+    snapshot = verdict.report.side(finding.side).snapshot
+    short = short_names(snapshot.imported or snapshot.partitioned or Graph())
+    whole = {part: name for name, part in short.items()}
+    return [[node, whole.get(node, node)] for node in finding.nodes]
+
+
+def _excused(verdict: Verdict, finding: Finding, waivers: list[Waiver]) -> bool:
+    named = [
+        any(_covers(waiver, names) for waiver in waivers) for names in _names(verdict, finding)
+    ]
     return any(not waiver.nodes for waiver in waivers) or (bool(named) and all(named))
 
 
 def _matches(waiver: Waiver, verdict: Verdict) -> bool:
     return any(
-        not waiver.nodes or any(_covers(waiver, node) for node in finding.nodes)
+        not waiver.nodes or any(_covers(waiver, names) for names in _names(verdict, finding))
         for finding in verdict.findings
         if _meant_for(verdict, finding, [waiver])
     )

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import TextIO
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -39,9 +40,9 @@ def open_console(stream: TextIO | None = None) -> Console:
     )
 
 
-def to_text(draw: Callable[[Console], None]) -> str:
+def to_text(draw: Callable[[Console], None], width: int = PIPE_WIDTH) -> str:
     buffer = io.StringIO()
-    draw(Console(file=buffer, width=PIPE_WIDTH, color_system=None, markup=False, highlight=False))
+    draw(Console(file=buffer, width=width, color_system=None, markup=False, highlight=False))
     return buffer.getvalue()
 
 
@@ -53,12 +54,34 @@ def text(*parts: str | tuple[str, str]) -> Text:
 
 
 def paragraph(
-    console: Console, *parts: str | tuple[str, str], indent: int = 0, hang: int = 0
+    console: Console,
+    *parts: str | tuple[str, str],
+    indent: int = 0,
+    hang: int = 0,
+    most: int | None = None,
 ) -> None:
-    """Wrapped to the console, without the trailing spaces that padding would leave."""
-    lines = text(*parts).wrap(console, console.width - indent - hang, overflow="fold")
+    """Wrapped to the console, without trailing spaces. After `most` lines it breaks off."""
+    width = console.width - indent - hang
+    lines = list(text(*parts).wrap(console, width, overflow="fold"))
+    if most is not None and len(lines) > most:
+        lines = lines[:most]
+        lines[-1].truncate(width - 1, overflow="crop")
+        lines[-1].rstrip()
+        lines[-1].append("…")
     for number, line in enumerate(lines):
         print_line(console, Text(" " * (indent + (hang if number else 0))) + line)
+
+
+def command(console: Console, label: str, words: Sequence[str], indent: int) -> None:
+    """Words for a shell, broken only between them and with a backslash, so they can be pasted."""
+    line, is_empty = text(" " * indent, (label, "bold")), True
+    for word in words:
+        if not is_empty and line.cell_len + cell_len(f" {word} \\") > console.width:
+            print_line(console, line + " \\")
+            line, is_empty = text(" " * (indent + 2)), True
+        line, is_empty = line + text("" if is_empty else " ", (word, "cyan")), False
+    if words:
+        print_line(console, line)
 
 
 def print_line(console: Console, line: Text) -> None:
@@ -68,8 +91,10 @@ def print_line(console: Console, line: Text) -> None:
     console.print(line if safe == line.plain else Text(safe), soft_wrap=True)
 
 
-def remark(console: Console, label: str, content: str, indent: int = 2) -> None:
-    paragraph(console, (f"{label}: ", "bold"), content, indent=indent, hang=2)
+def remark(
+    console: Console, label: str, content: str, indent: int = 2, most: int | None = None
+) -> None:
+    paragraph(console, (f"{label}: ", "bold"), content, indent=indent, hang=2, most=most)
 
 
 def table(

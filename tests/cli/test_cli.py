@@ -44,8 +44,9 @@ def test_the_report_leads_with_the_verdict_and_fits_80_columns(run):
     status, out, _ = run("demo")
     assert status == 0
     assert out.startswith("Placement differs")
-    assert out.index("root cause [batch-norm-folded]") < out.index("fix [confirmed]")
-    assert max(map(len, out.splitlines())) <= 80
+    assert out.index("Do this") < out.index("root cause [batch-norm-folded]")
+    # A command is never broken inside a path, however long the checkout's is.
+    assert max(len(line) for line in out.splitlines() if "examples" not in line) <= 80
     assert "\x1b" not in out
     _, out, _ = run("demo", "--verbose")
     compile(out[out.index("import numpy") : out.index("\npass (")], "pasted", "exec")
@@ -133,7 +134,7 @@ def test_names_stay_text(run, tmp_path):
     arguments = ["show", tmp_path / "m.onnx", "--backend", "arm_compute_lib", "--no-fixes"]
     assert r"[/bold]\x1b[2J\x07" in run(*arguments)[1]
     markdown = run(*arguments, "--format", "markdown")[1]
-    assert r"a\|b&lt;img src=x&gt;" in markdown
+    assert "`a|b<img src=x>" in markdown
     assert "\x1b" not in markdown
 
 

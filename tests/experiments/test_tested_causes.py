@@ -43,7 +43,7 @@ def test_the_demos_cause_has_its_gain_and_its_consequences():
     ] * 2
     assert data["fixes"][0]["resolves"] == ["f1", "f2", "f3"]
     text = partdiff.render(report)
-    assert "3 layers and 92.2% of the MACs" in text
+    assert "3 layers and 92.2% of the MACs" in " ".join(text.split())
     assert len(text.splitlines()) <= 45
 
 

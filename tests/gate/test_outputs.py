@@ -82,7 +82,7 @@ def test_hostile_names_stay_text(project, kept, folded):
     inline = [child for block in blocks for child in block.children or ()]
     assert not [each for each in [*blocks, *inline] if "html" in each.type or "link" in each.type]
     shown = [each.content for each in inline]
-    assert f"check{SHOWN}" in shown and f"at: node{SHOWN}" in shown
+    assert f"check{SHOWN}" in shown and f"node{SHOWN}" in shown
 
 
 def test_markdown_keeps_under_the_limit_and_keeps_the_failures():
@@ -154,5 +154,5 @@ def test_every_format_shows_the_same_of_a_finding_and_a_fix(project):
     texts += [suite.render(result, format) for format in ("text", "markdown", "html", "junit")]
     for text in texts:
         shown = "".join(html.unescape(re.sub(r"</?code>|[`\\]", "", text)).split())
-        for part in (finding.message, finding.help, *fix.flags, "on the model of the backend"):
+        for part in (finding.message, fix.summary, *fix.flags, "on the model of the backend"):
             assert "".join(part.replace("`", "").split()) in shown

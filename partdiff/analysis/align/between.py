@@ -107,9 +107,17 @@ def _keys(
     def placed(node: Node) -> Hashable:
         return spelt(node), around()[node.id]
 
+    # A bias before a residual sum is not the shift after it, although the two look alike.
+    joins_above: dict[int, int] = {}
+    for node in outline.nodes:
+        producers = [] if node.id in anchors else outline.producers[node.id]
+        since_anchor = [joins_above[each] for each in producers if above[each] == above[node.id]]
+        joins_above[node.id] = max(since_anchor, default=0) + (len(producers) > 1)
+
     return [
         lambda node: (placed(node), exact(node)),
         lambda node: (spelt(node), exact(node)),
+        lambda node: (spelt(node), exact(node), joins_above[node.id]),
         placed,  # a baseline does not keep the scalars that `exact` asks for
         spelt,
         exact,

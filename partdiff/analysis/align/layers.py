@@ -42,6 +42,7 @@ def match_layers(left: Outline, right: Outline, resized: bool) -> tuple[dict[int
     for signature in signatures:
         _by_sequence(pairing, signature)
     _by_position(pairing, left, right, resized)
+    _moved_by_channels(pairing, left, right)
     same = {a for a, b in pairing.pairs.items() if same_weights(left[a], right[b])}
     return pairing.pairs, same
 
@@ -142,4 +143,24 @@ def _by_position(pairing: Pairing, left: Outline, right: Outline, resized: bool)
     theirs = anchors_above(right, {b: a for a, b in pairing.pairs.items()})
     pairing.by_key(
         lambda node: (ours[node.id], result(node)), lambda node: (theirs[node.id], result(node))
+    )
+
+
+def _moved_by_channels(pairing: Pairing, left: Outline, right: Outline) -> None:
+    """A kernel that grew past a backend's limit may change every size, and moves to the host.
+
+    The layer still has its place, and the channel counts of its data and its result.
+    """
+
+    def channels(node: Node) -> Hashable:
+        shapes = [operand.type.shape for operand in node.inputs[:1]] + [node.type.shape]
+        return node.op, *(shape[ops.channel_axis(node, len(shape))] for shape in shapes if shape)
+
+    if not (pairing.left and pairing.right):
+        return
+    ours = anchors_above(left, {a: a for a in pairing.pairs})
+    theirs = anchors_above(right, {b: a for a, b in pairing.pairs.items()})
+    pairing.by_key(
+        lambda node: (ours[node.id], channels(node), node.region is None),
+        lambda node: (theirs[node.id], channels(node), node.region is not None),
     )

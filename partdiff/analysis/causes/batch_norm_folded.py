@@ -119,4 +119,4 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     )
 
 
-CAUSE = Cause("batch-norm-folded", __doc__, claim, describe)
+CAUSE = Cause("batch-norm-folded", __doc__, claim, describe, helps_by_remedy=True)

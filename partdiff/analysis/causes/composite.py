@@ -35,8 +35,9 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         f"in {count(len(instances), 'place')}: {reasons[0]}.",
         check=first.attempt,
         notes=[f"also, {reason}" for reason in reasons[1:]],
-        help=f"replace {known.name} in the model with a function that the backend supports, "
-        "which needs retraining",
+        help=f"add support for {known.name} to the backend, or leave it on the host",
+        last_resort=f"add support for {known.name} to the backend, or replace it in the model "
+        "with a function that the backend supports, which needs retraining",
         remedies=remedies_for(blockers),
     )
 

@@ -72,7 +72,7 @@ def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
 def _change(view: View, node: Node) -> str:
     changes = attribute_changes(node, view.partners(node)[0])
     told = (change.told("there") for change in changes)
-    return f"{node.label}: {'; '.join(told)}"
+    return f"{view.side.short(node.label)}: {'; '.join(told)}"
 
 
 def _inputs(side: PlacedGraph) -> str:

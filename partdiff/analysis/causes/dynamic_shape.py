@@ -42,4 +42,4 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     )
 
 
-CAUSE = Cause("dynamic-shape", __doc__, claim, describe, removable=True)
+CAUSE = Cause("dynamic-shape", __doc__, claim, describe, removable=True, helps_by_remedy=True)

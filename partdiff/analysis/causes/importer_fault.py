@@ -30,7 +30,9 @@ def faults(diagnosis: Diagnosis) -> Iterator[Finding]:
             role="advice",
             help=f"`partdiff fix {output}` writes the workaround out",
         )
-        yield replace(finding, nodes=list(fault.names), evidence="observed")
+        yield replace(
+            finding, nodes=list(map(diagnosis.side.short, fault.names)), evidence="observed"
+        )
 
 
 CAUSE = Cause("importer-fault", __doc__)

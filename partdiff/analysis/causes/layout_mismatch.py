@@ -72,4 +72,4 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     )
 
 
-CAUSE = Cause("layout-mismatch", __doc__, claim, describe, removable=True)
+CAUSE = Cause("layout-mismatch", __doc__, claim, describe, removable=True, helps_by_remedy=True)

@@ -6,6 +6,9 @@ they cut a region in two. The fix that is tried cancels those that undo each oth
 
 Transforms are often an effect and not a cause: a pipeline that converts the host's part back to
 NCHW adds them wherever a region ends. Those are reported as a consequence.
+
+The transposes of attention, of a recurrent cell and of a matrix product are part of what these
+compute. They are reported as any other operator that the backend does not take.
 """
 
 from __future__ import annotations
@@ -15,10 +18,21 @@ from collections.abc import Hashable, Iterator
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, distinct, nodes_of, remedies_for
 from partdiff.analysis.diagnosis.blame import maker
 from partdiff.analysis.diagnosis.links import host_stretch
+from partdiff.analysis.diagnosis.purpose import is_importers_move
+from partdiff.analysis.diagnosis.structures import ATTENTION, RECURRENT
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
 from partdiff.analysis.wording.english import listing, operators, reason_for
 from partdiff.snapshot import Node, ops
+
+_MATRIX_PRODUCTS = (
+    "MatMul",
+    "MatMulInteger",
+    "Gemm",
+    "BatchMatMul",
+    "BatchMatMulV2",
+    "BATCH_MATMUL",
+)
 
 
 def _transform(blocker: Blocker) -> Node | None:
@@ -54,6 +68,18 @@ def _beside(diagnosis: Diagnosis, node: Node) -> set[int]:
     return {each.id for each in around if each.attempts and each.op != node.op}
 
 
+def _is_computation(blocker: Blocker, node: Node) -> bool:
+    """Attention and recurrent cells transpose in any layout, and so does an imported MatMul.
+
+    The backend's verdict on such a transpose is then the cause.
+    """
+    diagnosis = blocker.diagnosis
+    if blocker.attempt is None or node.op.endswith("layout_transform"):
+        return False
+    is_matrix_product = node.source_op in _MATRIX_PRODUCTS and is_importers_move(diagnosis, node)
+    return is_matrix_product or diagnosis.structures.get(node.id) in (ATTENTION, RECURRENT)
+
+
 def claim(blocker: Blocker) -> Hashable | None:
     node = _transform(blocker)
     if node is None or blocker.outcome == "accepted":
@@ -61,6 +87,8 @@ def claim(blocker: Blocker) -> Hashable | None:
     diagnosis = blocker.diagnosis
     if node.after_partition:
         return True
+    if _is_computation(blocker, node):
+        return None
     return node.op, _at_edge(diagnosis, node), bool(_beside(diagnosis, node))
 
 
@@ -87,7 +115,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         check=attempt,
         evidence="" if attempt else "inferred",
         notes=[f"what comes next: {listing(readers)}"] if readers else [],
-        help="export the model in one layout throughout, or let `partdiff fix` cancel them",
+        help="export the model in one layout throughout",
         remedies=remedies_for(blockers),
         follows_from=[_beside(diagnosis, node) for node in nodes if not _at_edge(diagnosis, node)],
     )
@@ -120,4 +148,4 @@ def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
         yield _aftermath(diagnosis, nodes)
 
 
-CAUSE = Cause("layout-transform", __doc__, claim, describe, survey)
+CAUSE = Cause("layout-transform", __doc__, claim, describe, survey, helps_by_remedy=True)

@@ -149,9 +149,9 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         check=attempt,
         evidence="" if attempt else "inferred",
         notes=["the two were run side by side, and are equal"] if counterpart else [],
-        help=f"write it as {theirs}; `partdiff fix` can do that"
+        help=f"write it as {theirs}"
         if theirs
-        else "rewrite the kernel as an operator before partitioning; `partdiff fix` can do that",
+        else "rewrite the kernel as an operator before partitioning",
         remedies=[
             *filter(None, replacements),
             *others,
@@ -160,4 +160,6 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     )
 
 
-CAUSE = Cause("op-spelling", __doc__, claim, describe, refutable="without a reference")
+CAUSE = Cause(
+    "op-spelling", __doc__, claim, describe, refutable="without a reference", helps_by_remedy=True
+)

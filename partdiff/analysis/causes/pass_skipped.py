@@ -71,5 +71,11 @@ def suspect(diagnosis: Diagnosis) -> Finding | None:
 
 
 CAUSE = Cause(
-    "pass-skipped", __doc__, survey=survey, removable=True, refutable="always", suspect=suspect
+    "pass-skipped",
+    __doc__,
+    survey=survey,
+    removable=True,
+    refutable="always",
+    suspect=suspect,
+    helps_by_remedy=True,
 )

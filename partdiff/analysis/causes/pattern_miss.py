@@ -15,6 +15,7 @@ from collections.abc import Hashable
 
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
 from partdiff.analysis.diagnosis.blame import maker
+from partdiff.analysis.diagnosis.purpose import help_if_unavoidable, purpose
 from partdiff.analysis.results import Finding
 from partdiff.analysis.wording.english import operators, reason_for, stay
 from partdiff.snapshot import Aspect
@@ -56,9 +57,9 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         CAUSE.code,
         nodes,
         introduced_by,
-        f"{stay(nodes)}: {reason_for(attempt)}.",
+        f"{stay(nodes)}: {reason_for(attempt)}.{purpose(diagnosis, nodes)}",
         check=attempt,
-        help=_HELP,
+        help=help_if_unavoidable(diagnosis, nodes) or _HELP,
         remedies=remedies_for(blockers),
         follows_from=[blocker.refused_neighbours for blocker in blockers],
     )

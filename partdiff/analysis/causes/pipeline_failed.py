@@ -44,7 +44,7 @@ def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
         help="raise --timeout" if timed_out else "--verbose shows all that TVM printed",
         remedies=[] if timed_out else _remedies(diagnosis, failure),
     )
-    finding.nodes = list(failure.names)
+    finding.nodes = list(map(diagnosis.side.short, failure.names))
     yield finding
 
 

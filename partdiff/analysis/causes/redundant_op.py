@@ -58,10 +58,12 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         maker(side, own[0], []) if own else "unknown",
         sentence(f"this changes nothing: {written} ({kind} in and out{places}). {sentence(why)}"),
         check=attempt,
-        help="remove it from the model, or let `partdiff fix` do so",
+        help="remove it from the model",
         remedies=[*(diagnosis.known.identities[f] for f in fragments), *remedies_for(blockers)],
         fragments=(lines(side.snapshot, first), []),
     )
 
 
-CAUSE = Cause("redundant-op", __doc__, claim, describe, removable=True, minor=True)
+CAUSE = Cause(
+    "redundant-op", __doc__, claim, describe, removable=True, minor=True, helps_by_remedy=True
+)

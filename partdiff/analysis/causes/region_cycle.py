@@ -51,13 +51,23 @@ def detour(blocker: Blocker) -> Node | None:
     return None
 
 
+def is_on_both_hosts(diagnosis: Diagnosis, node: Node) -> bool:
+    """In a diff, whether the other side leaves this operator on the host too."""
+    view = diagnosis.view
+    partners = view.partners(node) if view else []
+    return view is not None and bool(partners) and not any(map(view.other.offloaded, partners))
+
+
 def claim(blocker: Blocker) -> Hashable | None:
-    return True if detour(blocker) else None
+    node = detour(blocker)
+    return None if node is None else is_on_both_hosts(blocker.diagnosis, node)
 
 
 def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     nodes = nodes_of(blockers)
     detours = distinct(map(detour, blockers))
+    if is_on_both_hosts(diagnosis, detours[0]):
+        return _around_a_shared_operator(diagnosis, nodes, detours)
     return diagnosis.finding(
         CAUSE.code,
         nodes,
@@ -68,6 +78,26 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         evidence="inferred",
         notes=[f"on the host: {listing(diagnosis.side.names(detours))}"],
         help="offload or remove the operator on that path",
+    )
+
+
+def _around_a_shared_operator(
+    diagnosis: Diagnosis, nodes: list[Node], detours: list[Node]
+) -> Finding:
+    """What is on both hosts is no difference. The boundary that it forces lies elsewhere here."""
+    assert diagnosis.view is not None
+    costs_a_region = len(diagnosis.side.graph.regions) > len(diagnosis.view.other.graph.regions)
+    is_all_there_is = all(finding.role != "root" for finding in diagnosis.findings)
+    return diagnosis.finding(
+        CAUSE.code,
+        nodes,
+        "pass:MergeCompilerRegions" if diagnosis.side.snapshot.passes else "unknown",
+        f"A region begins at {operators(nodes)} here, and not in {diagnosis.other_label}, "
+        f"because of a path through {operators(detours)} that both sides leave on the host.",
+        role="root" if costs_a_region or is_all_there_is else "advice",
+        evidence="inferred",
+        follows_from=[{node.id for node in detours}],
+        help="`partdiff show` says why that is on the host",
     )
 
 

@@ -17,6 +17,7 @@ from partdiff.analysis.compare.attributes import attribute_changes
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
 from partdiff.analysis.diagnosis.blame import refusal_maker
 from partdiff.analysis.diagnosis.links import NodeSets
+from partdiff.analysis.diagnosis.purpose import help_if_unavoidable, purpose
 from partdiff.analysis.results import Finding
 from partdiff.analysis.wording.english import listing, stay
 from partdiff.snapshot import Aspect, ops
@@ -67,8 +68,9 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         CAUSE.code,
         nodes,
         introduced_by,
-        f"{stay(nodes)}: {attempt.reason.rstrip('.')}.",
-        help="change this operator in the model so that it meets the backend's limit",
+        f"{stay(nodes)}: {attempt.reason.rstrip('.')}.{purpose(diagnosis, nodes)}",
+        help=help_if_unavoidable(diagnosis, nodes)
+        or "change this operator in the model so that it meets the backend's limit",
         follows_from=_follows_from(diagnosis, blockers),
         check=attempt,
         notes=notes,

@@ -62,4 +62,4 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     )
 
 
-CAUSE = Cause("unbound-params", __doc__, claim, describe, removable=True)
+CAUSE = Cause("unbound-params", __doc__, claim, describe, removable=True, helps_by_remedy=True)

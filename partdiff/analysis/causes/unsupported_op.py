@@ -13,8 +13,11 @@ from collections.abc import Hashable
 
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
 from partdiff.analysis.diagnosis.blame import maker
+from partdiff.analysis.diagnosis.purpose import help_if_unavoidable, is_importers_move, purpose
 from partdiff.analysis.results import Finding
 from partdiff.analysis.wording.english import stay
+
+_HELP = "use an operator that the backend supports, or add a rule for this one to the backend"
 
 
 def claim(blocker: Blocker) -> Hashable | None:
@@ -33,17 +36,18 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     reason = "probably has" if first.unjudged else "has"
     at_edge = first.node.id in diagnosis.side.at_edge
     notes = [f"{diagnosis.other_label} has no such operator there"] if only_here else []
+    introduced_by = maker(diagnosis.side, first.node, []) if only_here else "backend"
+    if all(is_importers_move(diagnosis, node) for node in nodes):
+        introduced_by = "importer"
     return diagnosis.finding(
         CAUSE.code,
         nodes,
-        maker(diagnosis.side, first.node, []) if only_here else "backend",
-        f"{stay(nodes)}: the backend {reason} no rule for {them}.",
+        introduced_by,
+        f"{stay(nodes)}: the backend {reason} no rule for {them}.{purpose(diagnosis, nodes)}",
         role="advice" if at_edge else "root",
         check=first.attempt,
         notes=["that only moves data at the model's inputs or outputs"] if at_edge else notes,
-        help=""
-        if at_edge
-        else "use an operator that the backend supports, or add a rule for this one to the backend",
+        help="" if at_edge else help_if_unavoidable(diagnosis, nodes) or _HELP,
         remedies=remedies_for(blockers),
     )
 

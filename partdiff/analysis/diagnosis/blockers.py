@@ -11,6 +11,7 @@ from partdiff import catalog
 from partdiff.analysis.compare import Gap, View
 from partdiff.analysis.diagnosis.knowledge import Counterpart, FragmentPlaces, Knowledge
 from partdiff.analysis.diagnosis.links import NodeSets
+from partdiff.analysis.diagnosis.structures import structures
 from partdiff.analysis.placed import PlacedGraph, attempt_of
 from partdiff.analysis.results import Finding, Proof, Role
 from partdiff.analysis.wording.formula import lines
@@ -41,6 +42,11 @@ class Diagnosis:
     def places(self) -> FragmentPlaces:
         return FragmentPlaces(self.side, self.known)
 
+    @functools.cached_property
+    def structures(self) -> dict[int, str]:
+        """For each node that is a part of attention, a LayerNorm or a recurrent cell, which."""
+        return structures(self.side.outline)
+
     def side_by_side(self, counterpart: Counterpart) -> tuple[list[str], list[str]]:
         assert self.view is not None
         return lines(self.side.snapshot, counterpart.ours), lines(
@@ -69,6 +75,7 @@ class Diagnosis:
         follows_from: NodeSets = (),
         fragments: tuple[list[str], list[str]] | None = None,
         proof: Proof = "",
+        last_resort: str = "",
     ) -> Finding:
         """A finding about these nodes. Its evidence is never stronger than the snapshot's own."""
         if self.side.snapshot.evidence != "observed" and evidence != "inferred":
@@ -95,6 +102,7 @@ class Diagnosis:
             id=name,
             proof=proof,
             fragments=fragments,
+            last_resort=last_resort,
         )
 
 

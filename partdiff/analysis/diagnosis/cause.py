@@ -25,6 +25,8 @@ class Cause:
     """Findings about the side as a whole. Runs after every blocker has been claimed."""
     removable: bool = False
     """Its first remedy takes the cause away and does nothing else, so running that tests it."""
+    helps_by_remedy: bool = False
+    """Its help asks for what its remedies do, and so is withdrawn if they were tried in vain."""
     refutable: Literal["never", "always", "without a reference"] = "never"
     """When the finding promises that its remedy helps, and so is dropped if that does not."""
     suspect: Callable[[Diagnosis], Finding | None] = lambda _: None

@@ -3,21 +3,51 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import astuple
 
+from partdiff.analysis.figures import Figures
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding, Gain
 from partdiff.snapshot import Node
 
 
-def gain(before: PlacedGraph, after: PlacedGraph) -> Gain:
-    """What the later run wins. A run that failed has no regions or bytes to compare with."""
-    old, new = before.figures, after.figures
+def gain(baseline: PlacedGraph, after: PlacedGraph, beyond: PlacedGraph | None = None) -> Gain:
+    """What a later run wins over the model as it is. See `gain_in_figures` for `beyond`."""
+    return gain_in_figures(baseline.figures, after.figures, beyond.figures if beyond else None)
+
+
+def gain_in_figures(baseline: Figures, after: Figures, beyond: Figures | None = None) -> Gain:
+    """What `after` wins over the baseline, less what the run `beyond` had already won of that.
+
+    Both runs are measured against the baseline, and never against each other. `beyond` may be far
+    worse than the model is, and to undo that wins the user nothing.
+    """
+    won = _won(baseline, after)
+    if beyond is None:
+        return won
+    pairs = zip(astuple(won), astuple(_won(baseline, beyond)), strict=True)
+    return Gain(*(_added(total, earlier) for total, earlier in pairs))
+
+
+def _won(old: Figures, new: Figures) -> Gain:
+    """Counts the work that leaves the host. A rewrite that splits a layer in two wins no layer.
+
+    A run that failed has no regions or bytes to compare with.
+    """
+    compared = old.status == "ok"
     return Gain(
-        new.layers.offloaded - old.layers.offloaded,
-        new.macs.offloaded - old.macs.offloaded,
-        len(old.regions) - len(new.regions) if before.ok else 0,
-        old.boundary_bytes - new.boundary_bytes if before.ok else 0,
+        old.layers.on_host - new.layers.on_host,
+        old.macs.on_host - new.macs.on_host,
+        len(old.regions) - len(new.regions) if compared else 0,
+        old.boundary_bytes - new.boundary_bytes if compared else 0,
     )
+
+
+def _added(total: int, earlier: int) -> int:
+    """The part of a win, or of a loss, that an earlier run did not have."""
+    if total < earlier:
+        return total - earlier
+    return max(total, 0) - max(earlier, 0)
 
 
 def cleared(

@@ -66,7 +66,7 @@ def repair(report: Report, opened: OpenedModel, config: Config, target: RepairTa
     model, side = opened.content, report.sides[0]
     assert isinstance(model, Runnable)
     fixes = [fix for fix in report.fixes if fix.side == side.name and fix.status == "confirmed"]
-    fixes.sort(key=lambda fix: _needs_installing(fix, side.snapshot.settings))
+    fixes.sort(key=lambda fix: needs_installing(fix, side.snapshot.settings))
     choices = [*fixes, *_given_steps(report, model)]
     has_workarounds = bool(side.snapshot.importer_faults) and side.snapshot.status == "ok"
     if choices:
@@ -156,7 +156,7 @@ def _flags(settings: Settings, base: Settings) -> list[str]:
     return list(map(shlex.quote, flags))
 
 
-def _needs_installing(fix: Fix, base: Settings) -> bool:
+def needs_installing(fix: Fix, base: Settings) -> bool:
     """Neither a model nor a script can hold that."""
     backend = catalog.backends(base.engine).get(base.backend)
     options = backend.options if backend else ()

@@ -12,6 +12,7 @@ from typing import Any
 
 from partdiff.analysis.conclude import conclude_diff, conclude_show
 from partdiff.analysis.results import Report
+from partdiff.analysis.review import reviewed
 from partdiff.commands.fix.repair import Repair, RepairTarget, repair
 from partdiff.config import Config
 from partdiff.errors import PartdiffError
@@ -42,7 +43,7 @@ def fix_model(
             sparing_inputs(outputs, [*inputs, *named_files(config)]),
             _imported(sources, asked, output) as (opened, config),
         ):
-            result = repair(_diagnosed(opened, config), opened[0], config, target)
+            result = repair(reviewed(_diagnosed(opened, config)), opened[0], config, target)
         publish(target.finished)
     if config is not asked:
         note = f"TVM imports this model only after {SLIM}, so all figures are after that."

@@ -55,10 +55,11 @@ class Diagram:
 
 def diagram_of(side: PlacedGraph) -> Diagram:
     graph = side.graph
-    scope = _shared_scope(graph.nodes)
+    names = [side.short(node.names[0]) if node.names else "" for node in graph.nodes]
+    scope = _shared_scope(list(filter(None, names)))
     boxes = [
-        Box(_cut_middle(node.op), _cut_start(node.names, scope), _place(side, node), node.region)
-        for node in graph.nodes
+        Box(_cut_middle(node.op), _cut_start(name, scope), _place(side, node), node.region)
+        for node, name in zip(graph.nodes, names, strict=True)
     ]
     uses = [(operand, node.id) for node in graph.nodes for operand in node.inputs]
     for number, operand in enumerate(graph.outputs, 1):
@@ -112,14 +113,13 @@ def _cut_middle(text: str) -> str:
     return shown if len(shown) <= _LONGEST_TITLE else f"{shown[: half - 1]}…{shown[-half:]}"
 
 
-def _shared_scope(nodes: list[Node]) -> str:
+def _shared_scope(names: list[str]) -> str:
     """The outermost scope, if most names are in it: usually the model's own name."""
-    names = [node.names[0] for node in nodes if node.names]
     scopes = Counter(name[: name.find("/", 1) + 1] for name in names)
     return next((scope for scope, uses in scopes.items() if 2 * uses > len(names)), "")
 
 
-def _cut_start(names: list[str], scope: str) -> str:
+def _cut_start(name: str, scope: str) -> str:
     """Exporters put the scopes first, so it is the end of a name that tells nodes apart."""
-    shown = visible(names[0].removeprefix(scope)) if names else ""
+    shown = visible(name.removeprefix(scope))
     return shown if len(shown) <= _LONGEST_NAME else "…" + shown[1 - _LONGEST_NAME :]

@@ -7,12 +7,21 @@ from typing import Any
 
 from partdiff.analysis.compare.attributes import describe
 from partdiff.analysis.placed import PlacedGraph
-from partdiff.analysis.wording.english import reason_for, sentence
+from partdiff.analysis.wording.english import listing, reason_for, sentence
 from partdiff.report.html.diagram import region_title
+from partdiff.report.view.summary import NO_MERGING
 from partdiff.snapshot import INPUT, Node, RuleVerdict, Tensor
 
 _FIRST = ("op", "operands", "result")
-_BLANK = {"names": [], "aliases": [], "history": "", "attributes": [], "reasons": []}
+_BLANK = {
+    "names": [],
+    "joined": [],
+    "source": "",
+    "aliases": [],
+    "history": "",
+    "attributes": [],
+    "reasons": [],
+}
 
 
 def node_details(side: PlacedGraph, node: Node) -> dict[str, Any]:
@@ -21,12 +30,14 @@ def node_details(side: PlacedGraph, node: Node) -> dict[str, Any]:
     on_host = side.ok and node.op != INPUT and node.region is None
     return {
         "op": node.op,
-        "names": node.names,
+        "names": list(map(side.short, node.names)),
+        "joined": [name for name in node.names if side.short(name) != name],
+        "source": node.source_op,
         "aliases": [f"{node.op}#{node.id}", *side.names([node]), *_region_names(side, node.region)],
         "where": _where(side, node),
         "history": _history(node),
         "attributes": [[name, _spelt(described[name])] for name in order],
-        "reasons": _reasons(side, node) if on_host else [],
+        "reasons": _reasons(side, node) if on_host else _why_apart(side, node),
     }
 
 
@@ -96,6 +107,18 @@ def _reasons(side: PlacedGraph, node: Node) -> list[dict[str, Any]]:
         text = "Unknown: a dump does not record the backend's checks."
     else:
         text = "Unknown: no rule of the backend was seen to judge it."
+    return [{"text": text, "source": "", "code": []}]
+
+
+def _why_apart(side: PlacedGraph, node: Node) -> list[dict[str, Any]]:
+    """Why an offloaded operator does not share a region with an offloaded neighbour."""
+    if node.region is None or side.snapshot.merges_regions:
+        return []
+    neighbours = (side[number].region for number in (*node.producers, *side.consumers[node.id]))
+    others = sorted({region for region in neighbours if region is not None} - {node.region})
+    if not others:
+        return []
+    text = f"It touches {listing(map(region_title, others))}. {NO_MERGING}"
     return [{"text": text, "source": "", "code": []}]
 
 

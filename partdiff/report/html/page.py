@@ -7,6 +7,7 @@ import functools
 import hashlib
 import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from importlib import resources
 from typing import Any
 
@@ -17,7 +18,7 @@ from partdiff.analysis.results import DiffReport, Report
 from partdiff.analysis.wording import english
 from partdiff.report import escaping
 from partdiff.report.html.data import graph_data
-from partdiff.report.view import entries, suite, summary, verification
+from partdiff.report.view import entries, plan, suite, summary, verification
 from partdiff.report.view.passes import timeline
 from partdiff.snapshot.verification import Verification
 from partdiff.version import __version__
@@ -37,7 +38,10 @@ def render_suite(
 ) -> str:
     """An overview, the worst first, and then the whole report of each check that has one."""
     checks = suite.worst_first(entries)
-    return _fill("suite.html", title=title, checks=checks, notes=notes, exit_code=exit_code)
+    now = datetime.now(UTC)
+    return _fill(
+        "suite.html", title=title, checks=checks, notes=notes, exit_code=exit_code, written=now
+    )
 
 
 def render_verification(result: Verification) -> str:
@@ -68,6 +72,8 @@ def _templates() -> jinja2.Environment:
         summary=summary,
         suite=suite,
         entries_of=entries.entries,
+        plans_of=plan.plans,
+        no_plan=plan.no_plan,
         english=english,
         timeline=timeline,
         graph_data=graph_data,

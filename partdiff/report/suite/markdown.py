@@ -3,7 +3,15 @@
 from __future__ import annotations
 
 from partdiff.gate.results import SuiteResult
-from partdiff.report.markdown import MOST_BYTES, entry_block, escape, prose, table, within
+from partdiff.report.markdown import (
+    MOST_BYTES,
+    entry_block,
+    escape,
+    plan_block,
+    prose,
+    table,
+    within,
+)
 from partdiff.report.view.suite import HEADER, CheckView, check_view, heading, tally, worst_first
 
 _LEAST_BYTES_A_CHECK = 8_000
@@ -28,5 +36,6 @@ def render(result: SuiteResult) -> str:
 def _check(check: CheckView, limit: int) -> str:
     blocks = [f"### {escape(check.name)}: {check.label}", *map(prose, check.messages)]
     blocks += [f"Note: {prose(note)}" for note in check.notes]
+    blocks += map(plan_block, check.plans)
     blocks += map(entry_block, check.entries)
     return within(limit, blocks, "the rest of this check")

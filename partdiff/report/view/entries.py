@@ -9,14 +9,17 @@ from typing import NamedTuple
 
 from partdiff import catalog
 from partdiff.analysis.figures import Share
+from partdiff.analysis.placed import PlacedGraph
+from partdiff.analysis.plan import confirmed_fixes, curing_step, plan_for
 from partdiff.analysis.results import Finding, Fix, Report, SideReport, Unexplained
 from partdiff.analysis.wording.english import LARGE, count, listing, size
+from partdiff.commands.fix.repair import needs_installing
 from partdiff.report.view.summary import placement
 from partdiff.rewrites import step_names
-from partdiff.snapshot import Graph, Settings
+from partdiff.snapshot import Graph
 
+SAVE_IT = "save it"
 _MOST_NAMES = 2
-_WIDEST_NAME = 74
 _NEEDS_WORKAROUNDS = (
     "this code assumes the workarounds for the importer (see importer-fault); "
     "`partdiff fix` writes both"
@@ -48,6 +51,10 @@ class Entry:
     side: SideReport
     remarks: list[tuple[str, str]]
     node_ids: list[int] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    """Those of its nodes in the user's own file, which the remark "at" lists."""
+    lever: str = ""
+    """For a root cause, in a few words: the step that cures it, or else what it is worth."""
     code: str = ""
     alternative: bool = False
     """A better fix comes first, so the code is shown only on request."""
@@ -55,6 +62,8 @@ class Entry:
     """This side's operators and the other's, for formats that have room for them."""
     strips: list[tuple[str, list[Stretch]]] = field(default_factory=list)
     """For a fix, the placement along the network before it and after."""
+    commands: dict[str, list[str]] = field(default_factory=dict)
+    """By label, the words of each remark that is meant to be pasted into a shell."""
 
     def __post_init__(self) -> None:
         self.remarks = [(label, content) for label, content in self.remarks if content]
@@ -69,20 +78,17 @@ class Entry:
 
 
 def entries(report: Report, verbose: bool = False, flags: str = "flags") -> list[Entry]:
-    """In reading order: the causes, the fixes, and then advice. `flags` labels a fix's flags."""
+    """All that follows the plan, in reading order. `flags` labels a fix's flags."""
     findings = [_finding(report, each, verbose) for each in _under_their_roots(report.findings)]
+    others = [fix for fix in report.fixes if fix is not plan_for(report, fix.side)]
+    fixes = [fix_entry(report, each, verbose, flags) for each in others]
     return [
         *(each for each in findings if each.kind != "advice"),
         *(_unexplained(report, each, verbose) for each in report.unexplained),
-        *(_fix(report, each, verbose, flags) for each in report.fixes),
+        *(each for each in fixes if each.kind == "fix"),
         *(each for each in findings if each.kind == "advice"),
+        *(each for each in fixes if each.kind == "tried"),
     ]
-
-
-def best_fixes(report: Report) -> list[Fix]:
-    """For each side, the first confirmed fix."""
-    confirmed = [fix for fix in report.fixes if fix.status == "confirmed"]
-    return [fix for fix in confirmed if fix is next(f for f in confirmed if f.side == fix.side)]
 
 
 def _under_their_roots(findings: list[Finding]) -> list[Finding]:
@@ -98,24 +104,30 @@ def _under_their_roots(findings: list[Finding]) -> list[Finding]:
 def _finding(report: Report, finding: Finding, verbose: bool) -> Entry:
     side, role = report.side(finding.side), finding.role
     status = "" if role == "advice" else f", {finding.status}"
-    context = f"in {side.label}, {_blame(finding.introduced_by)} ({finding.evidence}{status})"
+    where = f"in {side.label}, " if report.sides[1:] else ""
+    context = f"{where}{_blame(finding.introduced_by)} ({finding.evidence}{status})"
     brief = role == "consequence" and not verbose
     if brief:
         roots = dict.fromkeys(f.code for f in report.findings if f.id in finding.caused_by)
         context = f"of {listing(roots)} ({finding.evidence}{status})"
+    # The plan has said what a step does and gives, once for all the causes that it cures.
+    step = curing_step(report, finding)
+    worth = _worth(finding, side) if step is None and role != "advice" else ""
     remarks = [
-        ("worth", _worth(finding, side)),
-        ("at", "" if brief else _names(finding.nodes, verbose)),
+        ("cured by", "" if step is None or brief else f"step {step + 1}"),
+        ("worth", worth and f"{worth}, {_PROOFS[finding.proof]}"),
+        ("at", "" if brief else name_list(finding.nodes, verbose)),
         (
             "check",
             "" if brief and finding.check and not finding.check.location else _check(finding),
         ),
         *(("note", note) for note in finding.notes),
-        ("help", "" if brief else finding.help),
+        ("help", "" if brief or step is not None else finding.help),
     ]
     node_ids = finding.node_ids or _imported(side, finding.nodes)
     entry = Entry(role, finding.code, context, finding.message, side, remarks, node_ids)
-    entry.fragments = finding.fragments
+    entry.names, entry.fragments = finding.nodes, finding.fragments
+    entry.lever = (worth or "not measured") if step is None else f"cured by step {step + 1}"
     return entry
 
 
@@ -132,36 +144,57 @@ def _worth(finding: Finding, side: SideReport) -> str:
         parts.append(f"{count(gain.regions, 'region')} fewer")
     if gain.boundary_bytes > 0 and gain.layers <= 0:
         parts.append(f"{size(gain.boundary_bytes)} less at boundaries")
-    return f"{listing(parts) or 'only these operators'}, {_PROOFS[finding.proof]}"
+    return listing(parts) or "only these operators"
 
 
 def _imported(side: SideReport, names: list[str]) -> list[int]:
     """A failure knows its nodes by name alone."""
-    graph = side.snapshot.imported if side.snapshot.status != "ok" else None
-    return [n.id for n in graph.nodes if {n.label, *n.names} & set(names)] if graph else []
+    if side.snapshot.status == "ok":
+        return []
+    failed = PlacedGraph(side.name, side.snapshot)
+    return [
+        n.id for n in failed.graph.nodes if set(map(failed.short, (n.label, *n.names))) & set(names)
+    ]
 
 
 def _unexplained(report: Report, each: Unexplained, verbose: bool) -> Entry:
-    side, remarks = report.side(each.side), [("at", _names(each.nodes, verbose))]
-    return Entry("unexplained", "", f"in {side.label}", each.message, side, remarks, each.node_ids)
+    side, remarks = report.side(each.side), [("at", name_list(each.nodes, verbose))]
+    return Entry(
+        "unexplained",
+        "",
+        f"in {side.label}",
+        each.message,
+        side,
+        remarks,
+        each.node_ids,
+        each.nodes,
+    )
 
 
-def _fix(report: Report, fix: Fix, verbose: bool, flags: str) -> Entry:
+def fix_entry(report: Report, fix: Fix, verbose: bool = False, flags: str = "flags") -> Entry:
     side = report.side(fix.side)
-    told = fix.status, f"for {side.label}: {fix.summary}", _outcome(fix, side), side
+    whose = f"for {side.label}: " if report.sides[1:] else ""
+    told = fix.status, f"{whose}{fix.summary}", _outcome(fix, side), side
     if fix.status not in ("confirmed", "untested"):
         return Entry("tried", *told, [])
-    best = next((each for each in best_fixes(report) if each.side == fix.side), None)
+    best = plan_for(report, fix.side)
     # After a fix that is only a setting, one that changes the graph is still worth its lines.
     shown = verbose or fix is best or (fix.status == "confirmed" and not (best and best.python))
-    remarks = [(flags, " ".join(fix.flags))]
-    if fix is best:
-        remarks.append(("save it", _command(report, side)))
+    commands = {flags: fix.flags, SAVE_IT: _command_to_save(report, fix)}
+    remarks = [(label, " ".join(words)) for label, words in commands.items()]
     if fix.python and side.snapshot.importer_faults:
         remarks.append(("note", _NEEDS_WORKAROUNDS))
     graphs = {"before": side.snapshot.partitioned, "after": fix.placed} if fix.placed else {}
     strips = [(title, _stretches(graph)) for title, graph in graphs.items() if graph]
-    return Entry("fix", *told, remarks, code=fix.script, alternative=not shown, strips=strips)
+    return Entry(
+        "fix",
+        *told,
+        remarks,
+        code=fix.script,
+        alternative=not shown,
+        strips=strips,
+        commands=commands,
+    )
 
 
 def _stretches(graph: Graph) -> list[Stretch]:
@@ -173,26 +206,32 @@ def _stretches(graph: Graph) -> list[Stretch]:
     return found
 
 
-def _command(report: Report, side: SideReport) -> str:
-    """The command that writes the best fix out."""
-    model = side.snapshot.model
-    others = [each.snapshot for each in report.sides if each is not side]
-    words = ["partdiff", "fix", model.name]
-    words += [word for each in others if each.imported for word in ("--reference", each.model.name)]
+def _command_to_save(report: Report, fix: Fix) -> list[str]:
+    """The command that writes this very fix out. Empty if `partdiff fix` would write another."""
+    side = report.side(fix.side)
     settings = side.snapshot.settings
-    backend = catalog.backends(settings.engine).get(settings.backend)
-    usual = backend.resolve({}) if backend else {}
-    words += ["--backend", settings.backend]
-    if settings.engine != catalog.DEFAULT_ENGINE:
-        words += ["--engine", settings.engine]
-    words += [f"--option={k}={v}" for k, v in settings.options.items() if usual.get(k) != v]
-    if settings.opt_level != Settings().opt_level:
-        words.append(f"--opt-level={settings.opt_level}")
-    fixes = [f for f in report.fixes if (f.side, f.status) == (side.name, "confirmed")]
-    steps = [catalog.split_step(step)[0] for each in fixes for step in each.before]
-    held = model.format == "onnx" and steps and step_names.CONVERT_LAYOUT not in steps
-    words += ["-o", "fixed.onnx"] if held else ["--script", "build.py"]
-    return "" if model.format == "module" or side.snapshot.rebuilt else shlex.join(words)
+
+    def fits_in_a_file(each: Fix) -> bool:
+        steps = [catalog.split_step(step)[0] for step in each.before]
+        is_onnx = side.snapshot.model.format == "onnx"
+        return is_onnx and bool(steps) and step_names.CONVERT_LAYOUT not in steps
+
+    choices = sorted(confirmed_fixes(report, fix.side), key=lambda f: needs_installing(f, settings))
+    if fix is next(filter(fits_in_a_file, choices), None):
+        output = ["-o", "fixed.onnx"]
+    elif choices and fix is choices[0]:
+        output = ["--script", "build.py"]
+    else:
+        return []
+    if not side.fix_arguments:
+        return []
+    words = ["partdiff fix"]
+    for word in map(shlex.quote, [*side.fix_arguments, *output]):
+        if words[-1].startswith("-") and " " not in words[-1] and not word.startswith("-"):
+            words[-1] += f" {word}"  # so that no line ends between a flag and its value
+        else:
+            words.append(word)
+    return words
 
 
 def _blame(who: str) -> str:
@@ -201,12 +240,8 @@ def _blame(who: str) -> str:
     return "origin unknown" if who == "unknown" else f"introduced by the {who}"
 
 
-def _names(names: list[str], verbose: bool) -> str:
-    if verbose:
-        return listing(names, len(names))
-    # TFLite joins the names of all that it fused.
-    cut = (f"{n.partition(';')[0]};…" if ";" in n and len(n) > _WIDEST_NAME else n for n in names)
-    return listing(cut, _MOST_NAMES)
+def name_list(names: list[str], verbose: bool = False) -> str:
+    return listing(names, len(names) if verbose else _MOST_NAMES)
 
 
 def _check(finding: Finding) -> str:

@@ -10,11 +10,13 @@ from dataclasses import dataclass, field
 from partdiff.analysis.results import Report
 from partdiff.analysis.wording.english import count, size
 from partdiff.gate.results import CheckResult, Status, SuiteResult, Verdict
-from partdiff.report.view.entries import Entry, best_fixes, entries
-from partdiff.report.view.summary import pass_through
+from partdiff.report.view.entries import Entry, entries
+from partdiff.report.view.plan import Plan, plans
+from partdiff.report.view.summary import pass_through, precision_remark
 
 WORST_FIRST: tuple[Status, ...] = ("error", "regressed", "improved", "passed")
 HEADER = ("check", "status", "layers", "MACs", "regions", "boundary bytes")
+_FLAGS = "flags for show and diff"
 
 
 @dataclass
@@ -29,6 +31,7 @@ class CheckView:
     figures: Sequence[str] = "----"
     """The cells under the last four titles of HEADER."""
     waived: bool = False
+    plans: list[Plan] = field(default_factory=list)
 
     @property
     def label(self) -> str:
@@ -44,15 +47,18 @@ class CheckView:
 
 
 def check_view(check: CheckResult, verbose: bool = False) -> CheckView:
-    reports = map(_explanation, check.explained)
-    told = [
-        entry for each in reports for entry in entries(each, verbose, "flags for show and diff")
-    ]
+    reports = list(map(_explanation, check.explained))
+    told = [entry for each in reports for entry in entries(each, verbose, _FLAGS)]
     view = CheckView(check.name, check.status, check.messages, check.report, check.notes, told)
+    view.plans = [plan for each in reports for plan in plans(each, _FLAGS)]
     view.waived = check.status == "passed" and any(each.waived for each in check.verdicts)
     if (figures := check.figures) and figures.status == "ok":
         sizes = str(len(figures.regions)), size(figures.boundary_bytes, "")
-        view.figures = [str(figures.layers), figures.macs.percent, *sizes]
+        view.figures = [
+            f"{figures.layers}{precision_remark(figures)}",
+            figures.macs.percent,
+            *sizes,
+        ]
     if view.messages and check.report:
         view.notes = [*view.notes, *pass_through(check.report.sides[-1])]
     return view
@@ -79,5 +85,5 @@ def _explanation(verdict: Verdict) -> Report:
         report,
         findings=[finding for finding in verdict.findings if finding.role != "advice"],
         unexplained=[each for each in report.unexplained if each.side == report.sides[-1].name],
-        fixes=best_fixes(report),
+        fixes=[fix for fix in report.fixes if fix.status == "confirmed"],
     )

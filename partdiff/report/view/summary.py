@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from partdiff import catalog
 from partdiff.analysis.figures import Figures, heavy_tally
+from partdiff.analysis.placed import built_without_backend
 from partdiff.analysis.results import DiffReport, Report, SideReport
 from partdiff.analysis.wording.english import count, listing, size
 from partdiff.snapshot import EXTERNAL
 
 REGION_HEADER = ("region", "operators", "layers", "boundary bytes")
+NO_MERGING = "This pipeline does not merge regions: each pattern or operator gets its own."
 _ENDINGS = {"failed": "failed", "crashed": "crashed", "timeout": "timed out"}
 
 
@@ -19,6 +21,8 @@ def verdict(report: Report) -> tuple[str, str]:
         endings = listing(f"{side.label} {_ENDINGS[side.snapshot.status]}" for side in broken)
         return "No result", f"{endings}."
     if not isinstance(report, DiffReport):
+        if built_without_backend(report.sides[0].snapshot):
+            return "No backend was used", f"{report.sides[0].label} holds only fused CPU kernels."
         return (
             "Partitioned",
             f"{report.sides[0].label} offloads {placement(report.sides[0].figures)}.",
@@ -71,7 +75,24 @@ def figure_rows(report: Report) -> list[tuple[str, list[str]]]:
     exact = len(set(map(size, moved))) < len(moved)  # rounding must not hide a difference
     cells = [_figure_cells(side.figures, exact) for side in report.sides]
     titles = ("layers offloaded", "MACs offloaded", "regions", "host operators", "boundary bytes")
-    return [(title, [side[row] for side in cells]) for row, title in enumerate(titles)]
+    rows = [(title, [side[row] for side in cells]) for row, title in enumerate(titles)]
+    return [rows[0], *_precision_rows(report), *rows[1:]]
+
+
+def _precision_rows(report: Report) -> list[tuple[str, list[str]]]:
+    """Under the count of offloaded layers: how many of those run in another precision."""
+    counts = [
+        {f"of them in {p.runs_in}, not {p.in_file}": p.layers for p in side.figures.other_precision}
+        for side in report.sides
+    ]
+    titles = dict.fromkeys(title for side in counts for title in side)
+    return [(title, [str(side.get(title, 0)) for side in counts]) for title in titles]
+
+
+def precision_remark(figures: Figures) -> str:
+    """To follow a count of offloaded layers in a table that has no row for this. Often empty."""
+    parts = [f"{p.layers} in {p.runs_in}, not {p.in_file}" for p in figures.other_precision]
+    return f" ({'; '.join(parts)})" if parts else ""
 
 
 def _figure_cells(figures: Figures, exact_bytes: bool) -> list[str]:
@@ -105,7 +126,17 @@ def tally(ops: dict[str, int]) -> str:
 def captions(report: Report) -> list[str]:
     """The sentences under the figures."""
     matched = [_alignment(report)] if isinstance(report, DiffReport) and not report.failed else []
-    return [*matched, *(line for side in report.sides for line in pass_through(side))]
+    unmerged = [NO_MERGING] if any(map(_has_unmerged_regions, report.sides)) else []
+    return [*matched, *unmerged, *(line for side in report.sides for line in pass_through(side))]
+
+
+def _has_unmerged_regions(side: SideReport) -> bool:
+    """Whether one region feeds another directly, only because the pipeline never merges any."""
+    graph = side.snapshot.partitioned
+    if graph is None or side.snapshot.merges_regions:
+        return False
+    edges = ((graph.nodes[p].region, node.region) for node in graph.nodes for p in node.producers)
+    return any(None not in edge and edge[0] != edge[1] for edge in edges)
 
 
 def pass_through(side: SideReport) -> list[str]:

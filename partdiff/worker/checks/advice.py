@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Dict, List, Sequence, Set
 
-from partdiff.snapshot import Aspect, Graph, RuleVerdict, ops
+from partdiff.snapshot import INPUT, Aspect, Graph, Node, RuleVerdict, ops
 from partdiff.snapshot.graph import Concept
 
 _CONCEPTS: Dict[Aspect, Concept] = {
@@ -61,9 +61,7 @@ def name_unfolded(graph: Graph) -> None:
             foldable.add(node.id)
     for node in graph.nodes if foldable else ():
         for verdict in (v for v in (*node.attempts, *node.further) if v.concept == "not-constant"):
-            members = [graph.nodes[member] for member in verdict.covers]
-            reader = next(filter(ops.is_layer, members), node)
-            reader = reader if verdict.stopped_at is None else graph.nodes[verdict.stopped_at]
+            reader = _reader(graph, node, verdict)
             sources = [operand.node for operand in reader.inputs[1:] if operand.node is not None]
             if sources and foldable.issuperset(sources):
                 source = graph.nodes[sources[0]]
@@ -74,6 +72,47 @@ def name_unfolded(graph: Graph) -> None:
                 )
                 option = " with fold_qnn=True" if source.op.startswith("qnn.") else ""
                 verdict.help = f"run FoldConstant{option} before partitioning"
+
+
+def name_activations(graph: Graph) -> None:
+    """An operand that is computed from the model's inputs is no weight, and cannot be frozen."""
+    activations: Set[int] = set()
+    for node in graph.nodes:
+        if node.op == INPUT or activations.intersection(node.producers):
+            activations.add(node.id)
+    for node in graph.nodes:
+        for verdict in (v for v in (*node.attempts, *node.further) if v.concept == "not-constant"):
+            reader = _reader(graph, node, verdict)
+            computed = [operand for operand in reader.inputs if operand.node in activations]
+            has_weights = any(operand.unbound for operand in reader.inputs) or (
+                not activations.issuperset(reader.producers)
+            )
+            if has_weights or not computed or _kernel_is_an_input(graph, reader):
+                continue
+            if len(reader.inputs) == len(computed) == 2:
+                what = f"both operands of the {reader.op} are activations"
+                verdict.reason = f"{what}, and the backend needs one of them constant"
+            verdict.help = (
+                "add support for computed operands to the backend, or leave it on the host"
+            )
+
+
+def _kernel_is_an_input(graph: Graph, node: Node) -> bool:
+    """A file that was exported without its weights has them among its inputs."""
+    if ops.family(node) not in ("conv", "deconv") or len(node.producers) < 2:
+        return False
+    kernel = graph.nodes[node.producers[1]]
+    while ops.only_moves_data(kernel) and kernel.producers:
+        kernel = graph.nodes[kernel.producers[0]]
+    return kernel.op == INPUT
+
+
+def _reader(graph: Graph, node: Node, verdict: RuleVerdict) -> Node:
+    """The operator whose operand a rule found not to be constant."""
+    if verdict.stopped_at is not None:
+        return graph.nodes[verdict.stopped_at]
+    members = [graph.nodes[member] for member in verdict.covers]
+    return next(filter(ops.is_layer, members), node)
 
 
 def news(first: RuleVerdict, later: Sequence[RuleVerdict]) -> List[RuleVerdict]:

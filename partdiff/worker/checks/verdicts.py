@@ -6,7 +6,7 @@ import dataclasses
 from typing import Any, Callable, Dict, Hashable, List, Optional, Sequence, Set, Tuple
 
 from partdiff.snapshot import INPUT, Graph, Node, RuleVerdict
-from partdiff.worker.checks.advice import advised, name_unfolded, news
+from partdiff.worker.checks.advice import advised, name_activations, name_unfolded, news
 from partdiff.worker.checks.clause import explain_refusal
 from partdiff.worker.checks.patterns import PatternIndex
 from partdiff.worker.checks.quantisation import name_the_scheme
@@ -63,6 +63,7 @@ class Verdicts:
                     reason = f"the backend has no rule for {node.op}"
                     node.attempts.append(RuleVerdict("no-rule", "observed", reason=reason))
         name_unfolded(graph)
+        name_activations(graph)
         if self.sees_every_rule and not self._given:
             name_the_scheme(graph, lambda op: op in self.ops_with_rule or index.mentions(op))
 

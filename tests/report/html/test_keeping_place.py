@@ -103,3 +103,31 @@ def test_a_failure_leads_to_its_node(browse, name):
     page.viewport("left").press("Home")
     page.button("Show 1 node").click()
     expect(page.pane("left").locator(".node.selected[data-node='50']")).to_be_in_viewport()
+
+
+def test_a_search_without_a_match_leaves_the_reader_where_they_were(long):
+    long.press("n")
+    place = long.selected(), long.scrolled("left"), long.scrolled("right")
+    long.press("/", *"op1-typo")  # its first letters match the top of the graph
+    expect(long.tab.locator(".matches")).to_have_text("No matches")
+    assert (long.selected(), long.scrolled("left"), long.scrolled("right")) == place
+    long.press("Escape")
+    assert long.selected() == place[0] and long.in_sight("right", "op70")
+
+
+def test_after_escape_the_next_difference_is_the_next_and_a_counter_says_which(browse):
+    page = browse(render(partdiff.diff(chain(120, name="whole"), chain(120, {20, 50, 80, 110}))))
+    position = page.tab.locator(".position")
+    page.press("n")
+    before, total = map(int, position.text_content().split(" of "))
+    page.press("Escape")
+    expect(position).to_have_text(f"{total} in all")
+    page.press("n")
+    expect(position).to_have_text(f"{before + 1} of {total}")
+
+
+def test_expanding_a_graph_that_is_one_fold_stays_at_its_start(browse):
+    page = browse(render(partdiff.show(chain(300))))
+    page.viewport("left").scroll_into_view_if_needed()
+    page.button("Expand all").click()
+    assert page.scrolled("left") == 0 and page.in_sight("left", "op1")

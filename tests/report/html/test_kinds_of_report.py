@@ -1,9 +1,10 @@
 """One side, a failed side, dumps, and a suite."""
 
 import dataclasses
+from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
-from report.html.graphs import DATA, chain
+from report.html.graphs import DATA, chain, snapshot_of
 from support import FIXTURES, MNIST_ONNX, MNIST_TF
 
 import partdiff
@@ -94,3 +95,27 @@ def test_a_region_that_only_passes_a_tensor_through_is_drawn_counted_and_named(b
     expect(page.pane("left").locator(".arrow.boundary.selected")).to_have_count(1)
     expect(page.inspector).to_contain_text("In region 2 (relay)")
     expect(page.tab.locator("[data-region='1']")).to_contain_text("through04,096")
+
+
+def test_regions_that_touch_say_that_the_pipeline_does_not_merge(browse):
+    snapshot = dataclasses.replace(snapshot_of([[0], [1]], [0, 1]), merges_regions=False)
+    report = partdiff.show(snapshot)
+    assert "does not merge regions" in partdiff.render(report)
+    page = browse(render(report))
+    page.node("left", "op2").click()
+    expect(page.inspector).to_contain_text("It touches region 1. This pipeline does not merge")
+
+
+def test_a_suite_has_its_date_and_leads_to_a_check_and_back(browse):
+    entries = [SuiteEntry(f"net{n}", "passed", [], partdiff.show(chain(3))) for n in range(30)]
+    tab = browse(render_suite("nightly", entries)).tab
+    written = datetime.fromisoformat(tab.locator("time").get_attribute("datetime"))
+    assert abs(datetime.now(UTC) - written) < timedelta(hours=1)
+    tab.evaluate("location.hash = '#check-29'")
+    entry = tab.locator("#check-29")
+    expect(entry.locator(".figures")).to_be_in_viewport()
+    entry.locator(".appendix").scroll_into_view_if_needed()
+    back = entry.get_by_role("link", name="All checks")
+    expect(back).to_be_in_viewport()
+    back.click()
+    expect(tab.get_by_role("link", name="net0")).to_be_in_viewport()

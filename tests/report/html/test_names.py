@@ -5,6 +5,7 @@ import dataclasses
 
 import onnx
 from playwright.sync_api import expect
+from report.html.graphs import chain
 from support import MNIST_ONNX
 
 import partdiff
@@ -71,3 +72,34 @@ def test_no_text_of_a_report_or_a_suite_becomes_markup(browse, demo_report):
     expect(page.inspector).to_contain_text("relu_2</script></title></pre>")
     assert page.tab.title().startswith("</script></title>")
     assert page.tab.locator("img").count() == 0
+
+
+def test_a_joined_name_is_short_and_its_own_in_every_format(browse):
+    """As the TFLite converter writes them: each layer lists others that share its bias."""
+    own = [f"m/block{number}_dw/depthwise" for number in range(1, 4)]
+    joined = [
+        f"m/block1_relu/Relu;{own[0]};Call/{own[0]};{own[1]};Call/{own[1]}",
+        f"m/block2_relu/Relu;{own[1]}",
+        f"m/block3_relu/Relu;{own[1]};{own[2]};{own[0]}",
+    ]
+    snapshot = chain(3, {1, 2, 3})
+    for node, name in zip(snapshot.partitioned.nodes[1:], joined, strict=True):
+        node.names, node.source_op = [name], "DEPTHWISE_CONV_2D"
+    report = partdiff.show(snapshot)
+    assert report.unexplained[0].nodes == own
+    for format in ("text", "markdown", "json"):
+        assert own[0] in partdiff.render(report, format)
+        assert "Relu;" not in partdiff.render(report, format)
+    page = browse(render(report))
+    page.search.fill("block2_dw")
+    assert page.names("left", "selected") == ["block2_dw/depthwise"]
+    expect(page.tab.locator(".matches")).to_have_text("1 of 3 matches")
+    expect(page.inspector.locator(".joined")).to_have_text(joined[1])
+
+
+def test_search_finds_the_files_operator_types(browse):
+    snapshot = chain(3)
+    snapshot.partitioned.nodes[2].source_op = "BatchNormalization"
+    page = browse(render(partdiff.show(snapshot)))
+    page.search.fill("BatchNormalization")
+    assert page.names("left", "selected") == ["op2"]

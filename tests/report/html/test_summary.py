@@ -1,5 +1,6 @@
 """The first screen, the appendix, and the file itself."""
 
+import dataclasses
 import os
 import pickle
 import subprocess
@@ -33,7 +34,8 @@ def test_the_first_screen_has_the_verdict_figures_cause_and_fix(demo):
 
 def test_a_cause_has_its_gain_and_its_consequences_under_it(demo):
     root = demo.tab.locator(".finding.root")
-    expect(root).to_contain_text("worth 3 layers")
+    expect(root).to_contain_text("cured by step 1")
+    expect(demo.tab.locator(".plan li")).to_contain_text("1 → 4 of 4 layers")
     following = demo.tab.locator(".finding.root ~ .follows")
     expect(following).to_have_count(2)
     following.first.locator("summary").click()
@@ -61,8 +63,7 @@ def test_copy_puts_each_confirmed_script_on_the_clipboard(demo, demo_report):
     confirmed = [fix for fix in demo_report.fixes if fix.status == "confirmed"]
     assert any("def prepare" in fix.script for fix in confirmed)
     for card, fix in zip(demo.tab.locator(".fix.confirmed").all(), confirmed, strict=True):
-        if card.get_attribute("open") is None:
-            card.locator("summary").click()
+        card.evaluate("card => card.open = true")
         card.get_by_role("button", name="Copy Python").click()
         expect(card.get_by_role("button", name="Copied")).to_be_visible()
         assert demo.tab.evaluate("navigator.clipboard.readText()") == fix.script
@@ -74,6 +75,39 @@ def test_copy_works_where_the_page_has_no_clipboard_api(demo, demo_report):
     expect(demo.button("Copied")).to_be_visible()
     copied = demo.tab.evaluate("navigator.clipboard.readText()")
     assert copied == " ".join(demo_report.fixes[0].flags)
+
+
+def test_a_copy_button_stays_under_the_pointer_after_a_click_in_the_code(demo, demo_report):
+    plan = demo.tab.locator(".plan")
+    plan.get_by_text("Python", exact=True).click()
+    plan.locator("details pre").click()
+    box = plan.get_by_role("button", name="Copy flags").bounding_box()
+    demo.tab.mouse.click(box["x"] + 9, box["y"] + 9, delay=50)
+    expect(plan.get_by_role("button", name="Copied")).to_be_visible()
+    assert demo.tab.evaluate("navigator.clipboard.readText()") == demo_report.fixes[0].flags[0]
+
+    other = demo.tab.locator("details.fix.confirmed")
+    other.locator("summary").first.click()
+    other.get_by_role("button", name="Copy command").click()
+    expect(other.get_by_role("button", name="Copied")).to_be_visible()
+    assert demo.tab.evaluate("navigator.clipboard.readText()").startswith("partdiff fix ")
+
+
+def test_many_causes_are_a_ranked_table_beside_the_plan_on_the_first_screen(browse, demo_report):
+    root = demo_report.root_causes[0]
+    others = [dataclasses.replace(root, id=f"x{n}", message=root.message * 3) for n in range(4)]
+    page = browse(html.render(dataclasses.replace(demo_report, findings=[root, *others])))
+    rows = page.tab.locator(".ranking tbody tr")
+    for part in (page.tab.locator(".plan"), *rows.all()):
+        expect(part).to_be_in_viewport(ratio=1)
+    assert rows.locator("th").all_text_contents() == ["1", "2", "3", "4", "5"]
+    expect(rows.first).to_contain_text("cured by step 1")
+    expect(rows.last).to_contain_text("3 layers")
+    assert page.viewport("left").bounding_box()["y"] < 768
+    rows.first.locator("summary").click()  # this opens the row, and does not leave for the graph
+    expect(rows.first.get_by_text("PyXIR ReLU")).to_be_in_viewport()
+    rows.last.get_by_role("button").click()
+    assert page.names("right", "lit") == ["relu_2", "relu_4", "relu_6"]
 
 
 def test_the_timeline_and_the_relay_text_open_on_demand(demo, demo_report):

@@ -7,7 +7,7 @@ class Explorer {
     this.view = view;
     this.root = view.querySelector(".explorer");
     this.model = readModel(this.root.querySelector("script"));
-    this.node = this.finding = null;
+    this.node = this.finding = this.lastSelected = null;
     const on = {
       select: (node) => this.select(node),
       unfold: (pane, fold) => this.unfold(pane, fold),
@@ -48,6 +48,7 @@ class Explorer {
 
   select(node) {
     this.node = node;
+    this.lastSelected = node ?? this.lastSelected;
     if (this.finding && !withPartners(this.finding.nodes).includes(node)) this.finding = null;
     if (node) this.reveal(node);
     this.refresh();
@@ -80,9 +81,29 @@ class Explorer {
     for (const part of [this.root, pane?.element, box]) part?.scrollIntoView({ block: "nearest" });
   }
 
+  // Where the reader is when nothing is selected: at the last selection, unless they scrolled away.
+  nodeInView(side = this.lastSelected?.side ?? 0) {
+    const last = this.lastSelected;
+    if (last && this.panes[last.side].shows(last)) return last;
+    const pane = this.panes[side];
+    return pane.nearestTo(pane.pointAt(pane.middle)[1]);
+  }
+
+  // Gives a function that brings back the selection and the view as they are now.
+  rememberPlace() {
+    const { node, finding, lastSelected } = this;
+    const corners = this.panes.map((pane) => pane.pointAt([0, 0]));
+    return () => {
+      Object.assign(this, { node, finding, lastSelected });
+      this.panes.forEach((pane, side) => pane.bring(corners[side], [0, 0]));
+      this.refresh();
+    };
+  }
+
   step(direction) {
-    const { stops, node, model } = this;
+    const { stops, model } = this;
     if (!stops.length) return;
+    const node = this.node ?? this.nodeInView();
     const ahead = direction > 0 ? stops : [...stops].reverse();
     const isAhead = (stop) => direction * (depthOf(model, stop) - depthOf(model, node)) >= 0;
     const at = ahead.indexOf(node);
@@ -111,7 +132,8 @@ class Explorer {
   keepingPlace(change) {
     const { node } = this;
     const pane = this.panes[node?.side];
-    const level = pane?.shows(node) ? pane.offsetOf(node)[1] : null;
+    // A box at the very edge would stick out of the pane once it is larger.
+    const level = pane?.shows(node) ? clamp(pane.offsetOf(node)[1], 50, 2 * pane.middle[1] - 50) : null;
     for (const each of this.panes) change(each);
     if (level === null) return;
     if (this.toolbar.together?.checked) this.align(node, level);
@@ -134,7 +156,8 @@ class Explorer {
   }
 
   setAllOpen(open) {
-    this.keepingPlace((pane) => pane.setOpen(pane.side.folds, open));
+    // The top edge is held, since the middle of a short, folded graph may be its very end.
+    this.keepingPlace((pane) => pane.setOpen(pane.side.folds, open, [pane.middle[0], 0]));
     this.refresh();
   }
 

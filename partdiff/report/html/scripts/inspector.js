@@ -41,6 +41,13 @@ function nodeSummary(model, node, findings) {
     html("p", { class: "quiet" }, model.sides[node.side].label),
     html("h3", {}, html("code", {}, node.op)),
     node.names.length && html("p", { class: "names" }, node.names.join("\n")),
+    node.joined.length &&
+      html(
+        "details",
+        { class: "quiet" },
+        html("summary", {}, "Its whole name in the file"),
+        html("p", { class: "joined" }, node.joined.join("\n")),
+      ),
     node.history && html("p", { class: "quiet" }, node.history),
     html("p", { class: "where" }, node.where),
     node.reasons.length && html("ul", {}, node.reasons.map(reason)),

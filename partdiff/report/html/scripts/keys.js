@@ -45,8 +45,7 @@ function searchKey(explorer, event) {
 
 function graphKey(explorer, side, key) {
   const { order } = explorer.model.sides[side];
-  const pane = explorer.panes[side];
-  const here = nodeOn(explorer, side) ?? pane.nearestTo(pane.pointAt(pane.middle)[1]);
+  const here = nodeOn({ ...explorer, node: explorer.node ?? explorer.nodeInView(side) }, side);
   const row = here?.row ?? -1;
   const target = { ArrowDown: row + 1, ArrowUp: row - 1, Home: 0, End: order.length - 1 }[key];
   const across = { ArrowLeft: 0, ArrowRight: 1 }[key];

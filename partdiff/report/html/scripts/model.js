@@ -43,13 +43,22 @@ function inReadingOrder(model, nodes) {
   return [...nodes].sort((a, b) => depths.get(a) - depths.get(b) || a.side - b.side || a.row - b.row);
 }
 
+// The best matches first: a whole name, whole scopes of a name, any part of one, and last a part
+// of a joined TFLite name, which may be another layer's.
 function findNodes(model, query) {
   const wanted = query.trim().toLowerCase();
   if (!wanted) return [];
-  const texts = (node) => [node.op, ...node.names].map((text) => text.toLowerCase());
-  const all = model.sides.flatMap((side) => side.nodes);
-  const isExact = (node) => [...node.aliases, ...texts(node)].some((text) => text.toLowerCase() === wanted);
-  const matches = (node) => isExact(node) || texts(node).some((text) => text.includes(wanted));
-  const found = inReadingOrder(model, all.filter(matches));
-  return [...found.filter(isExact), ...found.filter((node) => !isExact(node))];
+  const some = (texts, test) => texts.some((text) => test(text.toLowerCase()));
+  const own = (node) => [node.op, node.source, ...node.names];
+  const tests = [
+    (node) => some([...node.aliases, ...own(node), ...node.joined], (text) => text === wanted),
+    (node) => some(own(node), (text) => `/${text}/`.includes(`/${wanted}/`)),
+    (node) => some(own(node), (text) => text.includes(wanted)),
+    (node) => some(node.joined, (text) => text.includes(wanted)),
+  ];
+  const ranks = tests.map(() => []);
+  for (const node of model.sides.flatMap((side) => side.nodes)) {
+    ranks[tests.findIndex((test) => test(node))]?.push(node);
+  }
+  return ranks.flatMap((nodes) => inReadingOrder(model, nodes));
 }

@@ -20,10 +20,16 @@ function start() {
     if (explorers.has(view) && handleKey(explorers.get(view), event)) event.preventDefault();
   });
 
-  const openEntry = (hash) => document.getElementById(hash.slice(1))?.setAttribute("open", "");
+  const openEntry = (hash) => {
+    const entry = document.getElementById(hash.slice(1));
+    if (!entry?.matches(".entry")) return;
+    entry.open = true;
+    entry.scrollIntoView(); // while it was closed, the page may have been too short to scroll there
+  };
   for (const link of document.querySelectorAll(".overview a")) {
     link.addEventListener("click", () => openEntry(link.hash));
   }
+  addEventListener("hashchange", () => openEntry(location.hash));
   openEntry(location.hash);
 }
 

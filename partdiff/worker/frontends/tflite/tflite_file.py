@@ -10,6 +10,7 @@ import tflite
 
 from partdiff.errors import PartdiffError
 from partdiff.protocol.requests import ModelRequest
+from partdiff.snapshot.joined_names import shortened
 from partdiff.worker.frontends import ceilings, input_shapes
 from partdiff.worker.frontends.dataflow import DataflowNode, needed
 from partdiff.worker.frontends.names import as_text, listed
@@ -18,6 +19,8 @@ from partdiff.worker.frontends.tflite.tflite_graph import TfliteOperator, Tflite
 from partdiff.worker.process.journal import Journal
 
 _STATEFUL = ("VAR_HANDLE", "HASHTABLE")
+
+_LAYERS = ("CONV_2D", "CONV_3D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL")
 
 
 class File:
@@ -73,7 +76,9 @@ class File:
         every = steps(graph.operators)
         fed = [tensor.name for tensor in graph.inputs]
         computed = [name for step in every for name in step.writes]
-        tables = [{name: name for name in fed + computed}, keys]
+        layers = {op.node: op.op for op in graph.operators if op.op.endswith(_LAYERS)}
+        as_reported = {short: name for name, short in shortened(fed + computed, layers).items()}
+        tables = [{name: name for name in fed + computed}, keys, as_reported]
         self._given = input_shapes.given_shapes(request, tables)
         outputs = input_shapes.chosen_outputs(request, tables) or [t.name for t in graph.outputs]
         if not outputs:
