@@ -34,7 +34,7 @@ TARGETS: dict[str, dict[str, float]] = {
 """How many times faster than the baseline each run must be."""
 TIMED = {"fixes": ("--no-cache",), "no-fixes": ("--no-cache", "--no-fixes"), "cached": ()}
 MODEL_ROWS = (*TIMED, "verify", "memory", "stock")
-ROWS = (*MODEL_ROWS, "growth", "analysis", "help")
+ROWS = (*MODEL_ROWS, "growth", "repeats", "analysis", "help")
 CHAINS = {"regions": ((200, 20), (200, 200)), "layers": ((50, 5), (500, 5))}
 """The layers and regions of a small pair, and of one with ten times as many."""
 MOST_GROWTH = 15
@@ -114,6 +114,26 @@ def growth_rows(folder: Path) -> Iterator[Row]:
         yield _growth(case, "memory", "MB", small.peak_megabytes, large.peak_megabytes)
 
 
+def repeats_rows(folder: Path, rounds: int) -> Iterator[Row]:
+    """The search's time is what a diagnosis takes beyond `--no-fixes`, confirming included."""
+
+    def search(blocks: int, backend: str) -> float:
+        command = [*PARTDIFF, "show", chains.transformer(folder, blocks), "--backend", backend]
+        command += ["--no-cache", "--format", "json"]
+        extra = []
+        for _ in range(rounds):
+            plain, full = measure([*command, "--no-fixes"], {}), measure(command, {})
+            require_in_budget(json.loads(full.output), f"{blocks} blocks")
+            extra.append(full.wall - plain.wall)
+        return statistics.median(extra)
+
+    for backend in ("tensorrt", "dnnl", str(HERE / "pretrained" / "npu.toml")):
+        two, twelve = search(2, backend), search(12, backend)
+        measured = f"{twelve / two:.1f}x: {twelve:.1f} s against {two:.1f}"
+        case = f"12 blocks against 2, {Path(backend).name}"
+        yield Row(case, "search time", measured, "2x or less", twelve <= 2 * two)
+
+
 def analysis_rows() -> Iterator[Row]:
     from benchmarks.large_snapshots import megabytes, seconds
 
@@ -136,6 +156,8 @@ def all_rows(chosen: argparse.Namespace, folder: str) -> Iterator[Row]:
         yield from model_rows(case if ":" in case else f"{case}:tensorrt", chosen, folder)
     if "growth" in chosen.rows:
         yield from growth_rows(Path(folder))
+    if "repeats" in chosen.rows:
+        yield from repeats_rows(Path(folder), chosen.rounds)
     if "analysis" in chosen.rows:
         yield from analysis_rows()
     if "help" in chosen.rows:

@@ -4,13 +4,14 @@
 This is the script a user would write by hand. It is the reference for partdiff's placement
 results and the baseline for its speed, so it holds only the cures without which TVM cannot run.
 
-usage: stock.py BACKEND MODEL... [--opt-level N]
+usage: stock.py BACKEND MODEL... [--opt-level N] [--length N]
 """
 
 from __future__ import annotations
 
 import argparse
 import contextlib
+import functools
 import importlib
 import json
 import os
@@ -29,7 +30,8 @@ from tvm import relay
 Imported = tuple[tvm.IRModule, dict[str, Any]]
 
 
-def load_onnx(path: Path) -> Imported:
+def load_onnx(path: Path, length: int = 1) -> Imported:
+    """`length` is the size of every open axis but the batch."""
     import onnx
 
     mapping: Any = types.ModuleType("onnx.mapping")
@@ -40,7 +42,10 @@ def load_onnx(path: Path) -> Imported:
     model = onnx.load(path)
     weights = {tensor.name for tensor in model.graph.initializer}
     shape = {
-        value.name: [dim.dim_value or 1 for dim in value.type.tensor_type.shape.dim]
+        value.name: [
+            dim.dim_value or (length if axis else 1)
+            for axis, dim in enumerate(value.type.tensor_type.shape.dim)
+        ]
         for value in model.graph.input
         if value.name not in weights
     }
@@ -120,9 +125,11 @@ def main() -> None:
     parser.add_argument("backend")
     parser.add_argument("models", nargs="+", type=Path)
     parser.add_argument("--opt-level", type=int, default=2)
+    parser.add_argument("--length", type=int, default=1)
     args = parser.parse_args()
+    loaders: dict[str, Any] = {**LOADERS, ".onnx": functools.partial(load_onnx, length=args.length)}
     for path in args.models:
-        module, params = LOADERS[path.suffix](path)
+        module, params = loaders[path.suffix](path)
         with tvm.transform.PassContext(opt_level=args.opt_level):
             print(json.dumps(placement(partition(args.backend, module, params))))
 

@@ -92,7 +92,7 @@ class Overrides(TypedDict, total=False):
     fixes: Annotated[bool, Option(
         True, "--fixes/--no-fixes", "Search for fixes, and run them.", group="reporting")]
     fix_budget: Annotated[float, Option(
-        120, "--fix-budget SECONDS", "Start no experiment after this long.", "120", "reporting")]
+        120, "--fix-budget SECONDS", "The processor time for the search.", "120", "reporting")]
     python: Annotated[File | None, Option(
         None, "--python PATH", "Run TVM under this interpreter.", '"env/bin/python"', "workers")]
     timeout: Annotated[float, Option(

@@ -26,6 +26,8 @@ class BackendOption:
     """For a flag, its name in the backend's checks. A refusal that tests it proposes a flip."""
     action: str = ""
     """What a user does to get the value `{}`, if that is not to pass an option."""
+    turns: str = ""
+    """For a flag, what it turns on and off, in the backend's own words."""
     admits_dtype: Optional[str] = None
     """For a flag, the dtype that the backend refuses without it."""
     lenient: Union[str, bool, None] = None
@@ -55,6 +57,12 @@ class BackendOption:
 
     def set_to(self, value: Union[str, int, bool]) -> SetOption:
         return SetOption(self.name, str(value).lower() if isinstance(value, bool) else str(value))
+
+    def phrase(self, value: str) -> str:
+        """What a user is told to do for this value."""
+        if self.turns:
+            return f"turn {self.turns} {'on' if self.parse(value) else 'off'}"
+        return self.action.format(value) or f"use {self.name}={value}"
 
     def concerns(self, node: Node) -> bool:
         """Whether another value could change what becomes of this operator."""

@@ -41,7 +41,10 @@ def _shard(context: click.Context, option: click.Parameter, value: str) -> tuple
 )
 @click.option("--fixes/--no-fixes", default=True, help="Search for a fix to each regression.")
 @click.option(
-    "--fix-budget", type=float, metavar="SECONDS", help="Start no experiment after this long."
+    "--fix-budget",
+    type=float,
+    metavar="SECONDS",
+    help="The processor time for the search.",
 )
 @options.workers
 @click.pass_context

@@ -78,7 +78,8 @@ class Ahead(Generic[T]):
         if guess is None:
             return job(self._model)
         result = guess.result.result()
-        # The report names the failures of a guess only once its result is used.
+        # A guess counts, in the report and against the budget, only once its result is used.
+        self._model.session.cpu_seconds += guess.session.cpu_seconds
         self._model.session.failures += guess.session.failures
         return result
 

@@ -14,35 +14,45 @@ from partdiff.analysis.compare import Comparison, View
 from partdiff.analysis.conclude import revised
 from partdiff.analysis.diagnosis.knowledge import Knowledge
 from partdiff.analysis.explain import explain, may_change
-from partdiff.analysis.fixes.proposals import untested_fixes
+from partdiff.analysis.fixes.plan import Plan
+from partdiff.analysis.fixes.proposals import named_settings, untested_fixes
 from partdiff.analysis.placed import PlacedGraph
-from partdiff.analysis.results import Explanation, FailedExperiment, Fix, Report
+from partdiff.analysis.results import Explanation, FailedExperiment, Finding, Fix, Report
 from partdiff.config import Config
-from partdiff.experiments.cause_tests import check_hypotheses, likely_trials
+from partdiff.experiments.cause_tests import check_hypotheses
 from partdiff.experiments.computations import learn
 from partdiff.experiments.culprit import with_culprits
 from partdiff.experiments.failures import failed_task, with_failures
-from partdiff.experiments.fix_search import FixSearch
 from partdiff.experiments.models import OpenedModel, Runnable, at_once
 from partdiff.experiments.numerics import check_steps
-from partdiff.experiments.trials import Assumption, Trials
+from partdiff.experiments.planning import Planner, first_trials
+from partdiff.experiments.trials import Trials
+from partdiff.experiments.tried_fixes import fixes_of
 
 R = TypeVar("R", bound=Report)
 _log = logging.getLogger(__name__)
 
 
-def investigate(report: R, models: Sequence[OpenedModel], config: Config, only: str = "") -> R:
-    """A new report, with what experiments on these models' sides showed. `only` names a side."""
+def investigate(
+    report: R,
+    models: Sequence[OpenedModel],
+    config: Config,
+    only: str = "",
+    for_a_file: bool = False,
+) -> R:
+    """A new report, with what experiments on these models' sides showed. `only` names a side.
+
+    `for_a_file` asks for a fix without options too, since a model's file can hold none.
+    """
     if not config.fixes:
         return report
     config.on_partitioned(report)
     with contextlib.closing(Investigation(report, models, config, only)) as investigation:
         known = investigation.run_fragments(report)
-        report = investigation.with_tested_causes(report, known)
+        report = investigation.with_tested_causes(report, known, for_a_file)
         report = investigation.with_users_steps_checked(report)
         report = with_culprits(report, models, config.fix_budget)
-        report = investigation.with_fixes(report)
-        return with_failures(report, investigation.failures())
+        return with_failures(investigation.with_fixes(report), investigation.failures())
 
 
 class Investigation:
@@ -64,6 +74,7 @@ class Investigation:
             comparison = Comparison(*self._sides.values())
             self._views = {"left": comparison.left, "right": comparison.right}
 
+        self._plans: dict[str, list[Plan]] = {}
         self._trials: dict[str, Trials] = {}
         for name in (model.side for model in self._models if model.side in self._runnable):
             side = self._sides[name]
@@ -86,28 +97,33 @@ class Investigation:
 
     def run_fragments(self, report: Report) -> Mapping[str, Knowledge]:
         """For each side, which of its fragments equal the other side's, or change nothing."""
-        # Meanwhile a spare core starts on an assumption. Remedies depend on what is learned here.
+        # Meanwhile a spare core tries the settings. Rewrites depend on what is learned here.
         for name, trials in self._trials.items():
-            likely = likely_trials(trials, report.side(name).hypotheses.findings)
-            trials.expect([each for each in likely if isinstance(each, Assumption)][:1])
+            trials.expect([named_settings(trials.changes, report.side(name).hypotheses.findings)])
         return learn(report, self._runnable, self._config.fix_budget)
 
-    def with_tested_causes(self, report: R, known: Mapping[str, Knowledge]) -> R:
-        """The report with its hypotheses confirmed, relinked or dropped. The budget starts here."""
+    def with_tested_causes(self, report: R, known: Mapping[str, Knowledge], for_a_file: bool) -> R:
+        """The report with its hypotheses confirmed, relinked or dropped. The budget starts here.
+
+        The search comes first, since a cause that a fix cures needs no trial of its own.
+        """
 
         def test(model: OpenedModel) -> Explanation | None:
             trials = self._trials.get(model.side)
             if trials is None:
                 return None
             trials.known = known[model.side]
-            trials.restart_clock()
+            trials.start_budget()
             hypotheses, view = report.side(model.side).hypotheses, self._views.get(model.side)
             if may_change(hypotheses, view, trials.known):
                 hypotheses = explain(trials.baseline, view, trials.known)
             _log.info("%s: findings to test: %d", model.side, len(hypotheses.findings))
-            first_fixes = FixSearch(trials, hypotheses.findings).likely_trials()
-            trials.expect([*likely_trials(trials, hypotheses.findings), *first_fixes])
-            return check_hypotheses(trials, hypotheses)
+            plans = self._plans[model.side] = _plans(trials, hypotheses.findings, for_a_file)
+            best = next((plan for plan in plans if plan.status != "worse"), None)
+            tested = check_hypotheses(trials, hypotheses, best)
+            trials.expect([])
+            self._config.on_progress(model.side, "done")
+            return tested
 
         results = zip(self._models, at_once(self._models, test), strict=True)
         tested = {model.side: result for model, result in results if result}
@@ -135,21 +151,13 @@ class Investigation:
 
     def with_fixes(self, report: R) -> R:
         """The report with each side's fixes. Those for a snapshot or a dump cannot be run."""
-
-        def search(model: OpenedModel) -> list[Fix]:
-            own = [finding for finding in report.findings if finding.side == model.side]
-            trials = self._trials.get(model.side)
-            if trials is None:
-                return untested_fixes(model.side, report.side(model.side).snapshot, own)
-            has_root = any(each.role == "root" and cause_of(each).fixable for each in own)
-            # For a model by itself, advice is worth following too.
-            has_advice = trials.reference is None and any(each.remedies for each in own)
-            fixes = FixSearch(trials, own).run() if has_root or has_advice else []
-            trials.expect([])
-            self._config.on_progress(model.side, "done")
-            return fixes
-
-        fixes = [fix for found in at_once(self._models, search) for fix in found]
+        fixes: list[Fix] = []
+        for side in (model.side for model in self._models):
+            own = [finding for finding in report.findings if finding.side == side]
+            if side in self._trials:
+                fixes += fixes_of(self._trials[side], self._plans[side], own)
+            else:
+                fixes += untested_fixes(side, report.side(side).snapshot, own)
         return replace(report, fixes=fixes)
 
     def failures(self) -> list[FailedExperiment]:
@@ -160,3 +168,13 @@ class Investigation:
             if side in self._trials:
                 found += self._trials[side].failures
         return found
+
+
+def _plans(trials: Trials, findings: Sequence[Finding], for_a_file: bool) -> list[Plan]:
+    has_root = any(each.role == "root" and cause_of(each).fixable for each in findings)
+    # For a model by itself, advice is worth following too.
+    has_advice = trials.reference is None and any(each.remedies for each in findings)
+    if not (has_root or has_advice):
+        return []
+    trials.expect(first_trials(trials, findings))
+    return Planner(trials, findings, for_a_file).plans()

@@ -266,7 +266,9 @@ def _session(
         find_interpreter(pipeline.settings.engine, config.python, announce),
         config.timeout,
         Listener(
-            functools.partial(config.on_progress, side), functools.partial(config.on_output, side)
+            functools.partial(config.on_progress, side),
+            functools.partial(config.on_output, side),
+            announce,
         ),
         cache=config.cache and format != _LIVE,
         link=link,

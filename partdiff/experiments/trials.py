@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import logging
-import time
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
+from partdiff.analysis import repeats
 from partdiff.analysis.compare import Comparison, View
+from partdiff.analysis.compare.judge import judge
 from partdiff.analysis.diagnosis.knowledge import Knowledge
 from partdiff.analysis.explain import explain
 from partdiff.analysis.figures import totals
 from partdiff.analysis.fixes.changes import Change, Changes
+from partdiff.analysis.fixes.outcomes import gain
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import FailedExperiment, Finding
 from partdiff.analysis.wording.english import operators
@@ -20,9 +25,13 @@ from partdiff.experiments.ahead import Ahead
 from partdiff.experiments.models import Runnable
 from partdiff.experiments.numerics import check_steps
 from partdiff.protocol.writing import SLIM
+from partdiff.runner.session import Session
+from partdiff.runner.transcript import OVER_BUDGET
 from partdiff.snapshot import Numerics, Snapshot
 
 NOTHING: Change = frozenset()
+_AT_ONCE = 1e-6
+"""As a limit in seconds. One of 0 would mean that there is none."""
 _log = logging.getLogger(__name__)
 
 
@@ -40,11 +49,41 @@ class NumericCheck:
     steps: tuple[str, ...]
 
 
-Trial = Change | Assumption | NumericCheck
+@dataclass(frozen=True)
+class InOrder:
+    """Changes whose rewrites run one change after another, where that is not their usual order."""
+
+    changes: tuple[Change, ...]
+
+
+Run = Change | InOrder | Assumption
+Trial = Run | NumericCheck
 
 
 class OutOfTimeError(Exception):
     """The budget is spent, so a trial that has not been run yet will not be."""
+
+
+@dataclass
+class _Budget:
+    """Processor time, so that a busy machine gets as far as an idle one."""
+
+    session: Session
+    seconds: float
+    spent_before: float = 0.0
+    applies: bool = True
+
+    @property
+    def left(self) -> float:
+        return self.seconds - (self.session.cpu_seconds - self.spent_before)
+
+    @property
+    def is_spent(self) -> bool:
+        return self.applies and self.left <= 0
+
+    def use_up(self) -> None:
+        """A trial that was stopped may be charged a moment less than it was given."""
+        self.spent_before = -math.inf
 
 
 class Trials:
@@ -71,22 +110,51 @@ class Trials:
         """The result of each change that was run, in that order."""
         self.failures: list[FailedExperiment] = []
         """The runs of the pipeline that gave no result."""
-        self._assumed: dict[Assumption, PlacedGraph] = {Assumption(frozenset()): baseline}
+        self._others: dict[Run, PlacedGraph] = {Assumption(frozenset()): baseline}
         self._checked: dict[NumericCheck, Numerics] = {}
-        self._without_result: set[Change | Assumption] = set()
+        self._without_result: set[Run] = set()
         self._ahead: Ahead[Snapshot | Numerics] = Ahead(model)
         self._views: dict[PlacedGraph, View] = {baseline: view} if view else {}
         self._findings: dict[PlacedGraph, list[Finding]] = {}
-        self._budget = budget
+        self._budget = _Budget(model.session, budget)
         self._progress = progress
-        self.restart_clock()
+        self._short: Trials | None = None
+        self.start_budget()
 
-    def restart_clock(self) -> None:
-        self._deadline = time.monotonic() + self._budget
+    def start_budget(self) -> None:
+        self._budget.spent_before = self.model.session.cpu_seconds
 
-    @property
-    def seconds_left(self) -> float:
-        return self._deadline - time.monotonic()
+    @contextlib.contextmanager
+    def past_the_budget(self) -> Iterator[None]:
+        """For confirming a fix that was found. Without that, the search would be lost."""
+        self._budget.applies = False
+        try:
+            yield
+        finally:
+            self._budget.applies = True
+
+    @functools.cached_property
+    def shorter(self) -> repeats.Skips:
+        """How to leave out the repeats of this model's blocks. Empty if that is not worthwhile."""
+        imported = self.baseline.snapshot.imported
+        is_whole = self.baseline.ok and not self.model.pipeline.skips
+        return repeats.skips(imported) if imported and is_whole else []
+
+    def on_one_repeat(self) -> Trials | None:
+        """The trials of the model without its repeats. Their figures never reach a report."""
+        if self._short is None and self.shorter and not self._budget.is_spent:
+            model = replace(self.model, pipeline=replace(self.model.pipeline, skips=self.shorter))
+            self._progress("trying one repeat of each block")
+            snapshot = model.session.snapshot(model.pipeline, cpu_seconds=self._budget.left)
+            first = PlacedGraph(self.baseline.name, snapshot, self.baseline.label)
+            _log.info("%s: one repeat of each block: %s", first.name, _outcome(first))
+            if first.ok:
+                self._short = Trials(model, first, None, None, 0, self._progress)
+                self._short._budget, self._short.failures = self._budget, self.failures
+                self._short.known = self.known
+            else:
+                self.shorter = []
+        return self._short
 
     def with_change(self, change: Change) -> PlacedGraph:
         """The run with this change, even one that failed. May raise `OutOfTimeError`."""
@@ -94,28 +162,83 @@ class Trials:
             self.changed[change] = self._run(change, self.changes.summary(change))
         return self.changed[change]
 
+    def with_steps(self, steps: Sequence[Change]) -> PlacedGraph:
+        """The run that a user gets by adding each step's flags after those of the one before."""
+        trial = self.in_order(steps)
+        if not isinstance(trial, InOrder):
+            return self.with_change(trial)
+        if trial not in self._others:
+            self._others[trial] = self._run(trial, self.changes.summary(*steps))
+        return self._others[trial]
+
+    def in_order(self, steps: Sequence[Change]) -> Change | InOrder:
+        together = NOTHING.union(*steps)
+        is_usual = self.changes.settings(*steps) == self.changes.settings(together)
+        return together if is_usual else InOrder(tuple(steps))
+
     def placement(self, trial: Change | Assumption) -> PlacedGraph | None:
-        """The partitioned graph, or None if the run failed or there was no time for it."""
+        """The partitioned graph, or None if the run failed or there was no time for it.
+
+        A change that does nothing for one repeat of each block is not run on the whole model.
+        """
         try:
-            run = (
-                self._assuming(trial) if isinstance(trial, Assumption) else self.with_change(trial)
-            )
+            if isinstance(trial, Assumption):
+                run = self._assuming(trial)
+            elif trial in self.changed or self.is_promising(trial):
+                run = self.with_change(trial)
+            else:
+                return None
         except OutOfTimeError:
             return None
         return run if run.ok else None
 
+    def is_promising(self, change: Change) -> bool:
+        """False if the model has repeats, and the change does nothing for one repeat of each."""
+        short = self.on_one_repeat()
+        if short is None or SLIM in self.changes.settings(change).before:
+            return True
+        placed = short.placement(change)
+        return placed is not None and judge(placed.figures, short.baseline.figures) > 0
+
+    def may_gain(self, assumption: Assumption, beyond: Assumption | None = None) -> bool:
+        """False if the model has repeats, and assuming this wins nothing on one repeat of each.
+
+        With `beyond`, nothing more than that other assumption wins.
+        """
+        short = self.on_one_repeat()
+        if short is None or (assumption in self._others and beyond is None):
+            return True
+        runs = []
+        for each in filter(None, [assumption, beyond]):
+            own = self._on(short, each)
+            runs.append(short.placement(own) if own else None)
+        if not all(runs):
+            return True
+        return gain(short.baseline, *cast(list[PlacedGraph], runs)).counts
+
+    def _on(self, short: Trials, assumption: Assumption) -> Assumption | None:
+        """The same assumption for the short model. None if that lacks a kind of its operators."""
+        nodes = [n for n in self.baseline.graph.nodes if n.judged_as in assumption.numbers]
+        wanted = {(node.op, *node.names) for node in nodes}
+        kept = [n for n in short.baseline.graph.nodes if (n.op, *n.names) in wanted]
+        kept = [node for node in kept if not short.baseline.supported(node)]
+        if {node.op for node in kept} != {node.op for node in nodes}:
+            return None
+        return Assumption(frozenset(n.judged_as for n in kept if n.judged_as is not None))
+
     def gave_no_result(self, trial: Change | Assumption) -> bool:
         """Whether it was asked for, and then crashed, raised an error or ran out of time."""
-        return trial in self._without_result
+        on_short = self._short is not None and self._short.gave_no_result(trial)
+        return on_short or trial in self._without_result
 
-    def check_of(self, change: Change) -> NumericCheck:
-        return NumericCheck(tuple(self.changes.settings(change).before))
+    def check_of(self, steps: Sequence[Change]) -> NumericCheck:
+        return NumericCheck(tuple(self.changes.settings(*steps).before))
 
-    def numerics(self, change: Change) -> Numerics:
-        """Whether the change keeps the model's outputs. The budget never cuts this off."""
-        check = self.check_of(change)
+    def numerics(self, steps: Sequence[Change]) -> Numerics:
+        """Whether the steps keep the model's outputs. The budget never cuts this off."""
+        check = self.check_of(steps)
         if check not in self._checked:
-            summary = self.changes.summary(change)
+            summary = self.changes.summary(*steps)
             numerics = self._result(check, f"the numbers of: {summary}")
             assert isinstance(numerics, Numerics)
             _log.info("%s: outputs after '%s': %s", self.baseline.name, summary, numerics.status)
@@ -124,12 +247,14 @@ class Trials:
 
     def expect(self, trials: Iterable[Trial]) -> None:
         """What will probably be asked for next, in that order, so that spare cores can start."""
-        done = {*self.changed, *self._assumed, *self._checked}
-        wanted = [each for each in trials if each not in done and self.seconds_left > 0]
+        done = {*self.changed, *self._others, *self._checked}
+        wanted = [each for each in trials if each not in done and not self._budget.is_spent]
         self._ahead.expect({each: functools.partial(self._work, each) for each in wanted})
 
     def close(self) -> None:
         self._ahead.close()
+        if self._short:
+            self._short.close()
 
     def view(self, trial: PlacedGraph) -> View | None:
         """A run compared with the reference, if there is one."""
@@ -153,21 +278,22 @@ class Trials:
         return Knowledge(self.known.counterparts, self.known.identities)
 
     def _assuming(self, assumption: Assumption) -> PlacedGraph:
-        if assumption not in self._assumed:
+        if assumption not in self._others:
             nodes = (n for n in self.baseline.graph.nodes if n.judged_as in assumption.numbers)
             doing = f"assume support for {operators(nodes)}"
-            self._assumed[assumption] = self._run(assumption, doing)
-        return self._assumed[assumption]
+            self._others[assumption] = self._run(assumption, doing)
+        return self._others[assumption]
 
-    def _run(self, trial: Change | Assumption, doing: str) -> PlacedGraph:
+    def _run(self, trial: Run, doing: str) -> PlacedGraph:
         side, name = self.baseline.name, f"the trial to {doing}"
-        if self.seconds_left <= 0:
+        if self._budget.is_spent:
             raise self._out_of_time(trial, name)
         snapshot = self._result(trial, doing)
         assert isinstance(snapshot, Snapshot)
-        by_budget = self.seconds_left <= 0 or self._budget <= self.model.session.timeout
-        if snapshot.status == "timeout" and by_budget:
-            raise self._out_of_time(trial, name)
+        if snapshot.failure and snapshot.failure.cause == OVER_BUDGET:
+            if self._budget.applies:
+                raise self._out_of_time(trial, name)
+            snapshot = self._partition(trial, self.model)  # it may have started within the budget
         # Where the model itself fails in this way, the trial has shown that it still does.
         if snapshot.status != "ok" and snapshot.status != self.baseline.snapshot.status:
             assert snapshot.failure is not None
@@ -177,27 +303,27 @@ class Trials:
             self.failures.append(FailedExperiment(side, name, snapshot.status, reason))
             self._without_result.add(trial)
         run = PlacedGraph(side, snapshot, self.baseline.label)
-        _log.info("%s: %s: %s", side, name, totals(run.figures) if run.ok else snapshot.status)
+        _log.info("%s: %s: %s", side, name, _outcome(run))
         return run
 
-    def _out_of_time(self, trial: Change | Assumption, name: str) -> OutOfTimeError:
+    def _out_of_time(self, trial: Run, name: str) -> OutOfTimeError:
         """Only the first trial that the budget stops is named. The rest follow from that."""
         self._without_result.add(trial)
         if all(each.status != "out-of-budget" for each in self.failures):
             reason = (
-                f"the trials were stopped after {self._budget:g} s, so a cause may be "
-                "untested, and a fix may have steps that it does not need"
+                f"the trials were stopped after {self._budget.seconds:g} s of processor time, so a "
+                "cause may be untested, and a fix may have steps that it does not need"
             )
             self.failures.append(
                 FailedExperiment(self.baseline.name, name, "out-of-budget", reason)
             )
             _log.info("%s: the budget ran out at %s", self.baseline.name, name)
-        self._deadline = min(self._deadline, time.monotonic())
+        self._budget.use_up()
         return OutOfTimeError()
 
     def _result(self, trial: Trial, doing: str) -> Snapshot | Numerics:
         # The baseline is in two of these tables, and is no trial.
-        done = len(self.changed) + len(self._assumed) + len(self._checked) - 2
+        done = len(self.changed) + len(self._others) + len(self._checked) - 2
         left = len({trial, *self._ahead.planned})
         self._progress(f"trying, {done} done and about {left} left: {doing}")
         return self._ahead.result(trial, functools.partial(self._work, trial))
@@ -206,9 +332,17 @@ class Trials:
         """Runs in the caller's thread or, for a trial that is only expected, in another."""
         if isinstance(trial, NumericCheck):
             return check_steps(model, self.changes.base.before, [*trial.steps])
+        return self._partition(trial, model)
+
+    def _partition(self, trial: Run, model: Runnable) -> Snapshot:
         if isinstance(trial, Assumption):
-            change, assumed = NOTHING, sorted(trial.numbers)
+            pipeline = replace(model.pipeline, assumed=sorted(trial.numbers))
         else:
-            change, assumed = trial, []
-        pipeline = replace(model.pipeline, settings=self.changes.settings(change), assumed=assumed)
-        return model.session.snapshot(pipeline, self.seconds_left)
+            changes = trial.changes if isinstance(trial, InOrder) else (trial,)
+            pipeline = replace(model.pipeline, settings=self.changes.settings(*changes))
+        limit = max(self._budget.left, _AT_ONCE) if self._budget.applies else 0
+        return model.session.snapshot(pipeline, cpu_seconds=limit)
+
+
+def _outcome(run: PlacedGraph) -> str:
+    return totals(run.figures) if run.ok else run.snapshot.status

@@ -58,6 +58,20 @@ class Stage(Event):
 
 
 @dataclass
+class Progress(Event):
+    """How far the last `Stage` has come."""
+
+    reached: str
+
+
+@dataclass
+class Advice(Event):
+    """How to shorten an import. It is shown at once, and again if the import runs out of time."""
+
+    sentences: str
+
+
+@dataclass
 class Learned(Event):
     part: Snapshot
     """Its lists and dictionaries add to the Snapshot's, and its other fields replace them."""
@@ -128,6 +142,7 @@ class Exited(Event):
     """The process that served a request has ended."""
 
     code: int
+    cpu_seconds: float = 0.0
 
 
 @dataclass

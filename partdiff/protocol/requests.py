@@ -14,7 +14,7 @@ from __future__ import annotations
 import abc
 import typing
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Dict, Generic, List, Protocol, Sequence, Type, TypeVar
+from typing import TYPE_CHECKING, Any, Dict, Generic, List, Protocol, Sequence, Tuple, Type, TypeVar
 
 from partdiff.protocol.events import Message
 from partdiff.snapshot import Settings
@@ -80,6 +80,8 @@ class PipelineRequest(Request):
     """The checked content of the rules file, if the backend is one."""
     assumed: List[int] = field(default_factory=list)
     """The operators that the backend must take, by `Node.judged_as`."""
+    skips: List[Tuple[int, int]] = field(default_factory=list)
+    """Pairs of imported nodes. Whatever reads the first is to read the second instead."""
 
 
 class TaskModel(Protocol):

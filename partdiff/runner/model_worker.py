@@ -14,12 +14,14 @@ from dataclasses import dataclass, field
 from partdiff.errors import PartdiffError
 from partdiff.files import working_folder
 from partdiff.protocol.events import (
+    Advice,
     Depends,
     Exited,
     Gone,
     Learned,
     Loaded,
     Opened,
+    Progress,
     Read,
     Refused,
     Stage,
@@ -58,6 +60,8 @@ class Listener:
     """Told what the worker is doing."""
     output: Callable[[str], None] = _ignore
     """Given what TVM and the frameworks print."""
+    announce: Callable[[str], None] = _ignore
+    """Given a line that the user should read without waiting for the report."""
     task: int | None = field(default=None, init=False)
     """The process that is working for it."""
     has_left: bool = field(default=False, init=False)
@@ -91,7 +95,9 @@ class ModelWorker:
     def is_open(self) -> bool:
         return self._worker is not None and self._import is not None
 
-    def run(self, task: Request, seconds: float, listener: Listener) -> Transcript:
+    def run(
+        self, task: Request, seconds: float, listener: Listener, cpu_seconds: float = 0
+    ) -> Transcript:
         """The events of the import, and then those of the task if the import succeeded."""
         with self._lock:
             if self._aborted or listener.has_left:
@@ -99,7 +105,7 @@ class ModelWorker:
             imported, worker = self._open(listener), self._worker
             if worker is None:
                 return imported
-            channel = worker.start(task)
+            channel = worker.start(task, cpu_seconds)
         with contextlib.closing(channel):
             transcript = self._listen(channel, seconds, listener)
             ending = transcript.events[-1]
@@ -116,7 +122,7 @@ class ModelWorker:
                     self._import = None
             if discarded_meanwhile and isinstance(transcript.events[-1], Gone):
                 # Another thread's task took the worker down, which says nothing about this one.
-                return self.run(task, seconds, listener)
+                return self.run(task, seconds, listener, cpu_seconds)
         _raise_refusal(transcript)
         return Transcript(imported.events + transcript.events, transcript.output)
 
@@ -193,6 +199,10 @@ class ModelWorker:
                         listener.stop_task()
                 elif isinstance(event, Stage):
                     listener.progress(f"{event.stage} {event.pass_name}".strip())
+                elif isinstance(event, Progress):
+                    listener.progress(f"import, {event.reached}")
+                elif isinstance(event, Advice):
+                    listener.announce(f"{self._request.path}: {event.sentences}")
                 elif isinstance(event, (Read, Depends)):
                     note_read(event.paths if isinstance(event, Read) else [event.path])
                 if isinstance(event, (Loaded, Opened, Exited)):

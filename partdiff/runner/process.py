@@ -57,17 +57,19 @@ class Worker:
             self._process.pid,
         )
 
-    def send(self, request: Request, descriptors: tuple[int, ...] = ()) -> None:
-        line = json.dumps(request.packed()).encode() + b"\n"
+    def send(
+        self, request: Request, descriptors: tuple[int, ...] = (), cpu_seconds: float = 0
+    ) -> None:
+        line = json.dumps([request.packed(), cpu_seconds]).encode() + b"\n"
         with contextlib.suppress(ConnectionError):  # the channel reports the death
             sent = socket.send_fds(self._requests, [line], descriptors) if descriptors else 0
             self._requests.sendall(line[sent:])
 
-    def start(self, task: Request) -> Channel:
-        """The task runs beside any others. The caller closes its channel."""
+    def start(self, task: Request, cpu_seconds: float) -> Channel:
+        """The task runs beside any others, for `cpu_seconds` unless 0. The caller closes it."""
         channel = Channel(self._end)
         try:
-            self.send(task, (channel.their_events, channel.log.fileno()))
+            self.send(task, (channel.their_events, channel.log.fileno()), cpu_seconds)
         finally:
             os.close(channel.their_events)
         return channel

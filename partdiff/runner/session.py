@@ -60,6 +60,8 @@ class Session:
         """The figures that each snapshot is given, for an estimate of time."""
         self.failures: list[TaskFailure] = []
         """Every task that gave no answer, so that a report can name each of them."""
+        self.cpu_seconds = 0.0
+        """What its tasks have used. Unlike the clock, a busy machine does not change this."""
         self._request = request
         self._interpreter = interpreter
         self._listener = listener
@@ -69,8 +71,13 @@ class Session:
         self._imports: ImportStore = self._cache or self._scratch
         self._worker = ModelWorker(request, interpreter, self._imports, timeout)
 
-    def snapshot(self, pipeline: PipelineRequest, seconds: float | None = None) -> Snapshot:
-        """One run of the pipeline, from the cache if it is there. A failure is a Snapshot too."""
+    def snapshot(
+        self, pipeline: PipelineRequest, seconds: float | None = None, cpu_seconds: float = 0
+    ) -> Snapshot:
+        """One run of the pipeline, from the cache if it is there. A failure is a Snapshot too.
+
+        It is stopped after `seconds` by the clock, or `cpu_seconds` of processor time.
+        """
         limit = self.timeout if seconds is None else min(seconds, self.timeout)
         if pipeline.rules:
             note_read([pipeline.settings.backend])
@@ -80,10 +87,12 @@ class Session:
                 kept, model=self.model, settings=pipeline.settings, device=self.device
             )
         started = time.monotonic()
-        transcript = self._worker.run(pipeline, limit, self._listener)
+        transcript = self._worker.run(pipeline, limit, self._listener, cpu_seconds)
+        self.cpu_seconds += transcript.cpu_seconds
         snapshot = transcript.snapshot(self.model, pipeline.settings, limit)
         took = time.monotonic() - started
-        _log.info("%s: partitioning: %s after %.1f s", self.model.name, snapshot.status, took)
+        told = self.model.name, snapshot.status, took, transcript.cpu_seconds
+        _log.info("%s: partitioning: %s after %.1f s (%.1f CPU s)", *told)
         if snapshot.status == "ok":
             judged = transcript.last(Judged)
             snapshot = self._link(snapshot, judged.graph if judged else None)
@@ -92,12 +101,11 @@ class Session:
                 self._cache.keep(pipeline, nameless, transcript.events)
         return dataclasses.replace(snapshot, device=self.device)
 
-    def ask(self, task: Task[R], doing: str = "", seconds: float | None = None) -> R | TaskFailure:
+    def ask(self, task: Task[R], doing: str = "", cpu_seconds: float = 0) -> R | TaskFailure:
         """The task's result, or why there is none.
 
-        `doing` is shown if a worker has to run it. `seconds` is what the caller's budget allows.
+        `doing` is shown if a worker has to run it. `cpu_seconds` is its budget, if it has one.
         """
-        limit = self.timeout if seconds is None else min(seconds, self.timeout)
         if self._cache and (kept := self._cache.find(task, task.result_type)) is not None:
             _log.debug("%s: the answer to %s is in the cache", self.model.name, type(task).__name__)
             return kept
@@ -105,15 +113,16 @@ class Session:
             self._listener.progress(doing)
         doing = doing or type(task).__name__
         started = time.monotonic()
-        transcript = self._worker.run(task, limit, self._listener)
+        transcript = self._worker.run(task, self.timeout, self._listener, cpu_seconds)
+        self.cpu_seconds += transcript.cpu_seconds
         answer = transcript.last(Answered)
         took = time.monotonic() - started
         if answer is None:
-            status, why = transcript.failure(limit)
+            status, why = transcript.failure(self.timeout)
             failure = TaskFailure(**vars(why), doing=doing, status=status)
-            if status == "timeout" and limit == seconds:
+            if transcript.is_over_budget:
                 failure.status = "out-of-budget"
-                failure.cause = f"its budget of {limit:g} s ran out"
+                failure.cause = f"its budget of {cpu_seconds:g} s of processor time ran out"
             _log.info(
                 "%s: %s: no answer after %.1f s: %s", self.model.name, doing, took, failure.cause
             )
@@ -146,7 +155,7 @@ class Session:
             return None
         twin = copy.copy(self)
         twin._listener = Listener(output=self._listener.output)
-        twin.failures = []
+        twin.failures, twin.cpu_seconds = [], 0.0
         return twin
 
     def leave(self) -> None:

@@ -8,12 +8,14 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
 from partdiff.protocol.events import (
+    Advice,
     Answered,
     Event,
     Exited,
     Gone,
     Learned,
     Passed,
+    Progress,
     Raised,
     Stage,
     Suspect,
@@ -22,6 +24,7 @@ from partdiff.protocol.events import (
 from partdiff.snapshot import Failure, ModelInfo, Settings, Snapshot
 
 E = TypeVar("E", bound=Event)
+OVER_BUDGET = "its budget of processor time ran out"
 
 
 @dataclass
@@ -37,6 +40,16 @@ class Transcript:
     def last(self, kind: type[E]) -> E | None:
         return next(reversed(self.every(kind)), None)
 
+    @property
+    def cpu_seconds(self) -> float:
+        exited = self.last(Exited)
+        return exited.cpu_seconds if exited else 0.0
+
+    @property
+    def is_over_budget(self) -> bool:
+        exited = self.last(Exited)
+        return exited is not None and exited.code == -signal.SIGPROF
+
     def snapshot(self, model: ModelInfo, settings: Settings, seconds: float) -> Snapshot:
         snapshot = Snapshot(model, settings, passes=[each.record for each in self.every(Passed)])
         for learned in self.every(Learned):
@@ -51,6 +64,13 @@ class Transcript:
         failure = Failure(stage.stage, "", stage.pass_name)
         if self.last(TimedOut):
             failure.cause = f"it was stopped at the time limit of {seconds:g} s"
+            if stage.stage == "import" and (progress := self.last(Progress)):
+                failure.cause += f", after {progress.reached}"
+            if stage.stage == "import" and (advice := self.last(Advice)):
+                failure.trigger = advice.sentences
+            return "timeout", failure
+        if self.is_over_budget:
+            failure.cause = OVER_BUDGET
             return "timeout", failure
         if suspect := self.last(Suspect):
             failure.trigger, failure.names = suspect.trigger, suspect.names

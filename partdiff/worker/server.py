@@ -9,6 +9,7 @@ import importlib
 import json
 import os
 import resource
+import signal
 import socket
 import sys
 import traceback
@@ -78,7 +79,7 @@ def serve(engine_name: str, requests: int, events: int) -> None:
         engine = cast(WorkerEngine, module)
         sys.setrecursionlimit(_RECURSION_LIMIT)  # only now, as importing a compiler may lower it
         journal.send(Loaded(engine.VERSIONS, files_read.news(), files_read.search_path()))
-        for message, _ in _messages(requests):
+        for message, _, _ in _messages(requests):
             assert isinstance(message, Open)
             with _for_keeps():
                 warming.for_model(engine_name, message.model)
@@ -102,22 +103,24 @@ def _hold_model(engine: WorkerEngine, opening: Open, requests: int, journal: Jou
     model = engine.Model(opening.model, journal)
     journal.send(Read(files_read.news()))
     journal.send(Opened())
-    for task, channel in _messages(requests):
+    for task, cpu_seconds, channel in _messages(requests):
         if isinstance(task, Close):
             return
         if isinstance(task, PipelineRequest):
             warming.for_run(task.settings)
-        _start_task(model, task, channel, journal)
+        _start_task(model, task, cpu_seconds, channel, journal)
 
 
-def _start_task(model: ServedModel, task: Request, channel: List[int], journal: Journal) -> None:
+def _start_task(
+    model: ServedModel, task: Request, cpu_seconds: float, channel: List[int], journal: Journal
+) -> None:
     """A child waits for it, so that the next task can start meanwhile."""
     if os.fork() == 0:
         events, log = channel
         journal.redirect(events)
         os.dup2(log, 1)
         os.dup2(log, 2)
-        _finish(journal, lambda: _fork(journal, _run_task, model, task, journal))
+        _finish(journal, lambda: _fork(journal, _run_task, model, task, cpu_seconds, journal))
     for descriptor in channel:
         os.close(descriptor)
     with contextlib.suppress(ChildProcessError):
@@ -125,8 +128,11 @@ def _start_task(model: ServedModel, task: Request, channel: List[int], journal: 
             pass
 
 
-def _run_task(model: ServedModel, task: PipelineRequest | Task[object], journal: Journal) -> None:
+def _run_task(
+    model: ServedModel, task: PipelineRequest | Task[object], cpu_seconds: float, journal: Journal
+) -> None:
     journal.send(Started(os.getpid()))
+    signal.setitimer(signal.ITIMER_PROF, cpu_seconds)  # its signal ends the process; 0 sets none
     answer = Answered()
     if isinstance(task, PipelineRequest):
         model.partition(task, journal)
@@ -140,10 +146,10 @@ def _fork(journal: Journal, work: Callable[..., None], *arguments: Any) -> None:
     pid = os.fork()
     if pid == 0:
         _finish(journal, lambda: work(*arguments))
-    _, status = os.waitpid(pid, 0)
+    _, status, usage = os.wait4(pid, 0)
     code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
     journal.end_line()
-    journal.send(Exited(code))
+    journal.send(Exited(code, usage.ru_utime + usage.ru_stime))
 
 
 def _finish(journal: Journal, work: Callable[[], None]) -> None:
@@ -163,8 +169,8 @@ def _finish(journal: Journal, work: Callable[[], None]) -> None:
             os._exit(0)
 
 
-def _messages(descriptor: int) -> Iterator[Tuple[Request, List[int]]]:
-    """Each request, with the two descriptors of its channel if it is a task.
+def _messages(descriptor: int) -> Iterator[Tuple[Request, float, List[int]]]:
+    """Each request and, if it is a task, its budget and the two descriptors of its channel.
 
     Nested processes share the socket. That is safe, as nothing follows an unanswered Open or Close.
     """
@@ -179,4 +185,5 @@ def _messages(descriptor: int) -> Iterator[Tuple[Request, List[int]]]:
             *lines, pending = (pending + chunk).split(b"\n")
             for line in lines:
                 channel, channels = channels[:2], channels[2:]
-                yield Request.unpack(json.loads(line)), channel.tolist()
+                request, cpu_seconds = json.loads(line)
+                yield Request.unpack(request), cpu_seconds, channel.tolist()

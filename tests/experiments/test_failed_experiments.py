@@ -13,6 +13,7 @@ from partdiff.experiments.models import open_models
 
 CRASH = "os.kill(os.getpid(), signal.SIGSEGV)"
 SLEEP = "time.sleep(600)"
+SPIN = "sum(range(10**12))"
 
 
 @pytest.fixture
@@ -79,14 +80,14 @@ def test_without_the_comparison_a_different_computation_is_no_confirmed_unsuppor
 
 
 @pytest.mark.parametrize(
-    ("limits", "status", "advice"),
+    ("action", "limits", "status", "advice"),
     [
-        ({"fix_budget": 2}, "out-of-budget", "--fix-budget"),
-        ({"timeout": 5}, "timeout", "--timeout"),
+        (SPIN, {"fix_budget": 0.5}, "out-of-budget", "--fix-budget"),
+        (SLEEP, {"timeout": 5}, "timeout", "--timeout"),
     ],
 )
-def test_a_budget_is_told_from_the_time_limit(sabotage, limits, status, advice):
-    plugins = sabotage("FindIdentities", SLEEP)
+def test_a_budget_is_told_from_the_time_limit(sabotage, action, limits, status, advice):
+    plugins = sabotage("FindIdentities", action)
     report = partdiff.show(around(same_shape), backend=toy(), plugins=plugins, **limits)
     assert failures(report)[0] == ("looking for identities", status)
     assert f"Raise {advice}" in " ".join(report.notes)
@@ -113,7 +114,7 @@ def test_a_trial_that_goes_wrong_confirms_nothing(fragile, action, status):
 
 
 def test_a_trial_that_outlasts_the_budget(fragile):
-    report = partdiff.show(around(relay.tanh), backend=fragile(SLEEP), fix_budget=3)
+    report = partdiff.show(around(relay.tanh), backend=fragile(SPIN), fix_budget=1)
     assert failures(report) == [("the trial to assume support for 1 tanh", "out-of-budget")]
     assert only(report, "unsupported-op").status == "untested"
 

@@ -149,12 +149,11 @@ def test_support_is_assumed_under_a_rules_file_and_on_the_dpu(settings):
     assert (root.code, root.proof, root.gain.counts) == ("unsupported-op", "assumed-support", True)
 
 
-def test_support_is_assumed_on_relax():
-    report = partdiff.show(CAUSES / "hardswish.onnx", backend="tensorrt", engine="relax")
-    assert (report.root_causes[0].proof, report.root_causes[0].gain.regions) == (
-        "assumed-support",
-        2,
-    )
+def test_support_is_assumed_on_relax(tmp_path):
+    model = Net().conv("first").add("IsNaN", "nan").add("Cast", "cast", to=1).conv("last")
+    report = partdiff.show(model.save(tmp_path / "m.onnx"), backend="tensorrt", engine="relax")
+    (root,) = report.root_causes
+    assert (root.proof, root.gain.regions) == ("assumed-support", 1)
 
 
 def test_a_well_known_composite_is_one_cause():

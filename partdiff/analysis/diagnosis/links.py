@@ -103,24 +103,3 @@ def with_true_roots(findings: list[Finding]) -> list[Finding]:
     return [
         replace(each, caused_by=found[each.id]) if each.caused_by else each for each in findings
     ]
-
-
-def with_idle_tails_as_advice(findings: list[Finding], side: PlacedGraph) -> list[Finding]:
-    """Beside costly causes, one that follows the last layer and gains nothing is advice."""
-    costly = {each.id for each in findings if each.gain and each.gain.counts}
-    needed = {cause for each in findings for cause in each.caused_by}
-    if not costly:
-        return findings
-    above = {node.id for node in side.outline.heavy}  # these, and all that feeds them
-    for node in reversed(side.graph.nodes):
-        if node.id in above:
-            above.update(node.producers)
-
-    def is_idle_tail(finding: Finding) -> bool:
-        if finding.role != "root" or finding.id in costly or finding.id in needed:
-            return False
-        if finding.awaits:  # without a result, its gain is not known
-            return False
-        return bool(finding.node_ids) and above.isdisjoint(finding.node_ids)
-
-    return [replace(f, role="advice") if is_idle_tail(f) else f for f in findings]

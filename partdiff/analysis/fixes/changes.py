@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from partdiff import catalog
 from partdiff.analysis.results import Fix, FixStatus
@@ -48,45 +48,65 @@ class Changes:
             return False
         return self.settings(frozenset([remedy])) != self.base
 
-    def settings(self, change: Change) -> Settings:
-        """What to run the pipeline with. The change's steps come after the user's own."""
-        chosen = {option.name: option.parse(value) for option, value in self._set(change)}
+    def describes_target(self, remedy: Remedy) -> bool:
+        """Whether it is an option that a user may be unable to change, such as a version."""
+        return isinstance(remedy, SetOption) and not self._options[remedy.name].decides
+
+    def settings(self, *changes: Change) -> Settings:
+        """What to run the pipeline with. Rewrites come after the user's own, change by change."""
+        whole = frozenset().union(*changes)
+        chosen = {option.name: option.parse(value) for option, value in self._set(whole)}
+        added = [step.written for change in changes for step in self.steps(change)]
         return dataclasses.replace(
             self.base,
             options={**self.base.options, **chosen},
-            opt_level=max(_levels(change), default=self.base.opt_level),
-            before=[*self.base.before, *(step.written for step in self.steps(change))],
+            opt_level=max(_levels(whole), default=self.base.opt_level),
+            before=[*self.base.before, *added],
         )
 
     def steps(self, change: Change) -> list[Step]:
-        """Its rewrites in the order in which they must run, less those that the user gave."""
+        """Its rewrites in the order in which they run best, less those that the user gave."""
         steps = [r for r in change if isinstance(r, Step) and r.written not in self.base.before]
         names = list(self._summaries)
         return sorted(steps, key=lambda step: (names.index(step.name), order(step)))
 
-    def fix(self, change: Change, status: FixStatus, prepare: str = "") -> Fix:
-        settings = self.settings(change)
+    def parts(self, change: Change) -> list[Change]:
+        """One for each thing that a user is told to do. Replacements for several shapes are one."""
+        alike: dict[str, set[Remedy]] = {}
+        for remedy in [*sorted(r for r in change if not is_rewrite(r)), *self.steps(change)]:
+            alike.setdefault(self._phrase(remedy), set()).add(remedy)
+        return list(map(frozenset, alike.values()))
+
+    def flags(self, change: Change) -> list[str]:
         flags = [f"--before={step.written}" for step in self.steps(change)]
         flags += [f"--option={option.name}={value}" for option, value in self._set(change)]
         flags += [f"--opt-level={level}" for level in _levels(change)]
-        fix = Fix(self.side, status, self.summary(change), settings.opt_level, settings.options)
-        fix.flags = [shlex.quote(flag) for flag in flags]
+        return list(map(shlex.quote, flags))
+
+    def fix(self, changes: Sequence[Change], status: FixStatus, prepare: str = "") -> Fix:
+        settings = self.settings(*changes)
+        fix = Fix(self.side, status, self.summary(*changes), settings.opt_level, settings.options)
+        fix.flags = [flag for change in changes for flag in self.flags(change)]
         fix.python, fix.before = prepare or None, settings.before
-        if prepare or not self.steps(change):
+        if prepare or settings.before == self.base.before:
             fix.script = snippet(settings, prepare)
         return fix
 
-    def summary(self, change: Change) -> str:
+    def summary(self, *changes: Change) -> str:
         """Such as "run at optimisation level 3 and fold constants"."""
-        phrases = [f"run at optimisation level {level}" for level in _levels(change)]
-        for option, value in self._set(change):
-            phrases.append(option.action.format(value) or f"use {option.name}={value}")
-        for step in self.steps(change):
-            rewrite = self._rewrites.get(step.name)
-            described = rewrite.describe(step.argument) if rewrite else ""
-            phrases.append(described or self._summaries[step.name].replace("{}", step.argument))
-        phrases = list(dict.fromkeys(phrases))  # replacements for several shapes read alike
+        parts = [part for change in changes for part in self.parts(change)]
+        phrases = list(dict.fromkeys(self._phrase(min(part)) for part in parts))
         return listing(phrases, most=len(phrases))
+
+    def _phrase(self, remedy: Remedy) -> str:
+        if isinstance(remedy, Level):
+            return f"run at optimisation level {remedy.level}"
+        if isinstance(remedy, SetOption):
+            return self._options[remedy.name].phrase(remedy.value)
+        assert isinstance(remedy, Step)
+        rewrite = self._rewrites.get(remedy.name)
+        described = rewrite.describe(remedy.argument) if rewrite else ""
+        return described or self._summaries[remedy.name].replace("{}", remedy.argument)
 
     def _set(self, change: Change) -> list[tuple[BackendOption, str]]:
         return [

@@ -43,7 +43,8 @@ def fix_model(
             sparing_inputs(outputs, [*inputs, *named_files(config)]),
             _imported(sources, asked, output) as (opened, config),
         ):
-            result = repair(reviewed(_diagnosed(opened, config)), opened[0], config, target)
+            report = reviewed(_diagnosed(opened, config, for_a_file=bool(output)))
+            result = repair(report, opened[0], config, target)
         publish(target.finished)
     if config is not asked:
         note = f"TVM imports this model only after {SLIM}, so all figures are after that."
@@ -71,18 +72,18 @@ def _imported(
     raise PartdiffError(problem)
 
 
-def _diagnosed(opened: Sequence[OpenedModel], config: Config) -> Report:
+def _diagnosed(opened: Sequence[OpenedModel], config: Config, for_a_file: bool) -> Report:
     """As `show` or `diff` would, but with experiments on the model to be repaired only."""
     first, *other = at_once(opened, OpenedModel.snapshot)
     if not other:
-        return investigate(conclude_show(first), opened, config, only="left")
+        return investigate(conclude_show(first), opened, config, "left", for_a_file)
     report = conclude_diff(first, other[0], side_labels(opened))
     if failure := other[0].failure:
         raise PartdiffError(
             f"{report.sides[1].label}: {failure.stage} failed: "
             f"{failure.cause.rstrip('.')}. Leave out --reference."
         )
-    return investigate(report, opened, config, only="left")
+    return investigate(report, opened, config, "left", for_a_file)
 
 
 def _require_writable_model(model: OpenedModel, output: Path | None) -> Runnable:

@@ -46,6 +46,7 @@ BACKENDS = (
             True,
             "the target's use_implicit_batch",
             tested_as="get_tensorrt_use_implicit_batch_mode",
+            turns="implicit batch mode",
             lenient=False,
         ),
         BackendOption(

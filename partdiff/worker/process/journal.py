@@ -8,7 +8,16 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Callable, ClassVar, Iterator, List, Optional, Sequence, Union
 
-from partdiff.protocol.events import Depends, Event, Learned, Passed, Stage, Suspect
+from partdiff.protocol.events import (
+    Advice,
+    Depends,
+    Event,
+    Learned,
+    Passed,
+    Progress,
+    Stage,
+    Suspect,
+)
 from partdiff.snapshot import ImporterFault, ModelInfo, PassRecord, Remedy, Snapshot
 
 if TYPE_CHECKING:
@@ -46,7 +55,7 @@ class Journal:
             self._recorded = None
 
     def send(self, event: Event) -> None:
-        if self._recorded is not None:
+        if self._recorded is not None and not isinstance(event, (Advice, Progress)):
             self._recorded.append(event)
         line = memoryview(json.dumps(event.packed()).encode() + b"\n")
         while line:

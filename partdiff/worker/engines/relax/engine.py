@@ -29,6 +29,7 @@ from partdiff.worker.engines.relax.importers.imported import ImportedRelax
 from partdiff.worker.engines.relax.observer import RelaxObserver
 from partdiff.worker.engines.relax.program import program_of
 from partdiff.worker.engines.relax.reader import RelaxReader
+from partdiff.worker.engines.relax.skipping import skipping
 from partdiff.worker.engines.relax.timeline import RelaxTimeline, census
 from partdiff.worker.numerics.program import Program
 from partdiff.worker.pipeline.call_sites import GraphReading
@@ -64,9 +65,11 @@ class RelaxModel(OpenModel):
         return self._reader.imported.graph
 
     def _partition(self, request: PipelineRequest, journal: Journal) -> None:
-        settings = request.settings
+        settings, module = request.settings, self._module.clone()
+        if request.skips:
+            module = skipping(module, self._reader.imported, request.skips)
         module = prepared_on_record(
-            settings, self._module.clone(), {}, lambda m: census(self._reader.walk(m)), journal
+            settings, module, {}, lambda m: census(self._reader.walk(m)), journal
         )
         run = Run(module, {}, request, journal, self._observer)
         journal.stage("partition")

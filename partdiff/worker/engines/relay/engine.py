@@ -38,6 +38,7 @@ from partdiff.worker.engines.relay.observer import RelayObserver
 from partdiff.worker.engines.relay.program import program_of
 from partdiff.worker.engines.relay.reader import RelayReader
 from partdiff.worker.engines.relay.seeded_weights import SeededWeights
+from partdiff.worker.engines.relay.skipping import skipping
 from partdiff.worker.engines.relay.speedups import stored_import
 from partdiff.worker.engines.relay.submodels import RelayCutter
 from partdiff.worker.engines.relay.timeline import RelayTimeline, shallow_copy
@@ -88,16 +89,20 @@ class RelayModel(SeededWeights):
     def _hold(self, imported: ImportedRelay) -> Graph:
         self._module, self._params = imported.module, imported.params
         self._observer.reader = RelayReader(imported.params, imported.source_ops)
-        return self._observer.read(_typed(self._module)).graph
+        self._typed_module = _typed(self._module)
+        self._reading = self._observer.read(self._typed_module)
+        return self._reading.graph
 
     def _partition(self, request: PipelineRequest, journal: Journal) -> None:
         with self._timeline.inferring_less():
             self._run(request, journal)
 
     def _run(self, request: PipelineRequest, journal: Journal) -> None:
-        settings = request.settings
+        settings, module = request.settings, self._module
+        if request.skips:
+            module = skipping(self._typed_module, self._reading, request.skips)
         census = self._timeline.census
-        module = prepared_on_record(settings, self._module, self._params, census, journal)
+        module = prepared_on_record(settings, module, self._params, census, journal)
         journal.stage("partition")
         self._observer.assumptions.numbers = set(request.assumed)
         run = Run(module, self._params, request, journal, self._observer)

@@ -16,6 +16,7 @@ from partdiff.worker.frontends.onnx import onnx_graphs as tools
 from partdiff.worker.frontends.onnx.onnx_blame import OnnxImporter, first_failure
 from partdiff.worker.frontends.onnx.onnx_file import read_onnx
 from partdiff.worker.frontends.onnx.onnx_stand_ins import STAND_IN
+from partdiff.worker.frontends.onnx.slow_import import advise_a_cut
 from partdiff.worker.frontends.onnx.workarounds import REVIEWED_OPSET
 from partdiff.worker.frontends.onnx.workarounds.converters import CONVERTERS
 from partdiff.worker.frontends.onnx.workarounds.for_import import (
@@ -47,6 +48,7 @@ def import_onnx(
             f"The model has ONNX opset {tools.opset_of(source.model)}, and the import was checked "
             f"up to {REVIEWED_OPSET}. An operator that has changed since may be imported wrongly."
         )
+    advise_a_cut(source.model.graph, journal)
     attempts = _Attempts(source, importer, request, journal)
     result = attempts.run()
     attempts.tell()

@@ -20,6 +20,8 @@ from partdiff.worker.numerics.program import NotRunnableError, Program
 
 _MOST_NODES = 12
 _MOST_PRODUCERS = 3
+_SHAPE_CONVERSIONS = ("relax.shape_to_tensor", "relax.tensor_to_shape")
+"""They keep the numbers, but neither a shape nor a tensor can stand in for the other."""
 _REMOVAL = Standard(exact=True, overflow=(False, True))
 """The side without the fragment is the left."""
 _GLANCE = Leeway(noise=np.inf, most_noise=0.01, overflow=True, steps=1)
@@ -32,6 +34,7 @@ def find(program: Program, around: Set[int]) -> List[Fragment]:
         for fragment in _single_entry(program, end, around)
         if around.intersection(fragment.nodes)
         and program.type(fragment.inputs[0]) == program.type(end)
+        and not any(program.graph.nodes[node].op in _SHAPE_CONVERSIONS for node in fragment.nodes)
     ]
     contexts = {each.inputs[0]: _contexts(program, each.inputs[0]) for each in candidates}
     samples = _samples(program, [*candidates, *(each[-1] for each in contexts.values())])

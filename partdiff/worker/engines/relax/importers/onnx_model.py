@@ -14,15 +14,19 @@ from partdiff.worker.frontends.onnx.onnx_blame import OnnxImporter
 from partdiff.worker.frontends.onnx.onnx_graphs import opset_of
 from partdiff.worker.frontends.onnx.onnx_import import import_onnx
 from partdiff.worker.frontends.onnx.onnx_stand_ins import STAND_IN, described, has_unknown_sizes
+from partdiff.worker.frontends.onnx.slow_import import ImportProgress
 from partdiff.worker.frontends.source import agree, mention_mismatches, mention_unknown_sizes
 from partdiff.worker.process.journal import Journal
 
 
 class _GraphImporter(onnx_frontend.ONNXGraphImporter):
+    progress: ImportProgress
+
     def _check_for_unsupported_ops(self, graph: Any) -> None:
         """That is done before, and stand-ins are none of TVM's operators."""
 
     def _convert_operator(self, op_name: str, inputs: Any, attrs: Any, opset: int) -> Any:
+        self.progress.advance()
         if op_name != STAND_IN:
             return super()._convert_operator(op_name, inputs, attrs, opset)
         return opaque.stand_in(self.bb, list(inputs), described(attrs)[1])
@@ -53,4 +57,5 @@ def load(request: ModelRequest, journal: Journal) -> ImportedRelax:
 def _convert(model: Any, _: Any) -> Tuple[Any, Dict[str, Any]]:
     """What `from_onnx` does, but with the importer's table of tensors left within reach."""
     importer = _GraphImporter(None, None)
+    importer.progress = ImportProgress(model)
     return importer.from_onnx(model.graph, opset_of(model)), importer._nodes

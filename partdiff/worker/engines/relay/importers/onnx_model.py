@@ -21,6 +21,7 @@ from partdiff.worker.engines.relay.importers.imported import ImportedRelay
 from partdiff.worker.frontends.onnx.onnx_blame import OnnxImporter
 from partdiff.worker.frontends.onnx.onnx_import import import_onnx
 from partdiff.worker.frontends.onnx.onnx_stand_ins import STAND_IN, described
+from partdiff.worker.frontends.onnx.slow_import import ImportProgress
 from partdiff.worker.frontends.source import Source
 from partdiff.worker.process.journal import Journal
 from partdiff.worker.process.patches import AddedModule, Patch
@@ -29,6 +30,9 @@ _MAPPING = AddedModule("onnx.mapping", "give TVM a table of types that onnx no l
 _CONVERTERS = Patch(
     "tvm.relay.frontend.onnx:_get_convert_map",
     "import opaque nodes, and the forms of GridSample that ONNX cannot spell for TVM",
+)
+_CONVERT_NODE = Patch(
+    "tvm.relay.frontend.onnx:GraphProto._convert_operator", "show how far an import has come"
 )
 _GRID_SAMPLE = (
     "lacks volumes and the mode 'cubic'",
@@ -67,8 +71,15 @@ def _convert(model: Any, source: Source) -> Tuple[Any, Dict[str, Any]]:
     diagnostics.override_renderer(
         lambda context: said.extend(d.message for d in context.diagnostics)
     )
+    progress, stock = ImportProgress(model), _CONVERT_NODE.current()
+
+    def convert_node(*arguments: Any) -> Any:
+        progress.advance()
+        return stock(*arguments)
+
     try:
-        return frontend.from_onnx(model, shape=relay_shapes(source))
+        with _CONVERT_NODE.applied(convert_node):
+            return frontend.from_onnx(model, shape=relay_shapes(source))
     except tvm.error.DiagnosticError as error:
         raise TypeError(" ".join(dict.fromkeys(said))).with_traceback(error.__traceback__) from None
     finally:

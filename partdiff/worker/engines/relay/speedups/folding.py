@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, List, Optional
+from typing import Any, Dict, List, Optional, Tuple
 
 import numpy as np
 import tvm
@@ -26,6 +26,7 @@ NAME = "constants are folded with numpy"
 
 _FOLD = Patch("tvm.relay.transform._ffi_api:FoldConstant", "fold constants with numpy")
 _FOLD_SCALE = Patch("tvm.relay.transform._ffi_api:FoldScaleAxis", "fold its constants with numpy")
+_SMALL = 4096
 _LEFT_TO_TVM = ("on_device", "device_copy", "vm.shape_of", "ndarray_size")
 
 
@@ -52,6 +53,8 @@ class Folder(Remembered[Any]):
         """`compiles` lets TVM evaluate the calls that numpy cannot, rather than giving up."""
         super().__init__()
         self._compiles = compiles
+        self._results: Dict[int, List[Tuple[Any, Any]]] = {}
+        """Of the small calls that TVM has evaluated, by their hash. Repeated blocks ask again."""
 
     def parts(self, expr: Any) -> List[Any]:
         """Composites are entered, since a backend's `optimize` hook folds inside them."""
@@ -83,10 +86,23 @@ class Folder(Remembered[Any]):
         return expr if same else with_operands(expr, values)
 
     def _compiled(self, call: Any, values: List[Any]) -> Any:
-        if self._compiles:
-            with contextlib.suppress(Exception):  # the stock path is to raise it
-                return relay.transform.FoldConstantExpr(with_operands(call, values), tvm.IRModule())
-        raise UnknownError
+        if not self._compiles:
+            raise UnknownError
+        call = with_operands(call, values)
+        is_small = all(
+            isinstance(v, relay.Constant) and view(v.data).size <= _SMALL for v in values
+        )
+        alike = self._results.setdefault(tvm.ir.structural_hash(call), []) if is_small else []
+        for earlier, result in alike:
+            if tvm.ir.structural_equal(earlier, call):
+                return relay.Constant(result.data.copyto(tvm.cpu()))
+        try:
+            result = relay.transform.FoldConstantExpr(call, tvm.IRModule())
+        except Exception as error:  # the stock path is to raise it
+            raise UnknownError from error
+        if isinstance(result, relay.Constant):
+            alike.append((call, result))
+        return result
 
 
 def _folded(module: Any) -> Any:
@@ -116,7 +132,7 @@ def _computed(op: str, call: Any, values: List[Any]) -> Optional[Any]:
     if not all(isinstance(constant, relay.Constant) for constant in constants):
         return None
     arrays = [constant.data for constant in constants]
-    if not all(array.dtype in kernels.FLOATS + kernels.INTEGERS for array in arrays):
+    if not all(array.dtype in kernels.DTYPES for array in arrays):
         return None
     result = kernels.run(op, attributes(call.attrs), list(map(view, arrays)))
     return None if result is None else _constant(result)
@@ -140,6 +156,8 @@ def _shape_of(call: Any, operand: Any, folded: Any) -> Optional[Any]:
 
 
 def _constant(array: Any) -> Any:
+    if array.dtype.name == "bool":  # numpy gets no view of these
+        return relay.Constant(tvm.nd.array(array))
     data = tvm.nd.empty(array.shape, array.dtype.name)
     np.copyto(view(data), array)
     return relay.Constant(data)

@@ -16,6 +16,7 @@ Attrs = Dict[str, Any]
 
 FLOATS = ("float32", "float64")
 INTEGERS = ("int8", "uint8", "int16", "int32", "int64")
+DTYPES = ("bool", *FLOATS, *INTEGERS)
 
 
 def run(op: str, attrs: Attrs, arrays: List[Any]) -> Optional[Any]:
@@ -47,6 +48,21 @@ def _arithmetic(function: Callable[..., Any], integers: bool = False) -> Callabl
         return function(*arrays)
 
     return kernel
+
+
+def _on_integers(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Importers work out sizes with these. On floats they would have NaN and -0.0 to match."""
+
+    def kernel(_: Attrs, first: Any, second: Any) -> Any:
+        _require(first.dtype == second.dtype and first.dtype.name in INTEGERS)
+        return function(first, second)
+
+    return kernel
+
+
+def _where(_: Attrs, condition: Any, chosen: Any, other: Any) -> Any:
+    _require(condition.dtype.name == "bool" and chosen.dtype == other.dtype)
+    return np.where(condition, chosen, other)
 
 
 def _fits(array: Any, dtype: str) -> bool:
@@ -103,7 +119,7 @@ def _concatenate(attrs: Attrs, *arrays: Any) -> Any:
 
 
 def _take(attrs: Attrs, data: Any, indices: Any) -> Any:
-    _require(attrs["batch_dims"] == 0 and attrs["axis"] is not None and data.ndim)
+    _require(attrs["batch_dims"] == 0 and data.ndim)
     _require(indices.dtype.name in ("int32", "int64") and indices.min() >= 0)
     return np.take(data, indices, attrs["axis"])  # raises where the mode would matter
 
@@ -115,7 +131,7 @@ def _strided_slice(attrs: Attrs, data: Any) -> Any:
     _require(set(strides) == {1} and len(strides) == len(begin))
     window = [slice(None)] * data.ndim
     for axis, first, last in zip(axes, begin, end):
-        _require(axis >= 0 and -data.shape[axis] <= first < data.shape[axis])
+        _require(axis >= 0 and first < data.shape[axis])
         window[axis] = slice(first, last)
     result = data[tuple(window)]
     _require(result.size and data.ndim)
@@ -130,6 +146,11 @@ KERNELS: Dict[str, Callable[..., Any]] = {
     "negative": _arithmetic(lambda data: data.dtype.type(0) - data),
     "sqrt": _arithmetic(np.sqrt),
     "rsqrt": _arithmetic(lambda data: data.dtype.type(1) / np.sqrt(data)),
+    "maximum": _on_integers(np.maximum),
+    "minimum": _on_integers(np.minimum),
+    "equal": _on_integers(np.equal),
+    "less": _on_integers(np.less),
+    "where": _where,
     "cast": _cast,
     "full": _full,
     "transpose": _transpose,

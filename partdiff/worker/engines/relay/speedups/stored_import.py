@@ -25,7 +25,7 @@ from partdiff.worker.engines.relay.speedups import TESTED_WITH, dataflow, kernel
 from partdiff.worker.engines.relay.values import view
 from partdiff.worker.process.journal import Journal
 
-_DTYPES = ("bool", "float16", *kernels.FLOATS, *kernels.INTEGERS)
+_DTYPES = ("float16", *kernels.DTYPES)
 
 
 def import_once(

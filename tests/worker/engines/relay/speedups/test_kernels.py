@@ -43,6 +43,11 @@ BY_NUMPY = {
     "sqrt": relay.sqrt(noise(257, positive=True)),
     "rsqrt": relay.rsqrt(noise(257, positive=True)),
     "rsqrt of doubles": relay.rsqrt(noise(257, dtype="float64", positive=True)),
+    "maximum": relay.maximum(SIZES, const([[4], [-9]], "int64")),
+    "minimum": relay.minimum(SIZES, const(4, "int64")),
+    "equal": relay.equal(SIZES, const(4, "int64")),
+    "less": relay.less(const(-1, "int64"), const(0, "int64")),
+    "where": relay.where(relay.less(SIZES, const(0, "int64")), noise(3, 4), const(-0.0)),
     "cast doubles": relay.cast(noise(257, dtype="float64"), "float32"),
     "cast large integers": relay.cast(const([2**24 + 1, 2**53 + 2**29 + 1], "int64"), "float32"),
     "cast narrower": relay.cast(SIZES, "int16"),
@@ -59,6 +64,8 @@ BY_NUMPY = {
     "concatenate": relay.concatenate([BLOCK, noise(2, 3, 1, 5)], -2),
     "take": relay.take(BLOCK, const([[2, 0]], "int32"), axis=1),
     "take one": relay.take(SIZES, const(2, "int64"), axis=0),
+    "take flat": relay.take(BLOCK, const(77, "int64")),
+    "strided_slice from far before": relay.strided_slice(SIZES, [-(2**63)], [-2], [1]),
     "strided_slice": relay.strided_slice(BLOCK, [0, -2], [1, 2**31 - 1], [1, 1]),
     "strided_slice axes": relay.strided_slice(BLOCK, [1], [-1], [1], axes=[3]),
     "shape_of": typed(relay.shape_of(relay.var("x", shape=(2, 3)), "int64")),
@@ -69,6 +76,7 @@ BY_TVM = {
     "half": relay.add(const([1.5], "float16"), const([0.1], "float16")),
     "not a number": relay.sqrt(const([-1])),
     "by zero": relay.divide(const([1]), const([0])),
+    "maximum of floats": relay.maximum(const([0.0]), const([-0.0])),
     "overflow": relay.add(const([127], "int8"), const([1], "int8")),
     "integer division": relay.divide(SIZES, const(2, "int64")),
     "cast truncating": relay.cast(const([1.7, -1.7]), "int32"),
@@ -115,3 +123,10 @@ def test_every_kernel_is_compared():
 def test_control_flow_and_errors_go_the_stock_way(expr):
     with pytest.raises(UnknownError):
         Folder()(expr)
+
+
+def test_a_remembered_result_serves_only_the_same_bits():
+    folder = Folder()
+    for zero in (0.0, -0.0, 0.0):
+        expr = relay.tanh(const([zero, 0.5]))
+        assert_same(folder(expr), expr)

@@ -1,0 +1,106 @@
+"""The two ways of taking a root cause away in a trial: its remedy, or assumed support."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from partdiff.analysis.causes import cause_of
+from partdiff.analysis.compare.judge import judge
+from partdiff.analysis.fixes.outcomes import cleared, gain
+from partdiff.analysis.fixes.proposals import own_remedy
+from partdiff.analysis.placed import PlacedGraph
+from partdiff.analysis.results import Finding, Gain, Proof
+from partdiff.experiments.trials import Assumption, Trials
+
+# The share of a finding's operators that a trial must clear, for the finding to count as gone.
+ALL, HALF, ANY = 1.0, 0.5, 0.01
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A trial in which a root cause was gone, and what that won."""
+
+    trial: PlacedGraph
+    proof: Proof
+    gain: Gain
+    conclusive: bool
+    """Whether the trial did nothing but take this cause away, so what else vanished followed it."""
+
+
+Measurements = Mapping[str, Measurement]
+"""By the id of the root cause."""
+
+
+def measure_remedy(trials: Trials, root: Finding) -> Measurement | None:
+    """None unless the cause's own remedy takes it away, and does no harm."""
+    side, change = trials.baseline, own_remedy(trials.changes, root)
+    trial = trials.placement(change) if change else None
+    if trial is None or judge(trial.figures, side.figures) < 0:
+        return None
+    removable = cause_of(root).removable
+    if cleared_in(trials, root, trial) < (HALF if removable else ALL):
+        return None
+    return Measurement(trial, "remedy", gain(side, trial), conclusive=removable)
+
+
+def measure_support(
+    trials: Trials, roots: Sequence[Finding], findings: Sequence[Finding]
+) -> Measurement | None:
+    """None unless assuming support for these causes gets one of their operators offloaded."""
+    assumption = assumption_for(trials, roots, findings)
+    if assumption.numbers and not trials.may_gain(assumption):
+        return Measurement(trials.baseline, "assumed-support", Gain(0, 0, 0, 0), conclusive=False)
+    trial = trials.placement(assumption) if assumption.numbers else None
+    if trial is None:
+        return None
+    if all(n.region is None for n in trial.graph.nodes if n.judged_as in assumption.numbers):
+        return None
+    return Measurement(trial, "assumed-support", gain(trials.baseline, trial), conclusive=True)
+
+
+def assumption_for(
+    trials: Trials, roots: Sequence[Finding], findings: Sequence[Finding]
+) -> Assumption:
+    """Support for these causes' operators, and for what is refused for their sake.
+
+    A cause gains nothing until all of that is taken.
+    """
+    side, ids = trials.baseline, {root.id for root in roots}
+    numbers = set()
+    for finding in findings:
+        if finding.id in ids or (finding.check and ids.intersection(finding.caused_by)):
+            for node in (side[number] for number in finding.node_ids):
+                if node.judged_as is not None and not side.supported(node):
+                    numbers.add(node.judged_as)
+    return Assumption(frozenset(numbers))
+
+
+def assumption_of_most(trials: Trials, findings: Sequence[Finding]) -> Assumption:
+    """Support for every root that is not tested by its remedy."""
+    roots = [root for root in roots_of(findings) if not prefers_remedy(trials, root, findings)]
+    return assumption_for(trials, roots, findings)
+
+
+def is_assumed(trials: Trials, finding: Finding, assumption: Assumption) -> bool:
+    return any(trials.baseline[n].judged_as in assumption.numbers for n in finding.node_ids)
+
+
+def prefers_remedy(trials: Trials, root: Finding, findings: Sequence[Finding]) -> bool:
+    # Where regions do not merge, an assumed operator only gets a region to itself.
+    if cause_of(root).removable or not trials.baseline.snapshot.merges_regions:
+        return True
+    return not assumption_for(trials, [root], findings).numbers
+
+
+def cleared_in(trials: Trials, finding: Finding, trial: PlacedGraph) -> float:
+    return cleared(finding, trials.baseline, trial, trials.findings(trial))
+
+
+def roots_of(findings: Sequence[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.role == "root"]
+
+
+def open_roots(findings: Sequence[Finding]) -> list[Finding]:
+    """Those whose gain is not known yet."""
+    return [root for root in roots_of(findings) if root.gain is None]
