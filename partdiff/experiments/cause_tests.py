@@ -26,7 +26,7 @@ from partdiff.analysis.fixes.plan import Plan
 from partdiff.analysis.fixes.proposals import has_much_to_win, own_remedy
 from partdiff.analysis.placed import attempt_of
 from partdiff.analysis.repeats import between_layers
-from partdiff.analysis.results import Explanation, Finding
+from partdiff.analysis.results import Explanation, Finding, Gain
 from partdiff.analysis.wording.english import listing, reason_for
 from partdiff.experiments.cures import with_cures
 from partdiff.experiments.measurements import (

@@ -121,7 +121,7 @@ class FixSearch:
         return max(allowed, key=functools.cmp_to_key(self._prefer), default=NOTHING)
 
     def _add_one_by_one(self, banned: set[Remedy]) -> None:
-        """Try the remedy of each cause that is left by itself, as another may have undone it."""
+        """Try each remaining cause's remedy, or else its parts, since one may undo another."""
         trials, leader = self._trials, self._leader(banned)
         side = trials.with_change(leader)
         if leader and not has_much_to_win(side):
@@ -130,9 +130,14 @@ class FixSearch:
             f for f in (trials.findings(side) if leader else self._findings) if f.role == "root"
         ]
         remedies = [own_remedy(self._changes, root) - banned for root in roots]
-        trials.expect(merged(leader, each) for each in remedies)
-        for each in remedies:
-            trials.with_change(merged(self._leader(banned), each))
+        for remedy in remedies:
+            parts = self._changes.parts(remedy)
+            trials.expect(merged(leader, each) for each in (remedy, *parts, *remedies))
+            for each in (remedy, *parts):
+                trials.with_change(merged(leader, each))
+                if self._leader(banned) != leader:
+                    leader = self._leader(banned)
+                    break
 
     def _with_binding(self, change: Change) -> Change:
         """Every rewrite binds the weights, and the user must know where that is needed."""

@@ -34,7 +34,7 @@ def _help(report: Report, finding: Finding) -> str:
 
     changes = Changes(finding.side, report.side(finding.side).snapshot)
     remedies = [frozenset([each]) for each in finding.remedies if changes.possible(each)]
-    flags = {flag for each in remedies for flag in changes.fix(each, "untested").flags}
+    flags = {flag for each in remedies for flag in changes.flags(each)}
     for number, step in enumerate(plan.steps if plan else (), 1):
         if flags.intersection(step.flags):
             return f"step {number} of the fix has its remedy, but not all of these operators move"
