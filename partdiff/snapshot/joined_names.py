@@ -30,7 +30,7 @@ def shortened(names: Iterable[str], layers: Mapping[str, str]) -> Dict[str, str]
     every = dict.fromkeys(names)
     short = {name: name.partition(";")[0] for name in every if _is_joined(name)}
     candidates = {name: _layers_in(name, layers[name]) for name in short if name in layers}
-    short.update(_assigned({name: parts for name, parts in candidates.items() if parts}))
+    short.update(_assigned(candidates))
     uses = Counter(short.get(name, name) for name in every)
     return {name: part for name, part in short.items() if uses[part] == 1}
 
@@ -52,17 +52,26 @@ def _layers_in(name: str, operator: str) -> List[str]:
 
 
 def _assigned(candidates: Dict[str, List[str]]) -> Dict[str, str]:
-    """A layer with one candidate owns it, so no other does. Of several, it is the last."""
+    """Give each part to one layer at most, starting with the parts that the fewest layers list.
+
+    At a tie, a part goes to the layer whose name starts most like it, and a later part goes first.
+    """
+    uses = Counter(part for parts in candidates.values() for part in parts)
+    offers = sorted(
+        (uses[part], -_shared_start(name, part), -at, name, part)
+        for name, parts in candidates.items()
+        for at, part in enumerate(parts)
+    )
     owned: Dict[str, str] = {}
-    while candidates:
-        settled = {name: parts[0] for name, parts in candidates.items() if len(parts) == 1}
-        if not settled:
-            break
-        owned.update(settled)
-        taken = set(settled.values())
-        candidates = {
-            name: [part for part in parts if part not in taken] or parts[-1:]
-            for name, parts in candidates.items()
-            if name not in settled
-        }
-    return {**owned, **{name: parts[-1] for name, parts in candidates.items()}}
+    taken = set()
+    for *_, name, part in offers:
+        if name not in owned and part not in taken:
+            owned[name] = part
+            taken.add(part)
+    return owned
+
+
+def _shared_start(first: str, second: str) -> int:
+    """How many characters they begin with alike."""
+    unlike = (at for at, pair in enumerate(zip(first, second)) if pair[0] != pair[1])
+    return next(unlike, min(len(first), len(second)))

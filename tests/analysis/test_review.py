@@ -97,6 +97,7 @@ def test_the_report_opens_with_the_plan_and_says_each_change_once(encoder):
         assert text.index("Do this") < text.index("rejected-by-check") and "retraining" not in text
         assert "worth:" not in text and "cured by" in text
     assert all(root.id in plan.resolves for root in encoder.root_causes)
+    assert only(encoder, "trivial-region").help == "the fix leaves no such region"
     first = encoder.root_causes[0]
     assert "TVM's importer made" in first.message and "MatMul" in first.message
     assert any(root.message.startswith("LayerNorm") for root in encoder.root_causes[1:])

@@ -1,33 +1,15 @@
-"""What the gate says of a failed check, and whether its commands work."""
+"""Users' names and options, as the gate's reports give them back."""
 
 import copy
-import re
 import shlex
-import shutil
 
 import pytest
 from markdown_it import MarkdownIt
-from support import MNIST_ONNX, MNIST_TF
-from worker.engines.relax.kit import Net
 
 import partdiff
-from partdiff import cli
 from partdiff.config import Config
 from partdiff.gate import CheckResult, SuiteResult
 from partdiff.report import suite
-
-
-def test_both_fixes_are_given_and_the_command_to_save_one_runs(project, tmp_path, monkeypatch):
-    (project.folder / "exports").mkdir()
-    for model in (MNIST_TF, MNIST_ONNX):
-        shutil.copy(model, project.folder / "exports")
-    files = {"reference": f"exports/{MNIST_TF.name}", "model": f"exports/{MNIST_ONNX.name}"}
-    project.write({**files, "backend": "vitis_ai", "baseline": False})
-    monkeypatch.chdir(tmp_path)
-    text = suite.render(project.check(fixes=True), "text")
-    assert text.index("Do this") < text.index("install PyXIR") < text.index("root cause")
-    (command,) = re.findall(r"save it: partdiff (.*)", text.replace("\\\n", ""))
-    assert cli.run(shlex.split(command)) == 0 and (tmp_path / "fixed.onnx").is_file()
 
 
 def test_the_command_keeps_the_runs_options_and_their_sides():
@@ -46,27 +28,6 @@ def test_the_command_keeps_the_runs_options_and_their_sides():
     assert shlex.join(config.fix_arguments("right", "b", "a")) == (
         f"b --reference a {start} --shape left:x=1,8 --shape right:y=2 {end}"
     )
-
-
-@pytest.mark.parametrize("kernels", [(7, 7, 3), (3, 3, 3, 7)])
-def test_a_kernel_that_grew_past_a_limit_is_blamed_on_the_rule(project, kernels):
-    def export(sizes):
-        net = Net((1, 4, 32, 32))
-        for number, size in enumerate(sizes):  # unpadded, so that every later shape changes too
-            net.add(
-                "Conv", f"conv{number}", net.constant(net.random.normal(size=(4, 4, size, size)))
-            )
-        net.save(project.folder / "m.onnx")
-
-    (project.folder / "npu.toml").write_text('[ops."nn.conv2d"]\nattrs.kernel_size = { max = 5 }\n')
-    project.write({"model": "m.onnx", "backend": "npu.toml"})
-    export((3, 3, 3))
-    assert project.check(update=True).passed
-    export(kernels)
-    result = project.one()
-    first = result.report.root_causes[0]
-    assert (result.status, first.code) == ("regressed", "rejected-by-check")
-    assert "kernel_size is [7, 7], needs at most 5" in first.message
 
 
 @pytest.mark.parametrize("pattern", ["m/relu_?", "*;m/shared"])

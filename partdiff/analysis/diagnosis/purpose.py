@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
+from partdiff.analysis.align.buckets import group
 from partdiff.analysis.diagnosis.blockers import Diagnosis
 from partdiff.analysis.wording.english import listing
 from partdiff.snapshot import Node, ops
@@ -18,10 +19,23 @@ def is_importers_move(diagnosis: Diagnosis, node: Node) -> bool:
 
 
 def _names_of_layers(diagnosis: Diagnosis) -> set[tuple[str, ...]]:
+    made_of = diagnosis.once(_imported_by_name)
+    return {names for names, nodes in made_of.items() if any(map(ops.is_layer, nodes))}
+
+
+def _imported_by_name(diagnosis: Diagnosis) -> dict[tuple[str, ...], list[Node]]:
+    """What the importer made of each node of the file."""
     imported = diagnosis.side.snapshot.imported
-    return {
-        tuple(node.names) for node in (imported.nodes if imported else ()) if ops.is_layer(node)
-    }
+    return group(imported.nodes if imported else (), lambda node: tuple(node.names))
+
+
+def _is_spelled_out(diagnosis: Diagnosis, node: Node) -> bool:
+    """Whether it is one of several operators that the importer wrote for one light node."""
+    origin = diagnosis.side.origin(node)
+    if origin is None or not origin.source_op:
+        return False
+    siblings = diagnosis.once(_imported_by_name)[tuple(origin.names)]
+    return len(siblings) > 1 and tuple(origin.names) not in diagnosis.once(_names_of_layers)
 
 
 def purpose(diagnosis: Diagnosis, nodes: list[Node]) -> str:
@@ -32,6 +46,8 @@ def purpose(diagnosis: Diagnosis, nodes: list[Node]) -> str:
 
     told = ""
     made = [node for node in nodes if is_importers_move(diagnosis, node)]
+    if not made and all(_is_spelled_out(diagnosis, node) for node in nodes):
+        made = nodes
     if made:
         sources = listing(dict.fromkeys(node.source_op for node in made), 2)
         them = subject(len(made), ("it", "them"))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from partdiff.analysis.causes import cause_of
+from partdiff.analysis.causes import cause_of, trivial_region
 from partdiff.analysis.fixes.changes import Changes
 from partdiff.analysis.plan import confirmed_fixes, curing_step, plan_for, was_searched
 from partdiff.analysis.results import Finding, Report
@@ -29,6 +29,9 @@ def _help(report: Report, finding: Finding) -> str:
     for fix in confirmed_fixes(report, finding.side):
         if finding.id in fix.resolves:
             return f"{fix.summary} (a confirmed fix)"
+    after = plan.after if plan else None
+    if after and finding.code == trivial_region.CAUSE.code and all(r.layers for r in after.regions):
+        return "the fix leaves no such region"
     if finding.role == "advice" or not was_searched(report, finding.side):
         return finding.help
 

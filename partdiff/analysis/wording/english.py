@@ -50,7 +50,11 @@ def operators(nodes: Iterable[Node]) -> str:
     """Such as "52 nn.conv2d and 35 clip", layers first."""
     ordered = sorted(nodes, key=lambda node: not ops.is_layer(node))
     kinds = Counter(map(spelling, ordered))
-    return listing((f"{n} {op}" for op, n in kinds.items()), rest="other kinds of operator")
+    counted = list(kinds.items())
+    if len(kinds) > 5:  # some are only counted, and those should be the rarest
+        layers = {spelling(node) for node in ordered if ops.is_layer(node)}
+        counted = sorted(kinds.most_common(), key=lambda kind: kind[0] not in layers)
+    return listing((f"{n} {op}" for op, n in counted), rest="other kinds of operator")
 
 
 def stay(nodes: list[Node]) -> str:

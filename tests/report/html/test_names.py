@@ -79,7 +79,7 @@ def test_a_joined_name_is_short_and_its_own_in_every_format(browse):
     own = [f"m/block{number}_dw/depthwise" for number in range(1, 4)]
     joined = [
         f"m/block1_relu/Relu;{own[0]};Call/{own[0]};{own[1]};Call/{own[1]}",
-        f"m/block2_relu/Relu;{own[1]}",
+        f"m/block2_relu/Relu;{own[1]};{own[0]}",
         f"m/block3_relu/Relu;{own[1]};{own[2]};{own[0]}",
     ]
     snapshot = chain(3, {1, 2, 3})
@@ -93,7 +93,8 @@ def test_a_joined_name_is_short_and_its_own_in_every_format(browse):
     page = browse(render(report))
     page.search.fill("block2_dw")
     assert page.names("left", "selected") == ["block2_dw/depthwise"]
-    expect(page.tab.locator(".matches")).to_have_text("1 of 3 matches")
+    expect(page.tab.locator(".matches")).to_have_text("1 of 1 match")
+    page.search.fill("block2_relu")
     expect(page.inspector.locator(".joined")).to_have_text(joined[1])
 
 

@@ -43,8 +43,8 @@ function inReadingOrder(model, nodes) {
   return [...nodes].sort((a, b) => depths.get(a) - depths.get(b) || a.side - b.side || a.row - b.row);
 }
 
-// The best matches first: a whole name, whole scopes of a name, any part of one, and last a part
-// of a joined TFLite name, which may be another layer's.
+// The best matches first: a whole name, whole scopes of a name, and any part of one. A joined
+// TFLite name holds other layers' names too, so its parts count only if nothing else matches.
 function findNodes(model, query) {
   const wanted = query.trim().toLowerCase();
   if (!wanted) return [];
@@ -60,5 +60,6 @@ function findNodes(model, query) {
   for (const node of model.sides.flatMap((side) => side.nodes)) {
     ranks[tests.findIndex((test) => test(node))]?.push(node);
   }
-  return ranks.flatMap((nodes) => inReadingOrder(model, nodes));
+  const inJoined = ranks.pop();
+  return (ranks.flat().length ? ranks : [inJoined]).flatMap((nodes) => inReadingOrder(model, nodes));
 }
