@@ -6,7 +6,7 @@ import tensorflow as tf
 from worker.frontends.importing import load, ops, refusal, run, snapshot
 from worker.frontends.onnx_models import weights
 from worker.frontends.tf_models import SHAPE, back, converter, front, net, samples, save
-from worker.frontends.tflite_cases import int8, one
+from worker.frontends.tflite_cases import fed, file, int8, one, op
 
 import partdiff
 from partdiff.errors import PartdiffError
@@ -54,6 +54,13 @@ def test_cutting(path):
     assert ops(cut) == LAYERS[:3]
     assert cut.outputs[0].type.shape == (1, 5, 5, 4)
     assert "Did you mean 'x'?" in refusal(path, shapes={"X": [1]})
+
+
+def test_a_joined_name_can_be_given_as_reports_shorten_it(tmp_path):
+    result = fed(1, 4)
+    result.name = "net/act/Relu;net/sum/Add"
+    model = save(file(op("RELU", [fed(1, 4)], result), op("TANH", [result], fed(1, 4))), tmp_path)
+    assert ops(load(model, outputs=["net/act/Relu"]).graph) == ["input", "nn.relu"]
 
 
 def test_another_input_size_changes_the_padding_as_in_tensorflow(tmp_path):
