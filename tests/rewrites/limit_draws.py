@@ -76,8 +76,10 @@ class Draw(random.Random):
 
     def layer(self, kind):
         if kind == "dense":
-            return relay.nn.dense(relay.var("x", shape=[3, 6]), self.weights(7, 6))
-        return self.conv(kind)
+            dense = relay.nn.dense(relay.var("x", shape=[3, 6]), self.weights(7, 6))
+            return self.activated(dense, 7, 1)
+        conv = self.conv(kind)
+        return self.activated(conv, int(conv.attrs.channels))
 
 
 def conv1d(d):
@@ -155,6 +157,7 @@ CONVS, LAYERS = "conv depthwise grouped", "conv depthwise grouped deconv dense"
 CASES = {
     "conv1d-as-conv2d": conv1d,
     "dense-as-conv2d": dense,
+    "deconv-as-conv": on("deconv", Draw.conv, lambda d: ""),
     "reorder-shuffles": shuffle,
     "shuffle-as-deconv": lambda d: (shuffle(d)[0], ""),
     "pad-as-slices": pad,

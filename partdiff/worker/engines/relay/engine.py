@@ -26,6 +26,7 @@ except ImportError as error:
     ) from None
 
 from partdiff.engines.relay.declaration import ENGINE
+from partdiff.engines.relay.rewrites import limits
 from partdiff.protocol.events import Judged
 from partdiff.protocol.requests import ModelRequest, PipelineRequest
 from partdiff.protocol.submodels import Cutter
@@ -35,6 +36,7 @@ from partdiff.worker.engines.relay import backends, speedups
 from partdiff.worker.engines.relay.importers import import_model
 from partdiff.worker.engines.relay.importers.imported import ImportedRelay
 from partdiff.worker.engines.relay.observer import RelayObserver
+from partdiff.worker.engines.relay.part_names import restore_part_names
 from partdiff.worker.engines.relay.program import program_of
 from partdiff.worker.engines.relay.reader import RelayReader
 from partdiff.worker.engines.relay.seeded_weights import SeededWeights
@@ -105,13 +107,16 @@ class RelayModel(SeededWeights):
         module = prepared_on_record(settings, module, self._params, census, journal)
         journal.stage("partition")
         self._observer.assumptions.numbers = set(request.assumed)
+        steps = {step.partition("=")[0] for step in settings.before}
+        has_parts = any(rewrite.name in steps for rewrite in limits.IN_ORDER)
+        rewritten = self._observer.read(module).graph if has_parts else None
         run = Run(module, self._params, request, journal, self._observer)
         self._timeline.start(module, journal)
         with tvm.transform.PassContext(opt_level=settings.opt_level):
             module = backends.partition(run)
         self._timeline.stop()
         # A typed function may still hold calls that a rewrite left without types.
-        self._describe(relay.transform.InferType()(shallow_copy(module)), run)
+        self._describe(relay.transform.InferType()(shallow_copy(module)), run, rewritten)
 
     def tensorflow_operators(self) -> List[str]:
         from partdiff.worker.engines.relay.importers import frozen_graph  # it loads TensorFlow
@@ -145,8 +150,11 @@ class RelayModel(SeededWeights):
                 module = prepared("relay", [*steps, *pin], shallow_copy(module), params)
         return program_of(module, params, reader, self._request.stock)
 
-    def _describe(self, module: Any, run: Run) -> None:
+    def _describe(self, module: Any, run: Run, rewritten: Graph | None) -> None:
+        """`rewritten` is the graph that the pipeline was given, if a step may have split layers."""
         final = self._observer.read(module)
+        if rewritten is not None:
+            restore_part_names(rewritten, final.graph)
         judged = self._observer.judged(self._timeline.annotated, final)
         self._observer.attach(judged, self._timeline.outlined)
         suggest_remedies(judged.graph, run)

@@ -7,6 +7,7 @@ from partdiff.engines.relay.rewrites.limits import (
     cascade_kernels,
     chain_pools,
     conv1d_as_conv2d,
+    deconv_as_conv,
     dense_as_conv2d,
     even_padding,
     expand_dilation,
@@ -27,11 +28,12 @@ from partdiff.engines.relay.rewrites.limits import (
     subsample_strides,
 )
 
-IN_ORDER = tuple(
+TO_IMAGES = (conv1d_as_conv2d.REWRITE, dense_as_conv2d.REWRITE)
+"""These run before a layout is converted, since they make layers that need converting."""
+ON_IMAGES = tuple(
     each.REWRITE
     for each in (
-        conv1d_as_conv2d,
-        dense_as_conv2d,
+        deconv_as_conv,
         reorder_shuffles,
         shuffle_as_deconv,
         pad_as_slices,
@@ -53,6 +55,8 @@ IN_ORDER = tuple(
         split_inputs,
     )
 )
+"""These run once batch norms and pads are folded, which is simpler while a layer is whole."""
+IN_ORDER = (*TO_IMAGES, *ON_IMAGES)
 """As they run. What one step makes may be past another limit, which a later step then meets."""
 
 _LAST_RESORTS = [
@@ -65,6 +69,7 @@ _LAST_RESORTS = [
         merge_groups,
         pool_as_conv,
         shuffle_as_deconv,
+        deconv_as_conv,
         dense_as_conv2d,
     )
 ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import TYPE_CHECKING, List, Optional
 
+from partdiff.engines.relay.rewrites.limits.finish_parts import FINISH
 from partdiff.engines.relay.rewrites.limits.layers import Layer, rewritten_layers
 from partdiff.engines.relay.rewrites.limits.split_kernels import tile
 from partdiff.rewrites.refusals import CONVOLUTIONS, allowed_attribute, any_of, kind_of, worded
@@ -40,6 +41,7 @@ REWRITE = Rewrite(
     split_dilated,
     "write convolutions with another dilation than the given ones as sums of 1x1 convolutions",
     within_limits=_arguments,
+    after=(FINISH,),
     argument=f"{any_of(CONVOLUTIONS)},{SIZES},(slice|split)",
     example="conv,1,slice",
     describe=lambda argument: worded(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, List, Optional
 
+from partdiff.engines.relay.rewrites.limits.finish_parts import FINISH
 from partdiff.engines.relay.rewrites.limits.layers import Layer, rewritten_layers
 from partdiff.rewrites.refusals import allowed_attribute, kind_of, worded
 from partdiff.rewrites.rewrite import Obstacle, Rewrite
@@ -56,6 +57,7 @@ REWRITE = Rewrite(
     split_groups,
     "split grouped convolutions into ones with the given number of groups",
     within_limits=_arguments,
+    after=(FINISH,),
     argument=f"(depthwise|grouped),{SIZES},(slice|split)",
     example="grouped,1,slice",
     describe=lambda argument: worded("split {} into convolutions whose groups number {}", argument),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import TYPE_CHECKING, List, Optional, Sequence
 
+from partdiff.engines.relay.rewrites.limits.finish_parts import FINISH
 from partdiff.engines.relay.rewrites.limits.layers import Layer, rewritten_layers
 from partdiff.rewrites.refusals import CONVOLUTIONS, allowed_attribute, any_of, kind_of, worded
 from partdiff.rewrites.rewrite import Obstacle, Rewrite
@@ -79,6 +80,7 @@ REWRITE = Rewrite(
     split_kernels,
     "cut or fill kernels to the given sizes",
     within_limits=_arguments,
+    after=(FINISH,),
     argument=f"{any_of(CONVOLUTIONS)},{SIZES},(any|square),(slice|split)",
     example="conv,1+3,square,slice",
     describe=lambda argument: worded("cut or fill the kernels of {} to a size of {}", argument),

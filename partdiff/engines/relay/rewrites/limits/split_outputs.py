@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Optional
 
+from partdiff.engines.relay.rewrites.limits.finish_parts import FINISH
 from partdiff.engines.relay.rewrites.limits.layers import Layer, rewritten_layers
 from partdiff.engines.relay.rewrites.limits.split_groups import in_groups
 from partdiff.rewrites.refusals import LAYERS, any_of, kind_of, most_channels, worded
@@ -38,6 +39,7 @@ REWRITE = Rewrite(
         for most in most_channels(obstacle, "output")
         for way in ("slice", "split")
     ],
+    after=(FINISH,),
     argument=rf"{any_of(LAYERS)},[1-9]\d{{0,8}},(slice|split)",
     example="conv,1024,slice",
     describe=lambda argument: worded("split {} into ones of at most {} output channels", argument),
