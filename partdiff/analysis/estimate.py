@@ -40,9 +40,8 @@ class Estimate:
 
     @property
     def losing_regions(self) -> list[int]:
-        """The positions of those that cost more than they save, the worst first."""
-        losses = {at: each.costs - each.saves for at, each in enumerate(self.regions)}
-        return sorted((at for at in losses if losses[at] > 0), key=lambda at: -losses[at])
+        """The positions of those that cost more than they save."""
+        return [at for at, each in enumerate(self.regions) if each.costs > each.saves]
 
 
 def estimate(outline: Outline, traffic: Mapping[int, int], device: Device) -> Estimate:

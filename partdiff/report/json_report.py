@@ -41,7 +41,7 @@ def report_data(report: Report) -> dict[str, Any]:
     else:
         data.update(_side(report.sides[0]))
     data["findings"] = list(map(finding_data, report.findings))
-    data["fixes"] = list(map(fix_data, report.fixes))
+    data["fixes"] = [fix_data(fix, report) for fix in report.fixes]
     data["unexplained"] = [
         {"side": each.side, "nodes": each.nodes, "message": each.message}
         for each in report.unexplained
@@ -105,7 +105,8 @@ def _side(side: SideReport) -> dict[str, Any]:
     }
 
 
-def fix_data(fix: Fix) -> dict[str, Any]:
+def fix_data(fix: Fix, report: Report) -> dict[str, Any]:
+    befores = [report.side(fix.side).figures, *(step.after for step in fix.steps)]
     keys = (
         "side",
         "status",
@@ -126,8 +127,10 @@ def fix_data(fix: Fix) -> dict[str, Any]:
                 "flags": step.flags,
                 "after": figures_data(step.after),
                 "resolves": step.resolves,
+                "added_macs": step.after.macs.total - before.macs.total,
+                "added_weights": step.after.weights - before.weights,
             }
-            for step in fix.steps
+            for before, step in zip(befores, fix.steps, strict=False)
         ],
         "numerics": fix.numerics and dataclasses.asdict(fix.numerics),
     }

@@ -14,6 +14,9 @@ from partdiff.report.view.plan import Plan, no_plan, plans
 _SPECIAL = re.compile(r"[\\`*\[\]|~#$!{}]|(?<![0-9A-Za-z])_|_(?![0-9A-Za-z])|^[-+=:]|^\d+(?=[.)])")
 MOST_BYTES = 65_536
 """A comment on a pull request holds this many characters."""
+_MOST_CODE = MOST_BYTES // 5
+"""With more, the fix as a whole would be left out for its size."""
+_LONG_CODE = "Its Python is too long to show here. `partdiff fix --script` writes it."
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 # GitHub finds mentions, issues, commits, emoji and addresses in the rendered text, so no escape
 # stops it. It leaves only code alone. This matches each whole word that holds one.
@@ -95,7 +98,9 @@ def entry_block(entry: Entry) -> str:
     tag = f" `{entry.tag}`" if entry.tag else ""
     lines = [f"- **{entry.title}**{tag} {prose(entry.context)}. {prose(entry.text)}"]
     lines += [f"  - {_remark(entry, *each)}" for each in entry.remarks]
-    if entry.code and not entry.alternative:
+    if len(entry.code) > _MOST_CODE and not entry.alternative:
+        lines.append(f"  - {_LONG_CODE}")
+    elif entry.code and not entry.alternative:
         lines += ["", code_block(entry.code, "python")]
     return "\n".join(lines)
 
@@ -114,7 +119,9 @@ def plan_block(plan: Plan) -> str:
     entry = plan.entry
     lines += ["", f"- **{entry.title}** `{entry.tag}` {prose(entry.text)}"]
     lines += [f"- {_remark(entry, *r)}" for r in entry.remarks if not r[0].startswith("flags")]
-    if entry.code:  # folded, so that the causes are not pushed off the screen
+    if len(entry.code) > _MOST_CODE:
+        lines.append(f"- {_LONG_CODE}")
+    elif entry.code:  # folded, so that the causes are not pushed off the screen
         python = code_block(entry.code, "python")
         lines += ["", "<details><summary>Python</summary>", "", python, "", "</details>"]
     return "\n".join(lines)

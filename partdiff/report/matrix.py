@@ -10,6 +10,7 @@ from partdiff.analysis.figures import heavy_tally
 from partdiff.analysis.results import DiffReport, Report, SideReport
 from partdiff.report import json_report, markdown
 from partdiff.report.console import paragraph, table
+from partdiff.report.view.costs import time_of
 from partdiff.report.view.summary import precision_remark
 
 _LEGEND = "Name a backend to see its causes and fixes."
@@ -61,6 +62,8 @@ def _cell(side: SideReport) -> str:
         return figures.status
     cell = f"{figures.layers.offloaded}/{figures.layers.total} in {len(figures.regions)}"
     cell += precision_remark(figures)
+    if figures.estimate:
+        cell += f", estimated {time_of(figures.estimate, 'total')}"
     others = figures.other_heavy_on_host
     return f"{cell}, without {heavy_tally(others)}" if others else cell
 

@@ -11,6 +11,7 @@ from partdiff.commands.fix.repair import Repair
 from partdiff.protocol.writing import PinnedAxis
 from partdiff.report import json_report
 from partdiff.report.console import paragraph, print_line, remark, text
+from partdiff.report.view import costs
 from partdiff.report.view.summary import placement
 
 
@@ -32,6 +33,13 @@ def draw(console: Console, repair: Repair) -> None:
         modelled = " (on the model of the backend)" * (side.snapshot.evidence == "modelled")
         remark(console, "before", placement(side.figures))
         remark(console, "after", placement(repair.after) + modelled)
+        if added := costs.addition(side, side.figures, repair.after, fix.flags if fix else []):
+            remark(console, "cost", f"it {added}")
+        for label, figures in (("time before", side.figures), ("time after", repair.after)):
+            if time := costs.estimated(figures):
+                remark(console, label, time)
+        if estimate := side.figures.estimate:
+            remark(console, "host alone", f"an estimated {costs.time_of(estimate, 'host_alone')}")
         if fix and fix.closes_gap is not None:
             rest = "no longer ahead anywhere" if fix.closes_gap else "still ahead in places"
             remark(console, "reference", f"{repair.report.sides[1].label} is {rest}")
@@ -90,7 +98,7 @@ def render_json(repair: Repair) -> str:
             "output": repair.output,
             "script": repair.script,
             "script_model": repair.script_model,
-            "fix": repair.fix and json_report.fix_data(repair.fix),
+            "fix": repair.fix and json_report.fix_data(repair.fix, repair.report),
             "after": repair.after and json_report.figures_data(repair.after),
             "flags": repair.flags,
             "numerics": repair.numerics and dataclasses.asdict(repair.numerics),

@@ -283,7 +283,7 @@ def _regions(console: Console, side: SideReport, verbose: bool) -> None:
     shown = regions if verbose else regions[:_MOST_REGIONS]
     if shown:
         console.print()
-        table(console, summary.REGION_HEADER, shown, numbers=2)
+        table(console, summary.region_header(side), shown, numbers=2)
     if len(shown) < len(regions):
         paragraph(
             console, (f"and {count(len(regions) - len(shown), 'more region')} (--verbose)", "dim")

@@ -68,7 +68,7 @@ class Rewrite:
     """True, the argument or a list of arguments, if it is worth trying against this obstacle."""
     after_failure: Callable[[Graph], object] = lambda _: False
     """The same for a pipeline that failed on this graph."""
-    within_limits: Callable[[Obstacle], List[str]] = lambda _: []
+    within_limits: Optional[Callable[[Obstacle], List[str]]] = None
     """The arguments with which it may bring the operator within the backend's limits, best first.
     A worker tries them on that operator alone, and suggests only what the backend then takes."""
     argument: str = ""

@@ -10,7 +10,7 @@ import partdiff
 from partdiff.analysis.compare.judge import judge
 from partdiff.errors import PartdiffError
 from partdiff.formats.device import load_device
-from partdiff.report import json_report
+from partdiff.report import json_report, markdown
 
 RULES = '[ops."nn.conv2d"]\ninput.C = { max = 2 }\n[ops.add]\n[ops.split]\n[ops.sigmoid]\n'
 # A 3x3 convolution of 4 channels on 8x8, a tanh on the host, and a sigmoid in a region.
@@ -40,6 +40,9 @@ def test_the_estimate_follows_its_formula_and_names_a_region_that_loses(tmp_path
     assert estimate.host_alone == pytest.approx((MACS + 2 * ELEMENTS) / 1e6)
     assert estimate.losing_regions == [0]
     assert json.loads(json_report.render(report))["estimate"]["total"] == estimate.total
+    told = markdown.render(report)
+    assert r"| estimated time | 12\.5 ms |" in told and "Nothing was measured" in told
+    assert "region 1 costs more than it saves" in told and "the host alone is faster" in told
 
 
 def test_with_a_slow_link_fewer_offloaded_layers_win(tmp_path):
@@ -49,6 +52,7 @@ def test_with_a_slow_link_fewer_offloaded_layers_win(tmp_path):
     (fix,) = confirmed(report)
     assert str(fix.after.layers) == "1 of 1"
     assert fix.after.estimate.total < report.sides[0].figures.estimate.total
+    assert "adds no MACs and no weights; then an estimated" in markdown.render(report)
 
     report = partdiff.show(MODEL, backend=backend, device=slow)
     assert not confirmed(report)

@@ -41,7 +41,9 @@ def _check(check: CheckResult) -> dict[str, Any]:
         "updated": check.updated,
         "figures": check.figures and figures_data(check.figures),
         "findings": list(map(finding_data, findings)),
-        "fixes": [fix_data(fix) for each in check.explained for fix in each.report.fixes],
+        "fixes": [
+            fix_data(fix, each.report) for each in check.explained for fix in each.report.fixes
+        ],
         "failed_experiments": [
             dataclasses.asdict(failure)
             for verdict in check.verdicts

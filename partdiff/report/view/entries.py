@@ -14,6 +14,7 @@ from partdiff.analysis.plan import confirmed_fixes, curing_step, plan_for
 from partdiff.analysis.results import Finding, Fix, Report, SideReport, Unexplained
 from partdiff.analysis.wording.english import LARGE, count, listing, size
 from partdiff.commands.fix.repair import needs_installing
+from partdiff.report.view import costs
 from partdiff.report.view.summary import placement
 from partdiff.rewrites import step_names
 from partdiff.snapshot import Graph
@@ -264,6 +265,8 @@ def _outcome(fix: Fix, side: SideReport) -> str:
         parts[0] += f", {size(moved, 'boundary bytes')}"
         if moved >= LARGE:  # it is then in MB, without that unit
             parts[0] += " at boundaries"
+    if fix.after.estimate:
+        parts[0] += f", in an estimated {costs.time_of(fix.after.estimate, 'total')}"
     if fix.closes_gap is False:
         parts.append("Some of the difference remains")
     numerics = fix.numerics

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from partdiff.analysis.figures import Figures, Share
 from partdiff.analysis.plan import plan_for, was_searched
-from partdiff.analysis.results import Fix, Report, SideReport
-from partdiff.analysis.wording.english import count, listing, size
+from partdiff.analysis.results import Fix, FixStep, Report, SideReport
+from partdiff.analysis.wording.english import count, duration, listing, size
+from partdiff.report.view import costs
 from partdiff.report.view.entries import Entry, fix_entry
 from partdiff.report.view.summary import placement
 
@@ -55,11 +56,16 @@ def _plan(report: Report, fix: Fix, flags: str) -> Plan:
     assert fix.after is not None
     befores = [side.figures, *(step.after for step in fix.steps)]
     steps = [
-        PlanStep(step.summary, _gives(before, step.after), step.flags)
+        PlanStep(step.summary, _with_costs(side, before, step), step.flags)
         for before, step in zip(befores, fix.steps, strict=False)
     ]
     title = f"Do this for {side.label}" if report.sides[1:] else "Do this"
     return Plan(title, _headline(side, fix.after), steps, fix_entry(report, fix, flags=flags))
+
+
+def _with_costs(side: SideReport, before: Figures, step: FixStep) -> str:
+    added, time = costs.addition(side, before, step.after, step.flags), costs.estimated(step.after)
+    return "; ".join(filter(None, [_gives(before, step.after), added, time and f"then {time}"]))
 
 
 def _headline(side: SideReport, after: Figures) -> str:
@@ -80,8 +86,15 @@ def _headline(side: SideReport, after: Figures) -> str:
         parts.append(_become(len(before.regions), len(after.regions), "region"))
     if not parts and _host_operators(before) > _host_operators(after):
         parts.append(_become(_host_operators(before), _host_operators(after), "host operator"))
+    if before.estimate and after.estimate and before.estimate.complete:
+        times = duration(before.estimate.total), duration(after.estimate.total)
+        parts.append("an estimated {} becomes {}".format(*times))
     modelled = " (modelled)" if side.snapshot.evidence == "modelled" else ""
-    return f"{', and '.join(parts) or _gives(before, after)}{modelled}."
+    return f"{_joined(parts) or _gives(before, after)}{modelled}."
+
+
+def _joined(parts: list[str]) -> str:
+    return ", and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def _become(before: int, after: int, noun: str) -> str:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from partdiff.analysis.results import Report
 from partdiff.analysis.wording.english import count, size
 from partdiff.gate.results import CheckResult, Status, SuiteResult, Verdict
+from partdiff.report.view import costs
 from partdiff.report.view.entries import Entry, entries
 from partdiff.report.view.plan import Plan, plans
 from partdiff.report.view.summary import pass_through, precision_remark
@@ -59,6 +60,8 @@ def check_view(check: CheckResult, verbose: bool = False) -> CheckView:
             figures.macs.percent,
             *sizes,
         ]
+        if figures.estimate:
+            view.notes = [*view.notes, f"One inference takes {costs.estimated(figures)}."]
     if view.messages and check.report:
         view.notes = [*view.notes, *pass_through(check.report.sides[-1])]
     return view

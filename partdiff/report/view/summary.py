@@ -7,9 +7,9 @@ from partdiff.analysis.figures import Figures, heavy_tally
 from partdiff.analysis.placed import built_without_backend
 from partdiff.analysis.results import DiffReport, Report, SideReport
 from partdiff.analysis.wording.english import count, listing, size
+from partdiff.report.view import costs
 from partdiff.snapshot import EXTERNAL
 
-REGION_HEADER = ("region", "operators", "layers", "boundary bytes")
 NO_MERGING = "This pipeline does not merge regions: each pattern or operator gets its own."
 _ENDINGS = {"failed": "failed", "crashed": "crashed", "timeout": "timed out"}
 
@@ -76,7 +76,7 @@ def figure_rows(report: Report) -> list[tuple[str, list[str]]]:
     cells = [_figure_cells(side.figures, exact) for side in report.sides]
     titles = ("layers offloaded", "MACs offloaded", "regions", "host operators", "boundary bytes")
     rows = [(title, [side[row] for side in cells]) for row, title in enumerate(titles)]
-    return [rows[0], *_precision_rows(report), *rows[1:]]
+    return [rows[0], *_precision_rows(report), *rows[1:], *costs.estimate_rows(report)]
 
 
 def _precision_rows(report: Report) -> list[tuple[str, list[str]]]:
@@ -107,13 +107,20 @@ def _figure_cells(figures: Figures, exact_bytes: bool) -> list[str]:
     ]
 
 
+def region_header(side: SideReport) -> list[str]:
+    titles = ["region", "operators", "layers", "boundary bytes"]
+    return [*titles, "estimate"] if costs.region_balances(side) else titles
+
+
 def region_rows(side: SideReport) -> list[list[str]]:
+    balances = costs.region_balances(side)
     return [
         [
             str(number),
             tally(region.ops) or "none: it only passes a tensor through",
             str(region.layers),
             size(region.boundary_bytes, ""),
+            *balances[number - 1 : number],
         ]
         for number, region in enumerate(side.figures.regions, 1)
     ]
@@ -127,7 +134,8 @@ def captions(report: Report) -> list[str]:
     """The sentences under the figures."""
     matched = [_alignment(report)] if isinstance(report, DiffReport) and not report.failed else []
     unmerged = [NO_MERGING] if any(map(_has_unmerged_regions, report.sides)) else []
-    return [*matched, *unmerged, *(line for side in report.sides for line in pass_through(side))]
+    passing = [line for side in report.sides for line in pass_through(side)]
+    return [*matched, *unmerged, *passing, *costs.estimate_captions(report)]
 
 
 def _has_unmerged_regions(side: SideReport) -> bool:

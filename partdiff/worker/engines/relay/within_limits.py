@@ -128,6 +128,7 @@ def _answers(obstacle: Obstacle) -> List[Step]:
     return [
         rewrite.step(argument)
         for rewrite in limits.BY_PREFERENCE
+        if rewrite.within_limits
         for argument in rewrite.within_limits(obstacle)
     ]
 
