@@ -208,8 +208,7 @@ def main() -> int:
             case = write_case(seed, Path(folder))
             result = outcome(Path(folder))
         counts[case.kind, result if result in ("repaired", "no fix") else "wrong"] += 1
-        if result != "repaired":
-            print(f"seed {seed} ({case.kind}): {result}", flush=True)
+        print(f"seed {seed} ({case.kind}): {result}", flush=True)
     print("| Limit | Repaired | No fix | Wrong |\n|---|---|---|---|")
     for kind in sorted({kind for kind, _ in counts}):
         cells = [counts[kind, result] for result in ("repaired", "no fix", "wrong")]

@@ -133,8 +133,8 @@ def channels(d):
     return relay.Tuple([d.conv("conv", second, 5), relay.exp(first)]), argument
 
 
-def way(d):
-    return d.choice(["slice", "split"])
+def way(d, *others):
+    return d.choice(["slice", "split", *others])
 
 
 def on(kinds, model, argument):
@@ -180,7 +180,7 @@ CASES = {
     "split-kernels": on(
         CONVS,
         lambda d, kind: d.choice([Draw.conv, dilated])(d, kind),
-        lambda d: f"KIND,{sizes(d)},{d.choice(['any', 'square'])},{way(d)}",
+        lambda d: f"KIND,{sizes(d)},{d.choice(['any', 'square'])},{way(d, 'overlap')}",
     ),
     "chain-pools": on("max avg", Draw.pool, lambda d: f"KIND,{sizes(d)},1..{d.randint(2, 4)}"),
     "separate-padding": on(

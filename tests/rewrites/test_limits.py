@@ -11,6 +11,8 @@ from tvm import relay
 
 import partdiff
 from benchmarks import limits as drawn
+from partdiff.analysis.compare.judge import effect
+from partdiff.analysis.placed import PlacedGraph
 from partdiff.engines.relay.rewrites import limits
 from partdiff.rewrites.sizes import Sizes
 from partdiff.snapshot import Step
@@ -77,6 +79,16 @@ def test_a_limit_that_only_the_first_rewrite_breaks_is_met_too(tmp_path):
     assert steps_for(model, backend=backend) == (steps, [])
 
 
+def test_a_split_that_leaves_a_part_on_the_host_is_no_gain(tmp_path):
+    model = build(lambda net, x: net.conv(x))
+    backend = rules(tmp_path, "input.C = 3", "add", "strided_slice")
+    whole, split = (
+        PlacedGraph("left", partdiff.take_snapshot(model, backend=backend, before=steps))
+        for steps in ([], ["split-inputs=conv,3,slice"])
+    )
+    assert split.figures.macs.offloaded > 0 and effect(split, whole) == -1
+
+
 def test_zero_channels_go_into_the_neighbours_weights(tmp_path):
     def narrow_in_the_middle(net, x):
         x = relay.nn.relu(relay.nn.conv2d(x, net.weight(np.ones((6, 4, 1, 1)))))
@@ -105,12 +117,12 @@ def test_the_dpus_limits_are_met_with_convolutions_and_pools_alone():
 
 def test_the_limit_is_read_from_tvms_own_check():
     def depthwise(net, x):
-        settings = {"groups": 4, "channels": 4, "kernel_size": (2, 2), "data_layout": "NHWC"}
-        kernel = net.weight(np.ones((2, 2, 4, 1)))
-        return relay.nn.conv2d(x, kernel, kernel_layout="HWOI", **settings)
+        settings = {"groups": 4, "channels": 4, "kernel_size": (7, 7), "data_layout": "NHWC"}
+        kernel = net.weight(np.ones((7, 7, 4, 1)))
+        return relay.nn.conv2d(x, kernel, padding=(3, 3), kernel_layout="HWOI", **settings)
 
     found = steps_for(build(depthwise, "NHWC"), backend="arm_compute_lib")
-    assert found == (["split-kernels=depthwise,3+5,any,slice"], [])
+    assert found == (["split-kernels=depthwise,3+5,any,overlap"], [])
 
 
 def test_a_pad_mode_is_named_behind_a_faulty_pattern_and_written_as_slices():
@@ -119,6 +131,13 @@ def test_a_pad_mode_is_named_behind_a_faulty_pattern_and_written_as_slices():
     assert steps_for(model, backend="tensorrt") == (["pad-as-slices=slice"], [])
     (finding,) = partdiff.show(model, backend="tensorrt", fixes=False).root_causes
     assert "reflect" in " ".join(finding.notes)
+
+
+def test_parts_count_as_one_layer_where_the_pipeline_drops_their_names():
+    model = build(lambda net, x: net.batch_norm(net.conv(x)))
+    steps = ["split-outputs=conv,2,slice"]
+    report = partdiff.show(model, backend="clml", before=steps, fixes=False)
+    assert str(report.sides[0].figures.layers) == "1 of 1"
 
 
 def test_a_split_layer_is_the_one_source_layer_in_diff_verify_and_the_gate(tmp_path):

@@ -38,6 +38,8 @@ def effect(candidate: PlacedGraph, incumbent: PlacedGraph) -> int:
     In a fix, a region that has no compute worth its transfers is neither a loss nor a gain.
     Where times are estimated, they alone decide, so that offloading less may be better.
     """
+    if incumbent.ok and _half_offloaded(candidate) > _half_offloaded(incumbent):
+        return -1  # a layer was split, and some of its parts are still past a limit
     if times := _times(candidate.figures, incumbent.figures):
         return lower_wins(*times)
     if not (candidate.ok and incumbent.ok):
@@ -110,6 +112,10 @@ def _costs(figures: Figures) -> _Costs:
     return _Costs(
         macs.total - macs.offloaded, transfers, sum(figures.host_ops.values()), macs.total
     )
+
+
+def _half_offloaded(side: PlacedGraph) -> int:
+    return sum(len(set(map(side.offloaded, parts))) > 1 for parts in side.outline.source_layers)
 
 
 def _times(first: Figures, second: Figures) -> tuple[float, float] | None:

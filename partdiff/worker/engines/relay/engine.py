@@ -30,7 +30,7 @@ from partdiff.engines.relay.rewrites import limits
 from partdiff.protocol.events import Judged
 from partdiff.protocol.requests import ModelRequest, PipelineRequest
 from partdiff.protocol.submodels import Cutter
-from partdiff.snapshot import Graph
+from partdiff.snapshot import Graph, parts
 from partdiff.worker.emit.writer import Writer
 from partdiff.worker.engines.relay import backends, speedups
 from partdiff.worker.engines.relay.importers import import_model
@@ -109,7 +109,8 @@ class RelayModel(SeededWeights):
         self._observer.assumptions.numbers = set(request.assumed)
         steps = {step.partition("=")[0] for step in settings.before}
         has_parts = any(rewrite.name in steps for rewrite in limits.IN_ORDER)
-        rewritten = self._observer.read(module).graph if has_parts else None
+        has_parts |= any(parts.shared_name(node.names) for node in self._reading.graph.nodes)
+        rewritten = self._observer.read(_typed(module)).graph if has_parts else None
         run = Run(module, self._params, request, journal, self._observer)
         self._timeline.start(module, journal)
         with tvm.transform.PassContext(opt_level=settings.opt_level):
@@ -151,11 +152,12 @@ class RelayModel(SeededWeights):
         return program_of(module, params, reader, self._request.stock)
 
     def _describe(self, module: Any, run: Run, rewritten: Graph | None) -> None:
-        """`rewritten` is the graph that the pipeline was given, if a step may have split layers."""
+        """`rewritten` is the graph that the pipeline was given, if it may have split layers."""
         final = self._observer.read(module)
+        judged = self._observer.judged(self._timeline.annotated, final)
         if rewritten is not None:
             restore_part_names(rewritten, final.graph)
-        judged = self._observer.judged(self._timeline.annotated, final)
+            restore_part_names(rewritten, judged.graph)
         self._observer.attach(judged, self._timeline.outlined)
         suggest_remedies(judged.graph, run)
         if not run.request.assumed:

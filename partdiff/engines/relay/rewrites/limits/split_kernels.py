@@ -18,10 +18,13 @@ if TYPE_CHECKING:
 
 
 def split_kernels(mod: tvm.IRModule, kind: str, kernels: str, form: str, way: str) -> tvm.IRModule:
-    # With form="square", each tile's height equals its width.
+    # With form="square", each tile's height equals its width. With way="overlap", all tiles have
+    # the largest size. That costs more MACs, but the layer's own padding often spares the slices.
     allowed = Sizes(kernels)
 
     def filled(layer: Layer, starts: Sequence[int], most: List[int]) -> Optional[Expr]:
+        if way == "overlap":
+            return tile(layer, starts, most, "slice")
         taps = map(min, most, np.subtract(layer.kernel, starts).tolist())
         sizes = list(map(allowed.rounded_up, taps))
         return tile(layer, starts, [max(sizes)] * 2 if form == "square" else sizes, way)
@@ -72,7 +75,7 @@ def tile(layer: Layer, starts: Sequence[int], sizes: List[int], way: str) -> Opt
 def _arguments(obstacle: Obstacle) -> List[str]:
     kind = kind_of(obstacle.node)
     sizes = allowed_attribute(obstacle, "kernel_size") if kind in CONVOLUTIONS else []
-    ways = itertools.product(sizes, ("any", "square"), ("slice", "split"))
+    ways = itertools.product(sizes, ("any", "square"), ("slice", "split", "overlap"))
     return [",".join([kind, *each]) for each in ways]
 
 
@@ -81,7 +84,7 @@ REWRITE = Rewrite(
     "cut or fill kernels to the given sizes",
     within_limits=_arguments,
     after=(FINISH,),
-    argument=f"{any_of(CONVOLUTIONS)},{SIZES},(any|square),(slice|split)",
+    argument=f"{any_of(CONVOLUTIONS)},{SIZES},(any|square),(slice|split|overlap)",
     example="conv,1+3,square,slice",
     describe=lambda argument: worded("cut or fill the kernels of {} to a size of {}", argument),
 )
