@@ -10,7 +10,8 @@ from partdiff.errors import PartdiffError
 from partdiff.experiments.models import OpenedModel, Runnable, at_once
 from partdiff.experiments.verifying import keeps_names, verify_pair
 from partdiff.protocol.numerics import VerifyImport
-from partdiff.snapshot import Failure, Snapshot
+from partdiff.snapshot import Failure, Graph, Snapshot
+from partdiff.snapshot.joined_names import short_names
 from partdiff.snapshot.verification import Verification
 
 
@@ -41,6 +42,8 @@ def verify_models(opened: Sequence[OpenedModel], labels: Sequence[str] | None) -
         for note in own
         if note not in shared
     ]
+    if not models[1:]:
+        answer.short_names = short_names(snapshots[0].imported or Graph())
     right = labels[1] if models[1:] else answer.right
     return replace(answer, left=labels[0], right=right, notes=answer.notes + notes)
 

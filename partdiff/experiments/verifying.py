@@ -16,8 +16,10 @@ from partdiff.protocol.numerics import (
     RealInput,
     VerifyPair,
 )
+from partdiff.runner.session import TaskFailure
 from partdiff.snapshot import INPUT, Failure, Graph, Snapshot
 from partdiff.snapshot.fragments import bare_input
+from partdiff.snapshot.joined_names import short_names
 from partdiff.snapshot.verification import Verification
 
 _TENSORFLOW = ("graphdef", "pbtxt", "saved_model")
@@ -45,6 +47,10 @@ def verify_pair(
     task = VerifyPair(own, right, steps, marks, inputs, sys.executable, by_name)
     task.are_unrelated, task.only_agreement = are_unrelated(*graphs), only_agreement
     answer = models[0].session.ask(task, "running both models")
+    if isinstance(answer, TaskFailure) and answer.status == "timeout" and not only_agreement:
+        answer = _only_the_layers(models[0], task, graphs) or answer
+    if isinstance(answer, Verification):
+        answer.short_names = {**short_names(graphs[1]), **short_names(graphs[0])}
     # TensorFlow's outputs have no order. Elsewhere it may be all that tells them apart.
     ordered = not any(model.session.model.format in _TENSORFLOW for model in models)
     ours, theirs = ([output.type for output in graph.outputs] for graph in graphs)
@@ -57,6 +63,19 @@ def verify_pair(
             else replace(answer, same_outputs=None, notes=[*answer.notes, advice])
         )
     return answer
+
+
+def _only_the_layers(model: Runnable, task: VerifyPair, graphs: list[Graph]) -> Verification | None:
+    """For float16, whose errors are measured far sooner than equality is shown."""
+    has_half = [any(node.type.dtype == "float16" for node in graph.nodes) for graph in graphs]
+    if has_half[0] == has_half[1] or any(task.steps):
+        return None
+    found = model.session.ask(replace(task, only_agreement=True), "measuring each layer")
+    if isinstance(found, Failure) or not found.layer_samples:
+        return None
+    why = "The search for inputs that tell them apart ran out of time. Give a longer --timeout."
+    same_outputs = False if found.differences else None
+    return replace(found, same_outputs=same_outputs, notes=[why, *found.notes])
 
 
 def find_non_finite(model: Runnable, inputs: list[RealInput]) -> NonFiniteOutputs | Failure:

@@ -40,7 +40,7 @@ def render(result: Verification, format: str) -> str:
 
 def _json(result: Verification) -> str:
     data = dataclasses.asdict(result)
-    del data["worst_layer"]
+    del data["worst_layer"], data["short_names"]
     return json_report.dumps(
         {
             "schema": json_report.SCHEMA,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import List, Optional
+from typing import Dict, List, Optional
 
 NOT_FINITE = "only one of them gives NaN or infinity"
 ROUNDED_WEIGHTS = "the weights of one are the other's, rounded to float16"
@@ -96,8 +96,13 @@ class Verification:
     """On how many of them each layer's own error was. 0 if `layers` has no own errors."""
     ungiven_inputs: List[str] = field(default_factory=list)
     """Those that got seeded values beside the user's samples."""
+    short_names: Dict[str, str] = field(default_factory=dict)
+    """How reports give the names that TFLite's converter has joined."""
     unrelated: bool = False
     """The two are different networks, and not one network with changes."""
+
+    def short(self, name: str) -> str:
+        return self.short_names.get(name, name)
 
     @property
     def first_difference(self) -> Optional[Place]:

@@ -37,7 +37,10 @@ def sentence(result: Verification, place: Place) -> str:
         why += f" when {place.input}"
     if not place.left:
         return f"{why[0].upper()}{why[1:]}."
-    ours, theirs = _operators(place.left, place.left_ops), _operators(place.right, place.right_ops)
+    ours, theirs = (
+        _operators(result, place.left, place.left_ops),
+        _operators(result, place.right, place.right_ops),
+    )
     if result.runtime:
         return f"At {ours}, {why}."
     if place.other_weights:
@@ -46,18 +49,18 @@ def sentence(result: Verification, place: Place) -> str:
     return f"{result.left} has {ours} where {result.right} has {theirs}; {why}."
 
 
-def _operators(names: list[str], operators: list[str]) -> str:
+def _operators(result: Verification, names: list[str], operators: list[str]) -> str:
     if len(names) != len(operators) or not operators:
-        return f"{listing(operators) if operators else 'nothing'} after `{short_name(names[0])}`"
+        return f"{listing(operators) if operators else 'nothing'} after `{result.short(names[0])}`"
     return listing(
-        [f"{op} `{short_name(name)}`" for op, name in zip(operators, names, strict=True)], 5
+        [f"{op} `{result.short(name)}`" for op, name in zip(operators, names, strict=True)], 5
     )
 
 
 def worst_layer(result: Verification, place: Place) -> str:
-    what = _operators(place.left[:1], place.left_ops[:1])
-    if short_name(place.right[0]) != short_name(place.left[0]):
-        what += f" (`{short_name(place.right[0])}` in {result.right})"
+    what = _operators(result, place.left[:1], place.left_ops[:1])
+    if result.short(place.right[0]) != result.short(place.left[0]):
+        what += f" (`{result.short(place.right[0])}` in {result.right})"
     if place.left[1:]:
         what += f", with {listing(place.left_ops[1:])},"
     if place.error is None:
@@ -76,8 +79,3 @@ def worst_layer(result: Verification, place: Place) -> str:
 
 def figure(error: float | None) -> str:
     return "not finite" if error is None else f"{error:.2g}"
-
-
-def short_name(name: str) -> str:
-    """TFLite's converter joins the names of all that it fused."""
-    return name.partition(";")[0] or name

@@ -184,7 +184,7 @@ def _caveats(result: Verification) -> list[str]:
 
 def _row(result: Verification, place: Place) -> LayerRow:
     name = (place.left or place.right)[0]
-    other_name = differences.short_name(place.right[0]) if place.right else ""
+    other_name = result.short(place.right[0]) if place.right else ""
     figures = [differences.figure(place.error)]
     if result.layer_samples:
         clipped = "" if place.clipped_range is None else accuracy.percent(place.clipped_range)
@@ -194,8 +194,8 @@ def _row(result: Verification, place: Place) -> LayerRow:
             clipped,
         ]
     return LayerRow(
-        differences.short_name(name),
-        "" if other_name == differences.short_name(name) else other_name,
+        result.short(name),
+        "" if other_name == result.short(name) else other_name,
         name,
         "".join((place.left_ops or place.right_ops)[:1]),
         figures if place.compared else [],

@@ -4,6 +4,7 @@ import pytest
 
 import partdiff
 from partdiff.report.view.chart import Bar, Chart
+from partdiff.snapshot.joined_names import shortened
 from partdiff.snapshot.verification import Place, Verification
 
 FUSED = (
@@ -29,6 +30,8 @@ def page():
     result = Verification(False, layers=layers, left="float.tflite", right="int8.tflite")
     result.quantised, result.samples, result.layer_samples = True, 4, 4
     result.worst_layer = layers[3]
+    names = [row.left[0] for row in layers]
+    result.short_names = shortened(names, dict.fromkeys(names, "CONV_2D"))
     return partdiff.render(result, "html")
 
 

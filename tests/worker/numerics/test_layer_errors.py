@@ -126,7 +126,10 @@ def test_each_damaged_layer_of_a_tflite_file_is_the_worst(tflite_files, tmp_path
     result = partdiff.verify(path, tflite_files[0])
     assert (result.exit_code, result.worst_layer.left) == (1, [name])
     assert result.worst_layer.left_ops == ["FULLY_CONNECTED"]
-    assert "mean little" in partdiff.render(result)
+    said = partdiff.render(result)
+    assert "mean little" in said
+    assert any(";" in row.left[0] for row in result.layers)
+    assert "Relu;" not in said
 
 
 @pytest.mark.parametrize("form", ["QDQ", "QOperator", "dynamic", "float16", "float16 inside"])

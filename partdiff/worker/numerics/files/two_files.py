@@ -12,7 +12,7 @@ from partdiff.protocol.numerics import CheckWrittenFile, VerifyPair
 from partdiff.protocol.requests import ModelRequest
 from partdiff.snapshot import Numerics, ops
 from partdiff.snapshot.fragments import Counterparts, Landmarks
-from partdiff.snapshot.verification import Place, Verification
+from partdiff.snapshot.verification import NOT_FINITE, Place, Verification
 from partdiff.worker.numerics import layouts
 from partdiff.worker.numerics.files import file_tensors
 from partdiff.worker.numerics.files.conclusion import Conclusion, layout_notes, unlike_outputs
@@ -167,7 +167,7 @@ class _FilePair:
         return self._task.only_agreement or bool(self._plain_differences())
 
     def _plain_differences(self) -> List[Place]:
-        """The layers that quantisation has changed, or the outputs of unrelated networks."""
+        """The layers that quantisation changes or that overflow, or unrelated networks' outputs."""
         measured = self._measured
         if self._task.are_unrelated:
             return [
@@ -175,9 +175,14 @@ class _FilePair:
                 for each, place in zip(measured.agreement, measured.outputs)
                 if each.error is None or each.error > _UNLIKE
             ]
-        if not measured.quantised or all(each.error == 0 for each in measured.agreement):
+        if all(each.error == 0 for each in measured.agreement):
             return []
-        return [row for row in _by_own_error(measured) if _size(row) > _BEYOND_ROUNDING]
+        if measured.quantised:
+            return [row for row in _by_own_error(measured) if _size(row) > _BEYOND_ROUNDING]
+        # Rows may be matched wrongly, so the outputs have to show it too.
+        if any(each.reason == NOT_FINITE for each in measured.agreement):
+            return [row for row in _by_own_error(measured) if row.error is None]
+        return []
 
     def _from_samples(self, obstacle: str) -> Verification:
         result = replace(self._measured, real_input=bool(self._given))

@@ -79,6 +79,14 @@ class _Analysis:
         floats = [p for p in ports if p in self._values and self._values[p].dtype.kind == "f"]
         if not floats or ops.meaning(node) in kinds.STEPS:
             return
+        if self._is_lookup_in_half(node):
+            # As for any constant, but only for the rows that were read: a table may be huge.
+            size = np.abs(
+                np.nan_to_num(self._values[floats[0]].astype(np.float32), posinf=0, neginf=0)
+            )
+            step, least = self._rounding.step(np.float16), self._rounding.underflow(np.float16)
+            self.bounds[floats[0]] = step * size + np.float32(least) * (size > 0)
+            return
         given = self._program.operands(node, self._values)
         errors = [self._operand_error(node, at, array) for at, array in enumerate(given)]
         operands = [a.astype(np.float32) if a.dtype == np.float16 else a for a in given]
@@ -91,6 +99,11 @@ class _Analysis:
             if bound is not None:
                 bound = np.where(np.isnan(bound), np.inf, bound).astype(_wide(result.dtype))
                 self.bounds[port] = np.broadcast_to(bound, result.shape)
+
+    def _is_lookup_in_half(self, node: Node) -> bool:
+        if ops.meaning(node) not in kinds.LOOKUPS or node.type.dtype != "float16":
+            return False
+        return self._program.constant(node.id, 0) is not None
 
     def _operand_error(self, node: Node, position: int, array: Array) -> Any:
         operand = node.inputs[position]
