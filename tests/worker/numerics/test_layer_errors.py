@@ -237,6 +237,24 @@ def test_float16_is_equal_and_has_a_worst_layer(tmp_path):
     assert 1e-4 < result.worst_layer.error < 1e-3
 
 
+def test_a_float16_table_is_equal_unless_a_row_is_changed_or_overflows(tmp_path):
+    def lookup(name, table):
+        def body(g, ids):
+            return g.Cast(g.Gather(table, ids, name="table"), to=1)
+
+        return save(tmp_path / f"{name}.onnx", body, inputs={"ids": ("int64", (1, 16))})
+
+    table = noise(40, 4)
+    precise, changed = lookup("float", table), table.astype("float16")
+    assert partdiff.verify(precise, lookup("half", changed)).same_outputs is True
+    changed[31, 2] *= 1.01
+    assert partdiff.verify(precise, lookup("changed", changed)).same_outputs is False
+    overflowed = np.where(table > 0.3, np.inf, table).astype("float16")
+    result = partdiff.verify(precise, lookup("overflowed", overflowed))
+    assert (result.same_outputs, result.worst_layer.error) == (False, None)
+    assert "`table` gives NaN or infinity" in partdiff.render(result)
+
+
 def test_weights_that_are_only_stored_in_float16_are_not_called_other_weights(tmp_path):
     def body(g, x, dtype):
         weights = (g.Cast(noise(*shape).astype(dtype), to=1) for shape in ((4, 4, 3, 3), (4,)))

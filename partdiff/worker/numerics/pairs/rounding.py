@@ -113,12 +113,12 @@ class _Analysis:
             return None
         if kinds.sums(node) and array.dtype != np.float16:
             return None  # the error of the sum covers that of the weights
+        if kinds.only_copies(node) and array.dtype != np.float16:
+            return None  # a table is stored, not computed
         step = self._rounding.step(array.dtype)
         size = np.where(np.isfinite(array), np.abs(array), 0).astype(_wide(array.dtype))
         if array.size == 1 and _is_round(float(size.flat[0])) and array.dtype != np.float16:
             return None
-        if kinds.only_copies(node) and array.dtype != np.float16:
-            return None  # a table is stored, not computed
         error = step * size + self._rounding.underflow(array.dtype) * (size > 0)
         if array.size > 1 and ops.family(node) == "add":
             # A bias into which a batch norm was folded is a difference of larger numbers.
