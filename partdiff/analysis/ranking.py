@@ -27,9 +27,11 @@ def in_order(findings: Sequence[Finding], sides: Sequence[PlacedGraph]) -> list[
     def rank(finding: Finding) -> tuple[int, ...]:
         worth = _worth(finding, by_name[finding.side])
         group = _ROLES.index(finding.role), ahead[finding.side]
+        # Causes that one step cures share its gain. The one that strands most comes first.
+        on_host = sum(by_name[finding.side][n].region is None for n in finding.node_ids)
         # That a layer is new says less than the rule that refuses it.
         is_vague = finding.code == different_models.CAUSE.code
-        return *group, *(-each for each in worth), is_vague, -len(finding.node_ids)
+        return *group, *(-each for each in worth), is_vague, -on_host, -len(finding.node_ids)
 
     return sorted(findings, key=rank)
 

@@ -90,29 +90,43 @@ def encoder(tmp_path_factory):
 
 def test_the_report_opens_with_the_plan_and_says_each_change_once(encoder):
     checked(encoder)
-    plan, regions = encoder.fixes[0], len(encoder.sides[0].figures.regions)
+    regions = len(encoder.sides[0].figures.regions)
     assert partdiff.render(encoder).splitlines()[2] == f"Do this: {regions} regions become 1."
     for format in ("text", "markdown", "html"):
         text = said(encoder, format)
         assert text.index("Do this") < text.index("rejected-by-check") and "retraining" not in text
-        assert "worth:" not in text and "cured by" in text
-    assert all(root.id in plan.resolves for root in encoder.root_causes)
+        assert "cured by" in text and text.count("turn implicit batch mode off") == 1
     assert only(encoder, "trivial-region").help == "the fix leaves no such region"
     first = encoder.root_causes[0]
     assert "TVM's importer made" in first.message and "MatMul" in first.message
+    assert first.help == "turn implicit batch mode off (step 1 of the fix)"
     assert any(root.message.startswith("LayerNorm") for root in encoder.root_causes[1:])
+
+
+def test_a_step_that_ends_a_refusal_cures_it_whatever_another_trial_lost(encoder):
+    report = copy.deepcopy(encoder)
+    reshapes, plan = report.root_causes[0], report.fixes[0]
+    for part in (plan, plan.steps[0]):
+        part.resolves = [each for each in part.resolves if each != reshapes.id]
+    reshapes.gain, reshapes.proof = Gain(-4, -100, 3, 0), "assumed-support"
+    assert reviewed(report).root_causes[0] == encoder.root_causes[0]
+
+    # If the check still fails somewhere, the step is no cure.
+    on_host = next(node for node in plan.placed.nodes if node.region is None)
+    on_host.attempts = [reshapes.check]
+    assert reshapes.nodes not in [root.nodes for root in reviewed(report).root_causes]
 
 
 def test_attention_is_neither_a_layout_problem_nor_a_weight_to_freeze(tmp_path):
     (tmp_path / "npu.toml").write_text(NPU)
     model = Transformer().attention().save(tmp_path / "m.onnx")
-    report = partdiff.show(model, backend=tmp_path / "npu.toml", fixes=False)
+    report = partdiff.show(model, backend=tmp_path / "npu.toml")
     checked(report)
     assert "layout-transform" not in codes(report)
     products = only(report, "rejected-by-check")
     assert "both operands" in products.message and "part of attention" in products.message
-    text = said(report)
-    assert "freeze" not in text and "partdiff fix" not in text
+    assert "freeze" not in said(report)
+    assert all(root.gain is not None for root in report.root_causes)
 
 
 def test_a_recurrent_cell_is_called_that(tmp_path):

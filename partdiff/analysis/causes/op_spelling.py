@@ -22,7 +22,7 @@ from partdiff.analysis.wording.formula import NOTHING, formula
 from partdiff.catalog import step
 from partdiff.catalog.spellings import spelling_at, spellings
 from partdiff.rewrites.replacement import words
-from partdiff.snapshot import Aspect, Graph, Node, Step, ops
+from partdiff.snapshot import Aspect, Graph, Node, SetOption, Step, ops
 from partdiff.snapshot.fragments import Fragment
 
 _SYNONYMS = (
@@ -37,6 +37,8 @@ class _Respelling(NamedTuple):
     theirs: str
     nodes: list[Node]
     counterpart: Counterpart | None = None
+    name: str = ""
+    """Of a well-known function that is spelled out, such as "LayerNorm"."""
 
 
 def _synonyms(first: str, second: str) -> bool:
@@ -79,7 +81,7 @@ def _listed(diagnosis: Diagnosis, node: Node) -> _Respelling | None:
         usual = next(each.forms[:1] for each in spellings(engine) if each.name == known.name)
         operators = words.operators(usual[0].partition(" if ")[0]) if usual else []
         if not view and len(operators) == 1 and len(nodes) > 1 and "(" in usual[0]:
-            return _Respelling(known.formula, operators[0], nodes)
+            return _Respelling(known.formula, operators[0], nodes, name=known.name)
     return _Respelling(spelling(node), "", [node]) if node.attrs.get("computes") else None
 
 
@@ -99,6 +101,9 @@ def _respelling(blocker: Blocker) -> _Respelling | None:
         return None
     if any(len(refusal.covers) > 1 for refusal in blocker.refusals):
         return None  # a pattern matched this spelling, and its check then refused the whole
+    settings = (r for each in blocker.refusals for r in each.remedies if isinstance(r, SetOption))
+    if not diagnosis.view and any(settings):
+        return None  # the check itself names the setting that decides it
     for node, counterpart in zip(blocker.suspects, counterparts, strict=True):
         differs = counterpart is not None and counterpart.pair.status == "different"
         if not differs and (found := _listed(diagnosis, node)):
@@ -116,11 +121,13 @@ def claim(blocker: Blocker) -> Hashable | None:
 
 def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     found = [each for each in map(_respelling, blockers) if each]
-    ours, theirs, own, counterpart = found[0]
+    ours, theirs, own, counterpart, name = found[0]
     if not theirs:
         message = (
             f"TVM's importer lowered {ops.meaning(own[0])} to a kernel that no pattern matches."
         )
+    elif name:
+        message = f"{name} is written as {ours} here, and not as the one operator {theirs}."
     elif not diagnosis.view:
         message = f"What the backend knows as {theirs} is written as {ours} here."
     elif not own:

@@ -8,6 +8,7 @@ the operator on the host; offloading or removing it lets the regions merge.
 from __future__ import annotations
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, distinct, nodes_of
 from partdiff.analysis.results import Finding
@@ -66,9 +67,7 @@ def claim(blocker: Blocker) -> Hashable | None:
 def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     nodes = nodes_of(blockers)
     detours = distinct(map(detour, blockers))
-    if is_on_both_hosts(diagnosis, detours[0]):
-        return _around_a_shared_operator(diagnosis, nodes, detours)
-    return diagnosis.finding(
+    finding = diagnosis.finding(
         CAUSE.code,
         nodes,
         "pass:MergeCompilerRegions" if diagnosis.side.snapshot.passes else "unknown",
@@ -79,24 +78,17 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         notes=[f"on the host: {listing(diagnosis.side.names(detours))}"],
         help="offload or remove the operator on that path",
     )
-
-
-def _around_a_shared_operator(
-    diagnosis: Diagnosis, nodes: list[Node], detours: list[Node]
-) -> Finding:
-    """What is on both hosts is no difference. The boundary that it forces lies elsewhere here."""
-    assert diagnosis.view is not None
+    if diagnosis.view is None or not is_on_both_hosts(diagnosis, detours[0]):
+        return finding
+    # What is on both hosts is no difference. The boundary that it forces lies elsewhere here.
     costs_a_region = len(diagnosis.side.graph.regions) > len(diagnosis.view.other.graph.regions)
-    is_all_there_is = all(finding.role != "root" for finding in diagnosis.findings)
-    return diagnosis.finding(
-        CAUSE.code,
-        nodes,
-        "pass:MergeCompilerRegions" if diagnosis.side.snapshot.passes else "unknown",
-        f"A region begins at {operators(nodes)} here, and not in {diagnosis.other_label}, "
-        f"because of a path through {operators(detours)} that both sides leave on the host.",
+    is_all_there_is = all(each.role != "root" for each in diagnosis.findings)
+    return replace(
+        finding,
         role="root" if costs_a_region or is_all_there_is else "advice",
-        evidence="inferred",
-        follows_from=[{node.id for node in detours}],
+        message=f"A region begins at {operators(nodes)} here, and not in {diagnosis.other_label}, "
+        f"because of a path through {operators(detours)} that both sides leave on the host.",
+        notes=[],
         help="`partdiff show` says why that is on the host",
     )
 

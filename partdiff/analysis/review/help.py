@@ -12,6 +12,7 @@ from partdiff.analysis.causes import cause_of, trivial_region
 from partdiff.analysis.fixes.changes import Changes
 from partdiff.analysis.plan import confirmed_fixes, curing_step, plan_for, was_searched
 from partdiff.analysis.results import Finding, Report
+from partdiff.analysis.review.refusals import step_with_remedy
 
 NO_CURE = "no setting or rewrite that was tried cures this, so it needs support in the backend"
 # No trial converts or quantises a model anew, so none refutes such help.
@@ -35,19 +36,17 @@ def _help(report: Report, finding: Finding) -> str:
     if finding.role == "advice" or not was_searched(report, finding.side):
         return finding.help
 
-    changes = Changes(finding.side, report.side(finding.side).snapshot)
-    remedies = [frozenset([each]) for each in finding.remedies if changes.possible(each)]
-    flags = {flag for each in remedies for flag in changes.flags(each)}
-    for number, step in enumerate(plan.steps if plan else (), 1):
-        if flags.intersection(step.flags):
-            return f"step {number} of the fix has its remedy, but not all of these operators move"
+    if (at := step_with_remedy(report, finding)) is not None:
+        return f"step {at + 1} of the fix has its remedy, but not all of these operators move"
 
     # A search that was cut short, or a trial without a result, refutes nothing.
     if any(each.side == finding.side for each in report.failed_experiments):
         return finding.help
     if finding.last_resort and plan is None:
         return finding.last_resort
-    return NO_CURE if remedies and _names_a_remedy(finding) else finding.help
+    changes = Changes(finding.side, report.side(finding.side).snapshot)
+    was_tried = any(map(changes.possible, finding.remedies))
+    return NO_CURE if was_tried and _names_a_remedy(finding) else finding.help
 
 
 def _names_a_remedy(finding: Finding) -> bool:

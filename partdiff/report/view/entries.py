@@ -81,7 +81,7 @@ class Entry:
 def entries(report: Report, verbose: bool = False, flags: str = "flags") -> list[Entry]:
     """All that follows the plan, in reading order. `flags` labels a fix's flags."""
     findings = [_finding(report, each, verbose) for each in _under_their_roots(report.findings)]
-    others = [fix for fix in report.fixes if fix is not plan_for(report, fix.side)]
+    others = [fix for fix in report.fixes if not _is_told_by_the_plan(report, fix)]
     fixes = [fix_entry(report, each, verbose, flags) for each in others]
     return [
         *(each for each in findings if each.kind != "advice"),
@@ -90,6 +90,15 @@ def entries(report: Report, verbose: bool = False, flags: str = "flags") -> list
         *(each for each in findings if each.kind == "advice"),
         *(each for each in fixes if each.kind == "tried"),
     ]
+
+
+def _is_told_by_the_plan(report: Report, fix: Fix) -> bool:
+    """Whether it is the plan, or only the plan's first steps."""
+    plan = plan_for(report, fix.side)
+    if plan is None or fix.status != "confirmed":
+        return False
+    first_steps = plan.steps[: len(fix.steps)]
+    return fix is plan or sorted(fix.flags) == sorted(f for s in first_steps for f in s.flags)
 
 
 def _under_their_roots(findings: list[Finding]) -> list[Finding]:
