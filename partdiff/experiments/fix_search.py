@@ -70,6 +70,7 @@ class FixSearch:
             # Pruning is done for the trials that it runs, among which the leader is then chosen.
             self.pruned(start)
             self._add_one_by_one(banned)
+            self._add_slimming(banned)
             self.pruned(self._leader(banned))
             return self._with_binding(self._leader(banned))
         return self._leader(banned)
@@ -138,6 +139,14 @@ class FixSearch:
                 if self._leader(banned) != leader:
                     leader = self._leader(banned)
                     break
+
+    def _add_slimming(self, banned: set[Remedy]) -> None:
+        """It is tried last and once, since each run with it imports the model anew."""
+        leader = self._leader(banned)
+        side = self._trials.with_change(leader)
+        told = self._trials.findings(side) if leader else self._findings
+        if any(each.role == "root" for each in told) and self._fresh([SLIMMING], banned):
+            self._trials.with_change(leader | {SLIMMING})
 
     def _with_binding(self, change: Change) -> Change:
         """Every rewrite binds the weights, and the user must know where that is needed."""

@@ -71,7 +71,7 @@ def last_resorts(side: PlacedGraph, findings: Sequence[Finding]) -> list[Remedy]
     blamed = [side[n] for each in findings if each.role != "advice" for n in each.node_ids]
     found = backend.alternatives(settings, blamed) if backend else []
     found += [remedy for each in findings if each.role == "advice" for remedy in each.remedies]
-    if blamed or not side.ok:
+    if not side.ok:
         found.append(SLIMMING)
     return found
 
