@@ -128,7 +128,8 @@ class Session:
             )
             self.failures.append(failure)
             return failure
-        _log.info("%s: %s: done after %.1f s", self.model.name, doing, took)
+        told = self.model.name, doing, took, transcript.cpu_seconds
+        _log.info("%s: %s: done after %.1f s (%.1f CPU s)", *told)
         if self._cache:
             self._cache.keep(task, answer.value, transcript.events)
         return decode(task.result_type, answer.value)
