@@ -62,6 +62,9 @@ def check_hypotheses(trials: Trials, hypotheses: Explanation, plan: Plan | None)
 
     if plan:
         findings = with_cures(trials, plan, findings)
+        # Causes that only gain together with a step's are not cured, and are tried without it.
+        if gain(trials.baseline, plan.placements[-1]).counts and trials.baseline.ok:
+            trials.plan_steps = plan.steps
     findings = _without_the_slight(trials, findings, plan)
     trials.expect(_likely_measurements(trials, findings))
     measured = _measure_each_root(trials, findings)

@@ -7,17 +7,18 @@ from dataclasses import replace
 
 from partdiff.analysis.causes import cause_of
 from partdiff.analysis.fixes.changes import Change, is_rewrite
-from partdiff.analysis.fixes.outcomes import cleared, gain
+from partdiff.analysis.fixes.outcomes import gain
 from partdiff.analysis.fixes.plan import Plan
 from partdiff.analysis.results import Finding
+from partdiff.experiments.measurements import ALL, HALF, cleared_in, roots_of
 from partdiff.experiments.trials import Trials
 
 
-def curing_step(trials: Trials, plan: Plan, finding: Finding) -> int | None:
-    """The step from which on the finding is gone. None if it is there after the last."""
+def curing_step(trials: Trials, plan: Plan, finding: Finding, share: float = ALL) -> int | None:
+    """The step from which on this share of the finding is gone. None if it is there at the end."""
     found = None
     for at, placed in reversed(list(enumerate(plan.placements))):
-        if cleared(finding, trials.baseline, placed, trials.findings(placed)) < 1:
+        if cleared_in(trials, finding, placed) < share:
             break
         found = at
     return found
@@ -25,8 +26,16 @@ def curing_step(trials: Trials, plan: Plan, finding: Finding) -> int | None:
 
 def with_cures(trials: Trials, plan: Plan, findings: Sequence[Finding]) -> list[Finding]:
     """Each root that a step cures has that step's gain, or follows from the root it was for."""
-    roots = [each for each in findings if each.role == "root"]
-    cured_at = {root.id: curing_step(trials, plan, root) for root in roots}
+
+    def step_against(root: Finding) -> int | None:
+        """Its own remedy confirms a cause even if a few operators stay, for another reason."""
+        mostly = curing_step(trials, plan, root, HALF)
+        if mostly is not None and plan.steps[mostly].intersection(root.remedies):
+            return mostly
+        return curing_step(trials, plan, root)
+
+    roots = roots_of(findings)
+    cured_at = {root.id: step_against(root) for root in roots}
     confirmed = {}
     for at, step in enumerate(plan.steps):
         cured = [root for root in roots if cured_at[root.id] == at]
@@ -43,7 +52,7 @@ def with_cures(trials: Trials, plan: Plan, findings: Sequence[Finding]) -> list[
     last, cured_roots = plan.placements[-1], set(confirmed)
     for each in findings:
         if causes := [root for root in each.caused_by if root in cured_roots]:
-            share = cleared(each, trials.baseline, last, trials.findings(last))
+            share = cleared_in(trials, each, last)
             if share:
                 causes = causes if share == 1 else each.caused_by
                 confirmed[each.id] = replace(each, proof="remedy", caused_by=causes)

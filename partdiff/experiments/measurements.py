@@ -47,16 +47,24 @@ def measure_remedy(trials: Trials, root: Finding) -> Measurement | None:
 def measure_support(
     trials: Trials, roots: Sequence[Finding], findings: Sequence[Finding]
 ) -> Measurement | None:
-    """None unless assuming support for these causes gets one of their operators offloaded."""
-    assumption = assumption_for(trials, roots, findings)
+    """None unless assuming support for these causes gets one of their operators offloaded.
+
+    The gain is what that adds to the fix.
+    """
+    assumption, start = (
+        assumption_for(trials, roots, findings),
+        trials.with_steps(trials.plan_steps),
+    )
     if assumption.numbers and not trials.may_gain(assumption):
-        return Measurement(trials.baseline, "assumed-support", Gain(0, 0, 0, 0), conclusive=False)
+        return Measurement(start, "assumed-support", Gain(0, 0, 0, 0), conclusive=False)
     trial = trials.placement(assumption) if assumption.numbers else None
     if trial is None:
         return None
     if all(n.region is None for n in trial.graph.nodes if n.judged_as in assumption.numbers):
         return None
-    return Measurement(trial, "assumed-support", gain(trials.baseline, trial), conclusive=True)
+    return Measurement(
+        trial, "assumed-support", gain(trials.baseline, trial, start), conclusive=True
+    )
 
 
 def assumption_for(
@@ -66,14 +74,10 @@ def assumption_for(
 
     A cause gains nothing until all of that is taken.
     """
-    side, ids = trials.baseline, {root.id for root in roots}
-    numbers = set()
-    for finding in findings:
-        if finding.id in ids or (finding.check and ids.intersection(finding.caused_by)):
-            for node in (side[number] for number in finding.node_ids):
-                if node.judged_as is not None and not side.supported(node):
-                    numbers.add(node.judged_as)
-    return Assumption(frozenset(numbers))
+    ids = {root.id for root in roots}
+    own = [f for f in findings if f.id in ids or (f.check and ids.intersection(f.caused_by))]
+    nodes = [trials.baseline[number] for finding in own for number in finding.node_ids]
+    return trials.assuming(nodes, trials.baseline, trials.plan_steps)
 
 
 def assumption_of_most(trials: Trials, findings: Sequence[Finding]) -> Assumption:
@@ -83,7 +87,7 @@ def assumption_of_most(trials: Trials, findings: Sequence[Finding]) -> Assumptio
 
 
 def is_assumed(trials: Trials, finding: Finding, assumption: Assumption) -> bool:
-    return any(trials.baseline[n].judged_as in assumption.numbers for n in finding.node_ids)
+    return not assumption.numbers.isdisjoint(assumption_for(trials, [finding], [finding]).numbers)
 
 
 def prefers_remedy(trials: Trials, root: Finding, findings: Sequence[Finding]) -> bool:

@@ -8,7 +8,6 @@ import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import cast
 
 from partdiff.analysis import repeats
 from partdiff.analysis.compare import Comparison, View
@@ -17,7 +16,7 @@ from partdiff.analysis.diagnosis.knowledge import Knowledge
 from partdiff.analysis.explain import explain
 from partdiff.analysis.figures import totals
 from partdiff.analysis.fixes.changes import Change, Changes
-from partdiff.analysis.fixes.outcomes import gain
+from partdiff.analysis.fixes.outcomes import gain, successors
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import FailedExperiment, Finding
 from partdiff.analysis.wording.english import operators
@@ -27,7 +26,7 @@ from partdiff.experiments.numerics import check_steps
 from partdiff.protocol.writing import SLIM
 from partdiff.runner.session import Session
 from partdiff.runner.transcript import OVER_BUDGET
-from partdiff.snapshot import Numerics, Snapshot
+from partdiff.snapshot import Node, Numerics, Snapshot
 
 NOTHING: Change = frozenset()
 _AT_ONCE = 1e-6
@@ -37,9 +36,10 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Assumption:
-    """The backend takes these operators, by `Node.judged_as`."""
+    """The backend takes these operators, by `Node.judged_as` in the run with the steps `after`."""
 
     numbers: frozenset[int]
+    after: tuple[Change, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -105,12 +105,14 @@ class Trials:
         self.baseline = baseline
         self.reference = reference if reference and reference.ok else None
         self.known = Knowledge()
+        self.plan_steps: tuple[Change, ...] = ()
+        """Once a fix is found, support is assumed on top of it, for what it leaves."""
         self.changes = Changes(baseline.name, baseline.snapshot)
         self.changed: dict[Change, PlacedGraph] = {NOTHING: baseline}
         """The result of each change that was run, in that order."""
         self.failures: list[FailedExperiment] = []
         """The runs of the pipeline that gave no result."""
-        self._others: dict[Run, PlacedGraph] = {Assumption(frozenset()): baseline}
+        self._others: dict[Run, PlacedGraph] = {}
         self._checked: dict[NumericCheck, Numerics] = {}
         self._without_result: set[Run] = set()
         self._ahead: Ahead[Snapshot | Numerics] = Ahead(model)
@@ -183,7 +185,7 @@ class Trials:
         """
         try:
             if isinstance(trial, Assumption):
-                run = self._assuming(trial)
+                run = self._with_support(trial)
             elif trial in self.changed or self.is_promising(trial):
                 run = self.with_change(trial)
             else:
@@ -200,6 +202,15 @@ class Trials:
         placed = short.placement(change)
         return placed is not None and judge(placed.figures, short.baseline.figures) > 0
 
+    def assuming(
+        self, nodes: Sequence[Node], of: PlacedGraph, after: tuple[Change, ...]
+    ) -> Assumption:
+        """Support for those of a run's operators that are still refused after these steps."""
+        placed = self.with_steps(after)
+        heirs = nodes if placed is of else successors(nodes, of, placed)
+        numbers = {node.judged_as for node in heirs if not placed.supported(node)}
+        return Assumption(frozenset(each for each in numbers if each is not None), after)
+
     def may_gain(self, assumption: Assumption, beyond: Assumption | None = None) -> bool:
         """False if the model has repeats, and assuming this wins nothing on one repeat of each.
 
@@ -208,23 +219,27 @@ class Trials:
         short = self.on_one_repeat()
         if short is None or (assumption in self._others and beyond is None):
             return True
-        runs = []
-        for each in filter(None, [assumption, beyond]):
-            own = self._on(short, each)
-            runs.append(short.placement(own) if own else None)
-        if not all(runs):
+        try:
+            runs = [
+                self._on_short(short, each)
+                for each in (assumption, beyond or replace(assumption, numbers=frozenset()))
+            ]
+        except OutOfTimeError:
             return True
-        return gain(short.baseline, *cast(list[PlacedGraph], runs)).counts
+        with_it, without = runs
+        return not (with_it and without) or gain(short.baseline, with_it, without).counts
 
-    def _on(self, short: Trials, assumption: Assumption) -> Assumption | None:
-        """The same assumption for the short model. None if that lacks a kind of its operators."""
-        nodes = [n for n in self.baseline.graph.nodes if n.judged_as in assumption.numbers]
-        wanted = {(node.op, *node.names) for node in nodes}
-        kept = [n for n in short.baseline.graph.nodes if (n.op, *n.names) in wanted]
-        kept = [node for node in kept if not short.baseline.supported(node)]
-        if {node.op for node in kept} != {node.op for node in nodes}:
+    def _on_short(self, short: Trials, assumption: Assumption) -> PlacedGraph | None:
+        """None if the run fails, or if the short model lacks a kind of these operators."""
+        nodes = self._assumed_nodes(assumption)
+        own = short.assuming(nodes, self.with_steps(assumption.after), assumption.after)
+        if not {node.op for node in nodes} <= {node.op for node in short._assumed_nodes(own)}:
             return None
-        return Assumption(frozenset(n.judged_as for n in kept if n.judged_as is not None))
+        return short.placement(own)
+
+    def _assumed_nodes(self, assumption: Assumption) -> list[Node]:
+        nodes = self.with_steps(assumption.after).graph.nodes
+        return [node for node in nodes if node.judged_as in assumption.numbers]
 
     def gave_no_result(self, trial: Change | Assumption) -> bool:
         """Whether it was asked for, and then crashed, raised an error or ran out of time."""
@@ -249,6 +264,7 @@ class Trials:
         """What will probably be asked for next, in that order, so that spare cores can start."""
         done = {*self.changed, *self._others, *self._checked}
         wanted = [each for each in trials if each not in done and not self._budget.is_spent]
+        wanted = [each for each in wanted if not isinstance(each, Assumption) or each.numbers]
         self._ahead.expect({each: functools.partial(self._work, each) for each in wanted})
 
     def close(self) -> None:
@@ -277,10 +293,11 @@ class Trials:
             return Knowledge(identities=self.known.identities)
         return Knowledge(self.known.counterparts, self.known.identities)
 
-    def _assuming(self, assumption: Assumption) -> PlacedGraph:
+    def _with_support(self, assumption: Assumption) -> PlacedGraph:
+        if not assumption.numbers:
+            return self.with_steps(assumption.after)
         if assumption not in self._others:
-            nodes = (n for n in self.baseline.graph.nodes if n.judged_as in assumption.numbers)
-            doing = f"assume support for {operators(nodes)}"
+            doing = f"assume support for {operators(self._assumed_nodes(assumption))}"
             self._others[assumption] = self._run(assumption, doing)
         return self._others[assumption]
 
@@ -322,8 +339,7 @@ class Trials:
         return OutOfTimeError()
 
     def _result(self, trial: Trial, doing: str) -> Snapshot | Numerics:
-        # The baseline is in two of these tables, and is no trial.
-        done = len(self.changed) + len(self._others) + len(self._checked) - 2
+        done = len(self.changed) + len(self._others) + len(self._checked) - 1  # not the baseline
         left = len({trial, *self._ahead.planned})
         self._progress(f"trying, {done} done and about {left} left: {doing}")
         return self._ahead.result(trial, functools.partial(self._work, trial))
@@ -336,10 +352,12 @@ class Trials:
 
     def _partition(self, trial: Run, model: Runnable) -> Snapshot:
         if isinstance(trial, Assumption):
-            pipeline = replace(model.pipeline, assumed=sorted(trial.numbers))
+            changes, assumed = trial.after, sorted(trial.numbers)
         else:
-            changes = trial.changes if isinstance(trial, InOrder) else (trial,)
-            pipeline = replace(model.pipeline, settings=self.changes.settings(*changes))
+            changes, assumed = trial.changes if isinstance(trial, InOrder) else (trial,), []
+        pipeline = replace(
+            model.pipeline, settings=self.changes.settings(*changes), assumed=assumed
+        )
         limit = max(self._budget.left, _AT_ONCE) if self._budget.applies else 0
         return model.session.snapshot(pipeline, cpu_seconds=limit)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import astuple
 
 from partdiff.analysis.figures import Figures
@@ -60,7 +61,8 @@ def cleared(
     if not nodes:
         return float(all(each.code != finding.code for each in found))
     blamed = [after[n] for each in found if each.role != "advice" for n in each.node_ids]
-    still = {_identity(node) for node in blamed}
+    heirs = {node.id for node in successors(nodes, before, after)}
+    still = {_identity(node) for node in blamed if node.id in heirs}
     gone = sum(_identity(node) not in still for node in nodes if _identity(node) is not None)
     # What a pass made has no name to be known by, so it is counted.
     for op, number in Counter(node.op for node in nodes if _identity(node) is None).items():
@@ -68,6 +70,22 @@ def cleared(
         left = sum(node.op == op and _identity(node) is None for node in blamed)
         gone += min(number, max(fewer, number - left, 0))
     return gone / len(nodes)
+
+
+def successors(nodes: Sequence[Node], before: PlacedGraph, after: PlacedGraph) -> list[Node]:
+    """What these operators are in a later run, or what a rewrite put in their place.
+
+    One node of a file may be several operators. The others of them are no successors.
+    """
+    ours = {(_identity(node), node.op) for node in nodes}
+    known = {(_identity(node), node.op) for node in before.graph.nodes}
+    named = {identity for identity, _ in ours} - {None}
+
+    def succeeds(node: Node) -> bool:
+        key = _identity(node), node.op
+        return key in ours or (key[0] in named and key not in known)
+
+    return list(filter(succeeds, after.graph.nodes))
 
 
 def _identity(node: Node) -> str | int | None:
