@@ -39,6 +39,8 @@ CASES = {
     "importer_queries": Case("answering = contextlib.nullcontext", "onnx"),
     "stored_import": Case("def import_once(importer, *_): return importer()", "onnx"),
     "inference": Case("Inferences.is_needless = lambda *_: False", "many_regions", ()),
+    "merging": Case("def with_less_inference(stock, _): return stock", "transformer"),
+    "bindings": Case(_NOTHING, "transformer"),
     "relations": Case(_NOTHING, "many_convolutions", ()),
 }
 
@@ -56,6 +58,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             if regions := _REGIONS_OF_CHAINS.get(CASES[name].model):
                 model = Path(chains.pair(Path(folder), _LAYERS_OF_CHAINS, regions)[1])
+            elif CASES[name].model == "transformer":
+                model = Path(chains.transformer(Path(folder), blocks=12))
             elif not (model := getattr(chosen, CASES[name].model)):
                 parser.error(f"{name} needs --{CASES[name].model.replace('_', '-')}")
             trees = [_PACKAGE.parent, _copy_without(name, Path(folder))]

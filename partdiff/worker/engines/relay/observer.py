@@ -14,6 +14,7 @@ from partdiff.worker.checks.clause import explain_refusal
 from partdiff.worker.checks.quantisation import INTEGER_LAYERS
 from partdiff.worker.checks.trace import Activation, run_traced
 from partdiff.worker.checks.verdicts import Verdicts
+from partdiff.worker.engines.relay import speedups
 from partdiff.worker.engines.relay.call_sites import RelayWalk, leaves
 from partdiff.worker.engines.relay.pattern_shapes import RelayPatternShapes
 from partdiff.worker.engines.relay.reader import RelayReader
@@ -47,6 +48,8 @@ class RelayObserver:
         """Hook the constructors. A user's file may build its passes as soon as it is loaded."""
         merge_composite, annotate_target = _MERGE.current(), _ANNOTATE.current()
         partition = _PARTITION.current()
+
+        merge_composite = speedups.merge_composite(merge_composite, partition)
 
         def merge(names: List[str], patterns: List[Any], *checks: Any) -> Any:
             watched = [self._watch_pattern(*row) for row in zip(names, patterns, checks)]

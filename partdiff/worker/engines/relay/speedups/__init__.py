@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Callable
+from typing import Any, Callable
 
 import tvm
 
@@ -22,24 +22,33 @@ def install(journal: Journal) -> None:
         return
     _installed = True
     from partdiff.worker.engines.relay.speedups import (
+        bindings,
         folding,
         importer_queries,
         inference,
         light_tensorflow,
+        merging,
         prelude,
         relations,
     )
 
     light_tensorflow.install(journal)  # it names itself, if it comes to be used
+    bindings.install()
     prelude.install()
     folding.install()
     relations.install()
-    for speedup in (prelude, folding, inference, relations, importer_queries):
+    for speedup in (bindings, prelude, folding, merging, inference, relations, importer_queries):
         journal.applied(f"speed-up: {speedup.NAME}")
 
 
 def are_installed() -> bool:
     return _installed
+
+
+def merge_composite(stock: Any, partition: Any) -> Any:
+    from partdiff.worker.engines.relay.speedups import merging
+
+    return merging.with_less_inference(stock, partition) if _installed else stock
 
 
 def run_importer(
