@@ -94,7 +94,8 @@ def verify(
     model: Source, other: Source | None = None, **keywords: Unpack[Keywords]
 ) -> Verification:
     """Whether two models compute the same; of one, whether TVM's import and its runtime do."""
-    config = dataclasses.replace(Config(**keywords), backend=None, options={})
+    config = Config(**keywords, exact_import=other is None)
+    config = dataclasses.replace(config, backend=None, options={})
     with open_models(
         [model] if other is None else [model, other], config, needs_backend=False
     ) as opened:

@@ -147,6 +147,8 @@ class Config(_Options):
 
     notes: Sequence[str] = ()
     """What reports must say about how the options were read."""
+    exact_import: bool = False
+    """For `ModelRequest.exact`. `verify` and `fix` set it."""
     on_partitioned: Callable[[Any], None] = lambda report: None
     """Given the report as it stands before any experiment."""
 

@@ -1,5 +1,4 @@
 import compileall
-import functools
 import gc
 import os
 import sys
@@ -37,10 +36,12 @@ def shared_workers(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def build_options_are_read_once():
-    """Relay's compiler reads them all again for each axis of each tensor, at 7 ms a time."""
-    if compiler := sys.modules.get("tvm.relay.backend.te_compiler"):
-        compiler.libinfo = functools.cache(compiler.libinfo)
+def build_flags_are_read_once():
+    """As in a worker, for the tests that compile in their own process."""
+    if "tvm.relay.backend.te_compiler" in sys.modules:
+        from partdiff.worker.engines.relay.speedups import build_flags
+
+        build_flags.install()
 
 
 @pytest.hookimpl(wrapper=True)

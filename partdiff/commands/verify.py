@@ -10,9 +10,9 @@ from partdiff.errors import PartdiffError
 from partdiff.experiments.models import OpenedModel, Runnable, at_once
 from partdiff.experiments.verifying import keeps_names, verify_pair
 from partdiff.protocol.numerics import VerifyImport
-from partdiff.snapshot import Failure, Graph, Snapshot
+from partdiff.snapshot import Failure, Graph, ImporterFault, Snapshot
 from partdiff.snapshot.joined_names import short_names
-from partdiff.snapshot.verification import Verification
+from partdiff.snapshot.verification import Place, Verification
 
 
 def verify_models(opened: Sequence[OpenedModel], labels: Sequence[str] | None) -> Verification:
@@ -45,7 +45,27 @@ def verify_models(opened: Sequence[OpenedModel], labels: Sequence[str] | None) -
     if not models[1:]:
         answer.short_names = short_names(snapshots[0].imported or Graph())
     right = labels[1] if models[1:] else answer.right
-    return replace(answer, left=labels[0], right=right, notes=answer.notes + notes)
+    answer = replace(answer, left=labels[0], right=right, notes=answer.notes + notes)
+    return answer if models[1:] else _for_stock_tvm(answer, snapshots[0])
+
+
+def _for_stock_tvm(answer: Verification, snapshot: Snapshot) -> Verification:
+    """What ran was partdiff's import. The user's own build has none of its workarounds."""
+    faults = [fault for fault in snapshot.importer_faults if fault.effect == "misreads"]
+    places = list(map(_misreading, faults))
+    return replace(
+        answer,
+        same_outputs=False if places else answer.same_outputs,
+        same_with_workarounds=answer.same_outputs,
+        misreadings=places,
+        differences=places + answer.differences,
+        notes=[note for note in answer.notes if note not in map(_workaround_note, faults)],
+    )
+
+
+def _misreading(fault: ImporterFault) -> Place:
+    operators = [fault.operator] * len(fault.names)
+    return Place(fault.names, fault.names, None, f"stock TVM {fault.stock}", operators, operators)
 
 
 def _runnable(opened: OpenedModel) -> Runnable:
@@ -58,11 +78,12 @@ def _runnable(opened: OpenedModel) -> Runnable:
 
 
 def _import_notes(snapshot: Snapshot) -> list[str]:
-    return snapshot.caveats + [
-        f"The result rests on a workaround of partdiff's. At {fault.operator} "
-        f"`{', '.join(fault.names[:1])}`, TVM's own importer {fault.stock}."
-        for fault in snapshot.importer_faults
-    ]
+    return [*snapshot.caveats, *map(_workaround_note, snapshot.importer_faults)]
+
+
+def _workaround_note(fault: ImporterFault) -> str:
+    lead = "" if fault.is_kept else "The result rests on a workaround of partdiff's. "
+    return f"{lead}At {fault.operator} `{fault.names[0]}`, TVM's own importer {fault.stock}."
 
 
 def _alone(model: Runnable) -> Verification | Failure:

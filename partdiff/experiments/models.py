@@ -257,6 +257,7 @@ def _session(
         stand_in=config.stand_in,
         plugins=config.plugins,
         stock=config.stock,
+        exact=config.exact_import,
         slim=SLIM in pipeline.settings.before,
     )
     announce = functools.partial(config.on_progress, "")

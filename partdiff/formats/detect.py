@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import itertools
 import mmap
+import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from partdiff.errors import PartdiffError, did_you_mean
@@ -24,6 +26,10 @@ _TEXT_FORMATS = (
     (_TEXT_START + r"(node|library|versions)\s*:?\s*[{<]", "pbtxt"),
     (_TEXT_START + r"(saved_model_schema_version\s*:|meta_graphs\s*:?\s*\{)", "saved_model"),
 )
+_MODEL_SUFFIXES = (".onnx", ".tflite", ".pb", ".pbtxt")
+_BESIDE_A_SAVED_MODEL = ("fingerprint", "keras_metadata")
+_WEIGHT_SUFFIXES = (".safetensors", ".pt", ".pth", ".h5", ".keras", ".ckpt", ".gguf")
+_MOST_FILES, _MOST_LISTED, _DEEPEST = 20_000, 12, 4
 _NAMES = {"onnx": "ONNX model", "graphdef": "TensorFlow graph", "saved_model": "SavedModel"}
 _READS = (
     "partdiff reads ONNX, TFLite, TensorFlow frozen graphs and SavedModels, its own snapshots, "
@@ -66,9 +72,35 @@ def _folder(path: Path) -> str:
                     f"{file}: this is no SavedModel. Pass the file, not its folder."
                 )
             return "saved_model"
-    inner = next(iter(sorted(path.glob("*/saved_model.pb*"))), None)
-    advice = f"Did you mean {inner.parent}?" if inner else "Pass the model's own file."
-    raise PartdiffError(f"{path}: this folder is no SavedModel: it has no saved_model.pb. {advice}")
+    raise PartdiffError(f"{path}: this folder is no SavedModel. {_offer_models(path)}")
+
+
+def _offer_models(folder: Path) -> str:
+    """As for a download from a model hub, which holds several exports beside other files."""
+    files = sorted(itertools.islice(_files_within(folder), _MOST_FILES))
+    models = [
+        file.parent if file.stem == "saved_model" else file
+        for file in files
+        if file.suffix.lower() in _MODEL_SUFFIXES and file.stem not in _BESIDE_A_SAVED_MODEL
+    ]
+    if len(models) == 1:
+        return f"Did you mean {models[0]}?"
+    if models:
+        listed = ", ".join(str(model.relative_to(folder)) for model in models[:_MOST_LISTED])
+        rest = f" and {len(models) - _MOST_LISTED} more" if models[_MOST_LISTED:] else ""
+        return f"Pass one of the {len(models)} models that it holds: {listed}{rest}."
+    for file in (file for file in files if file.suffix.lower() in _WEIGHT_SUFFIXES):
+        return (
+            f"It holds only a framework's own files, such as {file}. Export ONNX or TFLite first."
+        )
+    return "It has no saved_model.pb, and no other model. Pass the model's own file."
+
+
+def _files_within(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        is_deep = len(Path(parent).relative_to(folder).parts) >= _DEEPEST
+        folders[:] = [] if is_deep else sorted(name for name in folders if name[0] != ".")
+        yield from (Path(parent, name) for name in sorted(names))
 
 
 def _file(path: Path, data: mmap.mmap) -> str:

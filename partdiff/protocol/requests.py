@@ -47,6 +47,8 @@ class ModelRequest:
     """Use none of the speed-ups."""
     slim: bool = False
     """Import what onnxslim makes of the file."""
+    exact: bool = False
+    """Also work around the misreadings that are otherwise kept, since backends match them."""
     stored_import: str = ""
     """A file in which the imported module may be kept for later processes; empty for none."""
     unimported: bool = False

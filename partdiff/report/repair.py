@@ -14,6 +14,8 @@ from partdiff.report.console import paragraph, print_line, remark, text
 from partdiff.report.view import costs
 from partdiff.report.view.summary import placement
 
+_KEPT = "The backend takes only that form, and partdiff cannot tell what it computes there."
+
 
 def draw(console: Console, repair: Repair) -> None:
     side, fix = repair.report.sides[0], repair.fix
@@ -45,8 +47,14 @@ def draw(console: Console, repair: Repair) -> None:
             remark(console, "reference", f"{repair.report.sides[1].label} is {rest}")
         for fault in faults:
             where = f"{fault.operator} {listing(fault.names)}"
-            remark(console, "workaround", f"at {where}, TVM {fault.stock}. So {fault.workaround}.")
+            if not fault.is_kept:
+                remark(
+                    console, "workaround", f"at {where}, TVM {fault.stock}. So {fault.workaround}."
+                )
         _draw_files(console, repair)
+    for fault in (each for each in faults if each.is_kept):
+        where = f"{fault.operator} {listing(fault.names)}"
+        remark(console, "not cured", f"at {where}, TVM {fault.stock}. {_KEPT}")
     for note in dict.fromkeys([*repair.notes, *repair.report.notes, *side.snapshot.caveats]):
         remark(console, "note", note, indent=0)
 

@@ -62,6 +62,10 @@ class Failure:
     remedies: List[Remedy] = field(default_factory=list)
 
 
+ONLY_IN_A_FIX = "have `partdiff fix --script` compute it in float"
+"""The workaround of a fault that is kept."""
+
+
 @dataclass
 class ImporterFault:
     """Something that TVM's own importer refuses or misreads, and that partdiff worked around."""
@@ -74,6 +78,11 @@ class ImporterFault:
     """A clause that says what stock TVM does, such as "averages over the first axis only"."""
     workaround: str
     """An imperative clause, such as "give the axes as an attribute"."""
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether the import still has the fault, since backends match what TVM makes there."""
+        return self.workaround == ONLY_IN_A_FIX
 
 
 @dataclass

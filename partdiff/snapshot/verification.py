@@ -100,6 +100,10 @@ class Verification:
     """How reports give the names that TFLite's converter has joined."""
     unrelated: bool = False
     """The two are different networks, and not one network with changes."""
+    misreadings: List[Place] = field(default_factory=list)
+    """For one file, where stock TVM computes something else. `differences` starts with these."""
+    same_with_workarounds: Optional[bool] = None
+    """For one file, the verdict on partdiff's import, which is what `fix` writes."""
 
     def short(self, name: str) -> str:
         return self.short_names.get(name, name)

@@ -107,3 +107,13 @@ def test_any_bytes_give_a_format_or_a_clean_error(tmp_path_factory, opening, res
         assert detect(path) in ("onnx", "graphdef", "tflite", "saved_model")
     except PartdiffError as error:
         assert str(error).startswith(str(path))
+
+
+def test_a_folder_of_models_gets_a_list_of_them(tmp_path):
+    (tmp_path / "onnx").mkdir()
+    (tmp_path / "model.safetensors").touch()
+    assert "only a framework's own files" in message(tmp_path)
+    for name in ("config.json", "onnx/model.onnx", "onnx/model_int8.onnx", "small.tflite"):
+        (tmp_path / name).touch()
+    listed = "3 models that it holds: onnx/model.onnx, onnx/model_int8.onnx, small.tflite."
+    assert message(tmp_path).endswith(listed)

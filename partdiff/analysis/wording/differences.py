@@ -8,6 +8,8 @@ from partdiff.snapshot.verification import ROUNDED_WEIGHTS, Place, Verification
 
 
 def summary(result: Verification) -> str:
+    if result.misreadings:
+        return f"stock TVM misreads {result.left}, so your own build does not compute this model."
     left = f"TVM's import of {result.left}" if result.runtime else result.left
     both = f"{left} and {result.right}"
     if result.same_outputs is None:
@@ -29,6 +31,18 @@ def summary(result: Verification) -> str:
 
 def are_only_rounded(result: Verification) -> bool:
     return {place.reason for place in result.differences} == {ROUNDED_WEIGHTS}
+
+
+def with_workarounds(result: Verification) -> str:
+    """For a file that stock TVM misreads."""
+    if result.same_with_workarounds:
+        return (
+            f"With partdiff's workarounds, the import and {result.right} compute the same. "
+            "`partdiff fix` writes them out, with `-o` for an ONNX file or with `--script`."
+        )
+    if result.same_with_workarounds is None:
+        return "Whether partdiff's workarounds cure it could not be shown."
+    return f"Even with partdiff's workarounds, the import differs from {result.right}."
 
 
 def sentence(result: Verification, place: Place) -> str:

@@ -68,7 +68,8 @@ def repair(report: Report, opened: OpenedModel, config: Config, target: RepairTa
     fixes = [fix for fix in report.fixes if fix.side == side.name and fix.status == "confirmed"]
     fixes.sort(key=lambda fix: needs_installing(fix, side.snapshot.settings))
     choices = [*fixes, *_given_steps(report, model)]
-    has_workarounds = bool(side.snapshot.importer_faults) and side.snapshot.status == "ok"
+    faults = side.snapshot.importer_faults
+    has_workarounds = any(not fault.is_kept for fault in faults) and side.snapshot.status == "ok"
     if choices:
         result = Repair(report, choices[0], after=choices[0].after, flags=choices[0].flags)
     elif has_workarounds:

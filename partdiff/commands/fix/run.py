@@ -22,6 +22,11 @@ from partdiff.files import is_stream, publish
 from partdiff.protocol.writing import SLIM, data_name
 from partdiff.runner.overwrites import named_files, sparing_inputs
 
+_EXACT = (
+    "TVM's own form of a quantised mean is inexact on the host. All figures are with it computed "
+    "in float, so they may differ from those of `show`."
+)
+
 
 def fix_model(
     model: Any,
@@ -46,7 +51,9 @@ def fix_model(
             report = reviewed(_diagnosed(opened, config, for_a_file=bool(output)))
             result = repair(report, opened[0], config, target)
         publish(target.finished)
-    if config is not asked:
+    if config.exact_import:
+        result.notes.insert(0, _EXACT)
+    elif config is not asked:
         note = f"TVM imports this model only after {SLIM}, so all figures are after that."
         result.notes.insert(0, note)
     return result
@@ -60,9 +67,14 @@ def _imported(
     with open_models(sources, config) as opened:
         is_onnx = _require_writable_model(opened[0], output).session.model.format == "onnx"
         problem = _import_problem(opened[0])
-        if not problem:
+        if not problem and not _misreads_on_the_host(opened[0]):
             yield opened, config
             return
+    if not problem:
+        exact = replace(config, exact_import=True)
+        with open_models(sources, exact) as opened:
+            yield opened, exact
+        return
     if is_onnx and SLIM not in config.on_side("left").before:
         slimming = replace(config, before=[f"left:{SLIM}", *config.before])
         with open_models(sources, slimming) as opened:
@@ -70,6 +82,14 @@ def _imported(
                 yield opened, slimming
                 return
     raise PartdiffError(problem)
+
+
+def _misreads_on_the_host(model: OpenedModel) -> bool:
+    """Whether TVM's own kernels would compute a node that the import keeps in its wrong form."""
+    snapshot = model.snapshot()
+    kept = {name for fault in snapshot.importer_faults if fault.is_kept for name in fault.names}
+    nodes = snapshot.partitioned.nodes if snapshot.partitioned else []
+    return any(node.region is None and kept.intersection(node.names) for node in nodes)
 
 
 def _diagnosed(opened: Sequence[OpenedModel], config: Config, for_a_file: bool) -> Report:

@@ -41,6 +41,8 @@ def verdict(result: Verification) -> tuple[str, str]:
 def remarks(result: Verification) -> list[tuple[str, str]]:
     """Labelled sentences, with code in backticks."""
     told = _places(result)
+    if result.misreadings:
+        told.append(("with a fix", differences.with_workarounds(result)))
     if result.layer_samples and result.worst_layer:
         told.append(("worst layer", differences.worst_layer(result, result.worst_layer)))
     if result.agreement:

@@ -9,7 +9,9 @@ from partdiff.protocol.requests import ModelRequest, PipelineRequest
 from partdiff.protocol.submodels import Cutter, SubmodelPipeline
 from partdiff.protocol.writing import SLIM
 from partdiff.snapshot import Graph
+from partdiff.worker.engines import failed_imports
 from partdiff.worker.engines.numeric_tasks import NumericTasks
+from partdiff.worker.frontends.faults import NodeImportError
 from partdiff.worker.frontends.onnx import slimming
 from partdiff.worker.process.journal import Journal
 from partdiff.worker.process.second_model import Aside
@@ -37,8 +39,14 @@ class OpenModel(NumericTasks):
         return cutter_for_onnx(self._request, self._journal, self.engine.title)
 
     def _open(self, request: ModelRequest, journal: Journal) -> None:
-        self._request, imported = request, self._import(request, journal)
-        slimming.offer(request, journal, lambda slimmed: self._import(slimmed, Aside(journal)))
+        def import_aside(other: ModelRequest) -> Any:
+            return self._import(other, Aside(journal))
+
+        try:
+            self._request, imported = request, self._import(request, journal)
+        except NodeImportError as error:
+            raise failed_imports.explained(error, request, import_aside) from None
+        slimming.offer(request, journal, import_aside)
         journal.fill(imported=self._hold(imported))
 
     def _import(self, request: ModelRequest, journal: Journal) -> Any:

@@ -13,7 +13,6 @@ from partdiff.worker.process.journal import Journal
 TURNS = 256
 """A longer loop is not unrolled."""
 UNCHECKED = "partdiff has not checked that TVM's import of {} computes the same."
-ROUNDING = "At {}, TVM rounds a half away from zero, and TensorFlow to the even number."
 
 
 class Fault(NamedTuple):
@@ -34,6 +33,10 @@ def lacks(op: str, spelling: str) -> Fault:
     return refuses(f"has no converter for {op}", f"write it as {spelling}")
 
 
+ROUNDING = misreads("rounds a half away from zero, not to the even number", "round ties apart")
+OVERFLOW = misreads("gives infinity above 88", "take the exponential of -|x|")
+
+
 class Faults:
     def __init__(self) -> None:
         self.applied: Set[str] = set()
@@ -52,10 +55,11 @@ class Faults:
         for change in sorted(self.applied):
             journal.applied(change)
         for fault, nodes in self._faults.items():
-            journal.applied(f"{_operators(nodes)}: {fault.workaround}")
-            journal.importer_fault(
-                ImporterFault(list(dict.fromkeys(map(own_name, nodes))), _operators(nodes), *fault)
-            )
+            names = list(dict.fromkeys(map(own_name, nodes)))
+            told = ImporterFault(names, _operators(nodes), *fault)
+            if not told.is_kept:
+                journal.applied(f"{told.operator}: {fault.workaround}")
+            journal.importer_fault(told)
         for sentence, nodes in self._warnings.items():
             journal.caveat(sentence.format(f"{_operators(nodes)} ({listed(map(own_name, nodes))})"))
 
@@ -69,8 +73,16 @@ def countable(dtype: str) -> str:
     return dtype if dtype.startswith(("float", "int", "uint", "bool")) else "uint8"
 
 
-def failed_at(path: str, name: str, op: str, error: Exception) -> PartdiffError:
-    return PartdiffError(
-        f"{path}: TVM cannot import the {op} at '{name}': {describe(error)[0].rstrip('.')}. "
-        "Pass --stand-in to go on past it, or cut it off with --output-node or --shape."
+class NodeImportError(PartdiffError):
+    """The importer has a converter for a node, and fails on it. The file may be at fault."""
+
+    def __init__(self, trouble: str, advice: str) -> None:
+        super().__init__(f"{trouble} {advice}")
+        self.trouble, self.advice = trouble, advice
+
+
+def failed_at(path: str, name: str, op: str, error: Exception) -> NodeImportError:
+    return NodeImportError(
+        f"{path}: TVM cannot import the {op} at '{name}': {describe(error)[0].rstrip('.')}.",
+        "Pass --stand-in to go on past it, or cut it off with --output-node or --shape.",
     )

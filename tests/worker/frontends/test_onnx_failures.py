@@ -48,7 +48,9 @@ LACKING = between(
 FAILING = between(
     node("ArgMax", ["r1"], ["top"], keepdims=0),
     node("ReduceMax", ["top"], ["most"], axes=[0, 1], keepdims=0),
-    node("Slice", ["most", "zero", "one"], ["sizes"]),
+    node("Slice", ["most", "zero", "one"], ["first"]),
+    node("Equal", ["first", "first"], ["yes"]),
+    node("Cast", ["yes"], ["sizes"], to=7),
     node("Split", ["r1", "sizes"], ["chosen"], "magic"),
     declared=[value("chosen", [1, 4, 6, 6])],
     zero=[0],

@@ -22,7 +22,7 @@ from partdiff.worker.frontends.onnx.workarounds.site import WORKAROUNDS
 
 CASES = {**opset_cases.CASES, **runtime_cases.CASES}
 # The importer gets these right although their signatures changed.
-NEED_NO_WORKAROUND = {"Range", "Reshape", "TopK"}
+NEED_NO_WORKAROUND = {"Reshape"}
 
 
 def reference(proto, data):

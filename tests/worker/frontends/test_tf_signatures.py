@@ -137,11 +137,3 @@ def test_text_is_bytes_to_a_stand_in(tmp_path):
 
     count, told = layers(save(built(decoding), tmp_path), stand_in=True, shapes={"file": []})
     assert (count, told.stand_ins) == (2, ["png"])
-
-
-def test_what_has_no_workaround_carries_a_warning(tmp_path):
-    rounding = lite.one("ROUND", [lite.fed(3)], lite.fed(3))
-    fine = lite.int8(3, scale=0.002)
-    mean = lite.one("MEAN", [lite.int8(3, 6), [1]], fine, keep_dims=False)
-    for content, words in ((rounding, "half away from zero"), (mean, "step of its operand")):
-        assert words in imported(save(content, tmp_path, "model.tflite"))[1].caveats[0]

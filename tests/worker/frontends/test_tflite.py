@@ -6,7 +6,7 @@ import tensorflow as tf
 from worker.frontends.importing import load, ops, refusal, run, snapshot
 from worker.frontends.onnx_models import weights
 from worker.frontends.tf_models import SHAPE, back, converter, front, net, samples, save
-from worker.frontends.tflite_cases import fed, file, int8, one, op
+from worker.frontends.tflite_cases import fed, file, op
 
 import partdiff
 from partdiff.errors import PartdiffError
@@ -115,10 +115,3 @@ def test_truncation_is_noticed_before_a_worker_starts(path, tmp_path):
     for size in range(8, len(content) - 8, 37):
         with pytest.raises(PartdiffError, match="truncated"):
             detect(save(content[:size], tmp_path))
-
-
-@pytest.mark.parametrize(("scale", "warned"), [(0.02, False), (0.008, True)])
-def test_a_mean_with_finer_steps_than_its_operand_has_a_caveat(tmp_path, scale, warned):
-    content = one("MEAN", [int8(3, 6, scale=0.02), [1]], int8(3, scale=scale), keep_dims=False)
-    caveats = load(save(content, tmp_path, "model.tflite")).notes.caveats
-    assert any("TVM rounds MEAN" in caveat for caveat in caveats) == warned

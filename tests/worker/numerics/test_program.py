@@ -11,6 +11,7 @@ from partdiff.experiments.models import open_models
 from partdiff.worker.numerics.numpy_kernels import KERNELS
 
 ONLY_RELAX = {"astype", "leakyrelu", "permute_dims", "concat", "flatten", "quantize", "dequantize"}
+NOT_COMPILABLE = {"unique"}  # the generated models compare it with onnxruntime instead
 
 
 def errors_of(model, **settings):
@@ -83,7 +84,7 @@ def every_operator():
 
 
 def test_each_numpy_kernel_computes_what_relay_does():
-    assert errors_of(every_operator()) == set(KERNELS) - ONLY_RELAX
+    assert errors_of(every_operator()) == set(KERNELS) - ONLY_RELAX - NOT_COMPILABLE
 
 
 def test_they_read_relax_operands_and_attributes_too(tmp_path):

@@ -92,7 +92,8 @@ def _workaround(fault: ImporterFault) -> str:
     names = list(map(repr, fault.names[:_MOST_NAMES]))
     if len(fault.names) > _MOST_NAMES:
         names.append("...")
-    return f"At {fault.operator} {', '.join(names)}, TVM {fault.stock}. So {fault.workaround}."
+    cure = "That is NOT cured here" if fault.is_kept else f"So {fault.workaround}"
+    return f"At {fault.operator} {', '.join(names)}, TVM {fault.stock}. {cure}."
 
 
 def _about_copy(request: ModelRequest, copy: Path) -> List[str]:

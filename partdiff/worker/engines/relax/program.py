@@ -89,6 +89,9 @@ class _RelaxCompiler:
 
 def _machine(module: Any) -> Kernel:
     module = relax.transform.DecomposeOpsForInference()(module)
+    if "conv2d_transpose" in module.script(show_meta=False):  # it compiles in one layout only
+        usual = {"relax.nn.conv2d_transpose": ["NCHW", "IOHW"]}
+        module = relax.transform.ConvertLayout(usual)(relax.transform.ConvertToDataflow(1)(module))
     machine = relax.VirtualMachine(relax.build(module, tvm.target.Target(_TARGET)), tvm.cpu())
     return lambda given: _arrays(machine["main"](*map(tvm.runtime.tensor, given)))
 

@@ -12,12 +12,15 @@ from partdiff.errors import PartdiffError
 from partdiff.protocol.events import Converted, Raised, Read, Refused
 from partdiff.protocol.requests import ModelRequest
 from partdiff.snapshot.codec import decode
+from partdiff.worker.frontends.faults import Faults
 from partdiff.worker.frontends.names import listed
 from partdiff.worker.frontends.source import Source
-from partdiff.worker.frontends.tensorflow import tensorflow_modules
+from partdiff.worker.frontends.tensorflow import tensorflow_modules, tf_control_flow, tf_spellings
 from partdiff.worker.frontends.tensorflow.tf_file import read_graph
 from partdiff.worker.process.failures import describe
 from partdiff.worker.process.journal import Journal
+
+_Nodes = Dict[str, Tuple[str, str, str]]
 
 
 def main() -> None:
@@ -25,10 +28,9 @@ def main() -> None:
     events, output = map(int, sys.argv[1:])
     journal, request = Journal(events), decode(ModelRequest, json.load(sys.stdin))
     try:
-        source = read_graph(request, journal)
-        nodes = _nodes(source)
+        content, nodes = as_tflite(request, journal)
         with os.fdopen(output, "wb") as file:
-            file.write(_convert(source, request))
+            file.write(content)
         journal.send(Read([tensorflow_modules.full().__file__]))  # for the cache
         journal.send(Converted(nodes))
     except PartdiffError as error:
@@ -39,7 +41,19 @@ def main() -> None:
     os._exit(0)  # TensorFlow's destructors are slow
 
 
-def _nodes(source: Source) -> Dict[str, Tuple[str, str, str]]:
+def as_tflite(request: ModelRequest, journal: Journal) -> Tuple[bytes, _Nodes]:
+    """The TFLite file, and the nodes of the graph that it was converted from."""
+    source = read_graph(request, journal)
+    faults, count = Faults(), len(source.model.node)
+    tf_spellings.work_around_converter(source, faults)
+    if len(source.model.node) > count:
+        tf_control_flow.prune(source.model, source.outputs, request.path)  # it sorts the nodes
+    faults.tell(journal)
+    nodes = _nodes(source)
+    return _convert(source, request), nodes
+
+
+def _nodes(source: Source) -> _Nodes:
     """Each node's name in the user's file, its operator, and the node of its first operand."""
     constant = set()
     for node in source.model.node:
@@ -77,12 +91,20 @@ def _convert(source: Source, request: ModelRequest) -> bytes:
         lacking = re.search(r"^(?:TF Select|Custom) ops: (.+)", str(error), re.MULTILINE)
         first = (str(error).strip().splitlines() or [type(error).__name__])[0][:300]
         cause = _lacks(source, lacking[1].split(", ")) if lacking else first.rstrip(".")
+        if "(at " not in cause and (blamed := _blamed(source, str(error))):
+            cause += f" (at {listed(blamed)})"
         first_way = "Pass --stand-in, cut" if lacking else "Cut"
         raise PartdiffError(
             f"{request.path}: Relax reads TensorFlow graphs through the TFLite converter, which "
             f"failed: {cause}. {first_way} the graph with --output-node, export it as ONNX, or "
             "use --engine relay."
         ) from None
+
+
+def _blamed(source: Source, message: str) -> List[str]:
+    """The nodes that the converter's message gives as places."""
+    quoted = set(re.findall(r'"([^"]+)"', " ".join(re.findall(r"loc\(.*?\): ", message))))
+    return [source.renamed.get(n.name, n.name) for n in source.model.node if n.name in quoted]
 
 
 def _lacks(source: Source, ops: List[str]) -> str:

@@ -21,7 +21,9 @@ from partdiff.worker.pipeline.call_sites import CONSTANT, GraphReading
 _PLAIN = "llvm -keys=unscheduled -opt-level=1"
 _SCHEDULED = "llvm -opt-level=1"
 _MACS_THAT_REPAY_A_SCHEDULE = 30_000_000
-_CONFIG = {"tir.disable_assert": True, "tir.disable_cse_tir": True}
+# With that pass, TVM 0.19 may write debug information which its LLVM rejects, and later abort.
+_NO_CSE = {"tir.disable_cse_tir": True}
+_CONFIG = {"tir.disable_assert": True, **_NO_CSE}
 
 
 def program_of(module: Any, params: Mapping[str, Any], reader: RelayReader, stock: bool) -> Program:
@@ -120,7 +122,7 @@ def _built(module: Any, macs: int) -> Kernel:
 
 
 def _machine(module: Any) -> Kernel:
-    with tvm.transform.PassContext(opt_level=1, required_pass=["FoldConstant"]):
+    with tvm.transform.PassContext(opt_level=1, required_pass=["FoldConstant"], config=_NO_CSE):
         machine = tvm.runtime.vm.VirtualMachine(relay.vm.compile(module, _SCHEDULED), tvm.cpu())
     return lambda given: _arrays(machine.run(*given))
 

@@ -11,6 +11,7 @@ from partdiff.protocol.requests import ModelRequest
 from partdiff.protocol.writing import FOLD_SHAPES
 from partdiff.snapshot import ImporterFault
 from partdiff.worker.frontends.dataflow import DataflowNode, lacks, way_round
+from partdiff.worker.frontends.faults import NodeImportError
 from partdiff.worker.frontends.names import listed
 from partdiff.worker.frontends.onnx import onnx_graphs as tools
 from partdiff.worker.frontends.onnx.onnx_blame import OnnxImporter, first_failure
@@ -214,8 +215,9 @@ class _Attempts:
         doubtful = guessed or self._changes.assumed
         shapes = {} if doubtful else self._changes.shapes
         offer = not (guessed or self._request.stand_in)
-        said.append(way_round(self._steps, lacking, shapes, stand_in=offer))
-        return PartdiffError(f"{self._request.path}: {' '.join(said)}")
+        cause = f"{self._request.path}: {' '.join(said)}"
+        advice = way_round(self._steps, lacking, shapes, stand_in=offer)
+        return NodeImportError(cause, advice) if causes else PartdiffError(f"{cause} {advice}")
 
 
 def _all_nodes(graph: onnx.GraphProto) -> List[onnx.NodeProto]:

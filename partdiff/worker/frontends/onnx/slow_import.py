@@ -28,14 +28,15 @@ _NODES_BETWEEN_REPORTS = 25
 
 
 class ImportProgress:
-    def __init__(self, model: onnx.ModelProto) -> None:
+    def __init__(self, model: onnx.ModelProto, journal: Journal) -> None:
+        self._journal = journal
         self._nodes, self._done = len(model.graph.node), 0
 
     def advance(self) -> None:
         """Called for each node. Those inside a branch or a loop make the count run ahead."""
         self._done = min(self._done + 1, self._nodes)
         if self._done % _NODES_BETWEEN_REPORTS == 0:
-            Journal.current.send(Progress(f"node {self._done} of {self._nodes}"))
+            self._journal.send(Progress(f"node {self._done} of {self._nodes}"))
 
 
 def advise_a_cut(graph: onnx.GraphProto, journal: Journal) -> None:

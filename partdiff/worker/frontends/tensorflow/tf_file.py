@@ -31,6 +31,8 @@ from partdiff.worker.frontends.tensorflow.tf_parse import parse, regular_names
 from partdiff.worker.process.journal import Journal
 
 _UNFROZEN = (*tf_saved_model.VARIABLES, "ReadVariableOp", "ResourceGather")
+_LAST_WITHOUT_SCALARS = 21
+"""The version of the graph format up to which a placeholder of rank 0 means any rank."""
 _GUARD = refuses("has no converter for this node, which changes no value", "pass over it")
 
 
@@ -124,7 +126,7 @@ class _GraphReader:
             outputs = by_structure(nodes, outputs, self._path)
 
         placeholders = {name: node for name, node in nodes.items() if node.op == "Placeholder"}
-        declared = self._declared = _declared(placeholders, promised)
+        declared = self._declared = _declared(placeholders, promised, graph.versions.producer)
         inputs = input_shapes.settle(declared, given, request, journal)
         source = Source(graph, inputs, outputs, self._ops, renamed=self._renamed)
         resized = input_shapes.resized(declared, given)
@@ -254,7 +256,7 @@ def _drop_notes(graph: Any, resized: bool) -> None:
 
 
 def _declared(
-    placeholders: tools.Nodes, promised: input_shapes.Declared
+    placeholders: tools.Nodes, promised: input_shapes.Declared, producer: int
 ) -> Dict[str, Optional[Shape]]:
     declared = {}
     for name, node in placeholders.items():
@@ -263,5 +265,6 @@ def _declared(
         own, other = declared[name], promised.get(name)
         if other is not None and (not own or agree(own, other)):
             declared[name] = [a or b for a, b in zip(own or other, other)]
-    # Early TensorFlow wrote an unknown rank as rank 0, and no model has only scalar inputs.
-    return declared if any(declared.values()) else dict.fromkeys(declared)
+    # Early TensorFlow wrote an unknown rank as rank 0, and few models have only scalar inputs.
+    is_trusted = producer > _LAST_WITHOUT_SCALARS or any(declared.values())
+    return declared if is_trusted else dict.fromkeys(declared)

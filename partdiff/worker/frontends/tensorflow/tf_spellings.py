@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from typing import Any, Callable, Container, Dict, Optional, Tuple
+from typing import Any, Callable, Container, Dict, Optional, Set, Tuple
 
 from partdiff.worker.frontends.faults import (
+    OVERFLOW,
     ROUNDING,
     UNCHECKED,
     Fault,
@@ -24,18 +26,35 @@ def _unless_zero(test: Any, otherwise: Any) -> Any:
     return "SelectV2", ("Equal", test, 0), 0, otherwise
 
 
+def _is_signed(x: str) -> Any:
+    """Whether it is negative, or -0."""
+    return "Less", ("SelectV2", ("Equal", x, 0), ("RealDiv", 1, x), x), 0
+
+
 def _atan2(y: str, x: str) -> Any:
-    turn = "SelectV2", ("Less", x, 0), ("SelectV2", ("Less", y, 0), -math.pi, math.pi), 0
+    turn = "SelectV2", _is_signed(x), ("SelectV2", _is_signed(y), -math.pi, math.pi), 0
     return "AddV2", ("Atan", _unless_zero(y, ("RealDiv", y, x))), turn
 
 
+def _round_to_even(x: str) -> Any:
+    is_tie = "Equal", ("Abs", ("Sub", x, ("Round", x))), 0.5
+    return "SelectV2", is_tie, ("Mul", ("Round", ("Mul", x, 0.5)), 2), ("Round", x)
+
+
+def _softplus(x: str) -> Any:
+    return "AddV2", ("Relu", x), ("Log", ("AddV2", ("Exp", ("Neg", ("Abs", x))), 1))
+
+
 def _fake_quant(x: str, low: Any, high: Any, *, first: int, last: int) -> Any:
+    """A range that training never reached is 0 to 0, and gives zeros."""
     scale = "RealDiv", ("Sub", high, low), last - first
-    zero = "Minimum", ("Maximum", ("Sub", first, ("RealDiv", low, scale)), first), last
+    divisor = "SelectV2", ("Equal", scale, 0), 1, scale
+    zero = "Minimum", ("Maximum", ("Sub", first, ("RealDiv", low, divisor)), first), last
     zero = "Floor", ("AddV2", zero, 0.5)  # type: ignore[assignment]
     least, most = (("Mul", ("Sub", end, zero), scale) for end in (first, last))
     inside = "Sub", ("Minimum", ("Maximum", x, least), most), least
-    return "AddV2", ("Mul", ("Floor", ("AddV2", ("RealDiv", inside, scale), 0.5)), scale), least
+    steps = "Floor", ("AddV2", ("RealDiv", inside, divisor), 0.5)
+    return "AddV2", ("Mul", steps, scale), least
 
 
 _FORMULAS: Dict[str, Tuple[str, Callable[..., Any]]] = {
@@ -58,9 +77,10 @@ _NEWER = {
     "GatherNd": ("bad_indices_policy",),
 }
 """Attributes that change no value."""
+_TAKE_A_VECTOR = {"Range", "Sub", "Add", "AddV2", "Mod", "FloorMod"}
+"""The arithmetic on axes in which TensorFlow's own code uses a Rank. TVM gets that right."""
 _WARNINGS = {
-    **dict.fromkeys(("Round", "Rint"), ROUNDING),
-    **dict.fromkeys(("LSTMBlockCell", "Dilation2D", "CombinedNonMaxSuppression"), UNCHECKED),
+    **dict.fromkeys(("LSTMBlockCell", "CombinedNonMaxSuppression"), UNCHECKED),
     "DecodeJpeg": "TVM passes over {}, and takes its operand for the decoded image.",
 }
 
@@ -70,12 +90,7 @@ def work_around(source: Source, known: Container[str], faults: Faults) -> None:
     nodes = tools.by_name(source.model)
     for name, node in list(nodes.items()):
         own, op = source.renamed.get(name, name), node.op
-
-        def add(name: str = name, own: str = own) -> Any:
-            part = source.model.node.add(name=unused(f"{name}/part_{len(nodes)}", nodes))
-            nodes[part.name], source.renamed[part.name] = part, own
-            return part
-
+        add = functools.partial(_add_part, source, nodes, name)
         found = [
             None if op in known else _lacking(node, add),
             _newer(node),
@@ -85,6 +100,25 @@ def work_around(source: Source, known: Container[str], faults: Faults) -> None:
             faults.add(fault, own, op)
         if op in _WARNINGS:
             faults.warn(_WARNINGS[op], own, op)
+
+
+def work_around_converter(source: Source, faults: Faults) -> None:
+    """For the TFLite converter, which writes Softplus as Relay's importer does."""
+    nodes = tools.by_name(source.model)
+    for name, node in list(nodes.items()):
+        if node.op == "Softplus" and not _is_in_a_mish(node, nodes):
+            _write(
+                node, _softplus(node.input[0]), functools.partial(_add_part, source, nodes, name)
+            )
+            stock = f"{OVERFLOW.stock}, as the TFLite converter writes it"
+            faults.add(OVERFLOW._replace(stock=stock), source.renamed.get(name, name), "Softplus")
+
+
+def _add_part(source: Source, nodes: tools.Nodes, name: str) -> Any:
+    """An empty node that goes by the same name in reports."""
+    part = source.model.node.add(name=unused(f"{name}/part_{len(nodes)}", nodes))
+    nodes[part.name], source.renamed[part.name] = part, source.renamed.get(name, name)
+    return part
 
 
 def _lacking(node: Any, add: Callable[[], Any]) -> Optional[Fault]:
@@ -124,17 +158,29 @@ def _misread(node: Any, nodes: tools.Nodes, add: Callable[[], Any]) -> Optional[
     if node.op == "Atan2":
         _write(node, _atan2(*node.input), add)
         return misreads("computes Atan(y / x), which is off by pi where x < 0", "add the half turn")
-    if node.op.startswith("FusedBatchNorm") and (
-        "is_training" not in attr or attr["is_training"].b
-    ):
-        mean = tools.origin(nodes, node.input[3])[0]
-        if mean.op == "Const" and all(d.size for d in mean.attr["value"].tensor.tensor_shape.dim):
-            node.input[3:] = [tools.become_constant(add(), [], tools.FLOAT).name] * 2
-            return misreads(
-                "ignores is_training, and uses the moving mean and variance, not the batch's",
-                "leave the moving ones out",
-            )
+    if node.op in ("Round", "Rint") and tools.dtype_of(node) not in (tools.INT32, tools.INT64):
+        _write(node, _round_to_even(node.input[0]), add)
+        return ROUNDING
+    if node.op == "Rank" and not _readers(node, nodes) <= _TAKE_A_VECTOR:
+        shape = tools.become(add(), "Shape", node.input, T=attr["T"].type, out_type=tools.INT32)
+        tools.become(node, "Size", [shape.name], T=tools.INT32, out_type=tools.INT32)
+        return misreads("makes a vector of the rank", "take the size of the shape")
+    if node.op == "Softplus" and not _is_in_a_mish(node, nodes):
+        _write(node, _softplus(node.input[0]), add)
+        return OVERFLOW
     return None
+
+
+def _is_in_a_mish(node: Any, nodes: tools.Nodes) -> bool:
+    """Backends match that form, and tanh turns the overflow into 1."""
+    return _readers(node, nodes) == {"Tanh"}
+
+
+def _readers(node: Any, nodes: tools.Nodes) -> Set[str]:
+    """Their operators. An output counts as an Identity."""
+    return {each.op for each in nodes.values() if node.name in tools.producers(each)} or {
+        "Identity"
+    }
 
 
 def _write(node: Any, formula: Any, add: Callable[[], Any]) -> None:

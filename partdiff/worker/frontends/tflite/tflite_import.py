@@ -8,6 +8,7 @@ from typing import Any, Callable, Container, Dict, List, NamedTuple, Optional, S
 
 import tflite
 
+from partdiff.errors import PartdiffError
 from partdiff.protocol.requests import ModelRequest
 from partdiff.worker.frontends.dataflow import require_operators
 from partdiff.worker.frontends.faults import Faults, countable, failed_at, refuses
@@ -21,6 +22,7 @@ from partdiff.worker.frontends.tflite.workarounds.edit import Edit, Importer
 from partdiff.worker.frontends.tflite.workarounds.quantised import is_per_channel_dense
 from partdiff.worker.process.journal import Journal
 
+_NO_INPUT_TYPES = ("float64", "bfloat16", "complex128", "uint16", "int4")
 _CALLERS = ("IF", "WHILE", "CALL", "STABLEHLO_")
 
 
@@ -77,10 +79,19 @@ class TfliteImport(abc.ABC):
             converted = self._convert(self._graphs, self.handover, careful=False)
         except Exception:  # types are checked late, so the fault may lie in any operator before
             traceback.print_exc(limit=-3)
+            self._require_input_types()
             converted = self._convert(self._graphs, self.handover, careful=True)
         self.faults.tell(self._journal, own_name)
         mention_stand_ins([own_name(op.node) for op in self._opaque(False)], self._journal)
         return converted
+
+    def _require_input_types(self) -> None:
+        for tensor in self.file.main.inputs:
+            if tensor.dtype in _NO_INPUT_TYPES:
+                raise PartdiffError(
+                    f"{self.file.path}: TVM's TFLite importer takes no input of type "
+                    f"{tensor.dtype} (at '{tensor.name}'). Export the model in float32."
+                )
 
     def control_flow(self) -> List[str]:
         return [op.node for op in self._opaque(True)]

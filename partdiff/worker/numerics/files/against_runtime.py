@@ -34,6 +34,7 @@ from partdiff.worker.numerics.runtimes.client import (
     RuntimeRefusedError,
     open_runtime,
 )
+from partdiff.worker.numerics.runtimes.invalid_files import find_invalid_node
 from partdiff.worker.numerics.runtimes.messages import Wanted
 
 _TOLERANCE = 1e-4
@@ -59,7 +60,12 @@ def verify(program: Program, task: VerifyImport, accepted: Sequence[str]) -> Ver
             result.right = runtime.interface.runtime
             for number, (feed, scale, words) in enumerate(_samples(program, real)):
                 runtime.start(file_tensors.by_label(program, feed))
-                rows = checks.run(feed, scale, words, _answers(runtime, checks.wanted))
+                try:
+                    rows = checks.run(feed, scale, words, _answers(runtime, checks.wanted))
+                except RuntimeRefusedError as refusal:
+                    # Once the file has run, a refusal is about the sample.
+                    invalid = None if number else find_invalid_node(task.model, runtime)
+                    raise (invalid or refusal) from None
                 if not number:
                     result.layers, result.outputs = rows
             result.basis = _basis(runtime, len(result.layers))

@@ -71,3 +71,17 @@ def _pad(node: Node, data: Array, *value: Any) -> Any:
     filler = value[0] if value else float(node.attrs["pad_value"])
     widths = np.reshape(node.attrs["pad_width"], (data.ndim, 2))
     return np.pad(data, widths, constant_values=filler)
+
+
+@kernel("unique", "sorted return_counts")
+def _unique(node: Node, data: Array) -> Any:
+    """Relay's, whose results are padded to the data's length. LLVM aborts on TVM's own kernel."""
+    require(node.op == "unique")
+    values, firsts, inverse, counts = np.unique(
+        data, return_index=True, return_inverse=True, return_counts=True
+    )
+    order = np.arange(len(values)) if node.attrs.get("sorted") else np.argsort(firsts)
+    rest = (0, len(data) - len(values))
+    values, firsts, counts = (np.pad(each[order], rest) for each in (values, firsts, counts))
+    results = [values, firsts, np.argsort(order)[inverse], np.array([len(order)]), counts]
+    return results[: len(node.outputs)]

@@ -45,7 +45,7 @@ def main() -> None:
             answer = getattr(service, method)(*arguments)
         except Exception as error:  # the runtimes' errors have no common base
             lines = [line for line in str(error).splitlines() if line.strip()]
-            answer = Refusal((lines or [type(error).__name__])[0].strip()[:300])
+            answer = Refusal((lines or [type(error).__name__])[0].strip()[:600])
         messages.send(answers, answer)
 
 

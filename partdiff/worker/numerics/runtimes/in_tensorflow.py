@@ -143,7 +143,16 @@ class TensorflowFileGraph(FileGraph):
         session = tf.compat.v1.Session(graph=graph, config=config)
         session.run(settings)
         fetches = [name if tools.split(name)[1] else f"{name}:0" for name in wanted]
-        return lambda values: session.run(fetches, {f"{given[n]}:0": values[n] for n in given})
+
+        def run(values: Dict[str, Any]) -> List[Any]:
+            try:
+                return session.run(fetches, {f"{given[n]}:0": values[n] for n in given})
+            except tf.errors.InvalidArgumentError as error:  # its text starts with a traceback
+                reason = str(error.__context__ or error).strip().splitlines()[0]
+                node = f"the {error.op.type} '{error.op.name}'" if error.op else "a node"
+                raise ValueError(f"{node} has an invalid argument: {reason}") from None
+
+        return run
 
     def _variable_settings(self, graph: Any) -> List[Any]:
         settings = []

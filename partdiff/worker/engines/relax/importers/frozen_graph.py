@@ -18,7 +18,9 @@ from partdiff.protocol.requests import ModelRequest
 from partdiff.snapshot.codec import encode
 from partdiff.worker.engines.relax.importers import tflite_model
 from partdiff.worker.engines.relax.importers.imported import FileNode, ImportedRelax
+from partdiff.worker.frontends.faults import NodeImportError
 from partdiff.worker.frontends.tflite.tflite_import import Handover
+from partdiff.worker.numerics.runtimes.invalid_files import check_validity
 from partdiff.worker.process import children
 from partdiff.worker.process.journal import Journal
 
@@ -56,6 +58,9 @@ def _as_tflite(
         converted = dataclasses.replace(request, path=path, format="tflite", shapes={}, outputs=[])
         try:
             yield tflite_model.RelaxImport(converted, journal), nodes
+        except NodeImportError as error:
+            trouble = error.trouble.replace(path, f"{request.path} (as TFLite)")
+            raise NodeImportError(trouble, error.advice) from None
         except PartdiffError as error:
             raise PartdiffError(str(error).replace(path, f"{request.path} (as TFLite)")) from None
 
@@ -79,7 +84,7 @@ def _convert(request: ModelRequest, journal: Journal, model: IO[bytes]) -> Dict[
         events.seek(0)
         for event in map(Event.unpack, map(json.loads, events)):
             if isinstance(event, Refused):
-                raise PartdiffError(event.message)
+                raise check_validity(request) or PartdiffError(event.message)
             if isinstance(event, Raised):
                 raise RuntimeError(f"under {python}: {event.cause}")
             if isinstance(event, Converted):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Dict, Tuple
 
 from tvm.relax.frontend.onnx import onnx_frontend
@@ -35,7 +36,7 @@ class _GraphImporter(onnx_frontend.ONNXGraphImporter):
 def load(request: ModelRequest, journal: Journal) -> ImportedRelax:
     known = {*onnx_frontend._get_convert_map(), "If"}
     source, (module, tensors) = import_onnx(
-        request, journal, OnnxImporter("relax", known, _convert)
+        request, journal, OnnxImporter("relax", known, functools.partial(_convert, journal))
     )
     graph = source.model.graph
     results = [(FileNode(value.name, ""), tensors[value.name]) for value in graph.input]
@@ -54,8 +55,8 @@ def load(request: ModelRequest, journal: Journal) -> ImportedRelax:
     return ImportedRelax(module, results)
 
 
-def _convert(model: Any, _: Any) -> Tuple[Any, Dict[str, Any]]:
+def _convert(journal: Journal, model: Any, _: Any) -> Tuple[Any, Dict[str, Any]]:
     """What `from_onnx` does, but with the importer's table of tensors left within reach."""
     importer = _GraphImporter(None, None)
-    importer.progress = ImportProgress(model)
+    importer.progress = ImportProgress(model, journal)
     return importer.from_onnx(model.graph, opset_of(model)), importer._nodes

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, ContextManager, Dict, List, Mapping, Tuple
+from typing import Any, ContextManager, Dict, Iterator, List, Mapping, Tuple
 
 import tvm
 from tvm import relay
+from tvm.ir import diagnostics
 
 from partdiff.worker.engines.relay.importers.imported import ImportedRelay
 from partdiff.worker.engines.relay.values import span_names, tensors
@@ -31,6 +32,21 @@ def relay_shapes(source: Source) -> Dict[str, List[Any]]:
         name: [relay.Any() if size is None else size for size in shape]
         for name, shape in source.inputs.items()
     }
+
+
+@contextlib.contextmanager
+def telling_type_errors() -> Iterator[None]:
+    """Relay prints a type error, and raises only that there was one."""
+    said: List[str] = []
+    diagnostics.override_renderer(
+        lambda context: said.extend(d.message for d in context.diagnostics)
+    )
+    try:
+        yield
+    except tvm.error.DiagnosticError as error:
+        raise TypeError(" ".join(dict.fromkeys(said))).with_traceback(error.__traceback__) from None
+    finally:
+        diagnostics.override_renderer(None)
 
 
 def users_names(frontend: Any, renamed: Mapping[str, str]) -> ContextManager[None]:

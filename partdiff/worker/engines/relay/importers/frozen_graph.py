@@ -16,7 +16,12 @@ from tvm.relay.frontend import tensorflow as frontend
 from partdiff.errors import PartdiffError
 from partdiff.protocol.requests import ModelRequest
 from partdiff.worker.engines.relay.importers import opaque, tf_converters, tf_stand_ins
-from partdiff.worker.engines.relay.importers.checked import checked, relay_shapes, users_names
+from partdiff.worker.engines.relay.importers.checked import (
+    checked,
+    relay_shapes,
+    telling_type_errors,
+    users_names,
+)
 from partdiff.worker.engines.relay.importers.imported import ImportedRelay
 from partdiff.worker.engines.relay.importers.tf_patches import patched
 from partdiff.worker.frontends.faults import Faults, failed_at, misreads, refuses
@@ -182,7 +187,8 @@ class _Import:
 def _infer_type(result: Any, mod: Any) -> None:
     whole = result.astuple() if isinstance(result, relay.TupleWrapper) else result
     if isinstance(whole, relay.Expr):
-        common.infer_type(whole, mod)
+        with telling_type_errors():
+            common.infer_type(whole, mod)
 
 
 def _is_as_tensorflow_1_wrote_it(node: Any) -> bool:

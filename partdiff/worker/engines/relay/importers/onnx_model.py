@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import functools
 import types
-from typing import Any, Dict, List, Tuple
+from typing import Any, Dict, Tuple
 
 import onnx
-import tvm
 from tvm import relay
-from tvm.ir import diagnostics
 from tvm.relay.frontend import common
 from tvm.relay.frontend import onnx as frontend
 
 from partdiff.protocol.requests import ModelRequest
 from partdiff.snapshot import ImporterFault
 from partdiff.worker.engines.relay.importers import opaque
-from partdiff.worker.engines.relay.importers.checked import checked, relay_shapes
+from partdiff.worker.engines.relay.importers.checked import (
+    checked,
+    relay_shapes,
+    telling_type_errors,
+)
 from partdiff.worker.engines.relay.importers.imported import ImportedRelay
 from partdiff.worker.frontends.onnx.onnx_blame import OnnxImporter
 from partdiff.worker.frontends.onnx.onnx_import import import_onnx
@@ -55,7 +57,7 @@ def load(request: ModelRequest, journal: Journal) -> ImportedRelay:
 
     with _CONVERTERS.applied(converters):
         source, (module, params) = import_onnx(
-            request, journal, OnnxImporter("relay", stock(13), _convert)
+            request, journal, OnnxImporter("relay", stock(13), functools.partial(_convert, journal))
         )
     if sampled:
         journal.importer_fault(ImporterFault(list(sampled), "GridSample", "refuses", *_GRID_SAMPLE))
@@ -65,25 +67,15 @@ def load(request: ModelRequest, journal: Journal) -> ImportedRelay:
     return checked(module, params, source, journal)
 
 
-def _convert(model: Any, source: Source) -> Tuple[Any, Dict[str, Any]]:
-    """Relay prints a type error, and raises only that there was one."""
-    said: List[str] = []
-    diagnostics.override_renderer(
-        lambda context: said.extend(d.message for d in context.diagnostics)
-    )
-    progress, stock = ImportProgress(model), _CONVERT_NODE.current()
+def _convert(journal: Journal, model: Any, source: Source) -> Tuple[Any, Dict[str, Any]]:
+    progress, stock = ImportProgress(model, journal), _CONVERT_NODE.current()
 
     def convert_node(*arguments: Any) -> Any:
         progress.advance()
         return stock(*arguments)
 
-    try:
-        with _CONVERT_NODE.applied(convert_node):
-            return frontend.from_onnx(model, shape=relay_shapes(source))
-    except tvm.error.DiagnosticError as error:
-        raise TypeError(" ".join(dict.fromkeys(said))).with_traceback(error.__traceback__) from None
-    finally:
-        diagnostics.override_renderer(None)
+    with telling_type_errors(), _CONVERT_NODE.applied(convert_node):
+        return frontend.from_onnx(model, shape=relay_shapes(source))
 
 
 def _stand_in(inputs: Any, attrs: Dict[str, Any], _: Any) -> Any:

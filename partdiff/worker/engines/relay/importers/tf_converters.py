@@ -48,7 +48,39 @@ _TABLE = {
     ),
     patches.fractional_range: (
         ("Range",),
-        ("rounds the bounds and the step to whole numbers", "make it a constant"),
+        ("rounds its operands, and mistakes a start that is computed", "count the steps"),
+    ),
+    patches.batch_norm: (
+        ("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"),
+        (
+            "ignores is_training, and takes only images and stored statistics",
+            "give Relay's batch_norm the axis and the statistics",
+        ),
+    ),
+    patches.channel_bias: (
+        ("BiasAdd",),
+        ("takes all data with the channels first for images", "reshape the bias to their rank"),
+    ),
+    patches.single_channel: (
+        ("DepthwiseConv2dNative",),
+        ("fails on one channel with a multiplier", "import it as a plain convolution"),
+    ),
+    patches.dilation_padding: (("Dilation2D",), ("pads with zeros", "pad with -inf")),
+    patches.tensor_bounds: (
+        ("ClipByValue",),
+        ("needs constant scalars as bounds", "use a minimum and a maximum"),
+    ),
+    patches.norm_type: (
+        ("EuclideanNorm",),
+        ("always gives float32, and takes no axes to mean all", "write the norm out"),
+    ),
+    patches.narrow_integers: (
+        ("ArgMax", "ArgMin"),
+        ("gives -1 where every value is at the end of its type's range", "cast to int32"),
+    ),
+    patches.double_to_half: (
+        ("Cast",),
+        ("gives noise for float64 to float16 on a CPU", "go by way of float32"),
     ),
     patches.cumulative_sum: (("Cumsum",), ("has no converter for Cumsum", "use Relay's cumsum")),
     patches.band_part: (

@@ -11,7 +11,11 @@ from tvm.relay.frontend import tflite as frontend
 
 from partdiff.protocol.requests import ModelRequest
 from partdiff.worker.engines.relay.importers import opaque
-from partdiff.worker.engines.relay.importers.checked import checked, users_names
+from partdiff.worker.engines.relay.importers.checked import (
+    checked,
+    telling_type_errors,
+    users_names,
+)
 from partdiff.worker.engines.relay.importers.imported import ImportedRelay
 from partdiff.worker.engines.relay.values import tensors
 from partdiff.worker.frontends.source import Shape
@@ -38,7 +42,10 @@ class RelayImport(TfliteImport):
         return [list(tensor.shape) for tensor in tensors(converted[0]["main"].ret_type)]
 
     def typed(self, converter: Any, result: Any) -> Any:
-        common.infer_type(result.astuple() if isinstance(result, relay.TupleWrapper) else result)
+        with telling_type_errors():
+            common.infer_type(
+                result.astuple() if isinstance(result, relay.TupleWrapper) else result
+            )
         return result
 
     def stand_in(

@@ -23,6 +23,7 @@ def install(journal: Journal) -> None:
     _installed = True
     from partdiff.worker.engines.relay.speedups import (
         bindings,
+        build_flags,
         folding,
         importer_queries,
         inference,
@@ -36,8 +37,10 @@ def install(journal: Journal) -> None:
     bindings.install()
     prelude.install()
     folding.install()
+    build_flags.install()
     relations.install()
-    for speedup in (bindings, prelude, folding, merging, inference, relations, importer_queries):
+    speedups = (bindings, prelude, folding, build_flags, merging, inference, relations)
+    for speedup in (*speedups, importer_queries):
         journal.applied(f"speed-up: {speedup.NAME}")
 
 

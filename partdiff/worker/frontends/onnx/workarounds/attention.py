@@ -15,6 +15,7 @@ from partdiff.worker.frontends.onnx.workarounds.site import (
 )
 
 _CURE = "write it with MatMul and Softmax"
+_USUAL_FILTER = -1e4
 
 
 @workaround("com.microsoft.Attention")
@@ -34,6 +35,10 @@ def attention(site: NodeSite) -> Results:
         site.refuses("takes only some of its inputs and attributes, and needs others", _CURE)
     elif attrs.get("do_rotary") or not np.isclose(attrs.get("scale") or usual, usual):
         site.misreads("ignores scale and do_rotary", _CURE)
+    elif site.relay and attrs.get("mask_filter_value", _USUAL_FILTER) != _USUAL_FILTER:
+        site.misreads("ignores mask_filter_value", _CURE)
+    elif site.relay and attrs["unidirectional"] and not _sees_the_first_key(site):
+        site.misreads("lets padding on the left see later positions", _CURE)
     else:
         return None
     if site.input(4) or attrs.get("do_rotary"):
@@ -42,6 +47,10 @@ def attention(site: NodeSite) -> Results:
     if site.input(2):
         packed = site.add("Add", packed, site.input(2))
     return _attend(site, site.several(3, "Split", packed, axis=2, split=sizes), sizes, 0, 3)
+
+
+def _sees_the_first_key(site: NodeSite) -> bool:
+    return site.is_constant(3) and bool(site.value(3)[:, 0].all())
 
 
 @workaround("com.microsoft.MultiHeadAttention")
@@ -76,10 +85,12 @@ def _attend(
         scores = add("Add", scores, site.input(5))
     if site.input(mask_at):
         hidden = add("Sub", 1.0, _visible(site, keys_at, mask_at))
-        scores = add("Add", scores, add("Mul", hidden, site.attrs.get("mask_filter_value", -1e4)))
+        scores = add(
+            "Add", scores, add("Mul", hidden, site.attrs.get("mask_filter_value", _USUAL_FILTER))
+        )
     if site.attrs.get("unidirectional"):
-        later = np.triu(np.full((site.size(1), site.size(1, keys_at)), -np.inf, site.dtype()), 1)
-        scores = add("Add", scores, later)
+        is_later = np.triu(np.ones((site.size(1), site.size(1, keys_at)), bool), 1)
+        scores = add("Where", is_later, np.finfo(site.dtype()).min, scores)
     mixed = add("MatMul", add("Softmax", scores, axis=3), value)
     return add("Reshape", add("Transpose", mixed, perm=orders[0]), [0, 0, sizes[2]])
 

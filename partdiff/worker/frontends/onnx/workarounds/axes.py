@@ -63,6 +63,8 @@ def reduction_of_sums(site: NodeSite) -> Results:
     cure = "write it with ReduceSum"
     if site.relay and len(site.node.inputs) > 1:
         site.refuses("does not take its axes as an input", cure)
+    elif site.relay and site.attrs.get("keepdims", 1) and site.shape() == []:
+        site.misreads("makes a vector of a scalar", cure)
     elif noop and not site.values(1):
         site.misreads("gets noop_with_empty_axes wrong", cure)
     else:
@@ -86,6 +88,19 @@ def split(site: NodeSite) -> Results:
     step = -(-size // parts)
     sizes = [step] * (parts - 1) + [size - step * (parts - 1)]
     return site.again(site.input(0), sizes, num_outputs=None)
+
+
+@workaround("Split", engine="relay")
+def empty_part(site: NodeSite) -> Results:
+    sizes = site.attrs.get("split") or site.values(1)
+    if 0 not in sizes:
+        return None
+    site.refuses("fails on a part of size 0", "write it with Slice")
+    ends, axes = np.cumsum(sizes), [site.attrs.get("axis", 0)]
+    return [
+        site.add("Slice", site.input(0), starts=[end - size], ends=[end], axes=axes)
+        for size, end in zip(sizes, ends)
+    ]
 
 
 @workaround("SplitToSequence")
@@ -163,16 +178,19 @@ def unsqueeze(site: NodeSite) -> Results:
     axes = site.attrs.get("axes") or site.values(1)
     if len(axes) < 2 or min(axes) >= 0:
         return None
-    rank, stock = len(site.shape()) + len(axes), list(site.shape())
+    rank, stock, fails = len(site.shape()) + len(axes), list(site.shape()), False
     for step, axis in enumerate(sorted(axes)):
         of_input = step == 0 and site.facts.is_input(name_of(site.input(0)))
-        stock.insert(axis if axis >= 0 else axis + (rank if of_input else len(stock) + 1), 1)
+        place = axis if axis >= 0 else axis + (rank if of_input else len(stock) + 1)
+        fails |= not 0 <= place <= len(stock)
+        stock.insert(place, 1)
     axes, right = sorted(axis % rank for axis in axes), list(site.shape())
     for axis in axes:
         right.insert(axis, 1)
-    if stock == right:
+    if stock == right and not fails:
         return None
-    site.misreads("misplaces several axes that count from the end", "count them from the start")
+    effect = site.refuses if fails else site.misreads
+    effect("misplaces several axes that count from the end", "count them from the start")
     return site.add("Unsqueeze", site.input(0), axes=axes)
 
 
@@ -194,11 +212,22 @@ def dft(site: NodeSite) -> Results:
     return site.add("Transpose", result, perm=order)
 
 
-@workaround("GatherND", "ScatterND", engine="relay")
-def negative_indices(site: NodeSite) -> Results:
-    indices, first = site.value(1), site.attrs.get("batch_dims", 0)
-    if not (indices < 0).any():
+@workaround("CumSum", engine="relay")
+def cumulative_sum(site: NodeSite) -> Results:
+    if site.shape(1) != [1]:
         return None
-    site.misreads("does not count negative indices from the end", "count them from the start")
-    sizes = [site.size(first + axis) for axis in range(indices.shape[-1])]
-    return site.again(site.input(0), indices % sizes, site.input(2))
+    site.refuses("cannot read a vector of one element as the axis", "give it as a scalar")
+    return site.again(site.input(0), site.value(1).reshape(()))
+
+
+@workaround("MatMul", "MatMulInteger", "QLinearMatMul", engine="relay")
+def vector_product(site: NodeSite) -> Results:
+    second = 3 if site.op == "QLinearMatMul" else 1
+    ranks = len(site.shape()), len(site.shape(second))
+    if min(ranks) > 1 or max(ranks) < (4 if site.op == "MatMul" else 3):
+        return None
+    site.refuses("fails on a vector and a batch of matrices", "make the vector a matrix")
+    inputs, is_first = list(site.node.inputs), ranks[0] == 1
+    position = 0 if is_first else second
+    inputs[position] = site.add("Unsqueeze", inputs[position], axes=[0 if is_first else 1])
+    return site.add("Squeeze", site.again(*inputs)[0], axes=[max(ranks) - (2 if is_first else 1)])

@@ -48,13 +48,10 @@ def space_to_depth(site: NodeSite) -> Results:
 
 @workaround("MeanVarianceNormalization")
 def normalisation(site: NodeSite) -> Results:
-    if site.attrs.get("epsilon", 0) < 1e-8:
-        site.remainder = "gives NaN where the variance is 0"
-        return None
     if site.dtype() != "float32":
         site.refuses("takes only float32", _CURE)
     else:
-        site.misreads("ignores its epsilon", _CURE)
+        site.misreads("has no epsilon, and so gives NaN where the variance is 0", _CURE)
     return _defined(site)
 
 
@@ -63,14 +60,6 @@ def gemm(site: NodeSite) -> Results:
     if len(site.shape()) == 2 or not (site.relay or site.attrs.get("transA")):
         return None
     site.refuses("takes only a matrix as the first operand", _CURE)
-    return _defined(site)
-
-
-@workaround("LayerNormalization", engine="relax")
-def layer_normalisation(site: NodeSite) -> Results:
-    if site.needed in ([], [0]):
-        return None
-    site.misreads("gives 0 for the mean and the deviation", _CURE)
     return _defined(site)
 
 

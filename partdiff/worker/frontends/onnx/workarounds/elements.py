@@ -53,7 +53,7 @@ def hard_gate(site: NodeSite) -> Results:
     return gate if site.op == "HardSigmoid" else site.add("Mul", x, gate)
 
 
-@workaround("Elu", "Selu", "ThresholdedRelu", "MeanVarianceNormalization", "Softsign")
+@workaround("Elu", "Selu", "ThresholdedRelu", "Softsign")
 def float32_only(site: NodeSite) -> Results:
     if site.dtype() == "float32" or (site.op == "Softsign" and not site.relay):
         return None
@@ -63,10 +63,36 @@ def float32_only(site: NodeSite) -> Results:
 
 @workaround("Pow", engine="relax")
 def power(site: NodeSite) -> Results:
-    if site.dtype(0) == site.dtype(1) or site.dtype(0).kind != "f":
+    if site.dtype().kind != "f":
+        site.refuses("cannot compile it for integers", "cast to float64 and back")
+        operands = [site.cast(tensor, "float64") for tensor in site.node.inputs]
+        return site.cast(site.again(*operands)[0], site.dtype())
+    if site.dtype(0) == site.dtype(1):
         return None
     site.refuses("needs operands of one type", "cast the exponent")
     return site.again(site.input(0), site.cast(site.input(1), site.dtype()))
+
+
+@workaround("Softplus", engine="relay")
+def softplus(site: NodeSite) -> Results:
+    """In a Mish, whose form backends match, the overflow does no harm: tanh makes it 1."""
+    result = site.node.outputs[0]
+    if not result.is_graph_output() and all(each.op_type == "Tanh" for each in result.consumers()):
+        return None
+    limit = math.log(np.finfo(site.dtype()).max)
+    site.misreads(f"gives infinity above {math.floor(limit)}", "take the exponential of -|x|")
+    add, x = site.add, site.input(0)
+    rest = add("Log", add("Add", add("Exp", add("Neg", add("Abs", x))), 1.0))
+    return add("Add", add("Relu", x), rest)
+
+
+@workaround("Mean", engine="relay")
+def mean(site: NodeSite) -> Results:
+    count = len(site.node.inputs)
+    if all(site.shape(position) == site.shape() for position in range(count)):
+        return None
+    site.refuses("does not broadcast its operands", "divide their sum")
+    return site.add("Div", site.add("Sum", *site.node.inputs), count)
 
 
 @workaround("Erfc")

@@ -80,6 +80,12 @@ class TensorFacts:
         """ONNX's number for the element type; 0 if it is unknown."""
         return self.types[name].tensor_type.elem_type if name in self.types else 0
 
+    def is_integer(self, name: str) -> bool:
+        return "INT" in onnx.TensorProto.DataType.Name(self.element(name))
+
+    def is_unsigned(self, name: str) -> bool:
+        return onnx.TensorProto.DataType.Name(self.element(name)).startswith(("UINT", "BOOL"))
+
     def value(self, name: str) -> Any:
         """A stored tensor, or a small one that follows from constants and sizes. Else None."""
         if name in self._stored:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, List
 
+import numpy as np
+
 from partdiff.worker.frontends.onnx.workarounds.site import (
     NodeSite,
     NoEquivalentError,
@@ -137,3 +139,14 @@ def _scaled(
     return site.add(
         "Mul", site.add("Div", data, site.add("Sqrt", site.add("Add", power, epsilon))), gamma
     )
+
+
+@workaround("com.microsoft.EmbedLayerNormalization", engine="relay")
+def no_segments(site: NodeSite) -> Results:
+    if site.input(1):
+        return None
+    site.refuses("needs segments", "give one segment, whose embedding is zero")
+    inputs: List[Any] = list(site.node.inputs)
+    inputs[1] = site.add("Mul", site.input(0), 0)
+    inputs[4] = np.zeros((1, site.size(1, 2)), site.dtype(2))
+    return site.again(*inputs)

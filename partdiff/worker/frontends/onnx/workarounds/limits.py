@@ -28,19 +28,6 @@ def random(site: NodeSite) -> Results:
     return None
 
 
-@workaround("InstanceNormalization", "LRN", "ReduceLogSumExp")
-def half_precision(site: NodeSite) -> Results:
-    if site.dtype() == "float16":
-        site.remainder = "adds up in float16, which large sums overflow"
-    return None
-
-
-@workaround("LogSoftmax", engine="relay")
-def log_softmax(site: NodeSite) -> Results:
-    site.remainder = "gives -inf for a value that lies about 100 or more below the largest"
-    return None
-
-
 @workaround("SoftmaxCrossEntropyLoss")
 def small_loss(site: NodeSite) -> Results:
     site.remainder = "rounds a very small loss away"

@@ -10,10 +10,13 @@ from onnx import TensorProto, helper
 from partdiff.worker.frontends.onnx.onnx_nodes import name_of
 from partdiff.worker.frontends.onnx.workarounds.converters import CONVERTERS
 from partdiff.worker.frontends.onnx.workarounds.limits import element_types
+from partdiff.worker.frontends.onnx.workarounds.normalising import softmax
 from partdiff.worker.frontends.onnx.workarounds.site import NodeSite, Operand, Results, workaround
 
 _IN_FLOAT = "write it in float between DequantizeLinear and QuantizeLinear"
-_UNARY = ("Sigmoid", "LeakyRelu", "Softmax", "AveragePool", "GlobalAveragePool")
+_UNARY = ("Sigmoid", "LeakyRelu", "AveragePool", "GlobalAveragePool")
+_OF_ONNXRUNTIME = ("com.microsoft.QuantizeLinear", "com.microsoft.DequantizeLinear")
+_CONVERSIONS = ("QuantizeLinear", "DequantizeLinear", *_OF_ONNXRUNTIME)
 _WINDOW = ("kernel_shape", "strides", "dilations")
 
 workaround("QuantizeLinear", "DequantizeLinear")(element_types)  # no rewrite gets past those
@@ -37,7 +40,7 @@ def blocks(site: NodeSite) -> Results:
     return site.cast(add("Clip", steps, *np.float32([limits.min, limits.max])), _stored(site))  # type: ignore
 
 
-@workaround("QuantizeLinear", "DequantizeLinear", engine="relay")
+@workaround(*_CONVERSIONS, engine="relay")
 def zero_point(site: NodeSite) -> Results:
     if site.input(2):
         return None
@@ -59,13 +62,29 @@ def half_precision(site: NodeSite) -> Results:
     return site.cast(result, _result_type(site))
 
 
-@workaround("QuantizeLinear", engine="relay")
+@workaround("QuantizeLinear", "com.microsoft.QuantizeLinear", engine="relay")
 def one_scale(site: NodeSite) -> Results:
     axis = site.attrs.get("axis", 1) if site.opset > 12 and len(site.shape()) > 1 else 0
     if site.shape(1) != [1] or not site.shape() or site.shape()[axis] == 1:
         return None
     site.refuses("takes a list of one scale for a scale per channel", "give a scalar")
     return site.again(site.input(0), *(site.add("Squeeze", name) for name in site.node.inputs[1:]))
+
+
+@workaround(*_OF_ONNXRUNTIME, engine="relay")
+def early_axis(site: NodeSite) -> Results:
+    """onnxruntime's operators have an axis at any opset, and ONNX's only since 13."""
+    if site.opset >= 13 or site.shape(1) in ([], [1]):
+        return None
+    order = list(range(len(site.shape())))
+    axis = site.attrs.get("axis", 1) % len(order)
+    if axis == 0:
+        return None
+    effect = site.misreads if site.shape()[0] == site.shape()[axis] else site.refuses
+    effect("applies the scales along axis 0", "transpose the axis there and back")
+    order[0], order[axis] = axis, 0
+    data = site.add("Transpose", site.input(0), perm=order)
+    return site.add("Transpose", site.again(data, *site.node.inputs[1:], axis=0)[0], perm=order)
 
 
 def _stored(site: NodeSite) -> Any:
@@ -164,7 +183,7 @@ def _needs_float(site: NodeSite, *zero_points: int) -> bool:
 
 
 def _channels_first(site: NodeSite, op: str, *rest: Operand) -> Operand:
-    attrs = {key: v for key, v in site.attrs.items() if key not in ("channels_last", "opset")}
+    attrs = {key: v for key, v in site.attrs.items() if key != "channels_last"}
     data, rank = dequantised(site, 0), len(site.shape())
     if not site.attrs.get("channels_last"):
         return site.add(op, data, *rest, **attrs)
@@ -175,7 +194,9 @@ def _channels_first(site: NodeSite, op: str, *rest: Operand) -> Operand:
 @workaround("QLinearConv", "com.microsoft.QLinearConv")
 def convolution(site: NodeSite) -> Results:
     if not _needs_float(site):
-        return None
+        if len(site.shape()) != 5:
+            return None
+        site.refuses("takes only images", _IN_FLOAT)
     bias = site.input(8) and _bias(site, 8)
     return _quantised(site, _channels_first(site, "Conv", dequantised(site, 3), bias), 6)
 
@@ -208,11 +229,24 @@ def gemm(site: NodeSite) -> Results:
 @workaround(*(f"com.microsoft.QLinear{op}" for op in _UNARY))
 def unary(site: NodeSite) -> Results:
     if not _needs_float(site, 2, 4):
-        rank = len(site.shape())
-        if site.attrs.get("opset", 13) >= 13 or site.attrs.get("axis", -1) in (-1, rank - 1):
+        if site.op != "QLinearLeakyRelu" or "alpha" in site.attrs:
             return None
-        site.misreads("normalises one axis, as in opset 13", _IN_FLOAT)
+        site.misreads("takes 1 for the default slope", "write the default out")
+        return site.again(alpha=0.01)
     return _quantised(site, _channels_first(site, site.op[len("QLinear") :]), 3)
+
+
+@workaround("com.microsoft.QLinearSoftmax")
+def quantised_softmax(site: NodeSite) -> Results:
+    axis, to_the_end = site.attrs.get("axis", -1), site.attrs.get("opset", 13) < 13
+    if not _needs_float(site, 2, 4):
+        if "axis" not in site.attrs:
+            site.refuses("does not know the default axis", _IN_FLOAT)
+        elif to_the_end and any(size != 1 for size in site.shape()[axis:][1:]):
+            site.misreads("normalises one axis, as in opset 13", _IN_FLOAT)
+        else:
+            return None
+    return _quantised(site, softmax(site, dequantised(site, 0), axis, to_the_end=to_the_end), 3)
 
 
 @workaround("com.microsoft.QLinearAdd", "com.microsoft.QLinearMul")

@@ -16,6 +16,7 @@ from partdiff.worker.frontends.onnx.workarounds.site import (
 )
 
 _TRANSFORM = "coordinate_transformation_mode"
+_CROPS_IMAGES = "crops only images and volumes"
 _SINCE_18 = ("axes", "keep_aspect_ratio_policy", "antialias")
 
 
@@ -39,11 +40,13 @@ def resize(site: NodeSite) -> Results:
     axes = _axes(site)
     if attrs.get(_TRANSFORM) == "align_corners" and not all(map(_is_whole, axes.values())):
         site.remainder = "aligns the corners of whole pixels as onnxruntime does, unlike ONNX"
-    collapses = attrs.get(_TRANSFORM) == "align_corners" and any(a.new == 1 for a in axes.values())
+    between_ends = attrs.get(_TRANSFORM) in ("align_corners", "tf_crop_and_resize")
+    collapses = between_ends and any(along.new == 1 for along in axes.values())
     refusal = refusal or ("divides by zero for a single pixel" if collapses else "")
     right = {axis: taps(*along, _as_specified(site, along)) for axis, along in axes.items()}
     plain = (
         not collapses
+        and refusal != _CROPS_IMAGES
         and 3 <= len(site.shape()) <= 5
         and all(
             axis >= 2 and right[axis].like(_in_tvm(site, along), along.old)
@@ -78,6 +81,8 @@ def _refusal(site: NodeSite) -> str:
         return "" if site.relay or "scales" in site.attrs else "needs the scales as an attribute"
     if not 3 <= rank <= 5:
         return "takes only three to five dimensions"
+    if site.relay and rank == 3 and site.attrs.get(_TRANSFORM) == "tf_crop_and_resize":
+        return _CROPS_IMAGES
     if site.attrs.get(_TRANSFORM) == "half_pixel_symmetric":
         return "cannot compile half_pixel_symmetric"
     if len(site.attrs.get("axes", range(rank))) != rank:
@@ -135,6 +140,8 @@ def _in_tvm(site: NodeSite, along: _Axis) -> Taps:
     whole = along.new % along.old == 0 and len(site.shape()) == 4
     if site.opset < 11 or (site.relay and whole and attrs.get(_TRANSFORM) == "asymmetric"):
         attrs["nearest_mode"] = "floor"
+    if site.op == "Upsample" and not site.relay:
+        attrs["nearest_mode"] = "round_prefer_ceil"
     new = int(along.old * along.scale + 0.5) if site.relay and site.op == "Upsample" else along.new
     return taps(along.old, new, new / along.old, along.roi, attrs)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import onnx_ir as ir
 
+from partdiff.worker.frontends.onnx.onnx_nodes import name_of
 from partdiff.worker.frontends.onnx.workarounds.site import ANY, NodeSite, Results, workaround
 
 _NUMBERS = {"value_float": "f4", "value_floats": "f4", "value_int": "i8", "value_ints": "i8"}
@@ -28,9 +29,9 @@ def empty_list(site: NodeSite) -> Results:
     return site.again(**dict.fromkeys(empty))
 
 
-@workaround("Conv", "ConvTranspose", "Gemm", "QLinearConv", "Trilu", engine="relay")
+@workaround("Conv", "ConvTranspose", "Gemm", "QLinearConv", "Trilu", "Resize", engine="relay")
 def empty_name(site: NodeSite) -> Results:
-    if not site.node.inputs or site.node.inputs[-1]:
+    if not site.node.inputs or site.node.inputs[-1] or (site.op == "Resize" and site.opset > 12):
         return None
     site.refuses("takes an input with an empty name for a tensor", "leave the input out")
     return site.again()
@@ -42,6 +43,15 @@ def cast(site: NodeSite) -> Results:
         return None
     site.refuses("does not know saturate and round_mode", "leave them out")
     return site.again(saturate=None, round_mode=None)
+
+
+@workaround("Cast", "CastLike", engine="relay")
+def double_to_half(site: NodeSite) -> Results:
+    to = site.attrs.get("to") or site.facts.element(name_of(site.input(1)))
+    if to != ir.DataType.FLOAT16 or site.dtype() != "float64":
+        return None
+    site.misreads("gives noise for float64 to float16 on a CPU", "go by way of float32")
+    return site.cast(site.cast(site.input(0), "float32"), "float16")
 
 
 @workaround("ScatterElements", "ScatterND", engine="relay")

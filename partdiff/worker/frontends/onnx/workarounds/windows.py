@@ -8,6 +8,7 @@ from typing import Any, List
 
 import numpy as np
 
+from partdiff.worker.frontends.onnx.workarounds.signs import may_be_negative
 from partdiff.worker.frontends.onnx.workarounds.site import (
     NodeSite,
     NoEquivalentError,
@@ -124,11 +125,6 @@ def overhang(site: NodeSite) -> Results:
     return None
 
 
-def _is_never_negative(tensor: Operand) -> bool:
-    producer = tensor.producer() if tensor else None
-    return producer is not None and producer.op_type in ("Abs", "Relu")
-
-
 @workaround("LpPool", "GlobalLpPool")
 def lp_pool(site: NodeSite) -> Results:
     add, data, power = site.add, site.input(0), site.attrs.get("p", 2)
@@ -137,7 +133,7 @@ def lp_pool(site: NodeSite) -> Results:
         site.refuses("does not know its dilations", "add up slices")
     elif ceil and window.counts(ceil=True, late=True) != window.counts(ceil=False):
         site.misreads("scales a window that overhangs as if it were whole", "add up slices")
-    elif site.relay and power % 2 and not _is_never_negative(data):
+    elif site.relay and power % 2 and may_be_negative(site, 0):
         site.misreads("keeps the sign of an odd power", "put Abs before it")
         return site.again(add("Abs", data))
     else:
@@ -160,23 +156,36 @@ def lp_pool(site: NodeSite) -> Results:
 
 @workaround("ConvTranspose")
 def transposed_size(site: NodeSite) -> Results:
-    wanted, upper = site.attrs.get("output_shape"), site.attrs.get("auto_pad") == "SAME_UPPER"
-    if not wanted or site.relay:
+    wanted, mode = site.attrs.get("output_shape"), site.attrs.get("auto_pad", "")
+    if not (wanted or mode.startswith("SAME")):
         return None
-    site.misreads("ignores its output_shape", _WRITE_PADS)
     window = _Window(site)
     extra = site.attrs.get("output_padding") or [0 for _ in window.axes]
-    full = [window.strides[a] * (site.size(2 + a) - 1) + window.spans[a] for a in window.axes]
-    totals = [size + more - goal for size, more, goal in zip(full, extra, wanted[-len(full) :])]
-    pads = _halves([max(total, 0) for total in totals], upper)
-    if site.attrs.get("auto_pad", "").startswith("SAME"):
-        stock = [
-            max(s + more - step, 0) for s, more, step in zip(window.spans, extra, window.strides)
+    same = [span + more - step for span, more, step in zip(window.spans, extra, window.strides)]
+    totals = same
+    if wanted:
+        sizes = [site.size(2 + axis) * window.strides[axis] for axis in window.axes]
+        totals = [
+            total + size - goal for total, size, goal in zip(same, sizes, wanted[-len(same) :])
         ]
-        if stock == totals:
-            return None
-    elif pads == window.pads and min(totals) >= 0:
+    elif not site.relay:
         return None
+    pads = _halves([max(total, 0) for total in totals], mode == "SAME_UPPER")
+    if site.relay and site.opset < 11 and (not wanted or "strides" not in site.attrs):
+        site.refuses("fails while it works out the padding", _WRITE_PADS)
+    elif site.relay:
+        is_upper = mode == "SAME_LOWER" if site.opset < 11 else mode not in ("", "SAME_LOWER")
+        beyond = [0 for _ in totals] + [min(total, 0) for total in totals]
+        if _halves(totals, is_upper) == [pad + more for pad, more in zip(pads, beyond)]:
+            return None
+        site.misreads("puts an odd padding on the wrong side", _WRITE_PADS)
+    else:
+        stock = window.pads
+        if mode.startswith("SAME"):
+            stock = _halves([max(total, 0) for total in same], mode == "SAME_UPPER")
+        if stock == pads and min(totals) >= 0:
+            return None
+        site.misreads("ignores its output_shape", _WRITE_PADS)
     extra = [more - min(total, 0) for more, total in zip(extra, totals)]
     return site.again(output_shape=None, auto_pad=None, pads=pads, output_padding=extra)
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Optional
 
-from partdiff.worker.frontends.faults import ROUNDING, UNCHECKED, Fault, failed_at
+from partdiff.worker.frontends.faults import UNCHECKED, Fault, failed_at
 from partdiff.worker.frontends.tflite.tflite_graph import TfliteOperator, upstream
 from partdiff.worker.frontends.tflite.workarounds import (
     operands,
@@ -15,6 +15,7 @@ from partdiff.worker.frontends.tflite.workarounds import (
     quantised,
     recurrent,
     relax_only,
+    sparse,
     spellings,
 )
 from partdiff.worker.frontends.tflite.workarounds.edit import Edit
@@ -39,6 +40,7 @@ def _options(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
 
 
 _WORKAROUNDS = (
+    sparse.densify,
     operands.outside_the_flatbuffer,
     operands.shared_name,
     operands.absent_bias,
@@ -46,9 +48,11 @@ _WORKAROUNDS = (
     operands.scalar_in_a_vector,
     operands.stale_sizes,
     operands.open_split,
+    operands.no_axes,
     quantised.four_bits,
     quantised.dynamic_range,
     quantised.per_channel_dense,
+    quantised.coarse_mean,
     quantised.in_float,
     spellings.lacking,
     recurrent.loop,
@@ -72,10 +76,6 @@ def work_around(edit: Edit) -> None:
             edit.make_opaque(op)
         elif op.op.startswith(_UNCHECKED):
             edit.warn(op, UNCHECKED)
-        elif op.op == "ROUND" and edit.relay:
-            edit.warn(op, ROUNDING)
-        elif op.op == "MEAN":
-            quantised.coarse_mean(edit, op)
         edit.accept(op)
     graph.outputs = [edit.moved.get(tensor, tensor) for tensor in graph.outputs]
     graph.operators = upstream(edit.done, graph.outputs)

@@ -134,6 +134,17 @@ def open_split(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     return refuses("takes the size -1, which means the rest, as it stands", "give every size")
 
 
+def no_axes(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
+    if op.op not in _REDUCERS or op.inputs[1].data is None or op.inputs[1].array.size:
+        return None
+    data, result = op.inputs[0], op.outputs[0]
+    if data.quantised:
+        edit.emit("QUANTIZE", data, to=result)
+    else:
+        edit.emit("RESHAPE", data, [size or -1 for size in edit.shape(data)], to=result)
+    return misreads("does not take an empty list of axes to mean none", "pass the operand on")
+
+
 def slice_bounds(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     if op.op != "STRIDED_SLICE" or any(tensor.data is None for tensor in op.inputs[1:]):
         return None

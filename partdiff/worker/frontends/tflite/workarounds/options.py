@@ -7,7 +7,7 @@ from typing import Any, Optional
 
 import numpy as np
 
-from partdiff.worker.frontends.faults import Fault, misreads, refuses
+from partdiff.worker.frontends.faults import ROUNDING, Fault, misreads, refuses
 from partdiff.worker.frontends.tflite.tflite_graph import DTYPES, TfliteOperator, TfliteTensor
 from partdiff.worker.frontends.tflite.workarounds.edit import Edit
 from partdiff.worker.frontends.tflite.workarounds.operands import SAME, vectors_are_numbers
@@ -33,12 +33,19 @@ def transpose_conv(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     reached = (np.array(edit.shape(data)[1:3]) - 1) * strides + window
     missing = np.maximum(sizes.array[1:3] - reached, 0)
     weights = kernel.array if kernel.data is not None else edit.value(kernel)
-    if not missing.any() or weights is None:
+    if not missing.any():
         return None
-    zero = kernel.zero_points[0] if kernel.quantised else 0
-    padded = np.pad(weights, [(0, 0), *((0, n) for n in missing), (0, 0)], constant_values=zero)
-    op.inputs[1] = wider = edit.constant(padded, kernel.dtype)
-    wider.scales, wider.zero_points = kernel.scales, kernel.zero_points
+    margins = [(0, 0), *((0, n) for n in missing), (0, 0)]
+    if weights is None:
+        op.inputs[1] = wider = edit.emit("PAD", kernel, margins)
+        wider.shape = (np.array(edit.shape(kernel)) + np.sum(margins, 1)).tolist()
+        wider.settled = True
+        edit.made.append(op)
+    else:
+        zero = kernel.zero_points[0] if kernel.quantised else 0
+        padded = np.pad(weights, margins, constant_values=zero)
+        op.inputs[1] = wider = edit.constant(padded, kernel.dtype)
+        wider.scales, wider.zero_points = kernel.scales, kernel.zero_points
     return misreads(
         "leaves out the rows and columns that no window reaches", "widen the kernel with zeros"
     )
@@ -96,6 +103,17 @@ def gelu(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     curve = emit("ADD", emit("TANH", emit("MUL", inner, math.sqrt(2 / math.pi))), 1.0)
     emit("MUL", emit("MUL", x, 0.5), curve, to=op.outputs[0])
     return misreads("ignores `approximate`, and computes the exact GELU", "write out the tanh form")
+
+
+def round_to_even(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
+    if not (edit.relay and op.table):
+        return None
+    x, emit = op.inputs[0], edit.emit
+    nearest = emit("ROUND", x)
+    is_tie = emit("EQUAL", emit("ABS", emit("SUB", x, nearest)), 0.5, to="bool")
+    even = emit("MUL", emit("ROUND", emit("MUL", x, 0.5)), 2.0)
+    emit("SELECT", is_tie, even, nearest, to=op.outputs[0])
+    return ROUNDING
 
 
 def gather(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
@@ -228,6 +246,7 @@ BY_OPERATOR = {
     "GATHER": gather,
     "GELU": gelu,
     "REVERSE_V2": reverse_v2,
+    "ROUND": round_to_even,
     "SELECT": select,
     "SOFTMAX": softmax,
     "SQUEEZE": squeeze,

@@ -6,6 +6,7 @@ from typing import Optional
 
 import numpy as np
 
+from partdiff.snapshot.record import ONLY_IN_A_FIX
 from partdiff.worker.frontends.faults import Fault, misreads, refuses
 from partdiff.worker.frontends.tflite.tflite_graph import TfliteOperator, TfliteTensor
 from partdiff.worker.frontends.tflite.workarounds.edit import Edit
@@ -17,6 +18,7 @@ _REFUSED = (
 )
 _MISREAD = ("BATCH_MATMUL", "PRELU", "REDUCE_PROD", "SQUARE")
 _DIVISIONS = ("DIV", "FLOOR_DIV", "FLOOR_MOD")
+_BOUNDS = {"RELU6": [6], "RELU_N1_TO_1": [-1, 1]}
 _IN_FLOAT = "dequantise its operands, compute in float, and quantise the result"
 
 
@@ -45,7 +47,8 @@ def dynamic_range(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
         edit.warn(
             op,
             "The integer weights of {} were imported as float. TFLite also rounds the "
-            "activations there as it runs, so its results differ by that rounding.",
+            "activations there as it runs, so its results differ by that rounding. TVM has no "
+            "such layer, so no build of it, with or without a fix, gives the very same values.",
         )
     return refuses(
         "has no dynamic range quantisation (integer weights with float activations)",
@@ -68,22 +71,33 @@ def is_per_channel_dense(op: TfliteOperator) -> bool:
     return dense and len(op.inputs[1].scales) > 1
 
 
-def coarse_mean(edit: Edit, op: TfliteOperator) -> None:
-    """Backends match what TVM makes of it, so it is left as it is."""
-    data, result = op.inputs[0], op.outputs[0]
-    if edit.relay and data.quantised and result.quantised and data.scales[0] > result.scales[0]:
-        edit.warn(
-            op,
-            "TVM rounds {} to a step of its operand, which is coarser than its result's. "
-            "TFLite is more exact.",
-        )
+def coarse_mean(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
+    """Backends match what TVM makes of it, so only an exact import computes it in float."""
+    if op.op != "MEAN" or not (edit.relay and op.inputs[0].quantised and op.outputs[0].quantised):
+        return None
+    steps = op.inputs[0].scales[0] / op.outputs[0].scales[0]
+    if steps <= 1:
+        return None
+    stock = f"cuts the mean to a step of its operand, which is {_about(steps)} steps of its result"
+    if not edit.file.request.exact:
+        return misreads(stock, ONLY_IN_A_FIX)
+    _compute_in_float(edit, op)
+    return misreads(stock, _IN_FLOAT)
+
+
+def _about(number: float) -> str:
+    return f"{number:,.0f}" if number >= 10 else f"{number:.1f}"
 
 
 def in_float(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     tensors = [t for t in op.operands + op.outputs if t.quantised]
     fault = _fault(edit, op, *tensors) if tensors else None
-    if fault is None:
-        return None
+    if fault is not None:
+        _compute_in_float(edit, op)
+    return fault
+
+
+def _compute_in_float(edit: Edit, op: TfliteOperator) -> None:
     op.inputs = [_dequantised(edit, t) if t and t.quantised else t for t in op.inputs]
     results = op.outputs
     op.outputs = [
@@ -93,7 +107,6 @@ def in_float(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     for real, result in zip(op.outputs, results):
         if real is not result:
             edit.emit("QUANTIZE", real, to=result)
-    return fault
 
 
 def _fault(
@@ -102,8 +115,14 @@ def _fault(
     refused = refuses("has no quantised form of this operator", _IN_FLOAT)
     if op.op not in edit.importer.operators:
         return None
+    if edit.importer.quantised is not None and op.op not in edit.importer.quantised:
+        return refused
+    if op.op in _BOUNDS and others and _bound_error(op.op, first) > others[0].scales[0]:
+        return misreads("clips at a step of its operand, beside the bound", _IN_FLOAT)
+    if op.op == "ARG_MAX":
+        return misreads("gives -1 where every value is the lowest of its type", _IN_FLOAT)
     if edit.importer.quantised is not None:
-        return None if op.op in edit.importer.quantised else refused
+        return None
     alike = all(
         np.allclose(
             [*t.scales[:1], *t.zero_points[:1]], [first.scales[0], first.zero_points[0]], 1e-5, 1e-5
@@ -122,6 +141,13 @@ def _fault(
     ):
         return misreads("computes on the stored integers, without their scale or zero", _IN_FLOAT)
     return None
+
+
+def _bound_error(op: str, operand: TfliteTensor) -> float:
+    step, limits = operand.scales[0], np.iinfo(operand.dtype)
+    low, high = ((end - operand.zero_points[0]) * step for end in (limits.min, limits.max))
+    reached = [bound for bound in _BOUNDS[op] if low < bound < high]
+    return max((abs(round(bound / step) * step - bound) for bound in reached), default=0)
 
 
 def _dequantised(edit: Edit, tensor: TfliteTensor) -> TfliteTensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Optional
 
 import numpy as np
@@ -54,6 +55,22 @@ def nearest_corners(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     return misreads("takes the even neighbour where two are equally near", "write it as GATHER")
 
 
+def gather_nd(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
+    data, indices = op.inputs
+    if edit.rank(indices) < 2:
+        return None
+    shape, depth = edit.shape(data), edit.shape(indices)[-1]
+    if depth is None or None in shape[1:]:
+        raise ValueError("its sizes are unknown, and TVM transposes its indices")
+    strides = [math.prod(size or 1 for size in shape[axis + 1 : depth]) for axis in range(depth)]
+    steps = edit.emit("MUL", indices, edit.constant(strides, indices.dtype))
+    flat = edit.emit("SUM", steps, [edit.rank(indices) - 1])
+    rows = edit.emit("RESHAPE", data, [-1, *shape[depth:]])
+    edit.emit("GATHER", rows, flat, to=op.outputs[0], axis=0)
+    effect = misreads if (edit.shape(indices)[-2] or 1) <= len(shape) else refuses
+    return effect("transposes the indices", "flatten them, and write it as GATHER")
+
+
 def _backwards(edit: Edit, data: TfliteTensor, axis: int, start: int, stop: int) -> TfliteTensor:
     bounds = ([1] * axis + [last] for last in (start, stop, -1))
     whole = (1 << axis) - 1
@@ -96,6 +113,7 @@ def batch_to_space(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
 BY_OPERATOR = {
     "BATCH_TO_SPACE_ND": batch_to_space,
     "EXPAND_DIMS": expand_dims,
+    "GATHER_ND": gather_nd,
     "MIRROR_PAD": symmetric_pad,
     "RESIZE_NEAREST_NEIGHBOR": nearest_corners,
     "SPACE_TO_BATCH_ND": space_to_batch,

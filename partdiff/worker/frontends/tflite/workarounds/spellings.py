@@ -34,7 +34,11 @@ def _reduce_all(edit: Edit, op: TfliteOperator) -> str:
 
 
 def _relu_0_to_1(edit: Edit, op: TfliteOperator) -> str:
-    edit.emit("RELU", edit.emit("RELU_N1_TO_1", op.inputs[0]), to=op.outputs[0])
+    edit.emit(
+        "RELU",
+        edit.emit("RELU_N1_TO_1", op.inputs[0], to=edit.like(op.outputs[0])),
+        to=op.outputs[0],
+    )
     return "RELU_N1_TO_1 and RELU"
 
 
