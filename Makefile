@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
+VENDOR ?= .venv-vendor
 BIN := $(VENV)/bin
 # In the files' own order: by their number of tests, the slow files with few would come last.
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test quick lint browser docs clean
+.PHONY: demo test quick lint browser vendor docs clean
 
 demo: $(VENV)/.installed
 	$(BIN)/partdiff demo
@@ -32,12 +33,16 @@ browser: $(VENV)/.installed-dev
 		|| PLAYWRIGHT_DOWNLOAD_CONNECTION_TIMEOUT=10000 $(BIN)/playwright install --only-shell chromium >/dev/null 2>&1 \
 		|| echo "No Chromium could be obtained: the browser tests will be skipped."
 
+# Every command on a vendor's fork of TVM, in an environment of its own.
+vendor: $(VENV)/.installed $(VENDOR)/.installed
+	$(BIN)/python -m benchmarks.vendor $(VENDOR)/bin/python
+
 docs: $(VENV)/.installed
 	$(BIN)/partdiff explain --format markdown > docs/reference/findings.md.new
 	mv docs/reference/findings.md.new docs/reference/findings.md
 
 clean:
-	rm -rf $(VENV) build dist .mypy_cache .ruff_cache .pytest_cache
+	rm -rf $(VENV) $(VENDOR) build dist .mypy_cache .ruff_cache .pytest_cache
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -49,3 +54,13 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev]'
 	touch $@ $(VENV)/.installed
+
+# The vendor's wheel exists for these two Pythons only.
+$(VENDOR)/.installed: benchmarks/vendor-requirements.txt
+	python="$(VENDOR_PYTHON)"; for each in python3.8 python3.10 \
+		"$$(pyenv prefix 3.8 2>/dev/null)/bin/python3.8" "$$(pyenv prefix 3.10 2>/dev/null)/bin/python3.10"; do \
+		[ -z "$$python" ] && "$$each" -c '' 2>/dev/null && python="$$each"; done; \
+	[ -n "$$python" ] || { echo "Give VENDOR_PYTHON the path of a Python 3.8 or 3.10."; exit 2; }; \
+	"$$python" -m venv --clear $(VENDOR)
+	$(VENDOR)/bin/python -m pip install --quiet -r $<
+	touch $@

@@ -19,7 +19,7 @@ import sys
 import types
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 os.environ["TOPHUB_LOCATION"] = "NONE"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -27,7 +27,8 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 import tvm
 from tvm import relay
 
-Imported = tuple[tvm.IRModule, dict[str, Any]]
+if TYPE_CHECKING:  # a vendor's Python may be too old to evaluate it
+    Imported = tuple[tvm.IRModule, dict[str, Any]]
 
 
 def load_onnx(path: Path, length: int = 1) -> Imported:

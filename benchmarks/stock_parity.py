@@ -24,14 +24,14 @@ _MODELS = [
 ]
 
 
-def on_stock_tvm(model: Path, backend: str) -> object:
-    command = [sys.executable, str(_ROOT / "benchmarks" / "stock.py"), backend, str(model)]
+def on_stock_tvm(model: Path, backend: str, python: str = sys.executable) -> object:
+    command = [python, str(_ROOT / "benchmarks" / "stock.py"), backend, str(model)]
     done = subprocess.run(command, capture_output=True, text=True)
     return None if done.returncode else json.loads(done.stdout.splitlines()[-1])
 
 
-def in_partdiff(model: Path, backend: str) -> object:
-    figures = partdiff.show(model, backend=backend, fixes=False).sides[0].figures
+def in_partdiff(model: Path, backend: str, python: str | None = None) -> object:
+    figures = partdiff.show(model, backend=backend, python=python, fixes=False).sides[0].figures
     if figures.status != "ok":
         return None
     regions = [{"ops": region.ops} for region in figures.regions]
