@@ -182,6 +182,7 @@ GENERATORS = draws = Generators[TfliteDrawing]()
 )
 def unary(d: TfliteDrawing) -> None:
     x = d.data(d.shape(1, 4))
+    d.keeps_scale = d.op == "NEG"  # its kernel takes that for granted
     d.node(abs(x) + np.float32(0.5) if d.op in ("LOG", "RSQRT", "SQRT") else x)
 
 

@@ -29,6 +29,8 @@ def lacking(site: NodeSite) -> Results:
         return None
     results = _defined(site)
     site.refuses("lacks this operator", _CURE)
+    if site.op == "Celu" and site.shape() == []:  # its definition has alpha in a vector
+        return site.add("Squeeze", *results, axes=[0])
     return results
 
 
@@ -63,7 +65,7 @@ def gemm(site: NodeSite) -> Results:
     return _defined(site)
 
 
-def _defined(site: NodeSite) -> Results:
+def _defined(site: NodeSite) -> List[Operand]:
     if not onnx.defs.has(site.op, site.opset):
         raise NoEquivalentError
     schema: Any = onnx.defs.get_schema(site.op, site.opset)  # its stubs leave out definitions

@@ -16,10 +16,11 @@ _REFUSED = (
     *("ADD_N", "ARG_MIN", "ELU", "GATHER_ND", "GELU", "L2_NORMALIZATION", "L2_POOL_2D", "POW"),
     *("LOCAL_RESPONSE_NORMALIZATION", "REVERSE_SEQUENCE", "UNIDIRECTIONAL_SEQUENCE_LSTM"),
 )
-_MISREAD = ("BATCH_MATMUL", "PRELU", "REDUCE_PROD", "SQUARE")
+_MISREAD = ("BATCH_MATMUL", "PRELU", "SQUARE")
 _DIVISIONS = ("DIV", "FLOOR_DIV", "FLOOR_MOD")
 _BOUNDS = {"RELU6": [6], "RELU_N1_TO_1": [-1, 1]}
 _IN_FLOAT = "dequantise its operands, compute in float, and quantise the result"
+_ON_INTEGERS = misreads("computes on the stored integers, without their scale or zero", _IN_FLOAT)
 
 
 def four_bits(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
@@ -119,6 +120,8 @@ def _fault(
         return refused
     if op.op in _BOUNDS and others and _bound_error(op.op, first) > others[0].scales[0]:
         return misreads("clips at a step of its operand, beside the bound", _IN_FLOAT)
+    if op.op == "REDUCE_PROD":
+        return _ON_INTEGERS
     if op.op == "ARG_MAX":
         return misreads("gives -1 where every value is the lowest of its type", _IN_FLOAT)
     if edit.importer.quantised is not None:
@@ -139,7 +142,7 @@ def _fault(
         or (not alike and op.op in (*_COMPARISONS, "SELECT"))
         or (first.zero_points[0] and (pads or op.op in ("SUM", "ZEROS_LIKE")))
     ):
-        return misreads("computes on the stored integers, without their scale or zero", _IN_FLOAT)
+        return _ON_INTEGERS
     return None
 
 
