@@ -16,6 +16,7 @@ from typing import NamedTuple
 from partdiff.analysis.diagnosis import Blocker, Cause, Diagnosis, nodes_of, remedies_for
 from partdiff.analysis.diagnosis.blame import maker
 from partdiff.analysis.diagnosis.knowledge import Counterpart
+from partdiff.analysis.placed import attempt_of
 from partdiff.analysis.results import Finding
 from partdiff.analysis.wording.english import reason_for, sentence, spelling, stay
 from partdiff.analysis.wording.formula import NOTHING, formula
@@ -85,6 +86,14 @@ def _listed(diagnosis: Diagnosis, node: Node) -> _Respelling | None:
     return _Respelling(spelling(node), "", [node]) if node.attrs.get("computes") else None
 
 
+def _only_needs_a_setting(blocker: Blocker) -> bool:
+    """Whether its check names a setting, and the backend has a rule for the operators around it."""
+    side, whole = blocker.diagnosis.side, blocker.composite
+    remedies = [remedy for refusal in blocker.refusals for remedy in refusal.remedies]
+    lacks_a_rule = whole and any(attempt_of(side[n], "no-rule") for n in whole.fragment.nodes)
+    return any(isinstance(remedy, SetOption) for remedy in remedies) and not lacks_a_rule
+
+
 def _respelling(blocker: Blocker) -> _Respelling | None:
     diagnosis, attempt, neighbour = blocker.diagnosis, blocker.attempt, blocker.neighbour
     if blocker.outcome == "accepted" or (CAUSE.code, blocker.node.id) in diagnosis.known.refuted:
@@ -101,9 +110,8 @@ def _respelling(blocker: Blocker) -> _Respelling | None:
         return None
     if any(len(refusal.covers) > 1 for refusal in blocker.refusals):
         return None  # a pattern matched this spelling, and its check then refused the whole
-    settings = (r for each in blocker.refusals for r in each.remedies if isinstance(r, SetOption))
-    if not diagnosis.view and any(settings):
-        return None  # the check itself names the setting that decides it
+    if not diagnosis.view and _only_needs_a_setting(blocker):
+        return None
     for node, counterpart in zip(blocker.suspects, counterparts, strict=True):
         differs = counterpart is not None and counterpart.pair.status == "different"
         if not differs and (found := _listed(diagnosis, node)):
