@@ -21,8 +21,8 @@ from partdiff.analysis.diagnosis.links import (
     with_true_roots,
 )
 from partdiff.analysis.explain import explain
+from partdiff.analysis.fixes.ladder import Ladder
 from partdiff.analysis.fixes.outcomes import gain
-from partdiff.analysis.fixes.plan import Plan
 from partdiff.analysis.fixes.proposals import has_much_to_win, own_remedy
 from partdiff.analysis.placed import attempt_of
 from partdiff.analysis.repeats import between_layers
@@ -50,7 +50,7 @@ from partdiff.snapshot import work
 _MOST_UNMASKING_ROUNDS = 3
 
 
-def check_hypotheses(trials: Trials, hypotheses: Explanation, plan: Plan | None) -> Explanation:
+def check_hypotheses(trials: Trials, hypotheses: Explanation, plan: Ladder | None) -> Explanation:
     """The hypotheses as the trials left them: confirmed with a gain, relinked, or untested.
 
     `plan` is the best fix. The first two steps add what they learn to `trials.known`.
@@ -95,7 +95,7 @@ def _likely_measurements(trials: Trials, findings: Sequence[Finding]) -> list[Tr
     return likely
 
 
-def _drop_refuted(trials: Trials, hypotheses: Explanation, plan: Plan | None) -> Explanation:
+def _drop_refuted(trials: Trials, hypotheses: Explanation, plan: Ladder | None) -> Explanation:
     """Drop each hypothesis whose remedy does not help, and explain its operators again."""
     refuted: set[tuple[str, int]] = set()
     for root in roots_of(hypotheses.findings):
@@ -156,7 +156,7 @@ def _join_parts_of_one_node(findings: list[Finding]) -> list[Finding]:
 
 
 def _without_the_slight(
-    trials: Trials, findings: list[Finding], plan: Plan | None
+    trials: Trials, findings: list[Finding], plan: Ladder | None
 ) -> list[Finding]:
     """Try in one run all the roots that are unlikely to gain. If that gains nothing, none does."""
     slight = _slight_roots(trials, findings)

@@ -7,14 +7,14 @@ from dataclasses import replace
 
 from partdiff.analysis.causes import cause_of
 from partdiff.analysis.fixes.changes import Change, is_rewrite
+from partdiff.analysis.fixes.ladder import Ladder
 from partdiff.analysis.fixes.outcomes import gain
-from partdiff.analysis.fixes.plan import Plan
 from partdiff.analysis.results import Finding
 from partdiff.experiments.measurements import ALL, HALF, cleared_in, roots_of
 from partdiff.experiments.trials import Trials
 
 
-def curing_step(trials: Trials, plan: Plan, finding: Finding, share: float = ALL) -> int | None:
+def curing_step(trials: Trials, plan: Ladder, finding: Finding, share: float = ALL) -> int | None:
     """The step from which on this share of the finding is gone. None if it is there at the end."""
     found = None
     for at, placed in reversed(list(enumerate(plan.placements))):
@@ -24,7 +24,7 @@ def curing_step(trials: Trials, plan: Plan, finding: Finding, share: float = ALL
     return found
 
 
-def with_cures(trials: Trials, plan: Plan, findings: Sequence[Finding]) -> list[Finding]:
+def with_cures(trials: Trials, plan: Ladder, findings: Sequence[Finding]) -> list[Finding]:
     """Each root that a step cures has that step's gain, or follows from the root it was for."""
 
     def step_against(root: Finding) -> int | None:

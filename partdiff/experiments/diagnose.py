@@ -14,7 +14,7 @@ from partdiff.analysis.compare import Comparison, View
 from partdiff.analysis.conclude import revised
 from partdiff.analysis.diagnosis.knowledge import Knowledge
 from partdiff.analysis.explain import explain, may_change
-from partdiff.analysis.fixes.plan import Plan
+from partdiff.analysis.fixes.ladder import Ladder
 from partdiff.analysis.fixes.proposals import named_settings, untested_fixes
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Explanation, FailedExperiment, Finding, Fix, Report
@@ -74,7 +74,7 @@ class Investigation:
             comparison = Comparison(*self._sides.values())
             self._views = {"left": comparison.left, "right": comparison.right}
 
-        self._plans: dict[str, list[Plan]] = {}
+        self._plans: dict[str, list[Ladder]] = {}
         self._trials: dict[str, Trials] = {}
         for name in (model.side for model in self._models if model.side in self._runnable):
             side = self._sides[name]
@@ -170,7 +170,7 @@ class Investigation:
         return found
 
 
-def _plans(trials: Trials, findings: Sequence[Finding], for_a_file: bool) -> list[Plan]:
+def _plans(trials: Trials, findings: Sequence[Finding], for_a_file: bool) -> list[Ladder]:
     has_root = any(each.role == "root" and cause_of(each).fixable for each in findings)
     # For a model by itself, advice is worth following too.
     has_advice = trials.reference is None and any(each.remedies for each in findings)

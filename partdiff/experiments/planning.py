@@ -7,10 +7,10 @@ import logging
 from collections.abc import Sequence
 
 from partdiff.analysis.fixes.changes import Change, is_rewrite
-from partdiff.analysis.fixes.plan import Plan
+from partdiff.analysis.fixes.ladder import Ladder
 from partdiff.analysis.fixes.proposals import SLIMMING, has_open_sizes, named_settings, proposals
 from partdiff.analysis.results import Finding
-from partdiff.experiments import ladder
+from partdiff.experiments import step_order
 from partdiff.experiments.fix_search import FixSearch
 from partdiff.experiments.trials import NOTHING, OutOfTimeError, Trial, Trials
 from partdiff.snapshot import Remedy, SetOption
@@ -34,9 +34,9 @@ class Planner:
     def __init__(self, trials: Trials, findings: Sequence[Finding], for_a_file: bool) -> None:
         self._whole, self._findings, self._for_a_file = trials, findings, for_a_file
         self._is_small = len(trials.baseline.graph.nodes) <= _SMALL_MODEL
-        self._plans: dict[Change, Plan] = {}
+        self._plans: dict[Change, Ladder] = {}
 
-    def plans(self) -> list[Plan]:
+    def plans(self) -> list[Ladder]:
         """The best fix and then simpler ones that also help. Those that failed a check are last."""
         best = self._best_sound(set())
         settings = frozenset(remedy for remedy in best if not is_rewrite(remedy))
@@ -106,22 +106,22 @@ class Planner:
             if longer > change:
                 steps.append(longer - change)
         with whole.past_the_budget():
-            return ladder.descending(whole, steps)
+            return step_order.descending(whole, steps)
 
     def _steps(self, trials: Trials, change: Change) -> list[Change]:
         with trials.past_the_budget():
-            return ladder.steps_of(trials, change) if change else []
+            return step_order.steps_of(trials, change) if change else []
 
     def _check_of(self, steps: Sequence[Change]) -> list[Trial]:
         rewrites = any(is_rewrite(remedy) for step in steps for remedy in step)
         return [self._whole.check_of(steps)] if rewrites else []
 
-    def _confirm(self, steps: Sequence[Change]) -> Plan:
+    def _confirm(self, steps: Sequence[Change]) -> Ladder:
         """If the steps rewrite the model, its outputs are checked."""
         whole = self._whole
         with whole.past_the_budget():
             placed = [whole.with_steps(steps[:end]) for end in range(1, len(steps) + 1)]
         numerics = whole.numerics(steps) if self._check_of(steps) else None
-        plan = Plan(tuple(steps), tuple(placed), numerics)
+        plan = Ladder(tuple(steps), tuple(placed), numerics)
         self._plans[plan.change] = plan
         return plan

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from partdiff.analysis.compare.judge import does_harm, effect, lag
 from partdiff.analysis.fixes.changes import Change, is_rewrite
-from partdiff.analysis.fixes.plan import Plan
+from partdiff.analysis.fixes.ladder import Ladder
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding, Fix, FixStatus, FixStep
 from partdiff.experiments.cures import curing_step
@@ -16,11 +16,11 @@ _MOST_HARMFUL = 2
 """How many harmful steps a report lists."""
 
 
-def fixes_of(trials: Trials, plans: Sequence[Plan], findings: Sequence[Finding]) -> list[Fix]:
+def fixes_of(trials: Trials, plans: Sequence[Ladder], findings: Sequence[Finding]) -> list[Fix]:
     return [*(_of_plan(trials, plan, findings) for plan in plans), *_rejected(trials, plans)]
 
 
-def _of_plan(trials: Trials, plan: Plan, findings: Sequence[Finding]) -> Fix:
+def _of_plan(trials: Trials, plan: Ladder, findings: Sequence[Finding]) -> Fix:
     changes = trials.changes
     fix = _fix(trials, plan.steps, plan.placements[-1], plan.status)
     fix.numerics = plan.numerics
@@ -48,7 +48,7 @@ def _fix(trials: Trials, steps: Sequence[Change], placed: PlacedGraph, status: F
     return fix
 
 
-def _rejected(trials: Trials, plans: Sequence[Plan]) -> list[Fix]:
+def _rejected(trials: Trials, plans: Sequence[Ladder]) -> list[Fix]:
     """What did harm and, if nothing helped, the widest try that did no good."""
     fixes, ran, kept = [], trials.changed, [plan.change for plan in plans]
     harmful = {

@@ -103,20 +103,6 @@ def test_the_report_opens_with_the_plan_and_says_each_change_once(encoder):
     assert any(root.message.startswith("LayerNorm") for root in encoder.root_causes[1:])
 
 
-def test_a_step_that_ends_a_refusal_cures_it_whatever_another_trial_lost(encoder):
-    report = copy.deepcopy(encoder)
-    reshapes, plan = report.root_causes[0], report.fixes[0]
-    for part in (plan, plan.steps[0]):
-        part.resolves = [each for each in part.resolves if each != reshapes.id]
-    reshapes.gain, reshapes.proof = Gain(-4, -100, 3, 0), "assumed-support"
-    assert reviewed(report).root_causes[0] == encoder.root_causes[0]
-
-    # If the check still fails somewhere, the step is no cure.
-    on_host = next(node for node in plan.placed.nodes if node.region is None)
-    on_host.attempts = [reshapes.check]
-    assert reshapes.nodes not in [root.nodes for root in reviewed(report).root_causes]
-
-
 def test_attention_is_neither_a_layout_problem_nor_a_weight_to_freeze(tmp_path):
     (tmp_path / "npu.toml").write_text(NPU)
     model = Transformer().attention().save(tmp_path / "m.onnx")

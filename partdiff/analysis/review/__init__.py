@@ -9,7 +9,6 @@ from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.ranking import in_order, numbered
 from partdiff.analysis.results import Fix, Report
 from partdiff.analysis.review.help import with_help
-from partdiff.analysis.review.refusals import with_ended_refusals
 from partdiff.analysis.review.roots import with_gains_of_steps, without_idle_roots
 from partdiff.analysis.review.shared import without_mirrored_roots
 
@@ -19,7 +18,6 @@ R = TypeVar("R", bound=Report)
 def reviewed(report: R, only: str = "") -> R:
     """The report as users get it. With `only`, no one will read about the other side."""
     sides = [PlacedGraph(side.name, side.snapshot, side.label) for side in report.sides]
-    report = replace(report, fixes=[with_ended_refusals(report, fix) for fix in report.fixes])
     report = replace(report, findings=with_gains_of_steps(report))
     if len(sides) == 1:
         # In a diff, a root cause always has something to win: the difference that it explains.

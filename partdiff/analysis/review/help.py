@@ -12,7 +12,6 @@ from partdiff.analysis.causes import cause_of, trivial_region
 from partdiff.analysis.fixes.changes import Changes
 from partdiff.analysis.plan import confirmed_fixes, curing_step, plan_for, was_searched
 from partdiff.analysis.results import Finding, Report
-from partdiff.analysis.review.refusals import step_with_remedy
 
 NO_CURE = "no setting or rewrite that was tried cures this, so it needs support in the backend"
 # No trial converts or quantises a model anew, so none refutes such help.
@@ -36,7 +35,7 @@ def _help(report: Report, finding: Finding) -> str:
     if finding.role == "advice" or not was_searched(report, finding.side):
         return finding.help
 
-    if (at := step_with_remedy(report, finding)) is not None:
+    if (at := _step_with_remedy(report, finding)) is not None:
         return f"step {at + 1} of the fix has its remedy, but not all of these operators move"
 
     # A search that was cut short, or a trial without a result, refutes nothing.
@@ -47,6 +46,15 @@ def _help(report: Report, finding: Finding) -> str:
     changes = Changes(finding.side, report.side(finding.side).snapshot)
     was_tried = any(map(changes.possible, finding.remedies))
     return NO_CURE if was_tried and _names_a_remedy(finding) else finding.help
+
+
+def _step_with_remedy(report: Report, finding: Finding) -> int | None:
+    """The position of the plan's first step that applies one of the finding's remedies."""
+    plan = plan_for(report, finding.side)
+    changes = Changes(finding.side, report.side(finding.side).snapshot)
+    flags = set(changes.flags(frozenset(filter(changes.possible, finding.remedies))))
+    steps = plan.steps if plan else []
+    return next((at for at, step in enumerate(steps) if flags.intersection(step.flags)), None)
 
 
 def _names_a_remedy(finding: Finding) -> bool:

@@ -20,7 +20,7 @@ from partdiff.worker.numerics.imports.sweep import Sweep
 from partdiff.worker.numerics.layer_errors import rows
 from partdiff.worker.numerics.layer_errors.layer_pairs import RunningFile, TensorMatch
 from partdiff.worker.numerics.layer_errors.matching import Matcher
-from partdiff.worker.numerics.layer_errors.measuring import Measurement
+from partdiff.worker.numerics.layer_errors.measuring import LayerMeasurement
 from partdiff.worker.numerics.layer_errors.number_formats import dequantise
 from partdiff.worker.numerics.runtimes.client import Runtime, RuntimeRefusedError
 
@@ -108,7 +108,7 @@ class SampleRuns:
             for pair in self._outputs
         ]
         pairs = Matcher(precise, reduced).pairs(self._input_matches(files), outputs)
-        measurement = Measurement(precise, reduced, pairs)
+        measurement = LayerMeasurement(precise, reduced, pairs)
         for position in samples:
             self._start(position)
             measurement.add_sample()

@@ -56,7 +56,7 @@ class MeasuredPair:
         """Why the two cannot be compared, if they cannot."""
 
 
-class Measurement:
+class LayerMeasurement:
     def __init__(
         self, precise: RunningFile, reduced: RunningFile, pairs: Sequence[LayerPair]
     ) -> None:

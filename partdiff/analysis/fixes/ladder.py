@@ -13,7 +13,7 @@ _STATUS: dict[str, FixStatus] = {"equal": "confirmed", "different": "worse", "no
 
 
 @dataclass(frozen=True)
-class Plan:
+class Ladder:
     steps: tuple[Change, ...]
     placements: tuple[PlacedGraph, ...]
     """Of the whole model, with each step and all before it."""
