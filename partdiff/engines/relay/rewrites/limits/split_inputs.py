@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Optional
+from typing import TYPE_CHECKING, Any, Callable, Optional
 
 from partdiff.engines.relay.rewrites.limits.finish_parts import FINISH
 from partdiff.engines.relay.rewrites.limits.layers import Layer, rewritten_layers
@@ -33,16 +33,22 @@ def split_inputs(mod: tvm.IRModule, kind: str, most: str, way: str) -> tvm.IRMod
     return rewritten_layers(mod, kind, split)
 
 
-REWRITE = Rewrite(
-    split_inputs,
-    "split layers into ones with at most so many input channels",
-    within_limits=lambda obstacle: [
-        f"{kind_of(obstacle.node)},{most},{way}"
-        for most in most_channels(obstacle, "input")
-        for way in ("slice", "split")
-    ],
-    after=(FINISH,),
-    argument=rf"{any_of(LAYERS)},[1-9]\d{{0,8}},(slice|split)",
-    example="conv,1024,slice",
-    describe=lambda argument: worded("split {} into ones of at most {} input channels", argument),
-)
+def splitting(function: Callable[..., Any], side: str) -> Rewrite:
+    """Declares the rewrite for too many "input" or "output" channels."""
+    summary = f"split {{}} into ones of at most {{}} {side} channels"
+    return Rewrite(
+        function,
+        summary.format("layers", "so many"),
+        within_limits=lambda obstacle: [
+            f"{kind_of(obstacle.node)},{most},{way}"
+            for most in most_channels(obstacle, side)
+            for way in ("slice", "split")
+        ],
+        after=(FINISH,),
+        argument=rf"{any_of(LAYERS)},[1-9]\d{{0,8}},(slice|split)",
+        example="conv,1024,slice",
+        describe=lambda argument: worded(summary, argument),
+    )
+
+
+REWRITE = splitting(split_inputs, "input")

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Optional
 
-from partdiff.engines.relay.rewrites.limits.finish_parts import FINISH
 from partdiff.engines.relay.rewrites.limits.layers import Layer, rewritten_layers
 from partdiff.engines.relay.rewrites.limits.split_groups import in_groups
-from partdiff.rewrites.refusals import LAYERS, any_of, kind_of, most_channels, worded
-from partdiff.rewrites.rewrite import Rewrite
+from partdiff.engines.relay.rewrites.limits.split_inputs import splitting
 
 if TYPE_CHECKING:
     import numpy as np
@@ -31,16 +29,4 @@ def split_outputs(mod: tvm.IRModule, kind: str, most: str, way: str) -> tvm.IRMo
     return rewritten_layers(mod, kind, split)
 
 
-REWRITE = Rewrite(
-    split_outputs,
-    "split layers into ones with at most so many output channels",
-    within_limits=lambda obstacle: [
-        f"{kind_of(obstacle.node)},{most},{way}"
-        for most in most_channels(obstacle, "output")
-        for way in ("slice", "split")
-    ],
-    after=(FINISH,),
-    argument=rf"{any_of(LAYERS)},[1-9]\d{{0,8}},(slice|split)",
-    example="conv,1024,slice",
-    describe=lambda argument: worded("split {} into ones of at most {} output channels", argument),
-)
+REWRITE = splitting(split_outputs, "output")
