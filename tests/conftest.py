@@ -11,6 +11,7 @@ from support import ROOT
 from partdiff.runner.pool import keep_workers
 
 os.environ["TOPHUB_LOCATION"] = "NONE"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # The tests' cache is new in each run, and the Relax environment is too large to be.
 os.environ.setdefault("PARTDIFF_ENVS", str(platformdirs.user_cache_path("partdiff") / "envs"))

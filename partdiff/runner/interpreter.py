@@ -15,6 +15,7 @@ from partdiff.runner.environment import environment_of
 
 _FORCED = {
     "TOPHUB_LOCATION": "NONE",  # or TVM tries to download tuning logs
+    "ORT_DISABLE_TELEMETRY": "1",  # or onnxruntime reports each model that it loads to its maker
     "PYTHONHASHSEED": "0",
     # Workers fork, and a forked child would wait for ever on its parent's thread pools.
     "TVM_NUM_THREADS": "1",
