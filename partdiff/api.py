@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import os
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
-from typing import Unpack
+from typing import TypeVar, Unpack
 
 from partdiff import catalog
 from partdiff.analysis.causes import CAUSES
@@ -31,11 +32,14 @@ from partdiff.experiments.models import (
     open_models,
     side_labels,
 )
+from partdiff.experiments.timing import with_timings
 from partdiff.files import write_atomically
 from partdiff.runner.overwrites import require_unread
-from partdiff.runner.pipeline import pipeline_for
+from partdiff.runner.pipeline import pipeline_for, require_import
 from partdiff.snapshot import Graph, Snapshot, storage
 from partdiff.snapshot.verification import Verification
+
+R = TypeVar("R", bound=Report)
 
 
 def diff(left: Source, right: Source, **keywords: Unpack[Keywords]) -> DiffReport:
@@ -44,7 +48,7 @@ def diff(left: Source, right: Source, **keywords: Unpack[Keywords]) -> DiffRepor
     with open_models([left, right], config) as opened:
         first, second = at_once(opened, OpenedModel.snapshot)
         report = investigate(conclude_diff(first, second, side_labels(opened)), opened, config)
-        return with_fix_arguments(reviewed(report), {m.side: m.path for m in opened}, config)
+        return _finished(report, opened, config)
 
 
 def show(model: Source, **keywords: Unpack[Keywords]) -> Report:
@@ -52,7 +56,12 @@ def show(model: Source, **keywords: Unpack[Keywords]) -> Report:
     config = Config(**keywords)
     with open_models([model], config) as opened:
         report = investigate(conclude_show(opened[0].snapshot()), opened, config)
-        return with_fix_arguments(reviewed(report), {m.side: m.path for m in opened}, config)
+        return _finished(report, opened, config)
+
+
+def _finished(report: R, opened: Sequence[OpenedModel], config: Config) -> R:
+    report = with_fix_arguments(reviewed(report), {m.side: m.path for m in opened}, config)
+    return with_timings(report, opened) if config.measure else report
 
 
 def fix(
@@ -81,6 +90,7 @@ def reduce(
     It has random weights and neutral names, and comes with a script and a text for a bug report.
     """
     config = Config(**keywords)
+    require_import(config.engine or catalog.DEFAULT_ENGINE, "reduce")
     if not budget > 0:
         raise PartdiffError(f"'budget' is {budget!r}. Give seconds above 0.")
     if finding is not None:
@@ -96,6 +106,7 @@ def verify(
     """Whether two models compute the same; of one, whether TVM's import and its runtime do."""
     config = Config(**keywords, exact_import=other is None)
     config = dataclasses.replace(config, backend=None, options={})
+    require_import(config.engine or catalog.DEFAULT_ENGINE, "verify")
     with open_models(
         [model] if other is None else [model, other], config, needs_backend=False
     ) as opened:
@@ -107,9 +118,19 @@ def compare_backends(*models: Source, **keywords: Unpack[Keywords]) -> dict[str,
     config = dataclasses.replace(Config(**keywords), backend=None)
     if len(models) not in (1, 2) or config.options:
         raise PartdiffError("backend 'all' takes one or two models, and no options.")
-    names = [
-        b.name for b in backends(config.engine or catalog.DEFAULT_ENGINE) if not b.needs_options
-    ]
+    engine = catalog.find_engine(config.engine or catalog.DEFAULT_ENGINE)
+    names = [backend.name for backend in engine.backends if not backend.needs_options]
+    apart = [name for name in names if name in engine.installation.backend_environments]
+    reports = {}
+    for together in filter(None, [[n for n in names if n not in apart], *([n] for n in apart)]):
+        reports.update(_under_backends(models, config, together))
+    return reports
+
+
+def _under_backends(
+    models: Sequence[Source], config: Config, names: list[str]
+) -> dict[str, Report]:
+    """For backends that share an environment, and so an import."""
 
     def run_all(model: OpenedModel) -> list[Snapshot]:
         if not isinstance(model.content, Runnable):
@@ -120,7 +141,7 @@ def compare_backends(*models: Source, **keywords: Unpack[Keywords]) -> dict[str,
         session = model.content.session
         return [session.snapshot(pipeline_for(one, model.side, None)) for one in each]
 
-    with open_models(models, config, needs_backend=False) as opened:
+    with open_models(models, dataclasses.replace(config, backend=names[0])) as opened:
         rows = zip(*at_once(opened, run_all), strict=True)
         reports: dict[str, Report] = {}
         for name, (first, *other) in zip(names, rows, strict=True):

@@ -77,13 +77,16 @@ class _Pipeline(TypedDict, total=False):
         False, "--rerun", "Rebuild a dump or snapshot with seeded weights, and run the backend.",
         "true")]
     engine: Annotated[str | None, Option(
-        None, "--engine", f"[default: {DEFAULT_ENGINE}]", f'"{ENGINES[-1]}"', choices=ENGINES)]
+        None, "--engine", f"[default: {DEFAULT_ENGINE}]", '"relax"', choices=ENGINES)]
     device: Annotated[File | None, Option(
         None, "--device FILE.toml", "Your hardware's figures, to estimate times and rank by them.",
         '"board.toml"')]
     plugins: Annotated[Sequence[File], Option(
         [], "--plugin FILE.py", "Python to load first, for custom operators and patterns.",
         '["ops.py"]')]
+    measure: Annotated[bool, Option(
+        False, "--measure", "Time the host alone, the placement and the fix on this machine.",
+        group="reporting")]
 
 
 class Overrides(TypedDict, total=False):
@@ -94,7 +97,7 @@ class Overrides(TypedDict, total=False):
     fix_budget: Annotated[float, Option(
         120, "--fix-budget SECONDS", "The processor time for the search.", "120", "reporting")]
     python: Annotated[File | None, Option(
-        None, "--python PATH", "Run TVM under this interpreter.", '"env/bin/python"', "workers")]
+        None, "--python PATH", "Run the engine under this Python.", '"env/bin/python"', "workers")]
     timeout: Annotated[float, Option(
         600, "--timeout SECONDS", "The limit for each import and each run.", "600", "workers")]
     cache: Annotated[bool, Option(
@@ -149,6 +152,8 @@ class Config(_Options):
     """What reports must say about how the options were read."""
     exact_import: bool = False
     """For `ModelRequest.exact`. `verify` and `fix` set it."""
+    for_repair: bool = False
+    """For `ModelRequest.leaves_sizes_open`. `fix` must see the file as it is."""
     on_partitioned: Callable[[Any], None] = lambda report: None
     """Given the report as it stands before any experiment."""
 

@@ -31,6 +31,8 @@ def work_on_weights(side: PlacedGraph) -> list[str]:
     on_host = [node for node in static if node.region is None]
     if not (on_host and side.ok) or side.snapshot.model.format == "graph-json":
         return []
+    if "tvm" not in side.snapshot.versions and side.snapshot.evidence != "inferred":
+        return []  # no build follows, so these run each time
     verbs = ("works", "folds") if len(on_host) == 1 else ("work", "fold")
     return [
         f"Of the host operators, {operators(on_host)} {verbs[0]} on constants alone, such as "
@@ -133,6 +135,7 @@ def _settings(snapshot: Snapshot) -> dict[str, object]:
     return {
         "engine": settings.engine,
         "TVM": snapshot.versions.get("tvm", "unknown"),
+        "ONNX Runtime": snapshot.versions.get("onnxruntime", "unused"),
         "backend": settings.backend,
         "opt_level": settings.opt_level,
         "--before": ", ".join(settings.before) or "nothing",

@@ -20,7 +20,8 @@ def link(snapshot: Snapshot, judged: Graph | None) -> Snapshot:
     assert snapshot.partitioned is not None
     nodes = [dataclasses.replace(node) for node in snapshot.partitioned.nodes]
     final = dataclasses.replace(snapshot.partitioned, nodes=nodes)
-    if snapshot.imported is not None:
+    is_linked = any(node.origin is not None for node in nodes)  # by an engine that keeps names
+    if snapshot.imported is not None and not is_linked:
         _find_rebuilt_copies(final, snapshot.imported)
         _inherit_names(final, snapshot.imported)
     if judged is not None:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from partdiff.analysis.figures import Figures
 from partdiff.snapshot import Graph, Numerics, Remedy, RuleVerdict, Snapshot
+from partdiff.snapshot.timing import Timing
 
 Role = Literal["root", "consequence", "advice"]
 FixStatus = Literal["confirmed", "no-effect", "worse", "untested"]
@@ -168,6 +169,8 @@ class Report:
     notes: list[str] = field(default_factory=list)
     failed_experiments: list[FailedExperiment] = field(default_factory=list)
     """`notes` tells of these too."""
+    timings: dict[str, list[Timing]] = field(default_factory=dict)
+    """By side, with --measure. `notes` tells of these too."""
 
     @property
     def failed(self) -> bool:

@@ -8,10 +8,11 @@ from typing import Any, Callable, Dict, Iterable, List, Optional, Sequence, Tupl
 from partdiff.catalog.backend import Backend
 from partdiff.catalog.engine import Engine
 from partdiff.errors import PartdiffError, did_you_mean
+from partdiff.protocol.writing import SLIM
 from partdiff.rewrites.rewrite import Obstacle, Rewrite, at
 from partdiff.snapshot import Graph, Node, Remedy, RuleVerdict
 
-ENGINES = ("relay", "relax")
+ENGINES = ("relay", "relax", "onnxruntime")
 """Each has a `declaration`. A Python that could serve several is taken for the first."""
 DEFAULT_ENGINE = ENGINES[0]
 ADDED_REWRITES: Dict[str, Rewrite] = {}
@@ -47,9 +48,9 @@ def unknown_backend(name: str, known: Iterable[str]) -> PartdiffError:
 
 
 def is_unlisted(engine: str, backend: str) -> bool:
-    """A name for which the worker's TVM may have a `partition_for_NAME`."""
+    """A name that the worker's compiler may know, as TVM may have a `partition_for_NAME`."""
     is_name = backend != "" and not is_rules(backend) and not is_function(backend)
-    has_unlisted = bool(find_engine(engine).backends_package)
+    has_unlisted = find_engine(engine).require_unlisted is not None
     return has_unlisted and is_name and backend not in backends(engine)
 
 
@@ -75,6 +76,11 @@ def register_rewrite(
     """In a plugin: try `function(mod)` as a fix whenever one of `operators` is in the way."""
     rewrite = Rewrite(function, summary, at(*operators))
     ADDED_REWRITES[rewrite.name] = rewrite
+
+
+def edits_file(engine: str, step: str) -> bool:
+    """Whether a step changes the ONNX file, and not what the engine makes of it."""
+    return step == SLIM or not find_engine(engine).imports_models
 
 
 def split_step(step: str) -> Tuple[str, str]:

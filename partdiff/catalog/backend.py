@@ -93,19 +93,23 @@ class Backend:
     """The line of Python by which a user runs this pipeline, without its options."""
     needs_options: bool = False
     """Whether it cannot run with its defaults. `--backend all` then leaves it out."""
+    passes_options_on: bool = False
+    """Whether options that are not listed here go to the compiler."""
 
     def resolve(self, given: Mapping[str, Any]) -> Dict[str, Any]:
         """Every option's value, typed, with defaults filled in."""
         known = {option.name: option for option in self.options}
-        for name in given:
-            if name not in known:
-                raise PartdiffError(
-                    f"backend '{self.name}' has no option '{name}'. {did_you_mean(name, known)}"
-                )
-        return {
+        others = {name: value for name, value in given.items() if name not in known}
+        if others and not self.passes_options_on:
+            name = next(iter(others))
+            raise PartdiffError(
+                f"backend '{self.name}' has no option '{name}'. {did_you_mean(name, known)}"
+            )
+        listed = {
             name: option.parse(given[name]) if name in given else option.default
             for name, option in known.items()
         }
+        return {**listed, **others}
 
     def changed(self, options: Mapping[str, Any]) -> Dict[str, Any]:
         """Those of these resolved options that differ from their defaults."""

@@ -7,9 +7,9 @@ An engine is a compiler whose partitioning partdiff observes. It has two folders
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Callable, NamedTuple, Optional, Sequence, Tuple
+from typing import TYPE_CHECKING, Callable, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 from partdiff.errors import PartdiffError
 
@@ -32,13 +32,15 @@ class OperatorStyle:
 
 
 class OwnEnvironment(NamedTuple):
-    """For an engine that cannot share partdiff's Python. It is set up on first use."""
+    """For an engine or a backend that cannot share partdiff's Python. Set up on first use."""
 
     requirements: Path
     size: str
     """Such as "400 MB"."""
     main_packages: str
     """What a user's own Python needs in its place, as a list in words."""
+    licences: str = ""
+    """Sentences that say whose terms a vendor's packages come under."""
 
 
 class OptionalPackage(NamedTuple):
@@ -63,6 +65,10 @@ class Installation:
     tested_version: str = ""
     """Such as "0.19", if others are allowed too."""
     optional_packages: Sequence[OptionalPackage] = ()
+    compiler: str = "TVM"
+    """What messages call it."""
+    backend_environments: Mapping[str, OwnEnvironment] = field(default_factory=dict)
+    """By name, the backends that each bring a build of their own."""
 
 
 @dataclass(frozen=True)
@@ -79,12 +85,12 @@ class Engine:
     spellings: Sequence[Spelling] = ()
     operators: OperatorStyle = OperatorStyle()
     generated_code: Optional[EngineCode] = None
-    """None if it has no steps and no scripts."""
+    """None if it has no scripts."""
 
     backends_package: str = ""
     """The package whose module NAME may have a `partition_for_NAME`, listed or not."""
-    require_unlisted: Callable[[str], object] = lambda _: None
-    """Raises for a name that the compiler in partdiff's own Python has no such function for."""
+    require_unlisted: Optional[Callable[[str], object]] = None
+    """Raises for a name that partdiff's own Python lacks. None if all its backends are listed."""
     runs_rules_files: bool = False
     rebuilds_graphs: bool = False
     """Whether `--rerun` can make a model of a dump or a snapshot."""
@@ -92,12 +98,14 @@ class Engine:
     """Whether `--opt-level` commonly changes a placement, so that reports should give it."""
     converted_formats: Sequence[str] = ()
     """The formats that it reads only after TensorFlow has converted them to TFLite."""
+    imports_models: bool = True
+    """False if it places an ONNX file's own nodes. Its steps then edit that file, and there is no
+    module to run parts of, to shorten, or to give to a user's function."""
+    measures_time: bool = False
+    """Whether it can run what it has placed, for `--measure`."""
 
     @property
     def code(self) -> EngineCode:
         if self.generated_code is None:
-            raise PartdiffError(
-                f"the {self.title} engine has no steps and no scripts. "
-                "Leave out --before and --script."
-            )
+            raise PartdiffError(f"the {self.title} engine has no scripts. Leave out --script.")
         return self.generated_code

@@ -94,7 +94,7 @@ html = file("--html", "Also write a self-contained page.")
 pipeline = _group("pipeline")
 workers = _group(
     "workers",
-    click.option("-v", "--verbose", is_flag=True, help="Show each pass, and all that TVM prints."),
+    click.option("-v", "--verbose", is_flag=True, help="Show each pass, and all that is printed."),
 )
 
 reporting = _group("reporting", formats("json", "markdown"), html)

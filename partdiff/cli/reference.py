@@ -44,7 +44,10 @@ def backends(engine: str) -> None:
             choices = f" ({', '.join(option.choices)})" if option.choices else ""
             setting = f"{option.name}={default}", "cyan"
             paragraph(console, setting, f"  {option.help}{choices}", indent=2, hang=4)
-    paragraph(console, ("FILE.py:function", "bold"), ": your own function of (mod, params)")
+    if catalog.find_engine(engine).imports_models:
+        paragraph(console, ("FILE.py:function", "bold"), ": your own function of (mod, params)")
+    else:
+        paragraph(console, ("NAME", "bold"), ": any other provider that --python has")
     if catalog.find_engine(engine).runs_rules_files:
         paragraph(console, ("FILE.toml", "bold"), ": a rules file that describes an accelerator")
     paragraph(console, ("all", "bold"), ": every named backend, in one table")

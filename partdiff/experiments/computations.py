@@ -20,6 +20,7 @@ _log = logging.getLogger(__name__)
 
 def learn(report: Report, models: Mapping[str, Runnable], seconds: float) -> dict[str, Knowledge]:
     """What running fragments shows about each side. `seconds` is the budget of each experiment."""
+    models = {side: model for side, model in models.items() if model.engine.imports_models}
     graphs = {side.name: side.snapshot.imported or Graph() for side in report.sides}
     pairs: list[FragmentPair] = []
     missing: list[str] = []

@@ -12,7 +12,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeGuard, TypeVar
 
+from partdiff import catalog
 from partdiff.analysis.provenance import link
+from partdiff.catalog.engine import Engine
 from partdiff.config import SIDES, Config
 from partdiff.errors import PartdiffError
 from partdiff.experiments.dims import with_dims_as_shapes
@@ -26,7 +28,7 @@ from partdiff.runner.interpreter import find_interpreter
 from partdiff.runner.live import save_module
 from partdiff.runner.model_worker import Listener
 from partdiff.runner.overwrites import note_read
-from partdiff.runner.pipeline import device_for, pipeline_for, require_source
+from partdiff.runner.pipeline import device_for, pipeline_for, require_source, require_timing
 from partdiff.runner.session import Session
 from partdiff.snapshot import Graph, ModelInfo, Snapshot, storage
 
@@ -49,6 +51,10 @@ class Runnable:
     inputs: list[RealInput] = field(default_factory=list)
     rerun: Rerun | None = None
     """Set if the model was rebuilt from a dump or a snapshot."""
+
+    @property
+    def engine(self) -> Engine:
+        return catalog.find_engine(self.pipeline.settings.engine)
 
     def snapshot(self, pipeline: PipelineRequest) -> Snapshot:
         made = self.session.snapshot(pipeline)
@@ -94,6 +100,8 @@ def open_models(
             else:
                 path, format = each
                 pipeline = pipeline_for(config, side, inherited)
+                if config.measure:
+                    require_timing(pipeline.settings.engine)
                 if needs_backend and not pipeline.settings.backend and format != _LIVE:
                     raise PartdiffError(
                         f"{path}: a model needs a backend to partition it for. "
@@ -248,6 +256,12 @@ def _session(
             )
         if not (Path(file).is_file() or Path(file).is_dir()):
             raise PartdiffError(f"{file}: no such file, for the input '{name}'. Check the path.")
+    engine = catalog.find_engine(pipeline.settings.engine)
+    if format != "onnx" and not engine.imports_models:
+        raise PartdiffError(
+            f"{path.name if format == _LIVE else path}: the {engine.title} engine takes only ONNX "
+            "files. Convert the model to ONNX, or leave out --engine."
+        )
     request = ModelRequest(
         str(path),
         format,
@@ -259,12 +273,13 @@ def _session(
         stock=config.stock,
         exact=config.exact_import,
         slim=SLIM in pipeline.settings.before,
+        leaves_sizes_open=config.for_repair and not engine.imports_models,
     )
     announce = functools.partial(config.on_progress, "")
     return Session(
         ModelInfo(path.name or path.resolve().name, format, digest(path)),
         request,
-        find_interpreter(pipeline.settings.engine, config.python, announce),
+        find_interpreter(engine.name, config.python, announce, pipeline.settings.backend),
         config.timeout,
         Listener(
             functools.partial(config.on_progress, side),

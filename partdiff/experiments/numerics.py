@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from partdiff.analysis.fragments import landmarks
 from partdiff.experiments.models import Runnable
-from partdiff.protocol.numerics import CheckSteps, CheckWrittenFile, ReadGraphs
+from partdiff.protocol.numerics import CheckFileSteps, CheckSteps, CheckWrittenFile, ReadGraphs
+from partdiff.protocol.requests import Task
 from partdiff.rewrites.shared import BIND_PARAMS
 from partdiff.snapshot import Failure, Numerics
 
@@ -16,14 +17,15 @@ _DOING = "running the rewrite against the original"
 
 def check_steps(model: Runnable, original: list[str], rewritten: list[str]) -> Numerics:
     """Whether the model computes the same after either list, checked where the steps acted."""
+    if not model.engine.imports_models:
+        return _checked(model, CheckFileSteps(rewritten, model.inputs), _DOING)
     # With any step at all, a symbolic batch is pinned.
     steps = [each or [BIND_PARAMS.name] for each in (original, rewritten)]
     graphs = model.session.ask(ReadGraphs(steps), _DOING)
     if isinstance(graphs, Failure):
         return Numerics("not-run", reason=graphs.cause)
     marks = landmarks(graphs[0], graphs[1], same_interface=True)
-    answer = model.session.ask(CheckSteps(steps[0], steps[1], marks, model.inputs), _DOING)
-    return Numerics("not-run", reason=answer.cause) if isinstance(answer, Failure) else answer
+    return _checked(model, CheckSteps(steps[0], steps[1], marks, model.inputs), _DOING)
 
 
 def check_written_file(original: Runnable, written: Runnable) -> Numerics:
@@ -40,5 +42,9 @@ def check_written_file(original: Runnable, written: Runnable) -> Numerics:
     marks = landmarks(graphs[0], graphs[1], same_interface=True)
     own = replace(written.session.as_second().request, stored_import="")
     task = CheckWrittenFile(original.session.as_second(), own, marks, sys.executable)
-    answer = written.session.ask(task, "running the written file against the original")
+    return _checked(written, task, "running the written file against the original")
+
+
+def _checked(model: Runnable, task: Task[Numerics], doing: str) -> Numerics:
+    answer = model.session.ask(task, doing)
     return Numerics("not-run", reason=answer.cause) if isinstance(answer, Failure) else answer

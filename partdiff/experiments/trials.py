@@ -140,7 +140,8 @@ class Trials:
         """How to leave out the repeats of this model's blocks. Empty if that is not worthwhile."""
         imported = self.baseline.snapshot.imported
         is_whole = self.baseline.ok and not self.model.pipeline.skips
-        return repeats.skips(imported) if imported and is_whole else []
+        can_skip = is_whole and self.model.engine.imports_models
+        return repeats.skips(imported) if imported and can_skip else []
 
     def on_one_repeat(self) -> Trials | None:
         """The trials of the model without its repeats. Their figures never reach a report."""

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
-from partdiff import catalog
 from partdiff.analysis.fragments import are_unrelated, landmarks
 from partdiff.experiments.models import Runnable
 from partdiff.protocol.numerics import (
@@ -106,5 +105,4 @@ def by_own_names(
 
 def keeps_names(model: Runnable, steps: Sequence[str]) -> bool:
     """Whether each operator of the import holds the result of the node that it is named for."""
-    engine = catalog.find_engine(model.pipeline.settings.engine)
-    return model.session.model.format not in engine.converted_formats and not steps
+    return model.session.model.format not in model.engine.converted_formats and not steps

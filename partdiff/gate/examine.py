@@ -83,7 +83,7 @@ def examine(
     account_for(waivers, [*untested, *result.verdicts], result)
     result.notes += [f.message for f in importer_fault.faults(Diagnosis(placed))]
     if result.failed_run is None:
-        examine_outputs(result, check, opened, snapshots)
+        examine_outputs(result, check, opened, snapshots, config)
 
 
 def _baseline(

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from partdiff.analysis.wording import accuracy, differences
 from partdiff.analysis.wording.english import listing
+from partdiff.catalog import DEFAULT_ENGINE
+from partdiff.config import Config
 from partdiff.errors import PartdiffError
-from partdiff.experiments.models import OpenedModel, Runnable
+from partdiff.experiments.models import OpenedModel, Runnable, at_once, open_models
 from partdiff.experiments.numerics import check_steps
 from partdiff.experiments.verifying import by_own_names, find_non_finite, verify_pair
 from partdiff.gate.results import CheckResult
@@ -20,9 +23,37 @@ T = TypeVar("T")
 
 
 def examine_outputs(
-    result: CheckResult, check: Check, opened: Sequence[OpenedModel], snapshots: Sequence[Snapshot]
+    result: CheckResult,
+    check: Check,
+    opened: Sequence[OpenedModel],
+    snapshots: Sequence[Snapshot],
+    config: Config,
 ) -> None:
     """The model is the last side. Raises if something that the check demands cannot be told."""
+    compares = check.same_outputs or check.has_agreement
+    model = _file_with_weights(opened[-1])
+    if model and not model.engine.imports_models and (compares or check.inputs):
+        # Outputs are compared by way of an import, so the default engine opens the files again.
+        plain = replace(
+            config,
+            engine=DEFAULT_ENGINE,
+            backend="",
+            options={},
+            before=[],
+            python=None,
+            plugins=[],
+        )
+        with open_models([each.path for each in opened], plain, needs_backend=False) as imported:
+            _examine_files(result, check, imported, at_once(imported, OpenedModel.snapshot))
+    else:
+        _examine_files(result, check, opened, snapshots)
+    if model and compares:
+        _require_harmless_steps(result, model)
+
+
+def _examine_files(
+    result: CheckResult, check: Check, opened: Sequence[OpenedModel], snapshots: Sequence[Snapshot]
+) -> None:
     files = list(map(_file_with_weights, opened))
     if check.inputs and files[-1]:
         _require_finite(result, files[-1], opened, snapshots)
@@ -40,7 +71,6 @@ def examine_outputs(
         _require_agreement(result, check, _compared(models, snapshots, only_agreement=True))
     if check.same_outputs:
         _require_equal(result, _compared(models, snapshots, only_agreement=False))
-    _require_harmless_steps(result, models[-1])
 
 
 def _file_with_weights(model: OpenedModel) -> Runnable | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, List, Optional
+from typing import Any, Dict, List, Optional
 
 from partdiff.protocol.requests import ModelRequest, SecondModel, Task
 from partdiff.snapshot import Graph, Numerics
@@ -147,3 +147,27 @@ class VerifyImport(Task[Verification]):
 
     def run(self, model: Any) -> Verification:
         return model.verify_import(self)
+
+
+@dataclass
+class CheckFileSteps(Task[Numerics]):
+    """For an engine whose steps edit the file: the edited file against the user's own."""
+
+    steps: List[str]
+    inputs: List[RealInput]
+
+    def run(self, model: Any) -> Numerics:
+        return model.check_file_steps(self)
+
+
+@dataclass
+class EditFile:
+    """What such an engine's worker asks of partdiff's own Python."""
+
+    model: ModelRequest
+    steps: List[str]
+    path: str
+    """Where to save the result."""
+    check: bool = False
+    samples: Dict[str, str] = field(default_factory=dict)
+    """For the check, the user's .npy files by input."""

@@ -14,7 +14,19 @@ from __future__ import annotations
 import abc
 import typing
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Dict, Generic, List, Protocol, Sequence, Tuple, Type, TypeVar
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ClassVar,
+    Dict,
+    Generic,
+    List,
+    Protocol,
+    Sequence,
+    Tuple,
+    Type,
+    TypeVar,
+)
 
 from partdiff.protocol.events import Message
 from partdiff.snapshot import Settings
@@ -49,6 +61,8 @@ class ModelRequest:
     """Import what onnxslim makes of the file."""
     exact: bool = False
     """Also work around the misreadings that are otherwise kept, since backends match them."""
+    leaves_sizes_open: bool = False
+    """For an engine that takes open sizes: `shapes` are only for a step that pins them."""
     stored_import: str = ""
     """A file in which the imported module may be kept for later processes; empty for none."""
     unimported: bool = False
@@ -104,6 +118,9 @@ class TaskModel(Protocol):
 
 class Task(Request, Generic[R], abc.ABC):
     """A question for `Session.ask`. Its fields are the cache's key, and R is what `codec` takes."""
+
+    is_repeatable: ClassVar[bool] = True
+    """False if the answer differs each time, and so is never cached."""
 
     @abc.abstractmethod
     def run(self, model: TaskModel) -> R:

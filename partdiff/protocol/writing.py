@@ -33,7 +33,8 @@ class PrepareOnnx(Task[PreparedOnnx]):
     path: str
     engine: str
     """Whose importer is to read it."""
-    slim: bool
+    steps: List[str]
+    """Those that edit a file, such as `SLIM`."""
     work_around: bool
     """Whether to apply the workarounds for that importer."""
     fold_shapes: bool

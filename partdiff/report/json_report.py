@@ -48,6 +48,12 @@ def report_data(report: Report) -> dict[str, Any]:
     ]
     data["notes"] = report.notes
     data["failed_experiments"] = list(map(dataclasses.asdict, report.failed_experiments))
+    if report.timings:
+        data["timings"] = [
+            {"side": side, **dataclasses.asdict(each)}
+            for side, timings in report.timings.items()
+            for each in timings
+        ]
     return data
 
 

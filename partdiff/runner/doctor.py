@@ -14,7 +14,7 @@ from partdiff.catalog.engine import Engine, OptionalPackage
 from partdiff.runner import cache
 from partdiff.runner.environment import environment_of
 from partdiff.runner.interpreter import Interpreter, find_interpreter
-from partdiff.runner.probe import InterpreterFacts, probe
+from partdiff.runner.probe import InterpreterFacts, probe, probe_providers
 
 _FORMATS = {"onnx": "ONNX models", "tflite": "TFLite models", "tensorflow": "frozen graphs"}
 _REINSTALL = "Reinstall partdiff in a new virtual environment."
@@ -41,12 +41,13 @@ class Examination:
 
 
 def examine(python: str | os.PathLike[str] | None = None, *, verbose: bool = False) -> Examination:
-    """The engines, the tools and the cache. `python` stands for the engine whose TVM it has.
+    """The engines, the tools and the cache. `python` stands for the engine that it can serve.
 
     `verbose` adds each change that partdiff makes to TVM, ONNX or TensorFlow.
     """
     interpreters = {}
-    for engine in catalog.engines():
+    with_tvm = [engine for engine in catalog.engines() if engine.imports_models]
+    for engine in with_tvm:
         own = environment_of(engine)
         if own is None or own.is_ready:
             interpreters[engine.name] = find_interpreter(engine.name, None)
@@ -58,17 +59,52 @@ def examine(python: str | os.PathLike[str] | None = None, *, verbose: bool = Fal
     converter = probes[catalog.DEFAULT_ENGINE].packages.get("tensorflow", "")
     if python is not None and (served := probes["python"].engine):
         interpreters[served], probes[served] = interpreters.pop("python"), probes.pop("python")
-    found = []
-    if "python" in probes:
+    found, users = [], None
+    if (
+        "python" in probes
+        and not probes["python"].location
+        and "onnxruntime" in probes["python"].packages
+    ):
+        users = interpreters["python"]
+    elif "python" in probes:
         found += _interpreter(None, interpreters["python"], probes["python"], converter)
-    for engine in catalog.engines():
+    for engine in with_tvm:
         if engine.name in probes:
             found += _interpreter(engine, interpreters[engine.name], probes[engine.name], converter)
         elif own := environment_of(engine):
             state = "half set up" if own.folder.exists() else "not set up yet"
             step = f"The first run with --engine {engine.name} installs {', '.join(own.pins[:4])}."
             found.append(Observation(engine.name, "TVM", "absent", f"{state} ({own.folder})", step))
+    for engine in (each for each in catalog.engines() if each not in with_tvm):
+        found += [_provider(engine, name) for name in engine.installation.backend_environments]
+        found += [_users_providers(engine, users)] if users else []
     return Examination([*found, _graphviz(), _cache()])
+
+
+def _provider(engine: Engine, backend: str) -> Observation:
+    own = environment_of(engine, backend)
+    assert own is not None
+    if not own.is_ready:
+        step = f"The first run with --backend {backend} installs {own.contents.main_packages}."
+        detail = f"not set up yet ({own.folder})"
+        return Observation(
+            engine.name, backend, "absent", detail, f"{step} {own.contents.licences}"
+        )
+    seen = probe_providers(find_interpreter(engine.name, None, backend=backend), backend)
+    if seen.error:
+        step = f"Delete {own.folder}. The next run sets it up again."
+        return Observation(engine.name, backend, "problem", f"does not load: {seen.error}", step)
+    builds = ", ".join(pin for pin in own.pins if pin.startswith("onnxruntime"))
+    return Observation(engine.name, backend, "ok", f"{builds} ({own.folder})")
+
+
+def _users_providers(engine: Engine, at: Interpreter) -> Observation:
+    seen = probe_providers(at)
+    if seen.error:
+        step = f"Run: {_pip(at)} install --upgrade onnx onnxruntime"
+        return Observation(engine.name, "--python", "problem", seen.error, step)
+    detail = f"{seen.packages['onnxruntime']}, with {', '.join(seen.providers)} built in"
+    return Observation(engine.name, "--python", "ok", detail)
 
 
 def _interpreter(

@@ -1,4 +1,4 @@
-"""The virtual environment of an engine whose compiler cannot be installed beside partdiff's."""
+"""The virtual environment of an engine or a backend that cannot be installed beside partdiff's."""
 
 from __future__ import annotations
 
@@ -28,7 +28,8 @@ class Environment:
     """A folder named after all that decides its content, so it is never updated in place."""
 
     parent: Path
-    engine: Engine
+    name: str
+    title: str
     contents: OwnEnvironment
 
     @property
@@ -40,10 +41,7 @@ class Environment:
     def folder(self) -> Path:
         content = " ".join([platform.machine(), *self.pins]).encode()
         version = "".join(platform.python_version_tuple()[:2])
-        return (
-            self.parent
-            / f"{self.engine.name}-py{version}-{hashlib.sha256(content).hexdigest()[:10]}"
-        )
+        return self.parent / f"{self.name}-py{version}-{hashlib.sha256(content).hexdigest()[:10]}"
 
     @property
     def python(self) -> Path:
@@ -81,16 +79,17 @@ class Environment:
 
     @property
     def _cannot(self) -> str:
-        return f"{self.folder}: cannot set up the {self.engine.title} environment"
+        return f"{self.folder}: cannot set up the {self.title} environment"
 
     def _set_up(self, announce: Callable[[str], None], lock: int) -> None:
         if self.folder.exists():
-            announce(f"The {self.engine.title} environment is incomplete, so it is set up again.")
+            announce(f"The {self.title} environment is incomplete, so it is set up again.")
             self._mark.unlink(missing_ok=True)
             shutil.rmtree(self.folder)
+        what = f"Installing {', '.join(self.pins)}. {self.contents.licences}".strip()
         announce(
-            f"Setting up the {self.engine.title} engine in {self.folder} "
-            f"(once, about {self.contents.size}). Installing {', '.join(self.pins)}."
+            f"Setting up the {self.title} engine in {self.folder} "
+            f"(once, about {self.contents.size}). {what}"
         )
         variables = {name: value for name, value in os.environ.items() if name not in _DIVERSIONS}
         for command in self._commands():
@@ -128,11 +127,13 @@ class Environment:
         return [[*create, "--without-pip"], install]
 
 
-def environment_of(engine: Engine) -> Environment | None:
-    """None if the engine runs in partdiff's own Python."""
-    contents = engine.installation.own_environment
+def environment_of(engine: Engine, backend: str = "") -> Environment | None:
+    """None if they run in partdiff's own Python."""
     parent = store.chosen_folder("PARTDIFF_ENVS") or store.folder() / "envs"
-    return Environment(parent, engine, contents) if contents else None
+    if contents := engine.installation.backend_environments.get(backend):
+        return Environment(parent, backend, f"{engine.title} ({backend})", contents)
+    contents = engine.installation.own_environment
+    return Environment(parent, engine.name, engine.title, contents) if contents else None
 
 
 def _complaint(done: subprocess.CompletedProcess[str]) -> str:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from partdiff import catalog
 from partdiff.errors import PartdiffError
+from partdiff.protocol.writing import ONNX_WRITER
 from partdiff.runner.environment import environment_of
 
 _FORCED = {
@@ -31,6 +32,13 @@ class Interpreter:
     python: str
     isolated: bool = False
     """Ignore PYTHONPATH, which may hold the other engine's TVM."""
+
+    @property
+    def compiler(self) -> str:
+        """What messages call the package that its worker loads."""
+        if self.engine == ONNX_WRITER:
+            return "onnx"
+        return catalog.find_engine(self.engine).installation.compiler
 
     def environment(self) -> dict[str, str]:
         variables = {"TF_CPP_MIN_LOG_LEVEL": "2", **os.environ, **_FORCED}
@@ -58,18 +66,22 @@ class Interpreter:
 
 
 def find_interpreter(
-    engine: str, python: str | None, announce: Callable[[str], None] = lambda _: None
+    engine: str,
+    python: str | None,
+    announce: Callable[[str], None] = lambda _: None,
+    backend: str = "",
 ) -> Interpreter:
     """Sets up an engine's own environment on first need, and tells `announce` what it installs."""
-    if python is None and (own := environment_of(catalog.find_engine(engine))):
+    if python is None and (own := environment_of(catalog.find_engine(engine), backend)):
         return Interpreter(engine, str(own.ensure(announce)), isolated=True)
     if python is None:
         return Interpreter(engine, sys.executable)
     found = shutil.which(os.path.expanduser(python))  # noqa: PTH111
     if found is None:
+        compiler = catalog.find_engine(engine).installation.compiler
         raise PartdiffError(
             f"{python}: this is not a program that can be run. "
-            "Give --python the path of a Python that has TVM, such as VENV/bin/python."
+            f"Give --python the path of a Python that has {compiler}, such as VENV/bin/python."
         )
     # Not resolved: a virtual environment's Python is a link, and must stay one.
     return Interpreter(engine, os.path.abspath(found))  # noqa: PTH100

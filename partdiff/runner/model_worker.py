@@ -147,13 +147,14 @@ class ModelWorker:
     def _open(self, listener: Listener) -> Transcript:
         """The events of the import, which is done now unless a worker already has the model."""
         if self._import is None:
-            listener.progress("loading TVM")
+            listener.progress(f"loading {self._interpreter.compiler}")
             worker = self._worker = pool.acquire(self._interpreter)
             loaded = worker.loaded = worker.loaded or self._start(worker, listener)
             note_read(loaded.paths)
             stored = self._store.offer_import()
             model = dataclasses.replace(self._request, stored_import=stored)
-            _log.info("%s: importing into TVM %s", model.path, loaded.versions.get("tvm"))
+            version = next(iter(loaded.versions.values()), "")
+            _log.info("%s: importing into %s %s", model.path, self._interpreter.compiler, version)
             worker.send(Open(model, str(self._folder)))
             transcript = self._listen(worker.channel, self._timeout, listener)
             if transcript.last(Exited):
@@ -179,7 +180,8 @@ class ModelWorker:
         refusal = transcript.last(Refused)
         cause = refusal.message if refusal else transcript.failure(_START_SECONDS)[1].cause
         raise PartdiffError(
-            f"{self._interpreter.python}: cannot load TVM: {cause.rstrip('.')}. "
+            f"{self._interpreter.python}: cannot load {self._interpreter.compiler}: "
+            f"{cause.rstrip('.')}. "
             "Run `partdiff doctor`, with the same --python if you gave one."
         )
 

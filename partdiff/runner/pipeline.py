@@ -10,7 +10,7 @@ from typing import Any
 
 from partdiff import catalog
 from partdiff.config import Config
-from partdiff.errors import PartdiffError
+from partdiff.errors import PartdiffError, did_you_mean
 from partdiff.protocol.requests import PipelineRequest
 from partdiff.runner.overwrites import note_read
 from partdiff.snapshot import Settings
@@ -27,8 +27,9 @@ def pipeline_for(config: Config, side: str, inherited: Settings | None) -> Pipel
     for step in steps:
         _check_step(engine, step)
     options = resolve_options(engine, backend, {**base.options, **config.options})
-    if catalog.is_unlisted(engine, backend) and not (config.python or config.plugins):
-        catalog.find_engine(engine).require_unlisted(backend)  # a typo need not wait for a worker
+    require = catalog.find_engine(engine).require_unlisted
+    if require and catalog.is_unlisted(engine, backend) and not (config.python or config.plugins):
+        require(backend)  # a typo need not wait for a worker
     level = base.opt_level if config.opt_level is None else config.opt_level
     rules = {}
     if catalog.is_rules(backend):
@@ -51,6 +52,8 @@ def device_for(config: Config, backend: str) -> Device | None:
 def resolve_options(engine: str, backend: str, given: Mapping[str, Any]) -> dict[str, Any]:
     if backend.endswith(".py"):
         raise PartdiffError(f"{backend}: name the function too, as in {backend}:partition.")
+    if catalog.is_function(backend):
+        require_import(engine, backend)
     if catalog.is_function(backend) or catalog.is_unlisted(engine, backend):
         require_source(backend.rpartition(":")[0])
         return {name: _literal(value) for name, value in given.items()}
@@ -69,12 +72,33 @@ def require_source(source: str) -> None:
         raise PartdiffError(f"{source}: no such file. Check the path.")
 
 
+def require_import(engine_name: str, what: str) -> None:
+    """`what` names something that works on an imported module."""
+    engine = catalog.find_engine(engine_name)
+    if not engine.imports_models:
+        raise PartdiffError(
+            f"{what} needs TVM's import of the model, which the {engine.title} engine does not "
+            "make. Leave out --engine."
+        )
+
+
+def require_timing(engine: str) -> None:
+    if not catalog.find_engine(engine).measures_time:
+        able = " or ".join(each.name for each in catalog.engines() if each.measures_time)
+        raise PartdiffError(f"--measure needs --engine {able}. For an estimate, use --device.")
+
+
 def _check_step(engine: str, step: str) -> None:
     name, argument = catalog.split_step(step)
     if catalog.is_function(step):
+        require_import(engine, step)
         require_source(step.rpartition(":")[0])
     elif name in catalog.rewrites(engine):
         catalog.rewrites(engine)[name].step(argument)
+    elif not catalog.find_engine(engine).imports_models:  # so it names no pass either
+        raise PartdiffError(
+            f"unknown step '{name}'. {did_you_mean(name, catalog.rewrites(engine))}"
+        )
 
 
 def _literal(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""What an interpreter has installed, and whether its TVM loads."""
+"""What an interpreter has installed, and whether its TVM or its providers load."""
 
 from __future__ import annotations
 
@@ -31,6 +31,7 @@ class InterpreterFacts:
     error: str = ""
     patches: list[tuple[str, str, bool]] = field(default_factory=list)
     """Each target, the reason to change it, and whether it is there."""
+    providers: list[str] = field(default_factory=list)
 
     @property
     def distributions(self) -> dict[str, str]:
@@ -39,12 +40,17 @@ class InterpreterFacts:
 
 
 def probe(interpreter: Interpreter, patches: bool = False) -> InterpreterFacts:
-    modules = {engine.name: engine.installation.module for engine in catalog.engines()}
-    arguments = [str(_SCRIPT), json.dumps(modules)]
-    if patches:
-        arguments.append("--patches")
+    modules = {e.name: e.installation.module for e in catalog.engines() if e.imports_models}
+    return _facts(interpreter, [json.dumps(modules), *["--patches"] * patches])
+
+
+def probe_providers(interpreter: Interpreter, backend: str = "") -> InterpreterFacts:
+    return _facts(interpreter, ["--providers", backend])
+
+
+def _facts(interpreter: Interpreter, arguments: list[str]) -> InterpreterFacts:
     try:
-        done = interpreter.run(arguments, _SECONDS)
+        done = interpreter.run([str(_SCRIPT), *arguments], _SECONDS)
     except subprocess.TimeoutExpired:
         return InterpreterFacts(error=f"it gave no answer in {_SECONDS} s")
     except OSError as error:
@@ -53,7 +59,7 @@ def probe(interpreter: Interpreter, patches: bool = False) -> InterpreterFacts:
     for line in done.stdout.splitlines():
         if line.startswith(_MARK):
             facts.update(json.loads(line.removeprefix(_MARK)))
-    if "tvm" not in facts and "error" not in facts:
+    if not facts.keys() & {"tvm", "providers", "error"}:
         said = done.stderr.strip().splitlines() or [f"it exited with status {done.returncode}"]
         facts["error"] = said[-1].strip()[:300]
     return InterpreterFacts(**facts)

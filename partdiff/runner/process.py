@@ -6,9 +6,12 @@ import contextlib
 import json
 import logging
 import os
+import secrets
+import shutil
 import signal
 import socket
 import subprocess
+import tempfile
 from pathlib import Path
 
 from partdiff.errors import PartdiffError
@@ -31,6 +34,8 @@ class Worker:
         """For all but tasks, each of which has its own."""
         self._requests, requests = socket.socketpair()
         lifeline, self._lifeline = os.pipe()
+        # Only a worker that needs this folder makes it.
+        self._scratch = Path(tempfile.gettempdir(), f"partdiff-{secrets.token_hex(12)}")
         theirs = (requests.detach(), self.channel.their_events, lifeline)
         try:
             self._process = subprocess.Popen(
@@ -39,7 +44,7 @@ class Worker:
                 stdout=self.channel.log,
                 stderr=self.channel.log,
                 pass_fds=theirs,
-                env=interpreter.environment(),
+                env={**interpreter.environment(), "PARTDIFF_SCRATCH": str(self._scratch)},
                 start_new_session=True,
             )
         except OSError as error:
@@ -92,3 +97,4 @@ class Worker:
         self._requests.close()
         os.close(self._lifeline)
         self.channel.close()
+        shutil.rmtree(self._scratch, ignore_errors=True)

@@ -106,7 +106,8 @@ class Session:
 
         `doing` is shown if a worker has to run it. `cpu_seconds` is its budget, if it has one.
         """
-        if self._cache and (kept := self._cache.find(task, task.result_type)) is not None:
+        cache = self._cache if task.is_repeatable else None
+        if cache and (kept := cache.find(task, task.result_type)) is not None:
             _log.debug("%s: the answer to %s is in the cache", self.model.name, type(task).__name__)
             return kept
         if doing:
@@ -130,8 +131,8 @@ class Session:
             return failure
         told = self.model.name, doing, took, transcript.cpu_seconds
         _log.info("%s: %s: done after %.1f s (%.1f CPU s)", *told)
-        if self._cache:
-            self._cache.keep(task, answer.value, transcript.events)
+        if cache:
+            cache.keep(task, answer.value, transcript.events)
         return decode(task.result_type, answer.value)
 
     def as_second(self) -> SecondModel:

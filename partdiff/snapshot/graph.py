@@ -22,6 +22,7 @@ Concept = Literal[
     "",
     "batch-dimension",
     "broadcast",
+    "deliberate",
     "dtype",
     "dynamic-shape",
     "grouped",

@@ -30,14 +30,52 @@ _FAMILIES = {
     "cast": "cast astype",
     "quantize": "quantize dequantize requantize",
 }
+# An engine that places a file's own nodes keeps ONNX's names. Each means what TVM's operator does.
+_IN_ONNX = {
+    "conv2d": "Conv ConvInteger QLinearConv FusedConv",
+    "conv2d_transpose": "ConvTranspose",
+    "matmul": "MatMul Gemm MatMulInteger QLinearMatMul QGemm FusedGemm FusedMatMul "
+    "DynamicQuantizeMatMul MatMulIntegerToFloat",
+    "transpose": "Transpose",
+    "reshape": "Reshape Squeeze Unsqueeze Flatten",
+    "copy": "Identity Dropout",
+    "add": "Add QLinearAdd",
+    "subtract": "Sub",
+    "multiply": "Mul QLinearMul",
+    "divide": "Div",
+    "maximum": "Max",
+    "minimum": "Min",
+    "mean": "ReduceMean",
+    "avg_pool2d": "AveragePool QLinearAveragePool",
+    "global_avg_pool2d": "GlobalAveragePool QLinearGlobalAveragePool",
+    "max_pool2d": "MaxPool",
+    "batch_norm": "BatchNormalization",
+    "layer_norm": "LayerNormalization",
+    "relu": "Relu",
+    "clip": "Clip",
+    "leaky_relu": "LeakyRelu",
+    "sigmoid": "Sigmoid",
+    "tanh": "Tanh",
+    "softmax": "Softmax",
+    "concatenate": "Concat QLinearConcat",
+    "split": "Split",
+    "strided_slice": "Slice",
+    "resize2d": "Resize Upsample",
+    "pad": "Pad",
+    "cast": "Cast",
+    "einsum": "Einsum",
+    "quantize": "QuantizeLinear DynamicQuantizeLinear",
+    "dequantize": "DequantizeLinear",
+}
+_FROM_ONNX = {name: op for op, names in _IN_ONNX.items() for name in names.split()}
 LAYER_FAMILIES = ("conv", "deconv", "matmul")
 _FAMILY_OF = {op: family for family, ops in _FAMILIES.items() for op in ops.split()}
 
 
 @functools.lru_cache(maxsize=None)
 def bare(op: str) -> str:
-    """The name without its namespaces: "conv2d" for `nn.conv2d` and `relax.nn.conv2d`."""
-    return _NAMESPACE.sub("", op)
+    """The name without its namespaces: "conv2d" for `nn.conv2d`, `relax.nn.conv2d` and `Conv`."""
+    return _FROM_ONNX.get(op) or _NAMESPACE.sub("", op)
 
 
 def without_engine(op: str) -> str:
@@ -69,7 +107,7 @@ def only_moves_data(node: Node) -> bool:
 
 
 def is_quantized(node: Node) -> bool:
-    return node.op.startswith("qnn.") or family(node) == "quantize"
+    return node.op.startswith(("qnn.", "QLinear", "QGemm")) or family(node) == "quantize"
 
 
 def kernel_output_axis(node: Node) -> Optional[int]:

@@ -67,8 +67,8 @@ class Step(Remedy):
         """A fix may hold one replacement for each spelling. a-as-b would undo b-as-a."""
         if self.name == "replace":
             return re.sub(" -> .*?(?= if |$)", "", self)
-        # A step for a limit begins with the kind of operator, and each kind has its own limits.
-        kind = re.match(r"[a-z]+(?=,)", self.argument)
+        # A step may begin with the kind of operator that it is for, or with ONNX's name for one.
+        kind = re.match(r"[a-z]+(?=,)|[A-Z]+[a-z]\w*", self.argument)
         name = "-as-".join(sorted(self.name.split("-as-")))
         return f"step:{name}={kind[0]}" if kind else f"step:{name}"
 

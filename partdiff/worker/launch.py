@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import shutil
 import signal
 import sys
 import threading
@@ -31,7 +32,13 @@ def die_with_parent(lifeline: int, *others: int) -> None:
         for descriptor in others:
             os.close(descriptor)
         os.read(lifeline, 1)
-        os.killpg(0, signal.SIGKILL)
+        group = os.getpgrp()
+        os.setpgid(0, 0)  # to outlive the others, and clear up after them
+        try:
+            os.killpg(group, signal.SIGKILL)
+        finally:
+            shutil.rmtree(os.environ["PARTDIFF_SCRATCH"], ignore_errors=True)
+            os._exit(0)
     os.close(lifeline)
 
 

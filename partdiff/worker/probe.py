@@ -22,6 +22,7 @@ _DISTRIBUTIONS = {
     "tensorflow": ("tensorflow", "tensorflow-cpu", "tensorflow-macos", "tf-nightly"),
     "tflite": ("tflite",),
     "pyxir": ("pyxir",),
+    "onnxruntime": ("onnxruntime", "onnxruntime-openvino", "onnxruntime-gpu"),
 }
 
 
@@ -68,6 +69,17 @@ def patches(here: Path, other_engines: Set[str]) -> List[Tuple[str, str, bool]]:
     return sorted(found) + unloaded
 
 
+def providers(here: Path, backend: str) -> List[str]:
+    """Those of ONNX Runtime that load: the one for this backend or, without one, all built in."""
+    runpy.run_path(str(here / "launch.py"))["expose_partdiff"]()
+    import onnxruntime
+
+    importlib.import_module("partdiff.worker.engines.onnxruntime.engine")  # it checks the version
+    from partdiff.worker.engines.onnxruntime.providers import full_name
+
+    return [full_name(backend)] if backend else onnxruntime.get_available_providers()
+
+
 def main() -> None:
     here = Path(__file__).resolve().parent
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
@@ -80,6 +92,9 @@ def main() -> None:
         location=str(Path(spec.origin).resolve().parent) if spec and spec.origin else "",
     )
     try:
+        if "--providers" in sys.argv:
+            say(providers=providers(here, sys.argv[-1]))
+            os._exit(0)
         import tvm
 
         modules = json.loads(sys.argv[1])

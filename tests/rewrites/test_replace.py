@@ -49,7 +49,7 @@ def test_a_malformed_replacement_is_refused_before_any_run(text, message):
         partdiff.show(ROOT / "fixtures/fixes/conv.onnx", backend="bnns", before=[f"replace={text}"])
 
 
-@pytest.mark.parametrize("engine", catalog.ENGINES)
+@pytest.mark.parametrize("engine", ["relay", "relax"])
 def test_an_unknown_operator_is_named(engine, tmp_path):
     model = Net().add("Exp", "a").save(tmp_path / "net.onnx")
     with pytest.raises(partdiff.PartdiffError, match="no operator 'sigmoyd'"):
@@ -205,7 +205,7 @@ def test_composites_are_named_as_one_thing():
     assert [each and each.name for each in found[14:]] == [None, None, "sigmoid", None]
 
 
-@pytest.mark.parametrize("engine", catalog.ENGINES)
+@pytest.mark.parametrize("engine", ["relay", "relax"])
 def test_every_listed_line_acts_and_keeps_the_numbers(engine):
     interpreter = find_interpreter(engine, None)
     script = f"import runpy, sys; sys.path.append({str(ROOT)!r}); runpy.run_path(sys.argv.pop(1))"

@@ -33,7 +33,7 @@ def environment(tmp_path, monkeypatch):
     contents = ENGINE.installation.own_environment._replace(
         requirements=tmp_path / "requirements.txt"
     )
-    return Environment(tmp_path / "envs", ENGINE, contents)
+    return Environment(tmp_path / "envs", ENGINE.name, ENGINE.title, contents)
 
 
 def test_it_is_set_up_once_and_then_reused_without_an_index(environment, tmp_path):

@@ -17,7 +17,8 @@ from partdiff.snapshot import INPUT, RuleVerdict
 
 
 def _saw_symbol(blocker: Blocker) -> RuleVerdict | None:
-    if not any(None in operand.type.shape for operand in blocker.node.inputs):
+    tensors = [*(operand.type for operand in blocker.node.inputs), *blocker.node.outputs]
+    if not any(None in tensor.shape for tensor in tensors):
         return None
     return next((a for a in blocker.refusals if a.symbolic), None)
 

@@ -41,7 +41,7 @@ def survey(diagnosis: Diagnosis) -> Iterator[Finding]:
         " ".join(
             sentence(part) for part in (f"{message}: {failure.cause}", failure.trigger) if part
         ),
-        help="raise --timeout" if timed_out else "--verbose shows all that TVM printed",
+        help="raise --timeout" if timed_out else "--verbose shows all that was printed",
         remedies=[] if timed_out else _remedies(diagnosis, failure),
     )
     finding.nodes = list(map(diagnosis.side.short, failure.names))

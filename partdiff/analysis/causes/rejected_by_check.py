@@ -69,6 +69,7 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
         nodes,
         introduced_by,
         f"{stay(nodes)}: {attempt.reason.rstrip('.')}.{purpose(diagnosis, nodes)}",
+        role="advice" if attempt.concept == "deliberate" else "root",
         help=help_if_unavoidable(diagnosis, nodes)
         or "change this operator in the model so that it meets the backend's limit",
         follows_from=_follows_from(diagnosis, blockers),

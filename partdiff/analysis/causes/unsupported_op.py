@@ -33,7 +33,8 @@ def describe(diagnosis: Diagnosis, blockers: list[Blocker]) -> Finding:
     first, nodes = blockers[0], nodes_of(blockers)
     only_here = diagnosis.view is not None and not first.partners
     them = "it" if len(nodes) == 1 else "them"
-    reason = "probably has" if first.unjudged else "has"
+    is_inferred = first.attempt is None or first.attempt.evidence == "inferred"
+    reason = "probably has" if is_inferred else "has"
     at_edge = first.node.id in diagnosis.side.at_edge
     notes = [f"{diagnosis.other_label} has no such operator there"] if only_here else []
     introduced_by = maker(diagnosis.side, first.node, []) if only_here else "backend"

@@ -25,7 +25,7 @@ from partdiff.analysis.wording.english import listing
 from partdiff.config import Config
 from partdiff.errors import PartdiffError
 from partdiff.experiments.models import OpenedModel, Runnable, open_models
-from partdiff.experiments.numerics import check_written_file
+from partdiff.experiments.numerics import check_steps, check_written_file
 from partdiff.files import is_stream
 from partdiff.protocol.requests import ModelRequest, Task
 from partdiff.protocol.writing import (
@@ -82,7 +82,7 @@ class OnnxRepair:
         self._config = replace(
             config.on_side("left"), engine=settings.engine, cache=False, dims={}, shapes=shapes
         )
-        self._starting_files: dict[tuple[bool, bool, bool, tuple[str, ...]], str] = {}
+        self._starting_files: dict[tuple[tuple[str, ...], bool, bool, tuple[str, ...]], str] = {}
         self._open_files: dict[str, Runnable] = {}
         self._workers = contextlib.ExitStack()
         self._writer = Session(
@@ -166,8 +166,9 @@ class OnnxRepair:
         """Has TVM run the steps on the starting file. Returns the task that writes them into it."""
         trace = ""
         try:
-            start = self._starting_file(SLIM in held, promised)
-            if steps := [step for step in held if step != SLIM]:
+            edits = [step for step in held if catalog.edits_file(self._model.engine.name, step)]
+            start = self._starting_file(tuple(edits), promised)
+            if steps := [step for step in held if step not in edits]:
                 trace = f"{path.parent}.json"
                 if problem := _ask(self._opened(start).session, TraceSteps(trace, steps)):
                     raise NoFileError(problem)
@@ -199,7 +200,7 @@ class OnnxRepair:
             with open_models([path], config) as (opened,):
                 got = PlacedGraph("right", opened.snapshot())
                 self._require_placement(got, held, promised)
-                basis = self._require_equal_parts(opened)
+                basis = self._require_equal_parts(opened, held)
         except PartdiffError as error:
             cause = str(error).replace(f"{path}: ", "")
             raise NoFileError(f"the file does not import ({cause})") from None
@@ -212,10 +213,13 @@ class OnnxRepair:
             path, settings, got.figures, numerics, written.pinned, written.steps_need_pins, notes
         )
 
-    def _require_equal_parts(self, written: OpenedModel) -> str:
+    def _require_equal_parts(self, written: OpenedModel, held: list[str]) -> str:
         """Returns what that rests on."""
         assert isinstance(written.content, Runnable)
-        numerics = check_written_file(self._model, written.content)
+        if self._model.engine.imports_models:
+            numerics = check_written_file(self._model, written.content)
+        else:  # the steps' own edits are what was written
+            numerics = check_steps(self._model, [], held)
         if numerics.status == "different":
             raise NoFileError(f"the file then computes something else: {numerics.reason}")
         if numerics.status != "equal":
@@ -224,8 +228,12 @@ class OnnxRepair:
 
     def _require_placement(self, got: PlacedGraph, held: list[str], promised: Snapshot) -> None:
         if failure := got.snapshot.failure:
-            raise NoFileError(f"TVM then fails ({failure.cause})")
+            raise NoFileError(
+                f"{self._model.engine.installation.compiler} then fails ({failure.cause})"
+            )
         if self._falls_short(got, PlacedGraph("left", promised)):
+            if not self._model.engine.imports_models:
+                raise NoFileError(f"it is then placed worse than the fix ({totals(got.figures)})")
             raise NoFileError(f"TVM's importer does not keep that spelling ({totals(got.figures)})")
         if not held and _faulty_nodes(got.snapshot) >= _faulty_nodes(self._before):
             raise NoFileError("ONNX has no other way to say it")
@@ -238,25 +246,29 @@ class OnnxRepair:
             return True
         return bool(differences(Comparison(wanted, got)).losses)
 
-    def _starting_file(self, slim: bool, promised: Snapshot) -> str:
-        """What the steps are written into: the original, perhaps slimmed and with workarounds."""
+    def _starting_file(self, edits: tuple[str, ...], promised: Snapshot) -> str:
+        """The original, with workarounds and with the steps that edit a file. Others go into it."""
         faults = [*self._before.importer_faults, *promised.importer_faults]
         folds = any(fault.workaround == FOLD_SHAPES for fault in faults)
         nodes = [name for f in faults if f.workaround == FOLD_CONSTANT for name in f.names]
-        key = (slim, bool(faults), folds, tuple(nodes))
+        key = (edits, bool(faults), folds, tuple(nodes))
         if key not in self._starting_files:
             self._starting_files[key] = self._prepared(*key)
         return self._starting_files[key]
 
     def _prepared(
-        self, slim: bool, work_around: bool, fold_shapes: bool, fold_nodes: tuple[str, ...]
+        self,
+        edits: tuple[str, ...],
+        work_around: bool,
+        fold_shapes: bool,
+        fold_nodes: tuple[str, ...],
     ) -> str:
         """An axis is pinned only if stock TVM would otherwise refuse the file."""
-        if not (slim or work_around):
+        if not (edits or work_around):
             return self._path
         engine = self._before.settings.engine
         task = PrepareOnnx(
-            str(self._new_path()), engine, slim, work_around, fold_shapes, list(fold_nodes)
+            str(self._new_path()), engine, list(edits), work_around, fold_shapes, list(fold_nodes)
         )
         prepared = _ask(self._writer, task)
         start = task.path if prepared.is_changed else self._path

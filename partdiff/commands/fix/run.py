@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from partdiff import catalog
 from partdiff.analysis.conclude import conclude_diff, conclude_show
 from partdiff.analysis.results import Report
 from partdiff.analysis.review import reviewed
@@ -21,6 +22,7 @@ from partdiff.experiments.models import OpenedModel, Runnable, at_once, open_mod
 from partdiff.files import is_stream, publish
 from partdiff.protocol.writing import SLIM, data_name
 from partdiff.runner.overwrites import named_files, sparing_inputs
+from partdiff.runner.pipeline import require_import
 
 _EXACT = (
     "TVM's own form of a quantised mean is inexact on the host. All figures are with it computed "
@@ -36,11 +38,13 @@ def fix_model(
     script: Path | None = None,
 ) -> Repair:
     sources = [model] if reference is None else [model, reference]
+    if script:
+        require_import(config.engine or catalog.DEFAULT_ENGINE, "--script")
     inputs = [each for each in sources if isinstance(each, (str, os.PathLike))]
     outputs = [output, script]
     if output and output.name and not is_stream(output):
         outputs.append(output.with_name(data_name(output.name)))
-    asked = replace(config, fixes=True)
+    asked = replace(config, fixes=True, for_repair=True)
 
     with tempfile.TemporaryDirectory() as folder:
         target = RepairTarget(output, script, Path(folder))
@@ -65,7 +69,8 @@ def _imported(
 ) -> Iterator[tuple[list[OpenedModel], Config]]:
     """The open models and their options. An ONNX file that TVM cannot import is tried slimmed."""
     with open_models(sources, config) as opened:
-        is_onnx = _require_writable_model(opened[0], output).session.model.format == "onnx"
+        model = _require_writable_model(opened[0], output)
+        may_slim = model.session.model.format == "onnx" and model.engine.imports_models
         problem = _import_problem(opened[0])
         if not problem and not _misreads_on_the_host(opened[0]):
             yield opened, config
@@ -75,7 +80,7 @@ def _imported(
         with open_models(sources, exact) as opened:
             yield opened, exact
         return
-    if is_onnx and SLIM not in config.on_side("left").before:
+    if may_slim and SLIM not in config.on_side("left").before:
         slimming = replace(config, before=[f"left:{SLIM}", *config.before])
         with open_models(sources, slimming) as opened:
             if not _import_problem(opened[0]):

@@ -229,7 +229,7 @@ def _command_to_save(report: Report, fix: Fix) -> list[str]:
     choices = sorted(confirmed_fixes(report, fix.side), key=lambda f: needs_installing(f, settings))
     if fix is next(filter(fits_in_a_file, choices), None):
         output = ["-o", "fixed.onnx"]
-    elif choices and fix is choices[0]:
+    elif choices and fix is choices[0] and catalog.find_engine(settings.engine).generated_code:
         output = ["--script", "build.py"]
     else:
         return []

@@ -26,7 +26,7 @@ from partdiff.snapshot.codec import decode, encode
 T = TypeVar("T")
 
 _IMPORT = Open(ModelRequest("", ""), "")
-_TELLING_VARIABLES = ("TVM_", "PYTHONPATH", "PYTHONHOME", "PYTHONOPTIMIZE", "LD_", "PX_")
+_TELLING_VARIABLES = ("TVM_", "ORT_", "PYTHONPATH", "PYTHONHOME", "PYTHONOPTIMIZE", "LD_", "PX_")
 
 
 @dataclass

@@ -39,7 +39,10 @@ def partition(mod, params):
 }
 
 
-@pytest.fixture(params=catalog.ENGINES)
+TVM_ENGINES = [each.name for each in catalog.engines() if each.imports_models]
+
+
+@pytest.fixture(params=TVM_ENGINES)
 def engine(request):
     return request.param
 
@@ -142,7 +145,7 @@ def test_a_fix_is_confirmed_by_running_it(engine, tmp_path):
 def test_the_engines_align_on_every_layer(case):
     relay, relax = (
         partdiff.take_snapshot(CASES / f"{case}.onnx", engine=engine, backend="tensorrt")
-        for engine in catalog.ENGINES
+        for engine in TVM_ENGINES
     )
     report = partdiff.diff(relay, relax)
     alignment, layers = report.alignment, report.left.figures.layers.total

@@ -7,9 +7,10 @@ from typing import FrozenSet, List, NamedTuple, Tuple
 import onnx
 import onnx_ir as ir
 
+from partdiff import catalog
 from partdiff.protocol.requests import ModelRequest
-from partdiff.protocol.writing import PreparedOnnx, PrepareOnnx
-from partdiff.worker.emit.onnx import storage
+from partdiff.protocol.writing import SLIM, PreparedOnnx, PrepareOnnx
+from partdiff.worker.emit.onnx import file_steps, storage
 from partdiff.worker.emit.onnx.interface import ModelInputs, Pins, fewest_pins
 from partdiff.worker.emit.onnx.slim import slimmed
 from partdiff.worker.frontends.onnx.onnx_nodes import to_ir
@@ -30,9 +31,12 @@ class _Progress(NamedTuple):
 
 
 def prepare(request: ModelRequest, task: PrepareOnnx) -> PreparedOnnx:
+    if not catalog.find_engine(task.engine).imports_models:
+        storage.save(file_steps.edited(request, task.steps), task.path)
+        return PreparedOnnx(is_changed=True, has_open_axes=False)
     proto = read_whole(request.path)
     wiring = _wiring(proto)
-    proto = slimmed(proto) if task.slim else proto
+    proto = slimmed(proto) if SLIM in task.steps else proto
     is_changed = bool(straighten(proto, task.engine, request.path)) or _wiring(proto) != wiring
     start, inputs = to_ir(proto, request.path), ModelInputs(request)
 

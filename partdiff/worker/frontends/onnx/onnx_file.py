@@ -1,11 +1,11 @@
-"""Reads an ONNX file into a ModelProto that is sorted, cut, self-contained and shaped."""
+"""Reads an ONNX file into a ModelProto that is named, cut and self-contained."""
 
 from __future__ import annotations
 
 import copy
 from collections import Counter
 from pathlib import Path
-from typing import Any, Dict, List, Mapping, Optional
+from typing import Any, Dict, List, Mapping, Optional, Tuple
 
 import onnx
 from google.protobuf.message import DecodeError
@@ -16,15 +16,16 @@ from partdiff.worker.frontends import ceilings, input_shapes
 from partdiff.worker.frontends.dataflow import DataflowNode, keep, needed
 from partdiff.worker.frontends.names import unused
 from partdiff.worker.frontends.onnx.onnx_cleaning import clean
+from partdiff.worker.frontends.onnx.onnx_functions import inline_functions
 from partdiff.worker.frontends.onnx.onnx_graphs import graphs, infer_types, shape_of, step_of
 from partdiff.worker.frontends.onnx.onnx_weights import load_weights
 from partdiff.worker.frontends.onnx.workarounds.structure import straighten
-from partdiff.worker.frontends.source import Shape, Source
+from partdiff.worker.frontends.source import Shape, Source, agree
 from partdiff.worker.process.journal import Journal
 
 
 def read_onnx(request: ModelRequest, journal: Journal, engine: str = "relay") -> Source:
-    """In the model that is returned, each node has a name of its own."""
+    """For an importer: sorted, and shaped. Each node has a name of its own."""
     journal.version("onnx", onnx.__version__)
     model = _parse(request.path)
     clean(model)
@@ -37,12 +38,7 @@ def read_onnx(request: ModelRequest, journal: Journal, engine: str = "relay") ->
     keep(graph.input, lambda value: value.name not in weights)
     model.ir_version = max(model.ir_version, 4)  # before that, weights had to be inputs
 
-    tensors = [value.name for value in graph.input] + [o for n in graph.node for o in n.output if o]
-    tables = [dict(zip(tensors, tensors)), {n.name: n.output[0] for n in graph.node if n.output}]
-    given = input_shapes.given_shapes(request, tables)
-    outputs = input_shapes.chosen_outputs(request, tables) or [o.name for o in graph.output]
-    if not outputs:
-        raise PartdiffError(f"{request.path}: this model has no outputs. Pass --output-node NAME.")
+    given, outputs = _ends(graph, request)
     recorded = {v.name: v.type for v in (*graph.value_info, *graph.output, *graph.input)}
     _cut(model, request.path, given, outputs, recorded)
     load_weights(model, request.path, journal)
@@ -58,6 +54,47 @@ def read_onnx(request: ModelRequest, journal: Journal, engine: str = "relay") ->
     shapes = _record_types(model, outputs, {} if stale else recorded)
     by_node = {n.name: shapes[n.output[0]] for n in graph.node if n.output[0] in shapes}
     return Source(model, inputs, outputs, ops, by_node, [shapes.get(name) for name in outputs])
+
+
+def read_as_written(request: ModelRequest, journal: Journal) -> onnx.ModelProto:
+    """For a runtime. Each node has a name of its own, and only what was asked for is changed."""
+    journal.version("onnx", onnx.__version__)
+    model = _parse(request.path)
+    clean(model)
+    inline_functions(model, request.path)
+    graph = model.graph
+    _name_nodes(graph)
+    given, outputs = _ends(graph, request)
+    if request.outputs or given.keys() - {value.name for value in graph.input}:
+        recorded = {v.name: v.type for v in (*graph.value_info, *graph.output, *graph.input)}
+        _cut(model, request.path, given, outputs, recorded)
+        del graph.output[:], graph.value_info[:]
+        graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
+    load_weights(model, request.path, journal)
+
+    sized = [value for value in graph.input if value.name in given]
+    declared = {value.name: _declared(value, request.path) for value in sized}
+    input_shapes.settle(declared, given, request, journal)
+    for value in sized:
+        if not (request.leaves_sizes_open and None in (declared[value.name] or ())):
+            element = value.type.tensor_type.elem_type
+            value.type.CopyFrom(onnx.helper.make_tensor_type_proto(element, given[value.name]))
+    if not all(agree(shape or [], given[name]) for name, shape in declared.items()):
+        del graph.value_info[:]
+        for value in (each for each in graph.output if each.type.HasField("tensor_type")):
+            value.type.tensor_type.ClearField("shape")
+    return model
+
+
+def _ends(graph: Any, request: ModelRequest) -> Tuple[Dict[str, Shape], List[str]]:
+    """The tensors that the user gave shapes for, and the outputs."""
+    tensors = [value.name for value in graph.input] + [o for n in graph.node for o in n.output if o]
+    tables = [dict(zip(tensors, tensors)), {n.name: n.output[0] for n in graph.node if n.output}]
+    given = input_shapes.given_shapes(request, tables)
+    outputs = input_shapes.chosen_outputs(request, tables) or [o.name for o in graph.output]
+    if not outputs:
+        raise PartdiffError(f"{request.path}: this model has no outputs. Pass --output-node NAME.")
+    return given, outputs
 
 
 def _parse(path: str) -> Any:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 from collections import Counter
-from typing import Any, Dict, Iterable, List, Set, Tuple
+from typing import Any, Dict, Iterable, List, Mapping, Set, Tuple
 
 import onnx
 
 from partdiff.worker.frontends.dataflow import require_inlinable
 from partdiff.worker.frontends.names import unused
 from partdiff.worker.frontends.onnx.onnx_graphs import (
+    STANDARD,
     branches,
     graphs,
     labels,
@@ -59,6 +61,35 @@ def inline_functions(model: Any, path: str) -> Dict[str, List[str]]:
         if uses[node.name] > 1:  # from two calls of one function
             node.ClearField("name")
     return calls
+
+
+def definition(
+    node: Any, opset: int, types: Mapping[str, Any], taken: Set[str], or_later: bool = False
+) -> List[Any]:
+    """The nodes by which ONNX defines a standard one. Empty if it has no definition for it.
+
+    With `or_later`, one that was written for a later opset will do. It may not be valid in this.
+    """
+    if node.domain not in STANDARD or not onnx.defs.has(node.op_type, opset):
+        return []
+    schema: Any = onnx.defs.get_schema(node.op_type, opset)  # its stubs leave out definitions
+    versions = [*schema.function_opset_versions, *schema.context_dependent_function_opset_versions]
+    first = min(versions, default=0) if or_later else 0
+    version = max((each for each in versions if each <= opset), default=first)
+    if not version:
+        return []
+    call = copy.deepcopy(node)
+    given = {attribute.name for attribute in node.attribute}
+    defaults = (a.default_value for key, a in schema.attributes.items() if key not in given)
+    call.attribute.extend(default for default in defaults if default.name)
+    if version in schema.function_opset_versions:
+        content = schema.get_function_with_opset_version(version)
+    else:
+        kinds = [types.get(name, onnx.TypeProto()).SerializeToString() for name in call.input]
+        content = schema.get_context_dependent_function_with_opset_version(
+            version, call.SerializeToString(), kinds
+        )
+    return instantiate(onnx.FunctionProto.FromString(content), call, taken) if content else []
 
 
 def instantiate(function: Any, call: Any, taken: Set[str]) -> List[Any]:

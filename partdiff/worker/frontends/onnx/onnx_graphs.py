@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any, Dict, Iterator, List, Optional, Set
+from typing import Any, Dict, Iterable, Iterator, List, Optional, Set
 
 import onnx
 
@@ -87,11 +87,12 @@ def shape_of(kind: Any) -> Optional[Shape]:
     return [dim.dim_value if dim.dim_value > 0 else None for dim in kind.tensor_type.shape.dim]
 
 
-def infer_types(model: Any) -> Dict[str, Any]:
+def infer_types(model: Any, known: Iterable[onnx.ValueInfoProto] = ()) -> Dict[str, Any]:
     """Each tensor's TypeProto by ONNX's own rules, worked out on a copy without the weights."""
     light = onnx.ModelProto(ir_version=model.ir_version, opset_import=model.opset_import)
     graph = light.graph
     graph.input.extend(model.graph.input)
+    graph.value_info.extend(known)
 
     def is_large(name: str, tensor: Any) -> bool:
         elements = 1
@@ -112,8 +113,8 @@ def infer_types(model: Any) -> Dict[str, Any]:
         constant = node.op_type == "Constant" and node.attribute
         if not (constant and is_large(node.output[0], node.attribute[0].t)):
             graph.node.append(node)
-    known = {entry.domain for entry in light.opset_import}
-    for domain in sorted({node.domain for node in graph.node} - known - set(STANDARD)):
+    imported = {entry.domain for entry in light.opset_import}
+    for domain in sorted({node.domain for node in graph.node} - imported - set(STANDARD)):
         light.opset_import.add(domain=domain, version=1)
     try:
         graph = onnx.shape_inference.infer_shapes(light, data_prop=True).graph

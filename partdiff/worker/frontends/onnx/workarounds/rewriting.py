@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Dict, List, Optional, Sequence, Set, Tuple
+from typing import Dict, List, Mapping, Optional, Sequence, Set, Tuple
 
 import onnx_ir as ir
 
@@ -43,6 +43,7 @@ from partdiff.worker.frontends.onnx.workarounds.for_import import NodeOrigin
 from partdiff.worker.frontends.onnx.workarounds.site import (
     ANY,
     WORKAROUNDS,
+    DeclaredWorkaround,
     NodeSite,
     NoEquivalentError,
     Operand,
@@ -96,8 +97,10 @@ class WorkaroundPass:
         *,
         assume_types: bool = False,
         fold_nodes: Sequence[str] = (),
+        offered: Mapping[str, Sequence[DeclaredWorkaround]] = WORKAROUNDS,
     ) -> None:
         """With `assume_types`, it guesses the results of nodes that TVM cannot import."""
+        self._offered = offered
         self.facts = TensorFacts(model)
         self.faults: List[ImporterFault] = []
         self.origins: Dict[ir.Node, NodeOrigin] = {}
@@ -147,7 +150,7 @@ class WorkaroundPass:
             self.facts.learn(node)
             if self._fold_constant(node, origin, "fails on this node"):
                 return
-        offered = [*WORKAROUNDS.get(operator(node), ()), *WORKAROUNDS[ANY]]
+        offered = [*self._offered.get(operator(node), ()), *self._offered.get(ANY, ())]
         for position, (function, engine) in enumerate([] if self._only_folds else offered):
             if position < tried or engine not in ("", self._engine):
                 continue

@@ -1,0 +1,1 @@
+"""ONNX Runtime's execution providers: what the parent knows of them."""
