@@ -64,7 +64,9 @@ def with_culprits(report: R, models: Sequence[OpenedModel], seconds: float) -> R
             failures.append(FailedExperiment(finding.side, _EXPERIMENT, "failed", str(error)))
         if not names:
             return finding
-        return replace(finding, nodes=names, notes=[*finding.notes, _note(names, failed.imported)])
+        note = _note(names, failed.imported)
+        note += "; `partdiff reduce` writes it" if model.engine.imports_models else ""
+        return replace(finding, nodes=names, notes=[*finding.notes, note])
 
     findings = list(map(named, report.findings))
     return with_failures(replace(report, findings=findings), failures)
@@ -82,7 +84,4 @@ def _note(names: list[str], imported: Graph | None) -> str:
         return listing(f"{operators.get(name, 'node')} '{name}'" for name in dict.fromkeys(chosen))
 
     fed = f", with inputs in place of {listed(outside)}," if outside else ""
-    return (
-        f"a model of just {listed(reversed(names))}{fed} fails in the same way; "
-        "`partdiff reduce` writes it"
-    )
+    return f"a model of just {listed(reversed(names))}{fed} fails in the same way"

@@ -87,8 +87,8 @@ def claim(blocker: Blocker) -> Hashable | None:
     diagnosis = blocker.diagnosis
     if node.after_partition:
         return True
-    if _is_computation(blocker, node):
-        return None
+    if _is_computation(blocker, node) or any(v.concept == "rank" for v in node.attempts):
+        return None  # another layout would not help
     return node.op, _at_edge(diagnosis, node), bool(_beside(diagnosis, node))
 
 

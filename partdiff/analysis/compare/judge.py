@@ -12,6 +12,8 @@ from partdiff.analysis.placed import PlacedGraph
 
 # Starting a region costs something even if it moves few bytes. This is a weight, not a timing.
 REGION_AS_BYTES = 16_384
+# A rewrite that saves no region, and adds MACs, must save bytes in proportion. A weight too.
+_MACS_AS_A_BYTE = 8
 _SLIGHT_BYTES, _SLIGHT_HOST_OPS = 0.02, 0.1
 _SLIGHT_TIME = 0.005
 
@@ -71,7 +73,11 @@ def judge(candidate: Figures, incumbent: Figures) -> int:
     if candidate.status != incumbent.status:
         return 1 if candidate.status == "ok" else -1
     times = _times(candidate, incumbent) or (0, 0)
-    return lower_wins(*times) or lower_wins(_costs(candidate), _costs(incumbent))
+    ours, theirs = _costs(candidate), _costs(incumbent)
+    if len(candidate.regions) == len(incumbent.regions):
+        added = round((ours.macs - theirs.macs) / _MACS_AS_A_BYTE)
+        ours = ours._replace(transfers=ours.transfers + added)
+    return lower_wins(*times) or lower_wins(ours, theirs)
 
 
 def lower_wins(first: Cost, second: Cost) -> int:

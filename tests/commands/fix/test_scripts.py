@@ -60,9 +60,10 @@ def test_every_relay_backend_gets_the_promised_placement_and_names_stay_text(tmp
 
 
 def test_the_code_in_a_report_runs_as_it_is_with_its_option(tmp_path):
-    halves = kit.helper.make_node("Concat", ["c", "c"], ["y"], axis=0)
+    halves = kit.helper.make_node("Concat", ["c", "c"], ["d"], axis=0)
     conv = kit.helper.make_node("Conv", ["x", "w"], ["c"])
-    model = kit.save(tmp_path / "m.onnx", [conv, halves], {"w": (4, 4, 1, 1)})
+    last = kit.helper.make_node("Conv", ["d", "w"], ["y"])
+    model = kit.save(tmp_path / "m.onnx", [conv, halves, last], {"w": (4, 4, 1, 1)})
     fix = confirmed(partdiff.show(model, backend="tensorrt"))[0]
     assert fix.flags == ["--option=implicit_batch=false"]
     layout = confirmed(partdiff.show(CASES / "conv_bias_relu.onnx", backend="arm_compute_lib"))[0]

@@ -100,11 +100,7 @@ def lite_with(name, **options):
 ODD = {
     "lacking.pb": built(lambda x: back(tf.math.lgamma(front(x), "odd"))),
     "failing.pb": built(
-        lambda x: back(
-            tf.raw_ops.ClipByValue(
-                t=front(x), clip_value_min=0.0, clip_value_max=tf.reduce_max(x), name="odd"
-            )
-        )
+        lambda x: back(tf.cumsum(front(x), tf.argmax(x[0, 0, 0], output_type="int32"), name="odd"))
     ),
     "lacking.tflite": lite_with("MyOwnOperator"),
     "failing.tflite": lite_with("WHERE"),

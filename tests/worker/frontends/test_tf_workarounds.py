@@ -80,7 +80,8 @@ def test_keras_int8_classifier(tmp_path):
     path = save(keras_models.convert(model, tmp_path, int8=True), tmp_path, "model.tflite")
     found, told = imported(path)
     assert str(found.module).count("qnn.dense(") == 3
-    assert [(f.operator, len(f.names)) for f in told.faults] == [("FULLY_CONNECTED", 3)]
+    faults = [(f.operator, len(f.names), f.is_kept) for f in told.faults]
+    assert faults == [("MEAN", 1, True), ("FULLY_CONNECTED", 3, False)]
 
 
 def test_keras_lstm_is_unrolled_in_both_forms_of_loop(tmp_path):

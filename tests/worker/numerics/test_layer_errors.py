@@ -18,7 +18,7 @@ from partdiff.protocol.requests import ModelRequest
 from partdiff.worker.numerics.layer_errors import rows
 from partdiff.worker.numerics.layer_errors.layer_pairs import RunningFile, TensorMatch
 from partdiff.worker.numerics.layer_errors.matching import Matcher
-from partdiff.worker.numerics.layer_errors.measuring import Measurement
+from partdiff.worker.numerics.layer_errors.measuring import LayerMeasurement
 from partdiff.worker.numerics.runtimes.child import Service
 from partdiff.worker.numerics.samples import sample_files
 
@@ -41,7 +41,7 @@ def measured(precise, reduced, samples=SAMPLES[:2]):
     start(samples[0])
     outputs = [(files[0].network.outputs[0], files[1].network.outputs[0], ())]
     pairs = Matcher(*files).pairs([TensorMatch(held[0][1], held[1][1], ())], outputs)
-    measurement = Measurement(*files, pairs)
+    measurement = LayerMeasurement(*files, pairs)
     for sample in samples:
         start(sample)
         measurement.add_sample()

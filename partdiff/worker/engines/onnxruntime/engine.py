@@ -139,9 +139,9 @@ class Model:
             raise SessionError(record.error.replace(str(folder), "a temporary folder"))
         final = placed_graph(source, provider, record, folder)
         placed = Reading(final, tensor_types.of_graph(final.proto, source.types))
+        origins.link(placed, self._file)
         for sentence in regions.assign(placed, record, provider.short_name):
             journal.caveat(sentence)
-        origins.link(placed, self._file)
         journal.stage("partition", "the providers' checks of single nodes")
         Verdicts(placed, provider, record.log, self._folder, self._has_sizes()).attach()
         caveats.about_placement(placed, self._file, provider, journal)

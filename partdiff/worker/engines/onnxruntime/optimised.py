@@ -18,7 +18,7 @@ from partdiff.worker.engines.onnxruntime.files import LEAST_EXTERNAL_BYTES, Save
 from partdiff.worker.engines.onnxruntime.providers import Provider
 from partdiff.worker.engines.onnxruntime.record import Record, in_child
 from partdiff.worker.frontends.onnx.onnx_functions import definition
-from partdiff.worker.frontends.onnx.onnx_graphs import reads, replace_nodes, tensor_names
+from partdiff.worker.frontends.onnx.onnx_graphs import graphs, reads, replace_nodes, tensor_names
 
 _HOSTS_CAST = "InsertedPrecisionFreeCast_"
 """The host computes float16 in float32. It adds casts for that after the placement."""
@@ -47,8 +47,8 @@ def _saved_graph(source: SavedModel, provider: Provider, recorded: Set[str], fol
     steps = sorted(folder.glob("post_layout_transform_step_*.onnx"), key=_step_number)
     # A provider is asked again once operators are spelled out, and by then holds fused nodes.
     for path in reversed(steps):
-        nodes = onnx.ModelProto.FromString(path.read_bytes()).graph.node
-        if recorded <= {"", *(node.name for node in nodes)}:
+        saved = onnx.ModelProto.FromString(path.read_bytes()).graph
+        if recorded <= {"", *(node.name for graph in graphs(saved) for node in graph.node)}:
             return path
     if provider.optimization != "none":
         with contextlib.suppress(BrokenProcessPool):

@@ -17,6 +17,7 @@ from partdiff.worker.engines.onnxruntime.reader import Reading
 from partdiff.worker.engines.onnxruntime.tensor_types import in_standard_layout
 
 _ANY_SIZE, _USUAL_RANK = 8, 4
+_FLOAT = onnx.TensorProto.FLOAT
 _QUANTISE, _DEQUANTISE = "QuantizeLinear", "DequantizeLinear"
 
 
@@ -44,6 +45,11 @@ class Probe:
                 kind = self.types[name]
                 element = helper.np_dtype_to_tensor_dtype(np.dtype(kind.dtype))
                 graph.input.append(helper.make_tensor_value_info(name, element, kind.shape))
+        # OpenVINO leaves a model of one light node alone, so the node gets company.
+        other = "Sigmoid" if self.node.op_type == "Relu" else "Relu"
+        graph.node.append(helper.make_node(other, ["probe input"], ["probe output"]))
+        graph.input.append(helper.make_tensor_value_info("probe input", _FLOAT, [1, _ANY_SIZE]))
+        written.append("probe output")
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in written if name not in read)
         return model
 

@@ -20,7 +20,7 @@ from partdiff.worker.frontends.onnx.onnx_functions import definition
 
 _MOST_KINDS = 24
 """Of host nodes to ask about. Each takes a few sessions."""
-_NO_SIZES = "give the open sizes with --dim or --shape, and `partdiff fix -o` can fix them"
+_NO_SIZES = "export the model with fixed sizes, or give them with --dim or --shape"
 
 
 class Verdicts:

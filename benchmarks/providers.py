@@ -1,0 +1,110 @@
+"""Hold the ONNX Runtime engine to the record of a session that is created by hand.
+
+For each file and provider, the regions and host nodes must be the record's, and each layer of the
+file must be placed or named in a note. It exits with 1 otherwise.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import statistics
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import partdiff
+from benchmarks.measure import measure
+from partdiff.formats import named_axes
+from partdiff.runner.interpreter import find_interpreter
+from partdiff.runner.pool import keep_workers
+from partdiff.snapshot import INPUT, Snapshot, ops
+
+BACKENDS = ("qnn", "openvino")
+LENGTH, MOST_EXTRA_SECONDS, TURNS = 128, 2.0, 5
+_SCRIPT = Path(__file__).with_name("provider_by_hand.py")
+
+
+def sizes_for(model: Path) -> dict[str, int]:
+    """A batch of 1, and one length for every other named axis."""
+    places = [each for axes in named_axes.input_axes(model).values() for each in enumerate(axes)]
+    return {name: LENGTH if at else 1 for at, name in places if name and isinstance(name, str)}
+
+
+def by_hand_command(model: Path, backend: str, sizes: Mapping[str, int]) -> list[str]:
+    python = find_interpreter("onnxruntime", None, backend=backend).python
+    return [python, "-I", str(_SCRIPT), backend, str(model), json.dumps(sizes)]
+
+
+def by_hand(model: Path, backend: str, sizes: Mapping[str, int]) -> dict[str, Any]:
+    interpreter = find_interpreter("onnxruntime", None, backend=backend)
+    done = interpreter.run(by_hand_command(model, backend, sizes)[1:], 1200)
+    told = [line for line in done.stdout.splitlines() if line.startswith("{")]  # QNN prints too
+    return json.loads(told[0]) if told else {"error": "crashed"}
+
+
+def disagreements(taken: Snapshot, record: Mapping[str, Any]) -> Iterator[str]:
+    if "error" in record or taken.failure:
+        if not ("error" in record and taken.failure):
+            yield f"only one fails: {record.get('error') or taken.failure}"
+        return
+    assert taken.partitioned is not None and taken.imported is not None
+    nodes = [node for node in taken.partitioned.nodes if node.op != INPUT]
+    places: dict[int | None, list[str]] = {None: []}
+    for node in nodes:
+        operator = node.source_op if node.op == "control_flow" else node.op
+        places.setdefault(node.region, []).append(operator)
+    host, theirs = Counter(places.pop(None)), Counter(record["host"])
+    if host != theirs:
+        yield f"its host has {dict(host - theirs)} more and {dict(theirs - host)} fewer"
+    if sorted(map(sorted, places.values())) != record["regions"]:
+        yield f"its {len(places)} regions are not the record's {len(record['regions'])}"
+    yield from (each for each in taken.caveats if "traced" in each or "inferred" in each)
+    placed = {node.origin for node in nodes if ops.is_layer(node)}
+    lost = [n.label for n in taken.imported.nodes if ops.is_layer(n) and n.id not in placed]
+    if lost and not any(lost[0] in each for each in taken.caveats):
+        yield f"{len(lost)} layers are not accounted for, such as {lost[0]}"
+
+
+def extra_seconds(model: Path) -> float:
+    """What `show --no-fixes` takes over the script, by turns, under the worse provider."""
+    extra, sizes = [], sizes_for(model)
+    for backend in BACKENDS:
+        show = [sys.executable, "-m", "partdiff", "show", str(model), "--no-fixes", "--no-cache"]
+        show += ["--engine=onnxruntime", f"--backend={backend}"]
+        show += [f"--dim={name}={size}" for name, size in sizes.items()]
+        commands = by_hand_command(model, backend, sizes), show
+        turns = [[measure(command, {}).wall for command in commands] for _ in range(TURNS)]
+        script, ours = map(statistics.median, zip(*turns, strict=True))
+        worst = max(mine - theirs for theirs, mine in turns)
+        print(f"{backend}: {script:.2f} s by hand, {ours:.2f} s; {worst:.2f} s more at worst")
+        extra.append(ours - script)
+    return max(extra)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", type=Path, nargs="*", help="ONNX files")
+    parser.add_argument("--time", type=Path, metavar="MODEL", help="also time this one")
+    chosen, failures = parser.parse_args(), 0
+    with keep_workers():
+        for model, backend in ((m, b) for m in chosen.models for b in BACKENDS):
+            sizes = sizes_for(model)
+            record = by_hand(model, backend, sizes)
+            taken = partdiff.take_snapshot(
+                model, engine="onnxruntime", backend=backend, dims=sizes, cache=False
+            )
+            found = list(disagreements(taken, record))
+            failures += bool(found)
+            told = "both fail"
+            if "regions" in record:
+                told = f"{len(record['regions'])} regions, {len(record['host'])} on the host"
+            print(f"{model.name}, {backend}: {'WRONG: ' + '; '.join(found) if found else told}")
+    is_slow = chosen.time and extra_seconds(chosen.time) > MOST_EXTRA_SECONDS
+    return int(bool(failures or is_slow))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
