@@ -49,8 +49,8 @@ def mobilenet(path, batch=1):
     return model(path, body, f"float[{batch},8,6,6] x", f"float[{batch},8] y")
 
 
-def masked(path):
-    """As the default export of BERT does, it picks from a mask of booleans."""
+def masked(path, indices="int64[1,1] rows = {0}"):
+    """As the default export of BERT does, it picks from a mask of booleans, by these indices."""
     body = """
         [first] a = Conv(x, w1)
         [test] mask = Greater(a, zero)
@@ -58,7 +58,7 @@ def masked(path):
         [hide] b = Where(picked, a, zero)
         [last] y = Conv(b, w2)
     """
-    return model(path, body, constants="float zero = {0}, int64[1,1] rows = {0}")
+    return model(path, body, constants=f"float zero = {{0}}, {indices}")
 
 
 def run(path, batch=1):

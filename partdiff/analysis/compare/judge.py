@@ -48,7 +48,11 @@ def effect(candidate: PlacedGraph, incumbent: PlacedGraph) -> int:
         return judge(candidate.figures, incumbent.figures)
     comparison = Comparison(incumbent, candidate)
     found, trivial = differences(comparison), incumbent.trivial_regions
+    on_host = {(node.op, *node.names) for node in incumbent.graph.nodes if node.region is None}
     for loss in found.losses:
+        nodes = [candidate[number] for number in loss.node_ids]
+        if loss.kind == "on-host" and all(n.names and (n.op, *n.names) in on_host for n in nodes):
+            continue  # it was on the host before too, and only alignment gave it another partner
         were = [p.region for n in loss.node_ids for p in comparison.right.partners(candidate[n])]
         if loss.kind != "on-host" or not trivial.issuperset(were):
             return -1

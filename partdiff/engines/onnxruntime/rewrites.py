@@ -18,7 +18,7 @@ WIDER = {
 
 
 def _about_casts(argument: str) -> str:
-    return "run {} on {} values as {}, between two casts".format(*argument.split(","))
+    return "cast {1} to {2} around {0}".format(*argument.split(","))
 
 
 PIN_SIZES = Rewrite(None, "fix the inputs' open sizes", step_name="pin-sizes")
@@ -41,6 +41,11 @@ CAST_AROUND = Rewrite(
     step_name="cast-around",
     describe=_about_casts,
 )
+FLATTEN_INDICES = Rewrite(
+    None,
+    "flatten the indices of GatherND",
+    step_name="flatten-indices",
+)
 FOLD_CONSTANTS = Rewrite(None, "fold constants and arithmetic on sizes", step_name="fold-constants")
 
-REWRITES = (PIN_SIZES, BIND_PARAMS, SPELL_OUT, CAST_AROUND, FOLD_CONSTANTS)
+REWRITES = (PIN_SIZES, BIND_PARAMS, SPELL_OUT, CAST_AROUND, FLATTEN_INDICES, FOLD_CONSTANTS)

@@ -32,7 +32,12 @@ from partdiff.worker.frontends.onnx.onnx_nodes import name_of, to_ir
 from partdiff.worker.frontends.onnx.onnx_weights import read_whole
 from partdiff.worker.frontends.onnx.workarounds.definitions import defined
 from partdiff.worker.frontends.onnx.workarounds.rewriting import WorkaroundPass
-from partdiff.worker.frontends.onnx.workarounds.site import DeclaredWorkaround, NodeSite, Results
+from partdiff.worker.frontends.onnx.workarounds.site import (
+    DeclaredWorkaround,
+    NodeSite,
+    Operand,
+    Results,
+)
 from partdiff.worker.frontends.onnx.workarounds.structure import straighten
 from partdiff.worker.process.journal import Journal
 from partdiff.worker.submodels.onnx_cutter import OnnxCutter
@@ -47,9 +52,9 @@ def answer(question: Any, output: Path, journal: Journal) -> Numerics:
     whole = _compared(asked.model, asked.steps, asked.path, asked.samples)
     spelled = _arguments(asked.steps, rewrites.SPELL_OUT.name)
     if whole.status != "equal" or not spelled:
-        return replace(whole, basis="the whole files, in onnxruntime")
+        return replace(whole, basis="both files in onnxruntime")
     alone = _compared_node_by_node(asked, spelled, journal)
-    basis = "the whole files and each replaced node, in onnxruntime"
+    basis = "both files in onnxruntime, with each replaced node also by itself"
     return replace(whole, basis=basis) if alone.status == "equal" else alone
 
 
@@ -71,6 +76,8 @@ def edited(request: ModelRequest, steps: Sequence[str]) -> ir.Model:
         operator, narrow, wide = argument.split(",")
         casting = functools.partial(_between_casts, narrow=narrow, wide=wide)
         offered.setdefault(operator, []).append(DeclaredWorkaround(casting, ""))
+    if rewrites.FLATTEN_INDICES.name in steps:
+        offered.setdefault("GatherND", []).append(DeclaredWorkaround(_with_flat_indices, ""))
     folds = rewrites.FOLD_CONSTANTS.name in steps
     if offered or folds:
         WorkaroundPass(model, catalog.DEFAULT_ENGINE, offered=offered).run(fold=folds)
@@ -110,6 +117,21 @@ def _between_casts(site: NodeSite, narrow: str, wide: str) -> Results:
         return None
     inputs = [site.cast(t, wide) if at in values else t for at, t in enumerate(site.node.inputs)]
     return [result and site.cast(result, narrow) for result in site.again(*inputs)]
+
+
+def _with_flat_indices(site: NodeSite) -> Results:
+    """The sizes are worked out in the graph, so open ones stay open."""
+    rank = len(site.shape(1))
+    if rank <= 2 or site.attrs.get("batch_dims"):
+        return None
+    data, indices = site.node.inputs
+    (rows,) = site.again(data, site.add("Flatten", indices, axis=rank - 1))
+
+    def sizes(tensor: Operand, start: int, end: int) -> ir.Value:
+        return site.add("Slice", site.add("Shape", tensor), np.array([start]), np.array([end]))
+
+    leading, trailing = sizes(indices, 0, rank - 1), sizes(rows, 1, len(site.shape()) + 1)
+    return site.add("Reshape", rows, site.add("Concat", leading, trailing, axis=0))
 
 
 def _compared(

@@ -26,7 +26,7 @@ def about_sizes(file: Reading, request: ModelRequest, journal: Journal) -> None:
     inputs = [node for node in file.graph.nodes if node.op == INPUT]
     if still_open := [node.label for node in inputs if None in node.type.shape]:
         journal.caveat(
-            f"{listed(still_open)} has open sizes, and the session was made with them open. "
+            f"The session was made with the sizes of {listed(still_open)} open, as in the file. "
             "In the MACs and bytes, each counts as 1."
         )
     elif request.shapes:

@@ -64,6 +64,7 @@ class Variant(NamedTuple):
     reason: str
     """What the provider does, such as "takes Conv only with fixed sizes"."""
     concept: Concept = ""
+    has_fewer_axes: bool = False
 
 
 def probe_of(node: Node, placed: Reading, readers: List[int]) -> Optional[Probe]:
@@ -99,6 +100,13 @@ def variants(probe: Probe, opset: int) -> Iterator[Variant]:
     yield from _with_fewer_axes(probe)
     yield from _with_constants(probe)
     yield from _with_default_attributes(probe)
+    for flatter in _with_fewer_axes(probe):
+        for both in _with_other_types(flatter.probe, opset):
+            reason = (
+                f"takes this {probe.node.op_type} only with two changes: {both.required} for "
+                f"{both.observed}, and {flatter.required} axes for {flatter.observed}"
+            )
+            yield both._replace(reason=reason, has_fewer_axes=True)
 
 
 def _without_quantisation(probe: Probe) -> Iterator[Variant]:
@@ -158,7 +166,7 @@ def _with_fewer_axes(probe: Probe) -> Iterator[Variant]:
     values = {n: v[(0,) * max(v.ndim - _USUAL_RANK, 0) + (...,)] for n, v in values.items()}
     reason = f"takes this {node.op_type} on {_USUAL_RANK} axes, but not on {rank}"
     changed = Probe(node, probe.around, types, values)
-    yield Variant(changed, "shape", str(rank), str(_USUAL_RANK), reason, "rank")
+    yield Variant(changed, "shape", str(rank), str(_USUAL_RANK), reason, "rank", True)
 
 
 def _with_constants(probe: Probe) -> Iterator[Variant]:

@@ -55,7 +55,7 @@ class Verdicts:
         if logged and logged.passed:
             reason = "the provider accepts them one by one, and then leaves them out of its regions"
             return RuleVerdict("accepted", "observed", self._provider.name, reason)
-        if "are not supported by" in said:
+        if said.startswith("Operators of type") and "are not supported" in said:
             return replace(quoted, outcome="no-rule", remedies=self._respelling(node))
         if "is configured to not take" in said:
             advice = f"that moves fewer bytes; --option {OFFLOAD_IO.name}=false offloads them"
@@ -110,9 +110,13 @@ class Verdicts:
         if variant.concept == "dynamic-shape":
             return self._about_sizes(verdict)
         if variant.concept == "not-constant":
-            verdict.remedies.insert(0, rewrites.FOLD_CONSTANTS.step())
+            may_pin = self._is_open and self._has_sizes  # the operand may be worked out from a size
+            first = rewrites.PIN_SIZES if may_pin else rewrites.FOLD_CONSTANTS
+            verdict.remedies.insert(0, first.step())
         if variant.concept == "quantised":
             verdict.help = f"leave {node.op} out of the quantisation"
+        if variant.has_fewer_axes and node.op == "GatherND":
+            verdict.remedies.append(rewrites.FLATTEN_INDICES.step())
         is_exact = variant.required in rewrites.WIDER.get(variant.observed, ())
         if variant.concept == "dtype" and is_exact and node.op in rewrites.ONLY_MOVE_VALUES:
             casts = f"{node.op},{variant.observed},{variant.required}"

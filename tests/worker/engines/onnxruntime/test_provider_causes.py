@@ -46,13 +46,20 @@ def test_an_inner_size_has_to_come_from_the_user(tmp_path):
     assert by_hand(tmp_path / "out.onnx", "qnn", {})["host"] == []
 
 
-def test_a_bare_error_code_is_traced_to_a_dtype_and_cured(tmp_path):
-    path = masked(tmp_path / "net.onnx")
+@pytest.mark.parametrize(
+    ("indices", "more"),
+    [
+        ("int64[1,1] rows = {0}", []),
+        ("int64[1,1,1,1,4] rows = {0,1,2,3}", ["flatten-indices"]),
+    ],
+)
+def test_a_bare_error_code_is_traced_to_a_dtype_and_cured(indices, more, tmp_path):
+    path = masked(tmp_path / "net.onnx", indices)
     repair = partdiff.fix(path, output=tmp_path / "out.onnx", **QNN)
     (cause,) = repair.report.root_causes
     assert (cause.nodes, cause.check.subject, cause.check.observed) == (["pick"], "dtype", "bool")
     assert "error 3110" in cause.check.condition
-    assert repair.fix.before == ["cast-around=GatherND,bool,int32"]
+    assert repair.fix.before == ["cast-around=GatherND,bool,int32", *more]
     assert len(by_hand(path, "qnn", {})["regions"]) == 2
     assert len(by_hand(tmp_path / "out.onnx", "qnn", {})["regions"]) == 1
     np.testing.assert_array_equal(run(tmp_path / "out.onnx"), run(path))
@@ -62,7 +69,7 @@ def test_a_bare_error_code_is_traced_to_a_dtype_and_cured(tmp_path):
     ("middle", "constants", "subject", "said"),
     [
         (
-            "c = Reshape(a, s)  [odd] d = Transpose <perm = [0,1,3,2,5,4,6]> (c)  b = Reshape(d, t)",
+            "c = Reshape(a, s) [odd] d = Transpose <perm = [0,1,3,2,5,4,6]> (c) b = Reshape(d, t)",
             "int64[7] s = {1,2,2,2,3,2,6}, int64[4] t = {1,8,6,6}",
             "shape",
             "not on 7",
