@@ -1,7 +1,6 @@
 """Create a session as a user would, and print its record: python provider_by_hand.py BACKEND MODEL
 
-It shares no code with partdiff, and runs in the provider's own environment. A JSON object of the
-sizes of named axes may follow.
+It shares no code with partdiff, and runs in the provider's own environment.
 """
 
 # mypy: disable-error-code="import-not-found"
@@ -15,8 +14,6 @@ if __name__ == "__main__":
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-    for name, size in json.loads("".join(sys.argv[3:]) or "{}").items():
-        options.add_free_dimension_override_by_name(name, size)
     providers = [("OpenVINOExecutionProvider", {"device_type": "CPU"})]
     if backend == "qnn":
         import onnxruntime_qnn as qnn

@@ -7,13 +7,17 @@ file must be placed or named in a note. It exits with 1 otherwise.
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import statistics
 import sys
+import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+import onnx
 
 import partdiff
 from benchmarks.measure import measure
@@ -33,14 +37,27 @@ def sizes_for(model: Path) -> dict[str, int]:
     return {name: LENGTH if at else 1 for at, name in places if name and isinstance(name, str)}
 
 
-def by_hand_command(model: Path, backend: str, sizes: Mapping[str, int]) -> list[str]:
+@contextlib.contextmanager
+def with_fixed_sizes(model: Path) -> Iterator[Path]:
+    """A copy whose inputs have those sizes, as --dim gives them."""
+    loaded, sizes = onnx.load(model), sizes_for(model)
+    for value in loaded.graph.input:
+        for axis in value.type.tensor_type.shape.dim:
+            if axis.dim_param:
+                axis.dim_value = sizes[axis.dim_param]
+    with tempfile.TemporaryDirectory() as folder:
+        onnx.save(loaded, Path(folder, model.name))
+        yield Path(folder, model.name) if sizes else model
+
+
+def by_hand_command(model: Path, backend: str) -> list[str]:
     python = find_interpreter("onnxruntime", None, backend=backend).python
-    return [python, "-I", str(_SCRIPT), backend, str(model), json.dumps(sizes)]
+    return [python, "-I", str(_SCRIPT), backend, str(model)]
 
 
-def by_hand(model: Path, backend: str, sizes: Mapping[str, int]) -> dict[str, Any]:
+def by_hand(model: Path, backend: str) -> dict[str, Any]:
     interpreter = find_interpreter("onnxruntime", None, backend=backend)
-    done = interpreter.run(by_hand_command(model, backend, sizes)[1:], 1200)
+    done = interpreter.run(by_hand_command(model, backend)[1:], 1200)
     told = [line for line in done.stdout.splitlines() if line.startswith("{")]  # QNN prints too
     return json.loads(told[0]) if told else {"error": "crashed"}
 
@@ -70,12 +87,11 @@ def disagreements(taken: Snapshot, record: Mapping[str, Any]) -> Iterator[str]:
 
 def extra_seconds(model: Path) -> float:
     """What `show --no-fixes` takes over the script, by turns, under the worse provider."""
-    extra, sizes = [], sizes_for(model)
+    extra = []
     for backend in BACKENDS:
         show = [sys.executable, "-m", "partdiff", "show", str(model), "--no-fixes", "--no-cache"]
         show += ["--engine=onnxruntime", f"--backend={backend}"]
-        show += [f"--dim={name}={size}" for name, size in sizes.items()]
-        commands = by_hand_command(model, backend, sizes), show
+        commands = by_hand_command(model, backend), show
         turns = [[measure(command, {}).wall for command in commands] for _ in range(TURNS)]
         script, ours = map(statistics.median, zip(*turns, strict=True))
         worst = max(mine - theirs for theirs, mine in turns)
@@ -91,10 +107,10 @@ def main() -> int:
     chosen, failures = parser.parse_args(), 0
     with keep_workers():
         for model, backend in ((m, b) for m in chosen.models for b in BACKENDS):
-            sizes = sizes_for(model)
-            record = by_hand(model, backend, sizes)
+            with with_fixed_sizes(model) as fixed:
+                record = by_hand(fixed, backend)
             taken = partdiff.take_snapshot(
-                model, engine="onnxruntime", backend=backend, dims=sizes, cache=False
+                model, engine="onnxruntime", backend=backend, dims=sizes_for(model), cache=False
             )
             found = list(disagreements(taken, record))
             failures += bool(found)
@@ -102,8 +118,10 @@ def main() -> int:
             if "regions" in record:
                 told = f"{len(record['regions'])} regions, {len(record['host'])} on the host"
             print(f"{model.name}, {backend}: {'WRONG: ' + '; '.join(found) if found else told}")
-    is_slow = chosen.time and extra_seconds(chosen.time) > MOST_EXTRA_SECONDS
-    return int(bool(failures or is_slow))
+    if chosen.time:
+        with with_fixed_sizes(chosen.time) as fixed:
+            failures += extra_seconds(fixed) > MOST_EXTRA_SECONDS
+    return int(bool(failures))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from typing import Dict, List, Optional
 from partdiff.snapshot import INPUT, Node, ops
 from partdiff.worker.engines.onnxruntime.reader import Reading
 
-_LAST_SUFFIX = re.compile(r"(_token_\d+|/[^/]*)$")
+_WITH_SUFFIX = re.compile(r"(.*)(?:_token_\d+|/[^/]*)", re.DOTALL)
 """Optimisers name a node after the one that it replaces, as in `dense/MatMulAddFusion`."""
 _HELPERS = (
     *("Transpose", "Reshape", "Squeeze", "Unsqueeze", "Cast", "Identity"),
@@ -50,8 +50,8 @@ def _by_name(node: Node, named: Dict[str, Node]) -> Optional[Node]:
     name = node.names[0] if node.names else ""
     if name in named and (named[name].op == node.op or node.op not in _HELPERS):
         return named[name]
-    while name not in named and _LAST_SUFFIX.search(name):
-        name = _LAST_SUFFIX.sub("", name)
+    while name not in named and (shorter := _WITH_SUFFIX.fullmatch(name)):
+        name = shorter[1]
     origin = named.get(name)
     if node.op in _HELPERS and origin and (origin.op != node.op or name == node.op):
         return None

@@ -95,7 +95,7 @@ def variants(probe: Probe, opset: int) -> Iterator[Variant]:
         probe = replace(probe, types={name: _sized(kind) for name, kind in probe.types.items()})
         reason = f"takes {probe.node.op_type} only with fixed sizes"
         yield Variant(probe, "shape", "open", "fixed", reason, "dynamic-shape")
-    yield from _without_quantisation(probe)
+    yield from _with_other_quantisation(probe)
     yield from _with_other_types(probe, opset)
     yield from _with_fewer_axes(probe)
     yield from _with_constants(probe)
@@ -109,15 +109,30 @@ def variants(probe: Probe, opset: int) -> Iterator[Variant]:
             yield both._replace(reason=reason, has_fewer_axes=True)
 
 
-def _without_quantisation(probe: Probe) -> Iterator[Variant]:
+def _with_other_quantisation(probe: Probe) -> Iterator[Variant]:
     first = next((each for each in probe.around if each.op_type == _DEQUANTISE), None)
     if first is not None:
         dtype = probe.types[first.input[0]].dtype
+        if dtype in ("int8", "int16"):
+            reason = f"takes this {probe.node.op_type} quantised to u{dtype}, but not to {dtype}"
+            yield Variant(_unsigned(probe, dtype), "dtype", dtype, f"u{dtype}", reason, "quantised")
         weights = [each.output[0] for each in probe.around if each.input[0] in probe.values]
         values = {**probe.values, **{name: _ones(probe.types[name]) for name in weights}}
         reason = f"takes this {probe.node.op_type} in float, but not quantised to {dtype}"
         changed = replace(probe, around=(), values=values)
         yield Variant(changed, "dtype", dtype, "float32", reason, "quantised")
+
+
+def _unsigned(probe: Probe, dtype: str) -> Probe:
+    """Steps and zero points move up together, so they stand for the same numbers."""
+    names = [name for name, kind in probe.types.items() if kind.dtype == dtype]
+    types = {name: replace(probe.types[name], dtype=f"u{dtype}") for name in names}
+    values = {
+        name: np.asarray(probe.values[name].astype(int) - np.iinfo(dtype).min, f"u{dtype}")
+        for name in names
+        if name in probe.values
+    }
+    return replace(probe, types={**probe.types, **types}, values={**probe.values, **values})
 
 
 def _with_other_types(probe: Probe, opset: int) -> Iterator[Variant]:
@@ -176,8 +191,10 @@ def _with_constants(probe: Probe) -> Iterator[Variant]:
     computed = [name for name in read if name not in probe.values]
     for names in [*([name] for name in computed), *([computed] if computed[1:] else [])]:
         values = {**probe.values, **{name: _ones(probe.types[name]) for name in names}}
-        which = " and ".join(str(read.index(name) + 2) for name in names)
-        reason = f"takes this {probe.node.op_type} only with a constant as operand {which}"
+        which = (
+            "constant operands" if names[1:] else f"a constant operand {read.index(names[0]) + 2}"
+        )
+        reason = f"takes this {probe.node.op_type} only with {which}"
         changed = replace(probe, values=values)
         yield Variant(changed, "constant", "computed", "constant", reason, "not-constant")
 

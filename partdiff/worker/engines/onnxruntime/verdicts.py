@@ -34,6 +34,7 @@ class Verdicts:
         self._logged, self._has_sizes = verdicts_in(log), has_sizes
         self._readers = placed.graph.consumers()
         self._by_kind: Dict[Hashable, Optional[RuleVerdict]] = {}
+        self._offloaded = {node.op for node in placed.graph.nodes if node.region is not None}
         self._is_open = any(None in n.type.shape for n in placed.graph.nodes if n.op == INPUT)
 
     def attach(self) -> None:
@@ -56,7 +57,13 @@ class Verdicts:
             reason = "the provider accepts them one by one, and then leaves them out of its regions"
             return RuleVerdict("accepted", "observed", self._provider.name, reason)
         if said.startswith("Operators of type") and "are not supported" in said:
-            return replace(quoted, outcome="no-rule", remedies=self._respelling(node))
+            said = said.partition(".")[0]  # the rest names the node
+            quoted = replace(quoted, condition=said, remedies=self._respelling(node))
+            if node.op not in self._offloaded:
+                return replace(quoted, outcome="no-rule")
+            return replace(
+                quoted, reason=f"the provider takes {node.op} only as a part of a fusion"
+            )
         if "is configured to not take" in said:
             advice = f"that moves fewer bytes; --option {OFFLOAD_IO.name}=false offloads them"
             return replace(quoted, rule=self._provider.name, help=advice, concept="deliberate")
@@ -90,8 +97,7 @@ class Verdicts:
             )
             return self._about_sizes(replace(quoted, evidence="inferred", reason=reason))
         remedies = self._respelling(node)
-        offloaded = {each.op for each in self._placed.graph.nodes if each.region is not None}
-        if not quoted.condition and node.op not in offloaded:
+        if not quoted.condition and node.op not in self._offloaded:
             reason = f"the provider takes no form of {node.op} that was tried"
             return RuleVerdict("no-rule", "inferred", quoted.rule, reason, remedies=remedies)
         reason = f"the provider refuses this {node.op}, and each other form of it that was tried"
@@ -113,8 +119,10 @@ class Verdicts:
             may_pin = self._is_open and self._has_sizes  # the operand may be worked out from a size
             first = rewrites.PIN_SIZES if may_pin else rewrites.FOLD_CONSTANTS
             verdict.remedies.insert(0, first.step())
-        if variant.concept == "quantised":
+        if variant.concept == "quantised" and variant.required == "float32":
             verdict.help = f"leave {node.op} out of the quantisation"
+        elif variant.concept == "quantised":
+            verdict.help = f"quantise the activations to {variant.required}"
         if variant.has_fewer_axes and node.op == "GatherND":
             verdict.remedies.append(rewrites.FLATTEN_INDICES.step())
         is_exact = variant.required in rewrites.WIDER.get(variant.observed, ())

@@ -31,7 +31,7 @@ def test_an_open_batch_is_named_against_the_fixed_export_and_cured(tmp_path):
 
     repair = partdiff.fix(opened, output=tmp_path / "out.onnx", **QNN)
     assert [(each.name, each.size) for each in repair.pinned] == [("N", 1)]
-    record = by_hand(tmp_path / "out.onnx", "qnn", {})
+    record = by_hand(tmp_path / "out.onnx", "qnn")
     assert (len(record["regions"]), record["host"]) == (1, [])
     np.testing.assert_array_equal(run(tmp_path / "out.onnx"), run(opened))
 
@@ -43,7 +43,7 @@ def test_an_inner_size_has_to_come_from_the_user(tmp_path):
     assert "--dim" in report.root_causes[0].help and not report.fixes
     repair = partdiff.fix(path, output=tmp_path / "out.onnx", dims={"side": 6}, **QNN)
     assert {(each.axis, each.size) for each in repair.pinned} == {(2, 6), (3, 6)}
-    assert by_hand(tmp_path / "out.onnx", "qnn", {})["host"] == []
+    assert by_hand(tmp_path / "out.onnx", "qnn")["host"] == []
 
 
 @pytest.mark.parametrize(
@@ -60,8 +60,8 @@ def test_a_bare_error_code_is_traced_to_a_dtype_and_cured(indices, more, tmp_pat
     assert (cause.nodes, cause.check.subject, cause.check.observed) == (["pick"], "dtype", "bool")
     assert "error 3110" in cause.check.condition
     assert repair.fix.before == ["cast-around=GatherND,bool,int32", *more]
-    assert len(by_hand(path, "qnn", {})["regions"]) == 2
-    assert len(by_hand(tmp_path / "out.onnx", "qnn", {})["regions"]) == 1
+    assert len(by_hand(path, "qnn")["regions"]) == 2
+    assert len(by_hand(tmp_path / "out.onnx", "qnn")["regions"]) == 1
     np.testing.assert_array_equal(run(tmp_path / "out.onnx"), run(path))
 
 
@@ -97,8 +97,26 @@ def test_an_operator_is_replaced_by_its_definition(tmp_path):
     path = between_layers(tmp_path / "net.onnx", "[odd] b = Softsign(a)", opset=18)
     repair = partdiff.fix(path, output=tmp_path / "out.onnx", **QNN)
     assert repair.fix.before == ["spell-out=Softsign"]
-    assert by_hand(tmp_path / "out.onnx", "qnn", {})["host"] == []
+    assert by_hand(tmp_path / "out.onnx", "qnn")["host"] == []
     np.testing.assert_allclose(run(tmp_path / "out.onnx"), run(path), atol=1e-6)
+
+
+def test_a_quantised_operator_that_is_refused_for_its_sign(tmp_path):
+    steps = [("QuantizeLinear", "a", "c"), ("DequantizeLinear", "c", "d")]
+    steps += [("QuantizeLinear", "e", "f"), ("DequantizeLinear", "f", "b")]
+    lines = [f"{result} = {op}({source}, s, z)" for op, source, result in steps]
+    lines.insert(2, "[odd] e = HardSigmoid <alpha = 0.16666667> (d)")
+    constants = "float s = {0.02}, int8 z = {-5}"
+    report = shown(between_layers(tmp_path / "n.onnx", " ".join(lines), constants=constants), **QNN)
+    (cause,) = report.root_causes
+    assert (cause.code, cause.check.observed, "odd" in cause.nodes) == (
+        "quantization",
+        "int8",
+        True,
+    )
+    fix = report.fixes[0]
+    assert (fix.status, fix.before) == ("confirmed", ["spell-out=HardSigmoid"])
+    assert (len(report.sides[0].figures.regions), len(fix.after.regions)) == (2, 1)
 
 
 def test_a_definition_that_overflows_is_not_called_equal(tmp_path):
@@ -124,7 +142,7 @@ def test_weights_that_are_listed_as_inputs_are_bound(tmp_path):
     onnx.save(made, path)
     repair = partdiff.fix(path, output=tmp_path / "out.onnx", **QNN)
     assert repair.fix.before == ["bind-params"]
-    assert by_hand(tmp_path / "out.onnx", "qnn", {})["host"] == []
+    assert by_hand(tmp_path / "out.onnx", "qnn")["host"] == []
 
 
 def test_a_session_that_cannot_be_created_names_the_node(tmp_path):

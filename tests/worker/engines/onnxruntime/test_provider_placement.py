@@ -44,7 +44,7 @@ def test_it_equals_the_record_of_a_session_made_by_hand(case, backend, tmp_path)
     path = MODELS[case](tmp_path / "net.onnx")
     before = sorted(tmp_path.iterdir())
     taken = partdiff.take_snapshot(path, engine="onnxruntime", backend=backend)
-    record = by_hand(path, backend, {})
+    record = by_hand(path, backend)
     assert "error" not in record
     assert list(disagreements(taken, record)) == []
     assert sorted(tmp_path.iterdir()) == before
@@ -64,6 +64,15 @@ def test_fused_and_renamed_layers_bear_the_files_names(provider, tmp_path):
     assert storage.loads(storage.dumps(taken), "saved") == taken
 
 
+def test_names_with_slashes_are_not_taken_for_an_optimisers_suffix(tmp_path):
+    made = onnx.load(between_layers(tmp_path / "net.onnx", "c = Conv(a, w3)  b = Add(c, a)"))
+    for node, name in zip(made.graph.node, ["/b", "/b/Conv", "/b/Add", "/c/Conv"], strict=True):
+        node.name = name
+    onnx.save(made, tmp_path / "net.onnx")
+    graph = partdiff.take_snapshot(tmp_path / "net.onnx", **QNN).partitioned
+    assert [n.label for n in graph.nodes if ops.is_layer(n)] == ["/b", "/b/Conv", "/c/Conv"]
+
+
 def test_a_layer_inside_a_branch_is_not_hidden(tmp_path):
     inputs = "float[1,8,6,6] x, float s"
     path = between_layers(tmp_path / "net.onnx", BRANCH, x=inputs, constants="float zero = {0}")
@@ -71,7 +80,7 @@ def test_a_layer_inside_a_branch_is_not_hidden(tmp_path):
     (branch,) = (node for node in taken.partitioned.nodes if node.op == "control_flow")
     assert branch.names == ["branch"]
     assert [*branch.attrs["heavy_on_host"], *branch.attrs.get("heavy_offloaded", [])] == ["Conv"]
-    assert len(taken.partitioned.regions) == len(by_hand(path, "qnn", {})["regions"])
+    assert len(taken.partitioned.regions) == len(by_hand(path, "qnn")["regions"])
 
 
 def test_it_aligns_with_tvms_import_of_the_same_file():
