@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from provider_models import model as text_model
 from support import CASES, FIXTURES, MNIST_ONNX, MNIST_TF, pair
 from worker.numerics.graphs import ints, noise, save
 
@@ -273,3 +274,10 @@ def test_stock_also_compares_the_models_as_tvm_builds_them(tmp_path):
     doubted = partdiff.verify(left, right, plugins=[plugin], stock=True)
     assert doubted.same_outputs is None
     assert "builds of the whole models differ" in doubted.notes[-1]
+
+
+def test_tvms_own_kernel_for_a_1d_convolution_keeps_its_groups(tmp_path):
+    weights = "float[2,2,2] kernel = {1, -2, 3, 4, -5, 6, 7, 8}"
+    body = "y = Conv <group = 2> (x, kernel)"
+    path = text_model(tmp_path / "m.onnx", body, "float[1,4,6] x", "float[1,2,5] y", weights)
+    assert partdiff.verify(path, stock=True).same_outputs

@@ -65,7 +65,7 @@ class _RelayCompiler:
         arguments = [_regrouped(each.checked_type, pending) for each in items(call.args)]
         free = [operand for operand in operands if isinstance(operand, relay.Var)]
         module = tvm.IRModule.from_expr(relay.Function(free, _on_cpu(call, arguments)))
-        kernel = _built(relay.transform.InferType()(module), ops.macs(node))
+        kernel = _built(relay.transform.InferType()(module), _target_for(node))
         return lambda given: kernel([tvm.nd.array(a) for a, f in zip(given, fixed) if not f])
 
     def build(self, inputs: Sequence[Node]) -> Kernel:
@@ -99,11 +99,17 @@ def _regrouped(kind: Any, operands: Iterator[Any]) -> Any:
     return next(operands)
 
 
-def _built(module: Any, macs: int) -> Kernel:
+def _target_for(node: Node) -> str:
+    """Without the CPU's own schedules, TVM's 1-D convolution ignores its groups."""
+    is_grouped = node.attrs.get("groups", 1) != 1
+    return _SCHEDULED if is_grouped or ops.macs(node) > _MACS_THAT_REPAY_A_SCHEDULE else _PLAIN
+
+
+def _built(module: Any, target_name: str) -> Kernel:
     """One primitive function if that can be done, since a whole build takes far longer."""
     main = module["main"]
     if not relay.ty.is_dynamic(main.checked_type):
-        target = tvm.target.Target(_SCHEDULED if macs > _MACS_THAT_REPAY_A_SCHEDULE else _PLAIN)
+        target = tvm.target.Target(target_name)
         context = tvm.transform.PassContext(opt_level=0, config=_CONFIG)
         with contextlib.suppress(Exception), context:  # as for an operator that a pass spells out
             function = te_compiler.get().jit(main.with_attr("Primitive", 1), target)
