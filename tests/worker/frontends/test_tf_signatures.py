@@ -133,3 +133,18 @@ def test_text_is_bytes_to_a_stand_in(tmp_path):
 
     count, told = layers(save(built(decoding), tmp_path), stand_in=True, shapes={"file": []})
     assert (count, told.stand_ins) == (2, ["png"])
+
+
+@pytest.mark.parametrize(
+    ("operator", "inputs", "result", "is_told"),
+    [
+        ("NEG", [lite.int8(2, 3)], lite.int8(2, 3), True),
+        ("REDUCE_PROD", [lite.int8(2, 1), [1]], lite.int8(2, scale=0.04), True),
+        ("REDUCE_PROD", [lite.int8(2, 3), [1]], lite.int8(2, scale=0.04), False),
+    ],
+)
+def test_a_kernel_that_ignores_its_quantisation_is_told(
+    operator, inputs, result, is_told, tmp_path
+):
+    _, told = imported(save(lite.one(operator, inputs, result), tmp_path, "model.tflite"))
+    assert any("stored integers" in each for each in told.caveats) == is_told

@@ -51,6 +51,7 @@ _WORKAROUNDS = (
     operands.no_axes,
     quantised.four_bits,
     quantised.dynamic_range,
+    quantised.careless_kernel,
     quantised.per_channel_dense,
     quantised.coarse_mean,
     quantised.in_float,

@@ -57,6 +57,23 @@ def dynamic_range(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     )
 
 
+def careless_kernel(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
+    """Here TFLite departs from its own rules of quantisation, and the import keeps to them."""
+    if op.op not in ("NEG", "REDUCE_PROD") or not op.inputs[0].quantised:
+        return None
+    operand, result = op.inputs[0], op.outputs[0]
+    if op.op == "NEG":
+        how = "negates the stored integers, without their zero point, and wraps at the lowest"
+    elif np.prod(operand.stored_shape) == np.prod(result.stored_shape):
+        how = "copies the stored integers, without their scale, if each product has one factor"
+    else:
+        return None
+    edit.warn(
+        op, f"At {{}}, TFLite's own kernel {how}. The import does not, so results may differ."
+    )
+    return None
+
+
 def per_channel_dense(edit: Edit, op: TfliteOperator) -> Optional[Fault]:
     """TFLite has no other way to say this, so `tflite_patches` has the workaround."""
     if edit.relay and is_per_channel_dense(op):
