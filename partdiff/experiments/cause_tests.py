@@ -44,7 +44,7 @@ from partdiff.experiments.measurements import (
     prefers_remedy,
     roots_of,
 )
-from partdiff.experiments.trials import Trial, Trials
+from partdiff.experiments.trials import Assumption, Trial, Trials
 from partdiff.snapshot import work
 
 _MOST_UNMASKING_ROUNDS = 3
@@ -85,14 +85,18 @@ def check_hypotheses(trials: Trials, hypotheses: Explanation, plan: Ladder | Non
 
 
 def _likely_measurements(trials: Trials, findings: Sequence[Finding]) -> list[Trial]:
-    likely: list[Trial] = []
-    for root in open_roots(findings):
-        if not prefers_remedy(trials, root, findings):
-            assumption = assumption_for(trials, [root], findings)
-            likely += [assumption] if trials.may_gain(assumption) else []
-        elif trials.is_promising(remedy := own_remedy(trials.changes, root)):
-            likely.append(remedy)
-    return likely
+    wanted = [
+        own_remedy(trials.changes, root)
+        if prefers_remedy(trials, root, findings)
+        else assumption_for(trials, [root], findings)
+        for root in open_roots(findings)
+    ]
+    trials.expect_on_one_repeat(wanted)
+    return [
+        each
+        for each in wanted
+        if (trials.may_gain(each) if isinstance(each, Assumption) else trials.is_promising(each))
+    ]
 
 
 def _drop_refuted(trials: Trials, hypotheses: Explanation, plan: Ladder | None) -> Explanation:
@@ -284,7 +288,11 @@ def _credit_those_held_back(
         for root in idle
     }
     everything = assumption_for(trials, roots, findings)
+    trials.expect_on_one_repeat([everything, *without.values()] if idle else [])
     idle = [root for root in idle if trials.may_gain(everything, without[root.id])]
+    if trials.shorter and trials.plan_steps:
+        # Beside a fix for a large model, one run must do. They share what they gain together.
+        without = dict.fromkeys(without, replace(everything, numbers=frozenset()))
     trials.expect([everything, *(without[root.id] for root in idle)] if idle else [])
     for root in idle:
         with_it = measure_support(trials, roots, findings)

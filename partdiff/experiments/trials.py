@@ -201,7 +201,20 @@ class Trials:
         if short is None or SLIM in self.changes.settings(change).before:
             return True
         placed = short.placement(change)
-        return placed is not None and judge(placed.figures, short.baseline.figures) > 0
+        if placed is None or judge(placed.figures, short.baseline.figures) <= 0:
+            return False
+        # Beside a fix, a few operators fewer on the host are not worth a run of the whole model.
+        return not self.plan_steps or gain(short.baseline, placed).counts
+
+    def expect_on_one_repeat(self, trials: Iterable[Change | Assumption]) -> None:
+        """What `is_promising` and `may_gain` will be asked about next."""
+        short, wanted = self.on_one_repeat(), list(trials)
+        if short is not None:
+            with contextlib.suppress(OutOfTimeError):
+                short.expect(
+                    self._for_short(short, each) if isinstance(each, Assumption) else each
+                    for each in wanted
+                )
 
     def assuming(
         self, nodes: Sequence[Node], of: PlacedGraph, after: tuple[Change, ...]
@@ -232,11 +245,14 @@ class Trials:
 
     def _on_short(self, short: Trials, assumption: Assumption) -> PlacedGraph | None:
         """None if the run fails, or if the short model lacks a kind of these operators."""
-        nodes = self._assumed_nodes(assumption)
-        own = short.assuming(nodes, self.with_steps(assumption.after), assumption.after)
+        nodes, own = self._assumed_nodes(assumption), self._for_short(short, assumption)
         if not {node.op for node in nodes} <= {node.op for node in short._assumed_nodes(own)}:
             return None
         return short.placement(own)
+
+    def _for_short(self, short: Trials, assumption: Assumption) -> Assumption:
+        nodes = self._assumed_nodes(assumption)
+        return short.assuming(nodes, self.with_steps(assumption.after), assumption.after)
 
     def _assumed_nodes(self, assumption: Assumption) -> list[Node]:
         nodes = self.with_steps(assumption.after).graph.nodes
