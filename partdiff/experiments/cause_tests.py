@@ -288,11 +288,12 @@ def _credit_those_held_back(
         for root in idle
     }
     everything = assumption_for(trials, roots, findings)
+    gainful = assumption_for(trials, [root for root in roots if root.id not in without], findings)
     trials.expect_on_one_repeat([everything, *without.values()] if idle else [])
     idle = [root for root in idle if trials.may_gain(everything, without[root.id])]
     if trials.shorter and trials.plan_steps:
-        # Beside a fix for a large model, one run must do. They share what they gain together.
-        without = dict.fromkeys(without, replace(everything, numbers=frozenset()))
+        # Beside a fix for a large model, they get no run each, and share what they add together.
+        without = dict.fromkeys(without, gainful)
     trials.expect([everything, *(without[root.id] for root in idle)] if idle else [])
     for root in idle:
         with_it = measure_support(trials, roots, findings)

@@ -11,7 +11,7 @@ from partdiff.snapshot.limit import Limit, either
 from partdiff.worker.checks.value_limits import broken, exactly, refusal
 from partdiff.worker.dpu import window_checks
 from partdiff.worker.dpu.elementwise import prelu_error
-from partdiff.worker.dpu.layers import Layer, PyxirError
+from partdiff.worker.dpu.layers import XLayer, PyxirError
 from partdiff.worker.dpu.targets import Producers, Target
 from partdiff.worker.dpu.window_checks import Refusals
 
@@ -31,7 +31,7 @@ _WORDS = {
 }
 
 
-def objections(layer: Layer, target: Target) -> List[RuleVerdict]:
+def objections(layer: XLayer, target: Target) -> List[RuleVerdict]:
     """Every limit that the layer breaks, in the order of PyXIR's tests."""
     # Each target of a family checks every layer, so one target's fault fails them all.
     if layer.kind == "pReLU" and target.family in _FAMILIES_THAT_CHECK_PRELU:
@@ -50,26 +50,26 @@ def no_rule(op: str, target: Target) -> RuleVerdict:
     return RuleVerdict("no-rule", "modelled", reason=reason)
 
 
-def _channels(layer: Layer, target: Target) -> Refusals:
+def _channels(layer: XLayer, target: Target) -> Refusals:
     size = layer.shape[layer.axes[0]]
     yield broken("shape", size, Limit(1, target.channels), "the size of its axis")
 
 
-def _scale(layer: Layer, target: Target) -> Refusals:
+def _scale(layer: XLayer, target: Target) -> Refusals:
     limit = Limit(2 if target.style == "old" else 1, target.channels)
     yield broken("shape", layer.shape[-1], limit, "the last dimension (the width, in NCHW)")
 
 
-def _cast(layer: Layer, _: Target) -> Refusals:
+def _cast(layer: XLayer, _: Target) -> Refusals:
     yield broken("dtype", layer.call.attrs["dtype"], exactly("float32"))
 
 
-def _mean(layer: Layer, _: Target) -> Refusals:
+def _mean(layer: XLayer, _: Target) -> Refusals:
     yield broken("axis", len(layer.axes), exactly(2), "the number of axes")
     yield broken("keepdims", bool(layer.call.attrs["keepdims"]), exactly(True))
 
 
-def _upsampling(layer: Layer, target: Target) -> Refusals:
+def _upsampling(layer: XLayer, target: Target) -> Refusals:
     yield broken("method", layer.call.attrs["method"], exactly("nearest_neighbor"))
     if target.upsampling_fills_bank:
         scale = max(layer.strides)
@@ -77,13 +77,13 @@ def _upsampling(layer: Layer, target: Target) -> Refusals:
         yield broken("shape", depth, Limit(most=target.bank_depth), "the bank depth it takes")
 
 
-def _leaky_relu(layer: Layer, target: Target) -> Refusals:
+def _leaky_relu(layer: XLayer, target: Target) -> Refusals:
     if target.leaky_relu != () and not math.isclose(layer.call.attrs["alpha"], _LEAK, rel_tol=1e-5):
         yield refusal("alpha", layer.call.attrs["alpha"], _LEAK)
     yield from _producer(layer, target, target.leaky_relu)
 
 
-def _producer(layer: Layer, target: Target, allowed: Producers) -> Refusals:
+def _producer(layer: XLayer, target: Target, allowed: Producers) -> Refusals:
     producer = layer.inputs[0]
     if allowed is None or producer.kind in allowed:
         return
@@ -102,7 +102,7 @@ def _producer(layer: Layer, target: Target, allowed: Producers) -> Refusals:
     yield found
 
 
-def _maximum(layer: Layer, target: Target) -> Refusals:
+def _maximum(layer: XLayer, target: Target) -> Refusals:
     if not target.finds_leaky_maximum:
         yield no_rule(layer.call.op, target)
         return
@@ -112,24 +112,24 @@ def _maximum(layer: Layer, target: Target) -> Refusals:
         yield refusal("pattern", form, f"max(x, {_LEAK} * x)", "the maximum")
 
 
-def _leaks_into_maximum(layer: Layer) -> bool:
+def _leaks_into_maximum(layer: XLayer) -> bool:
     if layer.kind != "Scale" or len(layer.consumers) != 1:
         return False
     return layer.consumers[0].kind == "Maximum" and layer.inputs[0] in layer.consumers[0].inputs
 
 
-def _slope(scale: Layer) -> Optional[float]:
+def _slope(scale: XLayer) -> Optional[float]:
     return next(operand.value for operand in scale.call.inputs if operand.node is None)
 
 
-def _require_comparable_slope(scale: Layer) -> None:
+def _require_comparable_slope(scale: XLayer) -> None:
     factor = next(operand.type for operand in scale.call.inputs if operand.node is None)
     if _leaks_into_maximum(scale) and any(size != 1 for size in factor.shape[1:]):
         advice = "PyXIR fails on max(x, slopes * x) with a slope for each channel. Use one slope."
         raise PyxirError(ValueError, scale.node, advice)
 
 
-_CHECKS: Dict[str, Callable[[Layer, Target], Refusals]] = {
+_CHECKS: Dict[str, Callable[[XLayer, Target], Refusals]] = {
     "BatchNorm": _channels,
     "BiasAdd": _channels,
     "Cast": _cast,

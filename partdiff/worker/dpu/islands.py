@@ -8,13 +8,13 @@ from __future__ import annotations
 import itertools
 from typing import Container, Dict, List, Sequence, Set, Tuple
 
-from partdiff.worker.dpu.layers import Layer
+from partdiff.worker.dpu.layers import XLayer
 
 
-def choose_island(order: Sequence[Layer], supported: Container[Layer]) -> Tuple[Set[Layer], int]:
+def choose_island(order: Sequence[XLayer], supported: Container[XLayer]) -> Tuple[Set[XLayer], int]:
     """The layers that are kept, and how many islands there were."""
     islands = _Islands()
-    left: Dict[Layer, Set[str]] = {}  # the islands that the data has passed through and left
+    left: Dict[XLayer, Set[str]] = {}  # the islands that the data has passed through and left
     for layer in order:
         left[layer] = set().union(*(left[producer] for producer in layer.inputs))
         if layer in supported:
@@ -30,12 +30,12 @@ def choose_island(order: Sequence[Layer], supported: Container[Layer]) -> Tuple[
 
 class _Islands:
     def __init__(self) -> None:
-        self.rolls: Dict[str, List[Layer]] = {}
+        self.rolls: Dict[str, List[XLayer]] = {}
         """Whose length is an island's size. It may list a layer twice, or one that went away."""
-        self.offers: Dict[Layer, List[str]] = {}
+        self.offers: Dict[XLayer, List[str]] = {}
         self._names = map(str, itertools.count())  # ties go by text, so "10" beats "2"
 
-    def admit(self, layer: Layer, left: Set[str]) -> None:
+    def admit(self, layer: XLayer, left: Set[str]) -> None:
         offered = self.offers.get(layer, [])
         if not offered or left.intersection(offered):
             self._found([layer])
@@ -48,13 +48,13 @@ class _Islands:
             if reader not in self.rolls[home]:
                 self.rolls[home].append(reader)
 
-    def decline(self, layer: Layer) -> List[str]:
+    def decline(self, layer: XLayer) -> List[str]:
         offered = self.offers.pop(layer)
         for name in offered:
             self.rolls[name].remove(layer)
         return offered
 
-    def _found(self, members: List[Layer]) -> None:
+    def _found(self, members: List[XLayer]) -> None:
         name = next(self._names)
         self.rolls[name] = members
         self.offers.update((member, [name]) for member in members)

@@ -13,13 +13,13 @@ BATCH = -1
 
 
 @dataclass(eq=False)
-class Layer:
+class XLayer:
     kind: str
     node: Optional[Node]
     """The Relay call behind it. None for constants, tuples and PyXIR's own transposes."""
     shape: Shape
-    inputs: List[Layer] = field(default_factory=list, repr=False)
-    consumers: List[Layer] = field(default_factory=list, repr=False)
+    inputs: List[XLayer] = field(default_factory=list, repr=False)
+    consumers: List[XLayer] = field(default_factory=list, repr=False)
     axes: List[int] = field(default_factory=list)
     """A transpose's order, a mean's axes, or the one axis along which the layer works."""
     kernel: Sequence[int] = ()
@@ -54,9 +54,9 @@ class PyxirError(Exception):
         self.kind, self.node, self.remedies = kind, node, list(remedies)
 
 
-def visiting_order(root: Layer) -> List[Layer]:
+def visiting_order(root: XLayer) -> List[XLayer]:
     """Depth-first post-order, operands left to right."""
-    done: Dict[Layer, None] = {}
+    done: Dict[XLayer, None] = {}
     path = [(root, iter(root.inputs))]
     while path:
         following = next((layer for layer in path[-1][1] if layer not in done), None)

@@ -7,7 +7,7 @@ from typing import Callable, Dict, List, Sequence
 
 from partdiff.snapshot import Node
 from partdiff.worker.checks.value_limits import broken, exactly
-from partdiff.worker.dpu.layers import Layer, PyxirError, reorder
+from partdiff.worker.dpu.layers import XLayer, PyxirError, reorder
 from partdiff.worker.dpu.targets import OLDEST
 
 _PLAIN_RESIZE = {
@@ -18,18 +18,18 @@ _PLAIN_RESIZE = {
 }
 
 
-def transposed(data: Layer, axes: Sequence[int], node: Node | None = None) -> Layer:
-    return Layer("Transpose", node, [data.shape[axis] for axis in axes], [data], axes=list(axes))
+def transposed(data: XLayer, axes: Sequence[int], node: Node | None = None) -> XLayer:
+    return XLayer("Transpose", node, [data.shape[axis] for axis in axes], [data], axes=list(axes))
 
 
-def spatial_layer(node: Node, data: Layer, version: str) -> Layer:
+def spatial_layer(node: Node, data: XLayer, version: str) -> XLayer:
     """The layer, between a pair of transposes if the call is not in NCHW."""
     if node.op == "image.resize2d":
         for name, value in _PLAIN_RESIZE.items():
             objection = broken(name, node.attrs[name], exactly(value))
             if objection:
                 sizes = dict(zip(node.layout, data.shape), **dict(zip("HW", node.attrs["size"])))
-                return Layer("AnyOp", node, list(sizes.values()), [data], objection=objection)
+                return XLayer("AnyOp", node, list(sizes.values()), [data], objection=objection)
     if node.layout != "NHWC":
         return BUILDERS[node.op](node, data)
     if node.op == "nn.conv2d_transpose" and data.kind == "Transpose" and data.node is None:
@@ -47,7 +47,7 @@ def wrapped_on_sight(node: Node) -> bool:
     return node.op in BUILDERS and node.op not in late and node.layout == "NHWC"
 
 
-def _refuse_bare_producer(node: Node, producer: Layer) -> None:
+def _refuse_bare_producer(node: Node, producer: XLayer) -> None:
     if wrapped_on_sight(producer.call):
         raise PyxirError(
             KeyError,
@@ -63,7 +63,7 @@ def _padding(node: Node) -> List[List[int]]:
     return [[0, 0], [0, 0], [top, bottom], [left, right]]
 
 
-def _weighted(kind: str, node: Node, data: Layer, kernel_layout: str) -> Layer:
+def _weighted(kind: str, node: Node, data: XLayer, kernel_layout: str) -> XLayer:
     """All but the height and width of the output."""
     if node.inputs[1].node is not None:
         raise PyxirError(
@@ -74,13 +74,13 @@ def _weighted(kind: str, node: Node, data: Layer, kernel_layout: str) -> Layer:
         )
     weights = [size or 0 for size in node.inputs[1].type.shape]
     outputs, inputs, *kernel = reorder(weights, kernel_layout, "OIHW")
-    layer = Layer(kind, node, [data.shape[0], outputs], [data], kernel=kernel)
+    layer = XLayer(kind, node, [data.shape[0], outputs], [data], kernel=kernel)
     layer.strides, layer.dilation = node.attrs["strides"], node.attrs["dilation"]
     layer.padding, layer.channels_in = _padding(node), inputs * node.attrs["groups"]
     return layer
 
 
-def _convolution(node: Node, data: Layer) -> Layer:
+def _convolution(node: Node, data: XLayer) -> XLayer:
     layer = _weighted("Convolution", node, data, node.attrs["kernel_layout"])
     if node.attrs["channels"] not in (None, layer.shape[1]):
         raise PyxirError(
@@ -96,7 +96,7 @@ def _convolution(node: Node, data: Layer) -> Layer:
     return layer
 
 
-def _deconvolution(node: Node, data: Layer) -> Layer:
+def _deconvolution(node: Node, data: XLayer) -> XLayer:
     swapped = node.attrs["kernel_layout"].translate(str.maketrans("IO", "OI"))
     layer = _weighted("Conv2DTranspose", node, data, swapped)
     if node.attrs["channels"] not in (None, layer.shape[1]) or data.shape[1] != layer.channels_in:
@@ -111,7 +111,7 @@ def _deconvolution(node: Node, data: Layer) -> Layer:
     return layer
 
 
-def _deconvolved(layer: Layer, sizes: Sequence[int]) -> List[int]:
+def _deconvolved(layer: XLayer, sizes: Sequence[int]) -> List[int]:
     windows = list(zip(sizes, layer.kernel, layer.call.attrs["strides"], layer.padding[2:]))
     if all(sum(pad) == k - s and abs(pad[0] - pad[1]) <= 1 for _, k, s, pad in windows):
         return [size * s for size, _, s, _ in windows]
@@ -125,8 +125,8 @@ def _deconvolved(layer: Layer, sizes: Sequence[int]) -> List[int]:
     )
 
 
-def _pool(node: Node, data: Layer) -> Layer:
-    layer = Layer("Pooling", node, data.shape[:2], [data], kernel=node.attrs["pool_size"])
+def _pool(node: Node, data: XLayer) -> XLayer:
+    layer = XLayer("Pooling", node, data.shape[:2], [data], kernel=node.attrs["pool_size"])
     layer.strides, layer.padding = node.attrs["strides"], _padding(node)
     rounded = math.ceil if node.attrs["ceil_mode"] else math.floor
     for size, k, s, pad in zip(data.shape[2:], layer.kernel, layer.strides, layer.padding[2:]):
@@ -134,28 +134,28 @@ def _pool(node: Node, data: Layer) -> Layer:
     return layer
 
 
-def _global_pool(node: Node, data: Layer) -> Layer:
-    return Layer("Pooling", node, [*data.shape[:2], 1, 1], [data], kernel=data.shape[2:])
+def _global_pool(node: Node, data: XLayer) -> XLayer:
+    return XLayer("Pooling", node, [*data.shape[:2], 1, 1], [data], kernel=data.shape[2:])
 
 
-def _adaptive_pool(node: Node, data: Layer) -> Layer:
+def _adaptive_pool(node: Node, data: XLayer) -> XLayer:
     wanted = node.attrs["output_size"] or data.shape[2:]
     wanted = wanted * (2 // len(wanted))
     strides = [size // count for size, count in zip(data.shape[2:], wanted)]
     kernel = [size - (count - 1) * s for size, count, s in zip(data.shape[2:], wanted, strides)]
-    return Layer("Pooling", node, data.shape[:2] + wanted, [data], kernel=kernel, strides=strides)
+    return XLayer("Pooling", node, data.shape[:2] + wanted, [data], kernel=kernel, strides=strides)
 
 
-def _upsampling(node: Node, data: Layer) -> Layer:
+def _upsampling(node: Node, data: XLayer) -> XLayer:
     if node.op == "nn.upsampling":
         scales = [node.attrs["scale_h"], node.attrs["scale_w"]]
     else:
         scales = [after / (size or 1) for after, size in zip(node.attrs["size"], data.shape[2:])]
     sizes = [int(size * scale) for size, scale in zip(data.shape[2:], scales)]
-    return Layer("Upsampling2D", node, data.shape[:2] + sizes, [data], strides=scales)
+    return XLayer("Upsampling2D", node, data.shape[:2] + sizes, [data], strides=scales)
 
 
-BUILDERS: Dict[str, Callable[[Node, Layer], Layer]] = {
+BUILDERS: Dict[str, Callable[[Node, XLayer], XLayer]] = {
     "nn.conv2d": _convolution,
     "nn.conv2d_transpose": _deconvolution,
     "nn.max_pool2d": _pool,

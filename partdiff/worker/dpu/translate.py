@@ -6,19 +6,19 @@ from typing import Dict, List, Sequence
 
 from partdiff.snapshot import INPUT, Graph, Node, Operand
 from partdiff.worker.dpu import elementwise, spatial
-from partdiff.worker.dpu.layers import BATCH, Layer, PyxirError, reorder
+from partdiff.worker.dpu.layers import BATCH, XLayer, PyxirError, reorder
 from partdiff.worker.dpu.shapes import host_shapes, static
 
 _NOTE_OPERANDS_AT_ONCE = ("add", "concatenate", "qnn.concatenate", "stack", "einsum", "adv_index")
 
 
-def translate(graph: Graph, version: str) -> Layer:
+def translate(graph: Graph, version: str) -> XLayer:
     """The layer that gathers the model's outputs."""
-    made: List[Sequence[Layer]] = []
+    made: List[Sequence[XLayer]] = []
 
-    def layer_of(operand: Operand) -> Layer:
+    def layer_of(operand: Operand) -> XLayer:
         if operand.node is None:
-            return Layer("Constant", None, [size or 0 for size in operand.type.shape] or [1])
+            return XLayer("Constant", None, [size or 0 for size in operand.type.shape] or [1])
         return made[operand.node][min(operand.index, len(made[operand.node]) - 1)]
 
     for node in graph.nodes:
@@ -26,13 +26,13 @@ def translate(graph: Graph, version: str) -> Layer:
         made.append(_layers(node, operands, version))
         _tie_to_deconvolution(node, graph, made)
     _require_single_visits(graph)
-    return Layer("Tuple", None, [], [layer_of(output) for output in graph.outputs])
+    return XLayer("Tuple", None, [], [layer_of(output) for output in graph.outputs])
 
 
-def _layers(node: Node, operands: List[Layer], version: str) -> Sequence[Layer]:
+def _layers(node: Node, operands: List[XLayer], version: str) -> Sequence[XLayer]:
     """One for each output that PyXIR tells apart."""
     if node.op == INPUT:
-        return [Layer("Input", node, [BATCH, *static(node, node.type)[1:]])]
+        return [XLayer("Input", node, [BATCH, *static(node, node.type)[1:]])]
     if node.op in spatial.BUILDERS:
         return [spatial.spatial_layer(node, operands[0], version)]
     if node.op in elementwise.BUILDERS:
@@ -47,13 +47,13 @@ def _layers(node: Node, operands: List[Layer], version: str) -> Sequence[Layer]:
         if not len(source) == len(wanted) <= len(operands[0].shape):
             advice = f"PyXIR cannot translate a change from {source} to {wanted}. Use NHWC."
             raise PyxirError(AssertionError, node, advice)
-        return [Layer("AnyOp", node, reorder(operands[0].shape, source, wanted), operands)]
+        return [XLayer("AnyOp", node, reorder(operands[0].shape, source, wanted), operands)]
     _require_translatable(node)
     shapes = host_shapes(node, [operand.shape for operand in operands], version)
-    layer = Layer("Other", node, shapes[0] if shapes else [], operands)
+    layer = XLayer("Other", node, shapes[0] if shapes else [], operands)
     if len(shapes) == 1:
         return [layer]
-    return [Layer("Item", None, shape, [layer]) for shape in shapes]
+    return [XLayer("Item", None, shape, [layer]) for shape in shapes]
 
 
 def _require_translatable(node: Node) -> None:
@@ -69,7 +69,7 @@ def _require_translatable(node: Node) -> None:
         )
 
 
-def _tie_to_deconvolution(node: Node, graph: Graph, made: List[Sequence[Layer]]) -> None:
+def _tie_to_deconvolution(node: Node, graph: Graph, made: List[Sequence[XLayer]]) -> None:
     """Relay's transposes directly around a transposed convolution go wherever it goes."""
     if not node.inputs or node.inputs[0].node is None:
         return

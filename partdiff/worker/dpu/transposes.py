@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Callable, Dict, Hashable, List, Sequence
 
 from partdiff.engines.relay.rewrites import keep_mean_dims
-from partdiff.worker.dpu.layers import Layer, PyxirError, visiting_order
+from partdiff.worker.dpu.layers import XLayer, PyxirError, visiting_order
 from partdiff.worker.dpu.targets import OLDEST
 
 _PERMEABLE = (
@@ -17,14 +17,14 @@ _PERMEABLE = (
 _ROUNDS = 2
 
 
-def settle_transposes(root: Layer, version: str) -> None:
+def settle_transposes(root: XLayer, version: str) -> None:
     mover = _Mover([*_PERMEABLE.split(), *([] if version == OLDEST else ["Dropout"])])
     for _ in range(_ROUNDS):
         _repeat(mover.lift, root)
         _repeat(mover.sink, root)
 
 
-def _repeat(move: Callable[[Layer], bool], root: Layer) -> None:
+def _repeat(move: Callable[[XLayer], bool], root: XLayer) -> None:
     moved = True
     while moved:
         # A layer that was removed earlier in the sweep has no inputs left.
@@ -35,11 +35,11 @@ class _Mover:
     def __init__(self, permeable: Sequence[str]) -> None:
         self._permeable = permeable
         # PyXIR names a moved transpose after the ones it replaces, and raises if two names clash.
-        self._names: Dict[Layer, int] = {}
+        self._names: Dict[XLayer, int] = {}
         self._numbers: Dict[Hashable, int] = {}
-        self._holders: Dict[int, Layer] = {}
+        self._holders: Dict[int, XLayer] = {}
 
-    def lift(self, layer: Layer) -> bool:
+    def lift(self, layer: XLayer) -> bool:
         below = list(layer.consumers)
         if not _alike(below):
             return False
@@ -63,7 +63,7 @@ class _Mover:
         _permute(layer, axes)
         return True
 
-    def sink(self, layer: Layer) -> bool:
+    def sink(self, layer: XLayer) -> bool:
         above = list(layer.inputs)
         if not _alike(above):
             return False
@@ -86,7 +86,7 @@ class _Mover:
         return True
 
     def _insert(
-        self, producer: Layer, reader: Layer, old: List[Layer], how: Hashable, passed: Layer
+        self, producer: XLayer, reader: XLayer, old: List[XLayer], how: Hashable, passed: XLayer
     ) -> None:
         former = [self._names.get(each, each) for each in old]
         name = self._numbers.setdefault((how, *former), len(self._numbers))
@@ -97,20 +97,20 @@ class _Mover:
                 "PyXIR moves one transpose down two branches and gives both copies one name. Put "
                 "a bias or a batch norm between the layer above and the fork.",
             )
-        new = Layer("Transpose", None, producer.shape, axes=old[0].axes)
+        new = XLayer("Transpose", None, producer.shape, axes=old[0].axes)
         new.inputs, new.consumers = [producer], [reader]
         producer.consumers = [new if each is reader else each for each in producer.consumers]
         reader.inputs = [new if each is producer else each for each in reader.inputs]
         self._names[new], self._holders[name] = name, new
 
 
-def _alike(layers: Sequence[Layer]) -> bool:
+def _alike(layers: Sequence[XLayer]) -> bool:
     return bool(layers) and all(
         layer.kind == "Transpose" and layer.axes == layers[0].axes for layer in layers
     )
 
 
-def _cancel(first: Layer, seconds: List[Layer]) -> bool:
+def _cancel(first: XLayer, seconds: List[XLayer]) -> bool:
     """`first` goes even if it has other readers."""
     if len(first.axes) != 4 or [first.axes[axis] for axis in seconds[0].axes] != [0, 1, 2, 3]:
         return False
@@ -119,7 +119,7 @@ def _cancel(first: Layer, seconds: List[Layer]) -> bool:
     return True
 
 
-def _bypass(transpose: Layer, reader: Layer) -> None:
+def _bypass(transpose: XLayer, reader: XLayer) -> None:
     source = transpose.inputs[0]
     reader.inputs = [source if each is transpose else each for each in reader.inputs]
     transpose.consumers = [each for each in transpose.consumers if each is not reader]
@@ -127,7 +127,7 @@ def _bypass(transpose: Layer, reader: Layer) -> None:
         source.consumers.append(reader)
 
 
-def _remove(transpose: Layer) -> None:
+def _remove(transpose: XLayer) -> None:
     source = transpose.inputs[0]
     place = source.consumers.index(transpose)
     source.consumers[place : place + 1] = [
@@ -138,7 +138,7 @@ def _remove(transpose: Layer) -> None:
     transpose.inputs, transpose.consumers = [], []
 
 
-def _permute(layer: Layer, axes: List[int]) -> None:
+def _permute(layer: XLayer, axes: List[int]) -> None:
     if len(layer.shape) < len(axes) and layer.kind != "Mean":
         advice = "PyXIR moves a transpose through an add whose first operand is the smaller one."
         raise PyxirError(IndexError, layer.node, f"{advice} Swap the operands.")

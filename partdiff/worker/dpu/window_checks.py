@@ -9,14 +9,14 @@ from partdiff.snapshot import RuleVerdict
 from partdiff.snapshot.limit import Limit
 from partdiff.worker.checks.value_limits import broken, exactly, refusal
 from partdiff.worker.dpu.elementwise import pad_value
-from partdiff.worker.dpu.layers import Layer
+from partdiff.worker.dpu.layers import XLayer
 from partdiff.worker.dpu.targets import Target
 
 Refusals = Iterator[Optional[RuleVerdict]]
 _OLD_POOL_PADDING = (4, 4)
 
 
-def convolution(layer: Layer, target: Target) -> Refusals:
+def convolution(layer: XLayer, target: Target) -> Refusals:
     groups, area = layer.call.attrs["groups"], math.prod(layer.kernel)
     yield broken("kernel_size", area, Limit(most=target.kernel_area), "the kernel's area")
     if target.style == "new" and groups == 1:
@@ -32,7 +32,7 @@ def convolution(layer: Layer, target: Target) -> Refusals:
         yield broken("kernel_size", depth, Limit(most=target.bank_depth), "the bank depth it takes")
 
 
-def deconvolution(layer: Layer, target: Target) -> Refusals:
+def deconvolution(layer: XLayer, target: Target) -> Refusals:
     if target.style == "own":
         yield from convolution(layer, target)
         return
@@ -45,7 +45,7 @@ def deconvolution(layer: Layer, target: Target) -> Refusals:
         yield broken("strides", width, Limit(most=target.channels), "stride times output channels")
 
 
-def pooling(layer: Layer, target: Target) -> Refusals:
+def pooling(layer: XLayer, target: Target) -> Refusals:
     averages = "avg" in layer.call.op
     sizes = target.avg_pool_kernel if averages else target.max_pool_kernel
     yield broken("pool_size", layer.kernel, sizes, "the pooling window")
@@ -57,7 +57,7 @@ def pooling(layer: Layer, target: Target) -> Refusals:
         yield _padding(layer, _most_padding(layer, target))
 
 
-def pad(layer: Layer, target: Target) -> Refusals:
+def pad(layer: XLayer, target: Target) -> Refusals:
     if pad_value(layer.call) != 0:
         value = pad_value(layer.call)
         yield refusal("pad_value", value if math.isfinite(value) else "not finite", 0)
@@ -71,7 +71,7 @@ def pad(layer: Layer, target: Target) -> Refusals:
         yield _padding(layer, _most_padding(reader, target), "pad_width")
 
 
-def _readers(layer: Layer) -> str:
+def _readers(layer: XLayer) -> str:
     reader, *others = layer.consumers
     if others:
         return f"{len(layer.consumers)} layers"
@@ -80,7 +80,7 @@ def _readers(layer: Layer) -> str:
     return "PyXIR's own transpose to NCHW" if reader.kind == "Transpose" else "the model's output"
 
 
-def _kernel_and_channels(layer: Layer, target: Target) -> Refusals:
+def _kernel_and_channels(layer: XLayer, target: Target) -> Refusals:
     channels = Limit(1, target.channels)
     yield broken("kernel_size", layer.kernel, target.conv_kernel)
     yield broken("shape", layer.channels_in, channels, "the input channel count")
@@ -95,7 +95,7 @@ def _kernel_and_channels(layer: Layer, target: Target) -> Refusals:
         yield refusal("strides", layer.strides, "1 wherever the kernel is dilated")
 
 
-def _most_padding(window: Layer, target: Target) -> Sequence[int]:
+def _most_padding(window: XLayer, target: Target) -> Sequence[int]:
     if window.kind == "Pooling" and target.style == "old":
         return _OLD_POOL_PADDING
     if window.kind == "Convolution" and target.style == "new":
@@ -103,7 +103,7 @@ def _most_padding(window: Layer, target: Target) -> Sequence[int]:
     return [size - 1 for size in window.kernel]
 
 
-def _padding(layer: Layer, most: Sequence[int], subject: str = "padding") -> Optional[RuleVerdict]:
+def _padding(layer: XLayer, most: Sequence[int], subject: str = "padding") -> Optional[RuleVerdict]:
     for name, sides, bound in zip(("height", "width"), layer.padding[2:], most):
         if not Limit(0, bound).admits(sides):
             return refusal(subject, sides, Limit(0, bound), f"the padding of the {name}")

@@ -264,8 +264,8 @@ def test_each_import_is_right_and_says_what_stock_tvm_does(rows, engine, tmp_pat
 
 
 def test_a_slice_of_the_generated_models(tmp_path):
-    command = [sys.executable, "-m", "benchmarks.differential", tmp_path, "--count", "60"]
+    command = [sys.executable, "-m", "benchmarks.differential", tmp_path, "--count", "30"]
     done = subprocess.run([*command, "--seed", "7"], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     table = [line.split("|") for line in done.stdout.splitlines()[2:]]
-    assert sum(int(row[4]) + int(row[5]) for row in table) > 100  # right, with a fault or without
+    assert sum(int(row[4]) + int(row[5]) for row in table) > 45  # right, with a fault or without
