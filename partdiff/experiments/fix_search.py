@@ -175,7 +175,9 @@ class FixSearch:
                 wanted += beyond_the_reference(side, trials.known_of(side))
             fresh = self._fresh(wanted, offered)
             if not fresh or fruitless:
-                fresh += self._fresh(last_resorts(side, told), {*offered, *fresh})
+                # The first findings are the whole model's, whose nodes a shorter one lacks.
+                own = trials.findings(side) if trials.model.pipeline.skips else told
+                fresh += self._fresh(last_resorts(side, own), {*offered, *fresh})
             if not fresh or fruitless == _FRUITLESS_ROUNDS:
                 break
             _log.info("%s: round %d of the search, new steps: %d", side.name, number, len(fresh))

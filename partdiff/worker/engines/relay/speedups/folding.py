@@ -26,6 +26,10 @@ NAME = "constants are folded with numpy"
 
 _FOLD = Patch("tvm.relay.transform._ffi_api:FoldConstant", "fold constants with numpy")
 _FOLD_SCALE = Patch("tvm.relay.transform._ffi_api:FoldScaleAxis", "fold its constants with numpy")
+_FOLD_SCALES = Patch(
+    "tvm.relay.transform.fake_quantization_to_integer:fold_constant",
+    "multiply the scales of integer layers with numpy",
+)
 _SMALL = 4096
 _LEFT_TO_TVM = ("on_device", "device_copy", "vm.shape_of", "ndarray_size")
 
@@ -35,13 +39,20 @@ def install() -> None:
 
     def fold_constant(fold_qnn: bool) -> Any:
         stock = stock_fold(fold_qnn)
-        return in_place_of(stock, lambda module: stock(_folded(module)))
+        return in_place_of(stock, lambda module: stock(_folded(module, bool(fold_qnn))))
 
     def fold_scale_axis() -> Any:
         stock = stock_fold_scale_axis()  # its last pass is a FoldConstant that C++ made
         passes = [*items(stock.passes)[:-1], fold_constant(False)]
         return tvm.transform.Sequential(passes, int(stock.info.opt_level), str(stock.info.name))
 
+    def fold_scales(expr: Any) -> Any:
+        with contextlib.suppress(UnknownError):
+            expr = Folder(compiles=False)(expr)
+        return stock_fold_scales(expr)
+
+    stock_fold_scales = _FOLD_SCALES.current()
+    _FOLD_SCALES.apply(fold_scales)
     _FOLD.apply(fold_constant)
     _FOLD_SCALE.apply(fold_scale_axis)
 
@@ -49,10 +60,10 @@ def install() -> None:
 class Folder(Remembered[Any]):
     """What TVM's `FoldConstantExpr` makes of an expression."""
 
-    def __init__(self, compiles: bool = True) -> None:
+    def __init__(self, compiles: bool = True, folds_qnn: bool = False) -> None:
         """`compiles` lets TVM evaluate the calls that numpy cannot, rather than giving up."""
         super().__init__()
-        self._compiles = compiles
+        self._compiles, self._folds_qnn = compiles, folds_qnn
         self._results: Dict[int, List[Tuple[Any, Any]]] = {}
         """Of the small calls that TVM has evaluated, by their hash. Repeated blocks ask again."""
 
@@ -80,7 +91,8 @@ class Folder(Remembered[Any]):
                 if shape is not None:
                     return shape
             elif all(map(_is_constant, values)):
-                computed = _computed(op, expr, values)
+                is_kept = op.startswith("qnn.") and not self._folds_qnn
+                computed = None if is_kept else _computed(op, expr, values)
                 return self._compiled(expr, values) if computed is None else computed
         same = all(address(part) == address(value) for part, value in zip(parts, values))
         return expr if same else with_operands(expr, values)
@@ -105,11 +117,11 @@ class Folder(Remembered[Any]):
         return result
 
 
-def _folded(module: Any) -> Any:
+def _folded(module: Any, folds_qnn: bool) -> Any:
     """TVM's own pass runs next, and does whatever is left."""
     with contextlib.suppress(UnknownError):
         function = sole_function(module)
-        body = Folder()(function.body)
+        body = Folder(folds_qnn=folds_qnn)(function.body)
         return with_main(module, relay.function.FunctionWithFields(function, None, body))
     return module
 

@@ -72,7 +72,9 @@ def _fits(array: Any, dtype: str) -> bool:
 
 def _cast(attrs: Attrs, data: Any) -> Any:
     source, target = data.dtype.name, attrs["dtype"]
-    if source in FLOATS:
+    if source in FLOATS and target in INTEGERS:
+        _require(not data.any())  # zero points; other values could round or overflow
+    elif source in FLOATS:
         _require(target in FLOATS and not np.isnan(data.min()))
     else:
         _require(source in INTEGERS and (target in FLOATS or target in INTEGERS))
@@ -138,6 +140,21 @@ def _strided_slice(attrs: Attrs, data: Any) -> Any:
     return result
 
 
+def _dequantize(attrs: Attrs, data: Any, scale: Any, zero: Any) -> Any:
+    _require(data.dtype.name in ("int8", "uint8", "int16", "int32") and zero.dtype.name == "int32")
+    _require(scale.dtype.name == attrs.get("out_dtype", "float32") == "float32")
+
+    def along_axis(array: Any) -> Any:
+        if array.ndim == 0:
+            return array
+        _require(array.ndim == 1 and array.size in (1, data.shape[attrs["axis"]]))
+        return array.reshape(-1, *[1] * (data.ndim - 1 - attrs["axis"] % data.ndim))
+
+    steps = data.astype(np.int64 if data.itemsize == 4 else np.int32) - along_axis(zero)
+    _require(_fits(steps, "int32") and not np.isnan(scale).any())
+    return steps.astype(np.float32) * along_axis(scale)
+
+
 KERNELS: Dict[str, Callable[..., Any]] = {
     "add": _arithmetic(np.add, integers=True),
     "subtract": _arithmetic(np.subtract, integers=True),
@@ -152,7 +169,9 @@ KERNELS: Dict[str, Callable[..., Any]] = {
     "less": _on_integers(np.less),
     "where": _where,
     "cast": _cast,
+    "qnn.dequantize": _dequantize,
     "full": _full,
+    "zeros_like": lambda _, data: np.zeros_like(data),
     "transpose": _transpose,
     "layout_transform": _layout_transform,
     "reshape": _reshape,

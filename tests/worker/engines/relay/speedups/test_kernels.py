@@ -53,6 +53,7 @@ BY_NUMPY = {
     "cast narrower": relay.cast(SIZES, "int16"),
     "cast bytes": relay.cast(const([0, 128, 255], "uint8"), "int32"),
     "full": relay.full(const(0.02), (3, 2), "float32"),
+    "zeros_like": relay.cast(relay.zeros_like(BLOCK), "int32"),
     "transpose": relay.transpose(BLOCK, [3, -2, 0, 1]),
     "transpose all": relay.transpose(BLOCK),
     "layout_transform": relay.layout_transform(BLOCK, "HWIO", "OIHW"),
@@ -106,8 +107,26 @@ def test_what_numpy_might_do_differently_is_left_to_tvm(name):
     assert_same(Folder()(BY_TVM[name]), BY_TVM[name])
 
 
+@pytest.mark.parametrize(
+    ("dtype", "scale", "zero", "axis"),
+    [
+        ("int8", [0.013, 7e-5, 3.1], [3, -128, 127], 1),
+        ("uint8", 0.0471, 131, -1),
+        ("int32", [1e-7, 0.3, 0.011, 2.0, 9e-4], 0, -1),
+    ],
+)
+def test_weights_are_dequantised_only_when_asked_and_as_tvm_does(dtype, scale, zero, axis):
+    limits = np.iinfo(dtype)
+    steps = np.random.default_rng(0).integers(limits.min, limits.max, (2, 3, 4, 5))
+    expr = relay.qnn.op.dequantize(const(steps, dtype), const(scale), const(zero, "int32"), axis)
+    stock = relay.transform.FoldConstantExpr(expr, tvm.IRModule(), fold_qnn=True)
+    folded = Folder(compiles=False, folds_qnn=True)(expr)
+    assert folded.data.numpy().tobytes() == stock.data.numpy().tobytes()
+    assert isinstance(Folder()(expr), relay.Call)
+
+
 def test_every_kernel_is_compared():
-    assert set(kernels.KERNELS) <= {name.split()[0] for name in BY_NUMPY}
+    assert set(kernels.KERNELS) <= {"qnn.dequantize", *(name.split()[0] for name in BY_NUMPY)}
 
 
 @pytest.mark.parametrize(
