@@ -69,7 +69,9 @@ def new_records(chosen: argparse.Namespace, done: set[str]) -> Iterator[Record]:
             reached = record["after"] or record["before"]
             # Nothing beats one region with all the work.
             if chosen.release and (reached["share"], reached["regions"]) != (1, 1):
-                record["release"] = cases.run_release(model, keywords, backend, chosen.release)
+                record["release"] = cases.run_release(
+                    model, record["keywords"], backend, chosen.release
+                )
             if (model.stem, backend) == (AGAINST_THE_SCRIPT, "tensorrt"):
                 record.update(cases.against_the_script(model, keywords))
             yield record

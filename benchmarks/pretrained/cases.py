@@ -42,7 +42,7 @@ def keywords_for(model: Path) -> Record:
     outputs: list[str] = []
 
     def listen(side: str, said: str) -> None:
-        outputs.extend(shlex.split(" ".join(re.findall(r"--output-node (\S+)", said))))
+        outputs.extend(_cut_in(said))
         if outputs or said.startswith(("import, node", "partition")):
             raise _CutSuggestedError
 
@@ -54,14 +54,25 @@ def keywords_for(model: Path) -> Record:
     return {"shapes": shapes, "outputs": outputs}
 
 
+def _cut_in(said: str) -> list[str]:
+    return shlex.split(" ".join(re.findall(r"--output-node (\S+?)\.?(?=\s|$)", said)))
+
+
 def run(model: Path, keywords: Record, backend: str) -> Record:
-    plain = _show(model, {**keywords, **BACKENDS[backend], "fixes": False})
+    try:
+        plain = _show(model, {**keywords, **BACKENDS[backend], "fixes": False})
+    except SystemExit as refusal:  # an importer that lacks an operator suggests a cut of its own
+        cut = _cut_in(str(refusal))
+        if cut in ([], keywords["outputs"]):
+            raise
+        return run(model, {**keywords, "outputs": cut}, backend)
     full = _show(model, {**keywords, **BACKENDS[backend]})
     told = json.loads(full.output)
     data = told["data"]
     return {
         "model": model.stem,
         "backend": backend,
+        "keywords": keywords,
         "plain": [plain.wall, plain.cpu],
         "full": [full.wall, full.cpu],
         "before": outcome(data),

@@ -97,6 +97,17 @@ def test_the_search_runs_on_one_repeat_and_the_figures_are_the_whole_models(
     assert trials().count(24) == 1
 
 
+def test_a_cause_without_a_remedy_below_the_repeats(tmp_path):
+    def body(g, x):
+        for block in range(12):
+            x = g.Relu(g.conv(x, seed=block))
+        return g.conv(g.Sign(g.Cast(g.Cast(x, to=11), to=1)), size=1)
+
+    report = partdiff.show(save(tmp_path / "m.onnx", body), backend="dnnl")
+    assert "sign" in " ".join(each.message for each in report.findings)
+    assert report.failed_experiments == []
+
+
 def test_what_only_a_later_repeat_needs_is_found_on_the_whole_model(tmp_path):
     """Only the last block's power is a square, which can be written as a product."""
 
