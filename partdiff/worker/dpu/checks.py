@@ -11,7 +11,7 @@ from partdiff.snapshot.limit import Limit, either
 from partdiff.worker.checks.value_limits import broken, exactly, refusal
 from partdiff.worker.dpu import window_checks
 from partdiff.worker.dpu.elementwise import prelu_error
-from partdiff.worker.dpu.layers import XLayer, PyxirError
+from partdiff.worker.dpu.layers import PyxirError, XLayer
 from partdiff.worker.dpu.targets import Producers, Target
 from partdiff.worker.dpu.window_checks import Refusals
 

@@ -7,7 +7,7 @@ from typing import Callable, Dict, List
 
 from partdiff.snapshot import Node
 from partdiff.worker.checks.value_limits import refusal
-from partdiff.worker.dpu.layers import BATCH, XLayer, PyxirError
+from partdiff.worker.dpu.layers import BATCH, PyxirError, XLayer
 from partdiff.worker.dpu.shapes import broadcast, mismatch
 from partdiff.worker.dpu.targets import OLDEST
 

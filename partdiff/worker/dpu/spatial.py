@@ -7,7 +7,7 @@ from typing import Callable, Dict, List, Sequence
 
 from partdiff.snapshot import Node
 from partdiff.worker.checks.value_limits import broken, exactly
-from partdiff.worker.dpu.layers import XLayer, PyxirError, reorder
+from partdiff.worker.dpu.layers import PyxirError, XLayer, reorder
 from partdiff.worker.dpu.targets import OLDEST
 
 _PLAIN_RESIZE = {

@@ -6,7 +6,7 @@ from typing import Dict, List, Sequence
 
 from partdiff.snapshot import INPUT, Graph, Node, Operand
 from partdiff.worker.dpu import elementwise, spatial
-from partdiff.worker.dpu.layers import BATCH, XLayer, PyxirError, reorder
+from partdiff.worker.dpu.layers import BATCH, PyxirError, XLayer, reorder
 from partdiff.worker.dpu.shapes import host_shapes, static
 
 _NOTE_OPERANDS_AT_ONCE = ("add", "concatenate", "qnn.concatenate", "stack", "einsum", "adv_index")

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Callable, Dict, Hashable, List, Sequence
 
 from partdiff.engines.relay.rewrites import keep_mean_dims
-from partdiff.worker.dpu.layers import XLayer, PyxirError, visiting_order
+from partdiff.worker.dpu.layers import PyxirError, XLayer, visiting_order
 from partdiff.worker.dpu.targets import OLDEST
 
 _PERMEABLE = (
