@@ -67,7 +67,7 @@ class Script:
                 source.add("import importlib")
                 lines.append(f"importlib.import_module({plugin!r})")
         for path, digest in self.originals.items():
-            file = f"MODEL.parent / {path!r}"
+            file = f"Path(__file__).resolve().parent / {path!r}"
             lines.append(layout.call(source.define(require_unchanged), file, repr(digest)))
         return lines
 

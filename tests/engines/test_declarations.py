@@ -31,7 +31,7 @@ def test_an_engine_gets_only_what_it_declares(plain_engine):
     assert find_interpreter("plain", None).python == sys.executable
     assert catalog.rewrites("plain") == catalog.ADDED_REWRITES
     assert snippet(plain_engine, "") == ""
-    with pytest.raises(PartdiffError, match="has no steps and no scripts"):
+    with pytest.raises(PartdiffError, match="has no scripts"):
         catalog.find_engine("plain").code  # noqa: B018
 
 

@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -147,7 +148,10 @@ def test_the_model_beside_a_script_replaces_only_its_own_earlier_copy(tmp_path):
         partdiff.fix(model, backend="cublas", script="/dev/null", fix_budget=1e-9)
 
 
-def test_a_script_and_its_model_with_external_data_move_together(tmp_path):
+def test_a_script_and_its_model_with_external_data_move_together(tmp_path, monkeypatch):
+    (tmp_path / "temporary").mkdir()
+    (tmp_path / "temporary" / "m.onnx").write_bytes(b"a namesake, beside the script's first copy")
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
     external = {"save_as_external_data": True, "location": "weights"}
     model = needs_a_workaround(tmp_path / "m.onnx", **external)
     (made := tmp_path / "made").mkdir()
