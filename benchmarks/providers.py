@@ -73,6 +73,8 @@ def disagreements(taken: Snapshot, record: Mapping[str, Any]) -> Iterator[str]:
     for node in nodes:
         operator = node.source_op if node.op == "control_flow" else node.op
         places.setdefault(node.region, []).append(operator)
+        if node.region is None:
+            places[None] += node.attrs.get("inside_on_host", [])
     host, theirs = Counter(places.pop(None)), Counter(record["host"])
     if host != theirs:
         yield f"its host has {dict(host - theirs)} more and {dict(theirs - host)} fewer"

@@ -58,11 +58,12 @@ def assign(placed: Reading, record: Record, compiler: str) -> List[str]:
 
 
 def _assign_inside(node: Node, inside: List[RecordedNode], places: Places) -> None:
-    """A branch or a loop is one node, which lists the heavy operators in it."""
+    """A branch or a loop is one node, which lists what the host runs inside it."""
     on_host: List[str] = []
     offloaded: List[str] = []
     for each in inside:
         where = places.get(each)
         region = where.pop(0) if where else node.region
-        (on_host if region is None else offloaded).append(each.op)
-    node.attrs.update(work.contents(on_host, offloaded))
+        if each.op != "Constant":
+            (on_host if region is None else offloaded).append(each.op)
+    node.attrs.update(work.contents(on_host, offloaded), inside_on_host=sorted(on_host))

@@ -80,7 +80,7 @@ def test_a_layer_inside_a_branch_is_not_hidden(tmp_path):
     (branch,) = (node for node in taken.partitioned.nodes if node.op == "control_flow")
     assert branch.names == ["branch"]
     assert [*branch.attrs["heavy_on_host"], *branch.attrs.get("heavy_offloaded", [])] == ["Conv"]
-    assert len(taken.partitioned.regions) == len(by_hand(path, "qnn")["regions"])
+    assert list(disagreements(taken, by_hand(path, "qnn"))) == []
 
 
 def test_it_aligns_with_tvms_import_of_the_same_file():
