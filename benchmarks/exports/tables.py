@@ -37,16 +37,17 @@ def is_direct(record: Record) -> bool:
 
 
 def agrees(record: Record) -> bool | None:
-    return record.get("verify", {}).get("same_outputs")
+    """With partdiff's workarounds. What stock TVM misreads has a column of its own."""
+    verified = record.get("verify", {})
+    return verified.get("same_with_workarounds") or verified.get("same_outputs")
 
 
 def is_misread(record: Record) -> bool:
-    """The report's caveats tell of TFLite's rounding in dynamic range layers and in MEAN."""
+    """The report's caveats tell of TFLite's rounding in dynamic range layers."""
     places = record.get("verify", {}).get("differences", ())
     if record["case"].endswith(".dynamic.tflite"):
         return any(each["error"] is None or each["error"] > 0.02 for each in places)
-    rounded = record["case"].endswith(".int8.tflite")
-    return any(not rounded or each["left_ops"] != ["MEAN"] for each in places)
+    return agrees(record) is False
 
 
 def models_table(records: list[Record]) -> str:

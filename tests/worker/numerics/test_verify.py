@@ -281,3 +281,10 @@ def test_tvms_own_kernel_for_a_1d_convolution_keeps_its_groups(tmp_path):
     body = "y = Conv <group = 2> (x, kernel)"
     path = text_model(tmp_path / "m.onnx", body, "float[1,4,6] x", "float[1,2,5] y", weights)
     assert partdiff.verify(path, stock=True).same_outputs
+
+
+def test_a_processor_that_saturates_integer_products_is_not_blamed_on_tvm(tmp_path):
+    weights = f"int8[16,2] kernel = {{{', '.join(['127', '-128'] * 16)}}}"
+    body = "q, scale, zero = DynamicQuantizeLinear(x)  y = MatMulInteger(q, kernel, zero)"
+    path = text_model(tmp_path / "m.onnx", body, "float[8,16] x", "int32[8,2] y", weights)
+    assert partdiff.verify(path).same_outputs

@@ -23,6 +23,7 @@ from partdiff.worker.numerics.arrays import Array
 from partdiff.worker.numerics.runtimes import onnx_precision
 from partdiff.worker.numerics.runtimes.file_graph import FileGraph, OpenFile, Session
 from partdiff.worker.numerics.runtimes.messages import FileInput, Precision, QuantisationParameters
+from partdiff.worker.numerics.runtimes.onnx_saturation import avoid_saturation
 from partdiff.worker.process.journal import Journal
 
 _LARGE = 1 << 14
@@ -137,6 +138,7 @@ class OnnxFileGraph(FileGraph):
             element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
             graph.input.append(helper.make_tensor_value_info(name, element, None))
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in wanted)
+        avoid_saturation(graph)
         options = session_options()
         session = onnxruntime.InferenceSession(
             model.SerializeToString(), options, providers=["CPUExecutionProvider"]
