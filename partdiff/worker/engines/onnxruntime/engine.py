@@ -25,7 +25,7 @@ from partdiff.protocol.numerics import CheckFileSteps, EditFile
 from partdiff.protocol.requests import ModelRequest, PipelineRequest
 from partdiff.protocol.submodels import Cutter, SubmodelPipeline
 from partdiff.protocol.timing import MeasureTime, Timings
-from partdiff.snapshot import INPUT, Numerics, PassRecord, Settings, Tensor
+from partdiff.snapshot import INPUT, Numerics, PassRecord, Tensor
 from partdiff.snapshot.codec import decode
 from partdiff.snapshot.fragments import bare_input
 from partdiff.worker.emit.onnx.runs import seeded_feeds, users_feeds
@@ -84,10 +84,9 @@ class Model:
             return self._edit(EditFile(self._request, task.steps, path, True, samples))
 
     def measure_time(self, task: MeasureTime) -> Timings:
-        placements: Dict[str, Settings] = {"host": replace(task.today, backend="")}
-        placements.update(
-            {"today": task.today, "fix": task.fix} if task.fix else {"today": task.today}
-        )
+        placements = {"host": replace(task.today, backend=""), "today": task.today}
+        if task.fix:
+            placements["fix"] = task.fix
         providers = {name: provider_for(s.backend, s.options) for name, s in placements.items()}
         if providers["today"].is_emulated:
             return Timings(

@@ -12,7 +12,7 @@ import onnx
 from partdiff.protocol.requests import ModelRequest
 from partdiff.worker.engines.onnxruntime import tensor_types
 from partdiff.worker.frontends.onnx.onnx_file import read_as_written
-from partdiff.worker.frontends.onnx.onnx_graphs import SMALL
+from partdiff.worker.frontends.onnx.onnx_graphs import SMALL, opset_of
 from partdiff.worker.frontends.onnx.onnx_weights import map_weights
 from partdiff.worker.process.journal import Journal
 
@@ -29,9 +29,9 @@ class SavedModel:
     def types(self) -> Dict[str, onnx.TypeProto]:
         return tensor_types.of_file(self.proto, self.path)
 
-    @functools.cached_property
+    @property
     def opset(self) -> int:
-        return next((e.version for e in self.proto.opset_import if e.domain in ("", "ai.onnx")), 1)
+        return opset_of(self.proto)
 
     @property
     def inputs(self) -> List[onnx.ValueInfoProto]:

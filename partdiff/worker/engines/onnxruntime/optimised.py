@@ -107,7 +107,7 @@ def _lost_nodes(
 
 
 def _spelled_out(node: onnx.NodeProto, source: SavedModel, taken: Set[str]) -> List[onnx.NodeProto]:
-    """The parts have no names, as in the record. A part may be spelled out in its turn."""
+    """The parts have no names, as in the record."""
     parts = definition(node, source.opset, source.types, taken)
     for part in parts:
         part.ClearField("name")
