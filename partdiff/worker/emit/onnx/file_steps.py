@@ -27,7 +27,7 @@ from partdiff.worker.emit.onnx import storage
 from partdiff.worker.emit.onnx.check import OriginalFile
 from partdiff.worker.emit.onnx.interface import ModelInputs, Pins
 from partdiff.worker.emit.onnx.runs import RuntimeRefusalError
-from partdiff.worker.frontends.onnx.onnx_graphs import labels
+from partdiff.worker.frontends.onnx.onnx_graphs import labels, nodes_within
 from partdiff.worker.frontends.onnx.onnx_nodes import name_of, to_ir
 from partdiff.worker.frontends.onnx.onnx_weights import read_whole
 from partdiff.worker.frontends.onnx.workarounds.definitions import defined
@@ -150,6 +150,9 @@ def _compared_node_by_node(asked: EditFile, operators: List[str], journal: Journ
     shapes = ModelInputs(asked.model).in_use
     cutter = OnnxCutter(ModelRequest(asked.model.path, "onnx", shapes), journal)
     graph = onnx.load(asked.model.path, "protobuf", load_external_data=False).graph
+    inner = (each for node in graph.node for each in nodes_within(node)[1:])
+    if any(node.op_type in operators for node in inner):
+        return Numerics("not-run", reason="a node in a branch or a loop cannot be run by itself")
     others = {name for n, name in zip(graph.node, labels(graph)) if n.op_type not in operators}
     steps = [rewrites.SPELL_OUT.step(operator).written for operator in operators]
     alone = ModelRequest(f"{asked.path}.node", "onnx")

@@ -32,7 +32,7 @@ def about_sizes(file: Reading, request: ModelRequest, journal: Journal) -> None:
     elif request.shapes:
         journal.caveat(
             "The session was made with the given sizes fixed. If the file leaves them open, "
-            "`partdiff fix -o` writes one that does not."
+            "a session on the file as it is may be placed otherwise."
         )
 
 

@@ -131,6 +131,16 @@ def test_a_definition_that_overflows_is_not_called_equal(tmp_path):
     assert repair.output is None and not (tmp_path / "out.onnx").exists()
 
 
+def test_a_definition_inside_a_branch_is_not_called_equal(tmp_path):
+    middle = """c = Mul(a, small)  b = If(yes) <
+        then_branch = t () => (float[1,8,6,6] p) { p = Softplus(c) },
+        else_branch = e () => (float[1,8,6,6] q) { q = Relu(c) }>"""
+    inputs, constants = "float[1,8,6,6] x, bool yes", "float small = {0.001}"
+    path = between_layers(tmp_path / "net.onnx", middle, x=inputs, constants=constants, opset=18)
+    report = partdiff.show(path, **QNN, before=["spell-out=Softplus"])
+    assert any("could not be checked: a node in a branch" in note for note in report.notes)
+
+
 def test_weights_that_are_listed_as_inputs_are_bound(tmp_path):
     path = between_layers(
         tmp_path / "net.onnx",
