@@ -58,7 +58,7 @@ def listed(engine: str) -> Dict[Replacement, Spelling]:
 
 def spelling_at(engine: str, graph: Graph, node: Node) -> Optional[Spelled]:
     """The largest listed spelling of which this node is a part."""
-    found = _index(engine, graph).get(node.id)
+    found = _index(engine, graph).at(node.id)
     return found[0].spelled if found else None
 
 
@@ -73,25 +73,18 @@ def lines_against(engine: str, obstacle: Obstacle) -> List[Replacement]:
     def comes_first(other: int) -> bool:
         """Whether it has no rule, and can be spelled out by itself."""
         return any(map(_means_no_rule, graph.nodes[other].attempts)) and any(
-            each.spelled.fragment.nodes == (other,) for each in index[other]
+            each.spelled.fragment.nodes == (other,) for each in index.at(other)
         )
 
     found = [
         (len(spelled.fragment.nodes), line)
-        for spelled, spelling, lines in index.get(node.id, ())
+        for spelled, spelling, lines in index.at(node.id)
         if has_no_rule or not any(map(comes_first, spelled.fragment.nodes))
         for line in lines
         if not spelling.step and (has_no_rule or refused or _is_usual(line, spelling))
     ]
-    lacking = {
-        on_graph.op_name(each)
-        for each in (graph.nodes if found else ())
-        if any(map(_means_no_rule, each.attempts))
-    }
     found = [
-        (size, line)
-        for size, line in found
-        if not any(dotted(call.func) in lacking for call in calls(line.new))
+        (size, line) for size, line in found if not any(map(index.lacks_rule, _operators(line.new)))
     ]
     # Spelling out the one operator that has no rule risks least.
     alone = [line for size, line in found if size == 1 and has_no_rule]
@@ -119,25 +112,65 @@ def by_root(engine: str) -> Dict[str, List[Tuple[Spelling, str]]]:
     return forms
 
 
-_INDEXES: Dict[int, Dict[int, List[_Found]]] = {}
+@functools.lru_cache(maxsize=None)
+def _operators(text: str) -> List[str]:
+    return [dotted(call.func) for call in calls(text)]
 
 
-def _index(engine: str, graph: Graph) -> Dict[int, List[_Found]]:
-    """For each node the spellings that hold it, the largest first."""
+@functools.lru_cache(maxsize=None)
+def _longest(engine: str) -> int:
+    """The most nodes that a spelling covers. One of its calls may be two, as a clip is."""
+    olds = (old for forms in by_root(engine).values() for _, old in forms)
+    return 2 * max(len(_operators(old.partition(" if ")[0])) for old in olds)
+
+
+class _Index:
+    """The spellings in one graph. Each is looked for only once a node near it is asked about."""
+
+    def __init__(self, engine: str, graph: Graph) -> None:
+        self._engine = engine
+        self._values, self._readers = on_graph.values(graph), graph.consumers()
+        self._ending_at: Dict[int, List[_Found]] = {}
+        self._holding: Dict[int, List[_Found]] = {}
+        self._by_operator: Dict[str, List[Node]] = {}
+        for node in graph.nodes:
+            self._by_operator.setdefault(on_graph.op_name(node), []).append(node)
+
+    def lacks_rule(self, operator: str) -> bool:
+        nodes = self._by_operator.get(operator, ())
+        return any(_means_no_rule(verdict) for node in nodes for verdict in node.attempts)
+
+    def at(self, node: int) -> List[_Found]:
+        """The spellings that hold this node, the largest first."""
+        if node not in self._holding:
+            near = level = {node}
+            for _ in range(_longest(self._engine)):
+                level = {reader for each in level for reader in self._readers[each]} - near
+                near = near | level
+            found = [each for end in sorted(near) for each in self._ends(end)]
+            found = [each for each in found if node in each.spelled.fragment.nodes]
+            self._holding[node] = sorted(found, key=lambda f: -len(f.spelled.fragment.nodes))
+        return self._holding[node]
+
+    def _ends(self, node: int) -> List[_Found]:
+        if node not in self._ending_at:
+            matches = [
+                _match(spelling, old, value)
+                for value in self._values[node]
+                if not value.constant
+                for spelling, old in by_root(self._engine).get(value.op, ())
+            ]
+            self._ending_at[node] = [each for each in matches if each]
+        return self._ending_at[node]
+
+
+_INDEXES: Dict[int, _Index] = {}
+
+
+def _index(engine: str, graph: Graph) -> _Index:
     if id(graph) not in _INDEXES:
-        index = _INDEXES[id(graph)] = {}
+        _INDEXES[id(graph)] = _Index(engine, graph)
         weakref.finalize(graph, _INDEXES.pop, id(graph))
-        matches = [
-            _match(spelling, old, value)
-            for outputs in on_graph.values(graph)
-            for value in outputs
-            if not value.constant
-            for spelling, old in by_root(engine).get(value.op, ())
-        ]
-        found = [each for each in matches if each]
-        for each in sorted(found, key=lambda f: -len(f.spelled.fragment.nodes)):
-            for node in each.spelled.fragment.nodes:
-                index.setdefault(node, []).append(each)
     return _INDEXES[id(graph)]
 
 

@@ -16,11 +16,10 @@ from partdiff.analysis.compare.judge import effect
 from partdiff.analysis.diagnosis import Diagnosis
 from partdiff.analysis.diagnosis.links import (
     clusters,
-    host_stretch,
-    joined,
     with_true_roots,
 )
 from partdiff.analysis.explain import explain
+from partdiff.analysis.fixes.changes import Change
 from partdiff.analysis.fixes.ladder import Ladder
 from partdiff.analysis.fixes.outcomes import gain
 from partdiff.analysis.fixes.proposals import has_much_to_win, own_remedy
@@ -29,10 +28,14 @@ from partdiff.analysis.repeats import between_layers
 from partdiff.analysis.results import Explanation, Finding, Gain
 from partdiff.analysis.wording.english import listing, reason_for
 from partdiff.experiments.cures import with_cures
+from partdiff.experiments.joint_gains import (
+    as_one,
+    credit_those_held_back,
+    join_those_that_gain_only_together,
+)
 from partdiff.experiments.measurements import (
     ALL,
     ANY,
-    Measurement,
     Measurements,
     assumption_for,
     assumption_of_most,
@@ -44,7 +47,8 @@ from partdiff.experiments.measurements import (
     prefers_remedy,
     roots_of,
 )
-from partdiff.experiments.trials import Assumption, Trial, Trials
+from partdiff.experiments.trial_kinds import Assumption
+from partdiff.experiments.trials import Trials
 from partdiff.snapshot import work
 
 _MOST_UNMASKING_ROUNDS = 3
@@ -65,14 +69,15 @@ def check_hypotheses(trials: Trials, hypotheses: Explanation, plan: Ladder | Non
         # Causes that only gain together with a step's are not cured, and are tried without it.
         if gain(trials.baseline, plan.placements[-1]).counts and trials.baseline.ok:
             trials.plan_steps = plan.steps
+    _expect_suspects(trials, findings)
     findings = _without_the_slight(trials, findings, plan)
-    trials.expect(_likely_measurements(trials, findings))
+    trials.expect_promising(_first_ways(trials, findings))
     measured = _measure_each_root(trials, findings)
 
     # A root that is really a consequence must not be joined to another, or given credit.
     findings, measured = _trace_to_other_roots(trials, findings, measured)
-    findings, measured = _join_those_that_gain_only_together(trials, findings, measured)
-    measured = _credit_those_held_back(trials, findings, measured)
+    findings, measured = join_those_that_gain_only_together(trials, findings, measured)
+    measured = credit_those_held_back(trials, findings, measured)
 
     # The roots are final now.
     findings = _check_consequences(trials, findings, measured)
@@ -84,18 +89,13 @@ def check_hypotheses(trials: Trials, hypotheses: Explanation, plan: Ladder | Non
     return Explanation(findings, hypotheses.unexplained)
 
 
-def _likely_measurements(trials: Trials, findings: Sequence[Finding]) -> list[Trial]:
-    wanted = [
+def _first_ways(trials: Trials, findings: Sequence[Finding]) -> list[Change | Assumption]:
+    """The trial with which each root is measured first."""
+    return [
         own_remedy(trials.changes, root)
         if prefers_remedy(trials, root, findings)
         else assumption_for(trials, [root], findings)
         for root in open_roots(findings)
-    ]
-    trials.expect_on_one_repeat(wanted)
-    return [
-        each
-        for each in wanted
-        if (trials.may_gain(each) if isinstance(each, Assumption) else trials.is_promising(each))
     ]
 
 
@@ -155,7 +155,7 @@ def _join_parts_of_one_node(findings: list[Finding]) -> list[Finding]:
     """Make one finding of those about fragments that an importer made of one node of the file."""
     local = [root for root in roots_of(findings) if root.fragments]
     for parts in clusters(local, lambda a, b: not set(a.nodes).isdisjoint(b.nodes)):
-        findings, _ = _joined(findings, parts, "")
+        findings, _ = as_one(findings, parts, "")
     return findings
 
 
@@ -249,60 +249,6 @@ def _root_behind(trials: Trials, finding: Finding, findings: Sequence[Finding]) 
     return None
 
 
-def _join_those_that_gain_only_together(
-    trials: Trials, findings: list[Finding], measured: Measurements
-) -> tuple[list[Finding], Measurements]:
-    """Make one cause of neighbours on the host that gain nothing alone, and something together."""
-    side, updated = trials.baseline, dict(measured)
-    if not side.snapshot.merges_regions:
-        return findings, measured
-    idle = _idle_roots(trials, findings, measured)
-    near = {root.id: host_stretch(side, root.node_ids, dropped=False) for root in idle}
-    for parts in clusters(idle, lambda a, b: not near[a.id].isdisjoint(b.node_ids)):
-        together = measure_support(trials, parts, findings)
-        if together and together.gain.counts:
-            remark = "Supporting just one of these gains nothing."
-            findings, kept = _joined(findings, parts, remark)
-            for part in parts:
-                if part.id != kept:
-                    updated.pop(part.id, None)
-            updated[kept] = together
-    return findings, updated
-
-
-def _credit_those_held_back(
-    trials: Trials, findings: Sequence[Finding], measured: Measurements
-) -> Measurements:
-    """Give a root that gains nothing alone what it adds to all the others.
-
-    Where only the largest region is kept, a cut may matter only once another is gone.
-    """
-    roots = [
-        root for root in roots_of(findings) if assumption_for(trials, [root], findings).numbers
-    ]
-    if len(roots) < 2 or not trials.baseline.snapshot.merges_regions:
-        return measured
-    side, credited, idle = trials.baseline, dict(measured), _idle_roots(trials, findings, measured)
-    without = {
-        root.id: assumption_for(trials, [each for each in roots if each is not root], findings)
-        for root in idle
-    }
-    everything = assumption_for(trials, roots, findings)
-    gainful = assumption_for(trials, [root for root in roots if root.id not in without], findings)
-    trials.expect_on_one_repeat([everything, *without.values()] if idle else [])
-    idle = [root for root in idle if trials.may_gain(everything, without[root.id])]
-    if trials.shorter and trials.plan_steps:
-        # Beside a fix for a large model, they get no run each, and share what they add together.
-        without = dict.fromkeys(without, gainful)
-    trials.expect([everything, *(without[root.id] for root in idle)] if idle else [])
-    for root in idle:
-        with_it = measure_support(trials, roots, findings)
-        without_it = trials.placement(without[root.id])
-        if with_it and without_it and (won := gain(side, with_it.trial, without_it)).counts:
-            credited[root.id] = Measurement(with_it.trial, "assumed-with-others", won, False)
-    return credited
-
-
 def _check_consequences(
     trials: Trials, findings: Sequence[Finding], measured: Measurements
 ) -> list[Finding]:
@@ -329,21 +275,32 @@ def _check_consequences(
     return list(map(checked, findings))
 
 
-def _add_suspects_that_prove_guilty(trials: Trials, findings: list[Finding]) -> list[Finding]:
-    """Add each cause that the graph alone does not show, if its remedy helps.
+def _suspects(trials: Trials, findings: Sequence[Finding]) -> list[Finding]:
+    """The causes that the graph alone does not show.
 
     In a diff, the other side shows what matters, so this is only for a model by itself.
     """
     if trials.reference or not roots_of(findings):
-        return findings
+        return []
+    codes, diagnosis = {finding.code for finding in findings}, Diagnosis(trials.baseline)
+    suspects = (cause.suspect(diagnosis) for cause in CAUSES if cause.code not in codes)
+    return [replace(each, id=each.code) for each in suspects if each]
+
+
+def _expect_suspects(trials: Trials, findings: Sequence[Finding]) -> None:
+    """They are tried last, and need no other result, so they can fill a spare core's pauses."""
+    if suspects := _suspects(trials, findings):
+        first = trials.on_one_repeat() or trials
+        first.expect_later(frozenset(each.remedies) for each in suspects)
+
+
+def _add_suspects_that_prove_guilty(trials: Trials, findings: list[Finding]) -> list[Finding]:
+    """Add each suspect whose remedy helps."""
     side, proven = trials.baseline, []
-    for cause in CAUSES:
-        if any(finding.code == cause.code for finding in findings):
-            continue
-        suspect = cause.suspect(Diagnosis(side))
-        trial = trials.placement(frozenset(suspect.remedies)) if suspect else None
-        if suspect and trial and effect(trial, side) > 0:
-            proven.append(replace(suspect, id=cause.code, gain=gain(side, trial), proof="remedy"))
+    for suspect in _suspects(trials, findings):
+        trial = trials.placement(frozenset(suspect.remedies))
+        if trial and effect(trial, side) > 0:
+            proven.append(replace(suspect, gain=gain(side, trial), proof="remedy"))
     return proven + findings
 
 
@@ -407,36 +364,6 @@ def _with_missing_results(trials: Trials, finding: Finding, findings: Sequence[F
         return finding
     note = f"not confirmed, since {listing(awaits)} gave no result"
     return replace(finding, awaits=awaits, notes=[*finding.notes, note])
-
-
-def _idle_roots(
-    trials: Trials, findings: Sequence[Finding], measured: Measurements
-) -> list[Finding]:
-    """The roots that were assumed away alone, and won nothing by it."""
-    idle = []
-    for root in open_roots(findings):
-        assumption = assumption_for(trials, [root], findings)
-        gains = root.id in measured and measured[root.id].gain.counts
-        if assumption.numbers and not gains and not trials.gave_no_result(assumption):
-            idle.append(root)
-    return idle
-
-
-def _joined(
-    findings: Sequence[Finding], parts: Sequence[Finding], remark: str
-) -> tuple[list[Finding], str]:
-    """The findings with `parts` made into one, and the id of that one."""
-    causes = {part.id: cause_of(part) for part in parts}
-    first, *rest = sorted(parts, key=lambda p: (causes[p.id].minor, CAUSES.index(causes[p.id])))
-    gone = {part.id for part in rest}
-    result = []
-    for each in findings:
-        if each.id == first.id:
-            result.append(joined(first, rest, remark))
-        elif each.id not in gone:
-            caused_by = [first.id if root in gone else root for root in each.caused_by]
-            result.append(replace(each, caused_by=caused_by))
-    return result, first.id
 
 
 def _explain_again(trials: Trials) -> Explanation:

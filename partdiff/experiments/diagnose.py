@@ -26,6 +26,7 @@ from partdiff.experiments.failures import failed_task, with_failures
 from partdiff.experiments.models import OpenedModel, Runnable, at_once
 from partdiff.experiments.numerics import check_steps
 from partdiff.experiments.planning import Planner, first_trials
+from partdiff.experiments.trial_kinds import OneRepeat
 from partdiff.experiments.trials import Trials
 from partdiff.experiments.tried_fixes import fixes_of
 
@@ -99,7 +100,10 @@ class Investigation:
         """For each side, which of its fragments equal the other side's, or change nothing."""
         # Meanwhile a spare core tries the settings. Rewrites depend on what is learned here.
         for name, trials in self._trials.items():
-            trials.expect([named_settings(trials.changes, report.side(name).hypotheses.findings)])
+            findings = report.side(name).hypotheses.findings
+            trials.expect([named_settings(trials.changes, findings)])
+            if findings:
+                trials.expect_later([OneRepeat()])
         return learn(report, self._runnable, self._config.fix_budget)
 
     def with_tested_causes(self, report: R, known: Mapping[str, Knowledge], for_a_file: bool) -> R:
@@ -118,9 +122,7 @@ class Investigation:
             if may_change(hypotheses, view, trials.known):
                 hypotheses = explain(trials.baseline, view, trials.known)
             _log.info("%s: findings to test: %d", model.side, len(hypotheses.findings))
-            plans = self._plans[model.side] = _plans(trials, hypotheses.findings, for_a_file)
-            best = next((plan for plan in plans if plan.status != "worse"), None)
-            tested = check_hypotheses(trials, hypotheses, best)
+            self._plans[model.side], tested = _plans_and_causes(trials, hypotheses, for_a_file)
             trials.expect([])
             self._config.on_progress(model.side, "done")
             return tested
@@ -170,11 +172,28 @@ class Investigation:
         return found
 
 
-def _plans(trials: Trials, findings: Sequence[Finding], for_a_file: bool) -> list[Ladder]:
+def _plans_and_causes(
+    trials: Trials, hypotheses: Explanation, for_a_file: bool
+) -> tuple[list[Ladder], Explanation]:
+    """On a large model, the causes are tested while a spare core checks the plans' outputs."""
+    if not _may_be_fixed(trials, hypotheses.findings):
+        return [], check_hypotheses(trials, hypotheses, None)
+    trials.expect(first_trials(trials, hypotheses.findings))
+    planner, known = Planner(trials, hypotheses.findings, for_a_file), trials.known
+    if not planner.is_small:
+        unchecked = planner.unchecked_plans()
+        tested = check_hypotheses(trials, hypotheses, next(iter(unchecked), None))
+        plans = list(map(planner.checked, unchecked))
+        if all(plan.status == "confirmed" for plan in plans):
+            return plans, tested
+        trials.known, trials.plan_steps = known, ()
+    plans = planner.plans()
+    best = next((plan for plan in plans if plan.status != "worse"), None)
+    return plans, check_hypotheses(trials, hypotheses, best)
+
+
+def _may_be_fixed(trials: Trials, findings: Sequence[Finding]) -> bool:
     has_root = any(each.role == "root" and cause_of(each).fixable for each in findings)
     # For a model by itself, advice is worth following too.
     has_advice = trials.reference is None and any(each.remedies for each in findings)
-    if not (has_root or has_advice):
-        return []
-    trials.expect(first_trials(trials, findings))
-    return Planner(trials, findings, for_a_file).plans()
+    return has_root or has_advice

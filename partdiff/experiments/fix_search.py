@@ -28,7 +28,9 @@ from partdiff.analysis.fixes.proposals import (
 )
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding
-from partdiff.experiments.trials import NOTHING, OutOfTimeError, Trial, Trials
+from partdiff.experiments.budget import OutOfTimeError
+from partdiff.experiments.trial_kinds import NOTHING, Trial
+from partdiff.experiments.trials import Trials
 from partdiff.rewrites.shared import BIND_PARAMS
 from partdiff.snapshot import Remedy
 

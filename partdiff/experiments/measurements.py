@@ -11,7 +11,8 @@ from partdiff.analysis.fixes.outcomes import cleared, gain
 from partdiff.analysis.fixes.proposals import own_remedy
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding, Gain, Proof
-from partdiff.experiments.trials import Assumption, Trials
+from partdiff.experiments.trial_kinds import Assumption
+from partdiff.experiments.trials import Trials
 
 # The share of a finding's operators that a trial must clear, for the finding to count as gone.
 ALL, HALF, ANY = 1.0, 0.5, 0.01

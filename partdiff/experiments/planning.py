@@ -5,14 +5,17 @@ from __future__ import annotations
 import contextlib
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 from partdiff.analysis.fixes.changes import Change, is_rewrite
 from partdiff.analysis.fixes.ladder import Ladder
 from partdiff.analysis.fixes.proposals import SLIMMING, has_open_sizes, named_settings, proposals
 from partdiff.analysis.results import Finding
 from partdiff.experiments import step_order
+from partdiff.experiments.budget import OutOfTimeError
 from partdiff.experiments.fix_search import FixSearch
-from partdiff.experiments.trials import NOTHING, OutOfTimeError, Trial, Trials
+from partdiff.experiments.trial_kinds import NOTHING, Trial
+from partdiff.experiments.trials import Trials
 from partdiff.snapshot import Remedy, SetOption
 
 _log = logging.getLogger(__name__)
@@ -33,11 +36,27 @@ class Planner:
 
     def __init__(self, trials: Trials, findings: Sequence[Finding], for_a_file: bool) -> None:
         self._whole, self._findings, self._for_a_file = trials, findings, for_a_file
-        self._is_small = len(trials.baseline.graph.nodes) <= _SMALL_MODEL
+        self.is_small = len(trials.baseline.graph.nodes) <= _SMALL_MODEL
         self._plans: dict[Change, Ladder] = {}
+        self._waits_for_checks = True
 
     def plans(self) -> list[Ladder]:
         """The best fix and then simpler ones that also help. Those that failed a check are last."""
+        self._plans, self._waits_for_checks = {}, True
+        return self._search()
+
+    def unchecked_plans(self) -> list[Ladder]:
+        """The same, if every rewrite keeps the outputs. None is a fix until it is `checked`."""
+        self._plans, self._waits_for_checks = {}, False
+        return self._search()
+
+    def checked(self, plan: Ladder) -> Ladder:
+        """If its steps rewrite the model, its outputs are checked."""
+        if not self._check_of(plan.steps):
+            return plan
+        return replace(plan, numerics=self._whole.numerics(plan.steps))
+
+    def _search(self) -> list[Ladder]:
         best = self._best_sound(set())
         settings = frozenset(remedy for remedy in best if not is_rewrite(remedy))
         if settings and settings != best:  # they may help without any change to the model
@@ -46,13 +65,13 @@ class Planner:
         options: set[Remedy] = {remedy for remedy in settings if isinstance(remedy, SetOption)}
         # Not everyone can upgrade or reconfigure.
         describe_target = any(map(self._whole.changes.describes_target, options))
-        if options and (describe_target or self._for_a_file or self._is_small):
+        if options and (describe_target or self._for_a_file or self.is_small):
             self._best_sound(options)
         return sorted(self._plans.values(), key=lambda plan: plan.status != "confirmed")
 
     def _add_settings_alone(self, settings: Change) -> None:
         """On a large model only if that was run anyway. Otherwise it is one of the steps."""
-        if self._is_small or settings in self._whole.changed:
+        if self.is_small or settings in self._whole.changed:
             search = FixSearch(self._whole, self._findings)
             if search.helps(needed := search.pruned(settings)):
                 self._confirm(self._steps(self._whole, needed))
@@ -73,7 +92,7 @@ class Planner:
         """The steps of the best change that was found, which helps on the whole model."""
         whole = self._whole
         # onnxslim takes a new import for each trial, and TVM has folded all that has fixed sizes.
-        if not self._is_small and whole.baseline.ok and not has_open_sizes(whole.baseline):
+        if not self.is_small and whole.baseline.ok and not has_open_sizes(whole.baseline):
             banned = {*banned, SLIMMING}
         if short := whole.on_one_repeat():
             return self._best_by_way_of(short, banned)
@@ -117,11 +136,12 @@ class Planner:
         return [self._whole.check_of(steps)] if rewrites else []
 
     def _confirm(self, steps: Sequence[Change]) -> Ladder:
-        """If the steps rewrite the model, its outputs are checked."""
         whole = self._whole
         with whole.past_the_budget():
+            whole.expect_later(self._check_of(steps))
             placed = [whole.with_steps(steps[:end]) for end in range(1, len(steps) + 1)]
-        numerics = whole.numerics(steps) if self._check_of(steps) else None
-        plan = Ladder(tuple(steps), tuple(placed), numerics)
+        plan = Ladder(tuple(steps), tuple(placed), None)
+        if self._waits_for_checks:
+            plan = self.checked(plan)
         self._plans[plan.change] = plan
         return plan

@@ -5,9 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import logging
-import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from partdiff.analysis import repeats
 from partdiff.analysis.compare import Comparison, View
@@ -20,70 +19,24 @@ from partdiff.analysis.fixes.outcomes import gain, successors
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import FailedExperiment, Finding
 from partdiff.analysis.wording.english import operators
-from partdiff.experiments.ahead import Ahead
+from partdiff.experiments.ahead import Ahead, Job
+from partdiff.experiments.budget import Budget, OutOfTimeError
 from partdiff.experiments.models import Runnable
 from partdiff.experiments.numerics import check_steps
+from partdiff.experiments.trial_kinds import (
+    NOTHING,
+    Assumption,
+    InOrder,
+    NumericCheck,
+    OneRepeat,
+    Run,
+    Trial,
+)
 from partdiff.protocol.writing import SLIM
-from partdiff.runner.session import Session
 from partdiff.runner.transcript import OVER_BUDGET
 from partdiff.snapshot import Node, Numerics, Snapshot
 
-NOTHING: Change = frozenset()
-_AT_ONCE = 1e-6
-"""As a limit in seconds. One of 0 would mean that there is none."""
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Assumption:
-    """The backend takes these operators, by `Node.judged_as` in the run with the steps `after`."""
-
-    numbers: frozenset[int]
-    after: tuple[Change, ...] = ()
-
-
-@dataclass(frozen=True)
-class NumericCheck:
-    """Whether the model computes the same after these `--before` steps."""
-
-    steps: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class InOrder:
-    """Changes whose rewrites run one change after another, where that is not their usual order."""
-
-    changes: tuple[Change, ...]
-
-
-Run = Change | InOrder | Assumption
-Trial = Run | NumericCheck
-
-
-class OutOfTimeError(Exception):
-    """The budget is spent, so a trial that has not been run yet will not be."""
-
-
-@dataclass
-class _Budget:
-    """Processor time, so that a busy machine gets as far as an idle one."""
-
-    session: Session
-    seconds: float
-    spent_before: float = 0.0
-    applies: bool = True
-
-    @property
-    def left(self) -> float:
-        return self.seconds - (self.session.cpu_seconds - self.spent_before)
-
-    @property
-    def is_spent(self) -> bool:
-        return self.applies and self.left <= 0
-
-    def use_up(self) -> None:
-        """A trial that was stopped may be charged a moment less than it was given."""
-        self.spent_before = -math.inf
 
 
 class Trials:
@@ -118,7 +71,7 @@ class Trials:
         self._ahead: Ahead[Snapshot | Numerics] = Ahead(model)
         self._views: dict[PlacedGraph, View] = {baseline: view} if view else {}
         self._findings: dict[PlacedGraph, list[Finding]] = {}
-        self._budget = _Budget(model.session, budget)
+        self._budget = Budget(model.session, budget)
         self._progress = progress
         self._short: Trials | None = None
         self.start_budget()
@@ -146,12 +99,13 @@ class Trials:
     def on_one_repeat(self) -> Trials | None:
         """The trials of the model without its repeats. Their figures never reach a report."""
         if self._short is None and self.shorter and not self._budget.is_spent:
-            model = replace(self.model, pipeline=replace(self.model.pipeline, skips=self.shorter))
             self._progress("trying one repeat of each block")
-            snapshot = model.session.snapshot(model.pipeline, cpu_seconds=self._budget.left)
+            snapshot = self._ahead.result(OneRepeat(), functools.partial(self._work, OneRepeat()))
+            assert isinstance(snapshot, Snapshot)
             first = PlacedGraph(self.baseline.name, snapshot, self.baseline.label)
             _log.info("%s: one repeat of each block: %s", first.name, _outcome(first))
             if first.ok:
+                model = self._without_repeats(self.model)
                 self._short = Trials(model, first, None, None, 0, self._progress)
                 self._short._budget, self._short.failures = self._budget, self.failures
                 self._short.known = self.known
@@ -279,10 +233,28 @@ class Trials:
 
     def expect(self, trials: Iterable[Trial]) -> None:
         """What will probably be asked for next, in that order, so that spare cores can start."""
-        done = {*self.changed, *self._others, *self._checked}
+        self._ahead.expect(self._jobs(trials))
+
+    def expect_later(self, trials: Iterable[Trial]) -> None:
+        """What will certainly be asked for, after whatever is expected meanwhile."""
+        self._ahead.expect_later(self._jobs(trials))
+
+    def expect_promising(self, trials: Sequence[Change | Assumption]) -> None:
+        """Tries each on one repeat of each block now, and expects on the whole those that gain."""
+        self.expect_on_one_repeat(trials)
+        self.expect(
+            each
+            for each in trials
+            if (self.may_gain(each) if isinstance(each, Assumption) else self.is_promising(each))
+        )
+
+    def _jobs(self, trials: Iterable[Trial]) -> dict[Hashable, Job[Snapshot | Numerics]]:
+        done: set[Trial] = {*self.changed, *self._others, *self._checked}
+        if self._short or not self.shorter:
+            done.add(OneRepeat())
         wanted = [each for each in trials if each not in done and not self._budget.is_spent]
         wanted = [each for each in wanted if not isinstance(each, Assumption) or each.numbers]
-        self._ahead.expect({each: functools.partial(self._work, each) for each in wanted})
+        return {each: functools.partial(self._work, each) for each in wanted}
 
     def close(self) -> None:
         self._ahead.close()
@@ -365,6 +337,8 @@ class Trials:
         """Runs in the caller's thread or, for a trial that is only expected, in another."""
         if isinstance(trial, NumericCheck):
             return check_steps(model, self.changes.base.before, [*trial.steps])
+        if isinstance(trial, OneRepeat):
+            return self._partition(NOTHING, self._without_repeats(model))
         return self._partition(trial, model)
 
     def _partition(self, trial: Run, model: Runnable) -> Snapshot:
@@ -375,8 +349,10 @@ class Trials:
         pipeline = replace(
             model.pipeline, settings=self.changes.settings(*changes), assumed=assumed
         )
-        limit = max(self._budget.left, _AT_ONCE) if self._budget.applies else 0
-        return model.session.snapshot(pipeline, cpu_seconds=limit)
+        return model.session.snapshot(pipeline, cpu_seconds=self._budget.limit)
+
+    def _without_repeats(self, model: Runnable) -> Runnable:
+        return replace(model, pipeline=replace(model.pipeline, skips=self.shorter))
 
 
 def _outcome(run: PlacedGraph) -> str:

@@ -10,7 +10,8 @@ from partdiff.analysis.fixes.ladder import Ladder
 from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding, Fix, FixStatus, FixStep
 from partdiff.experiments.cures import curing_step
-from partdiff.experiments.trials import NOTHING, Trials
+from partdiff.experiments.trial_kinds import NOTHING
+from partdiff.experiments.trials import Trials
 
 _MOST_HARMFUL = 2
 """How many harmful steps a report lists."""

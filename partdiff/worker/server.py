@@ -38,7 +38,7 @@ from partdiff.protocol.requests import (
 from partdiff.protocol.writing import ONNX_WRITER
 from partdiff.snapshot.codec import encode
 from partdiff.worker import warming
-from partdiff.worker.process import files_read
+from partdiff.worker.process import files_read, memory
 from partdiff.worker.process.failures import describe
 from partdiff.worker.process.journal import Journal
 
@@ -100,7 +100,8 @@ def _for_keeps() -> Iterator[None]:
 def _hold_model(engine: WorkerEngine, opening: Open, requests: int, journal: Journal) -> None:
     os.chdir(opening.folder)
     journal.stage("import")
-    model = engine.Model(opening.model, journal)
+    with memory.given_back():
+        model = engine.Model(opening.model, journal)
     journal.send(Read(files_read.news()))
     journal.send(Opened())
     for task, cpu_seconds, channel in _messages(requests):

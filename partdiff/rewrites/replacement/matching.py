@@ -6,6 +6,7 @@ A model itself is rewritten by generated code: see `replacement.code`.
 from __future__ import annotations
 
 import ast
+import functools
 import math
 import operator
 from typing import Any, Callable, Dict, Iterator, List, Optional, Sequence
@@ -68,6 +69,11 @@ def flat_operands(call: ast.Call) -> List[Any]:
     return operands
 
 
+@functools.lru_cache(maxsize=None)
+def _has_names(node: Any) -> bool:
+    return any(isinstance(each, ast.Name) and each.id != "inf" for each in ast.walk(node))
+
+
 class ParsedSide:
     """One side of a replacement, or its condition: `name = part; ...; result`."""
 
@@ -114,7 +120,7 @@ class ParsedSide:
             yield names
 
     def _is_literal_for(self, node: Any, found: Any) -> bool:
-        if any(isinstance(each, ast.Name) and each.id != "inf" for each in ast.walk(node)):
+        if _has_names(node):
             return False
         literal = self.value(node, {})
         is_number_for_tensor = isinstance(found, ModelTensor) and not isinstance(literal, list)

@@ -14,7 +14,8 @@ from partdiff.worker.numerics.program import Program
 
 _ELEMENTWISE = (
     "add subtract multiply divide maximum minimum power negative abs exp log sqrt rsqrt erf tanh "
-    "sigmoid relu relu6 leaky_relu leakyrelu clip cast astype where equal greater less floor ceil"
+    "sigmoid relu relu6 leaky_relu leakyrelu clip cast astype where equal greater less floor ceil "
+    "gelu gelu_tanh silu"
 )
 _IMPLIED = "data_layout kernel_layout out_layout layout out_dtype channels kernel_size units"
 _BY_AXIS = "axis axes pad_width newshape begin end"

@@ -64,6 +64,16 @@ class TypeRelation(Declared):
         return sys.modules["tvm"].ir.Op.get(self.target)
 
 
+class GlobalFunction(Declared):
+    """The target is a function in TVM's registry, which its C++ code looks up for each call."""
+
+    def current(self) -> Any:
+        return sys.modules["tvm"].get_global_func(self.target)
+
+    def apply(self, replacement: Any) -> None:
+        sys.modules["tvm"].register_func(self.target, replacement, override=True)
+
+
 class Patch(Declared):
     """The target is `module:attribute`. The attribute may be dotted."""
 

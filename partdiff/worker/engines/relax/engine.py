@@ -23,7 +23,7 @@ from partdiff.protocol.requests import ModelRequest, PipelineRequest
 from partdiff.snapshot import Graph
 from partdiff.worker.emit.writer import Writer
 from partdiff.worker.engines.open_model import OpenModel
-from partdiff.worker.engines.relax import backends
+from partdiff.worker.engines.relax import backends, speedups
 from partdiff.worker.engines.relax.importers import import_model
 from partdiff.worker.engines.relax.importers.imported import ImportedRelax
 from partdiff.worker.engines.relax.observer import RelaxObserver
@@ -48,6 +48,8 @@ class RelaxModel(OpenModel):
     engine = ENGINE
 
     def __init__(self, request: ModelRequest, journal: Journal) -> None:
+        if not request.stock:
+            speedups.install(journal)
         self._observer = RelaxObserver()
         self._observer.install()
         self._timeline = RelaxTimeline(self._observer)

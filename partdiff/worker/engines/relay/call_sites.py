@@ -14,7 +14,13 @@ from tvm import relay
 
 from partdiff.snapshot import INPUT, Region
 from partdiff.worker.engines.relay.control_flow import computed_before, contents, is_plain, kind_of
-from partdiff.worker.engines.relay.values import address, attributes, items, tensors
+from partdiff.worker.engines.relay.values import (
+    address,
+    attributes,
+    function_attributes,
+    items,
+    tensors,
+)
 from partdiff.worker.pipeline.call_sites import (
     CONSTANT,
     CONTROL_FLOW,
@@ -124,18 +130,20 @@ class RelayWalk:
         if isinstance(callee, tvm.ir.Op):
             op = self._keys.op_name(callee)
             if op in ANNOTATIONS:
-                return self._visit(call.args[0], scope, self._annotated(call, op))
+                return self._visit(items(call.args)[0], scope, self._annotated(call, op))
             arguments = [self._visit(argument, scope, place) for argument in items(call.args)]
             attrs, attrs_key = self._keys.attrs(call.attrs)
             key = self._keys.of((op, attrs_key, *_reads(arguments)))
             return self._site(CallSite(op, call, key, leaves(arguments), attrs, place))
         name = str(callee.name_hint) if isinstance(callee, relay.GlobalVar) else ""
         function = self._module[name] if name and self._module is not None else callee
-        if not is_plain(function) or name in self._entered:
+        attrs = function_attributes(function)
+        is_composite = "Composite" in attrs  # there are many, and all are plain
+        if not (is_composite or is_plain(function)) or name in self._entered:
             return self._opaque(call, scope, place)
         arguments = [self._visit(argument, scope, place) for argument in items(call.args)]
         inner = dict(zip(map(address, items(function.params)), arguments))
-        outside, place = place.region, self._inside(function, name, arguments, place)
+        outside, place = place.region, self._inside(function, attrs, name, arguments, place)
         self._entered.append(name or "closure")
         result = self._visit(function.body, inner, place)
         self._entered.pop()
@@ -153,10 +161,14 @@ class RelayWalk:
         return Placement(len(self.regions) - 1)
 
     def _inside(
-        self, function: Any, name: str, arguments: List[Value], place: Placement
+        self,
+        function: Any,
+        attrs: Dict[str, Any],
+        name: str,
+        arguments: List[Value],
+        place: Placement,
     ) -> Placement:
-        attrs = function.attrs
-        if attrs and "Compiler" in attrs and place.region is None:
+        if "Compiler" in attrs and place.region is None:
             self.regions.append(
                 Region(
                     name or str(attrs.get("global_symbol") or f"region_{len(self.regions)}"),
@@ -167,7 +179,7 @@ class RelayWalk:
                 )
             )
             place = Placement(len(self.regions) - 1)
-        if attrs and "Composite" in attrs and not place.composite:
+        if "Composite" in attrs and not place.composite:
             self._composites += 1
             place = Placement(place.region, str(attrs["Composite"]), self._composites)
         return place

@@ -69,6 +69,15 @@ def attributes(attrs: Any) -> Dict[str, Any]:
     return {key: plain(getattr(attrs, key)) for key in _attribute_names[kind]}
 
 
+def function_attributes(callee: Any) -> Dict[str, Any]:
+    """In one reading, since TVM's own mapping starts afresh for each key."""
+    attrs = callee.attrs if isinstance(callee, relay.Function) else None
+    if attrs is None:
+        return {}
+    flat = items(tvm.runtime._ffi_api.MapItems(tvm.ir._ffi_api.DictAttrsGetDict(attrs)))
+    return dict(zip(flat[::2], flat[1::2]))
+
+
 def plain(value: Any) -> Any:
     if isinstance(value, (tvm.tir.IntImm, tvm.tir.FloatImm, tvm.tir.StringImm)):
         value = value.value

@@ -31,6 +31,7 @@ def install(journal: Journal) -> None:
         merging,
         prelude,
         relations,
+        well_formed,
     )
 
     light_tensorflow.install(journal)  # it names itself, if it comes to be used
@@ -39,8 +40,9 @@ def install(journal: Journal) -> None:
     folding.install()
     build_flags.install()
     relations.install()
+    well_formed.install()
     speedups = (bindings, prelude, folding, build_flags, merging, inference, relations)
-    for speedup in (*speedups, importer_queries):
+    for speedup in (*speedups, well_formed, importer_queries):
         journal.applied(f"speed-up: {speedup.NAME}")
 
 

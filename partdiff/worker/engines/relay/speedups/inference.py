@@ -20,6 +20,8 @@ INFER = "InferType"
 _ANNOTATING = ("AnnotateTargetFunc", "MergeCompilerRegions")
 _READ_NO_TYPES = (INFER, "MergeCompilerRegions", "FlattenNestedTuples")
 _BEFORE_OUTLINING = "RemoveDefaultAnnotations"
+_REWRITTEN = "_tmp"
+"""Before each pattern, TVM's rewriter infers a copy of the module, and reads only this function."""
 
 
 class Inferences:
@@ -52,6 +54,8 @@ class Inferences:
             return True  # another follows, once the regions have their names
         if self._annotating is not None and _is_version_of(_sole_main(module), self._annotating):
             return True
+        if _REWRITTEN in module and not any(_REWRITTEN in held for held in self._held):
+            return any(address(module[_REWRITTEN]) in each for each in self._typed)
         functions = _functions(module).keys()
         is_known = any(functions == each.keys() for each in self._typed)
         return is_known and not any(module.same_as(held) for held in self._held)

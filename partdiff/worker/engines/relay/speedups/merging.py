@@ -1,13 +1,16 @@
-"""MergeComposite without the type inference that follows each pattern which changed nothing.
+"""MergeComposite without the work that it spends on patterns which change nothing.
 
-Every pattern is still tried, in order, by TVM's own matcher, and every check is still called.
+Each pattern whose last operator is in the graph is still tried, in order, by TVM's own matcher. So
+every check is still called.
 """
 
 from __future__ import annotations
 
-from typing import Any, List
+from typing import Any, List, Set
 
+import tvm
 from tvm import relay
+from tvm.relay import dataflow_pattern as dfp
 
 from partdiff.worker.engines.relay.speedups.dataflow import (
     UnknownError,
@@ -15,8 +18,9 @@ from partdiff.worker.engines.relay.speedups.dataflow import (
     sole_function,
     with_main,
 )
+from partdiff.worker.engines.relay.values import address
 
-NAME = "types are not inferred again after a pattern that matched nothing"
+NAME = "a pattern that matches nothing costs no search or type inference"
 
 
 def with_less_inference(stock_merge: Any, partition: Any) -> Any:
@@ -30,7 +34,10 @@ def with_less_inference(stock_merge: Any, partition: Any) -> Any:
                 function = sole_function(module)
             except UnknownError:
                 return stock(module)
+            present = set(map(address, map(tvm.ir.Op.get, relay.analysis.list_op_freqs(module))))
             for position, (name, pattern, check) in enumerate(zip(names, patterns, checks)):
+                if position and not _may_match(pattern, present):
+                    continue
                 merged = partition(pattern, function, {"Composite": name}, check)
                 if position == 0 or not merged.same_as(function):  # it may have come untyped
                     module = relay.transform.InferType()(with_main(module, merged))
@@ -41,3 +48,18 @@ def with_less_inference(stock_merge: Any, partition: Any) -> Any:
         return in_place_of(stock, run) if complete else stock
 
     return merge_composite
+
+
+def _may_match(pattern: Any, present: Set[int]) -> bool:
+    """False only if the pattern ends in an operator that is not among those `present`."""
+    if isinstance(pattern, dfp.AltPattern):
+        return _may_match(pattern.left, present) or _may_match(pattern.right, present)
+    if isinstance(pattern, dfp.CallPattern):
+        return _may_match(pattern.op, present)
+    if isinstance(pattern, dfp.TupleGetItemPattern):
+        return _may_match(pattern.tuple, present)
+    if isinstance(pattern, dfp.AttrPattern):
+        return _may_match(pattern.pattern, present)
+    if isinstance(pattern, dfp.ExprPattern) and isinstance(pattern.expr, tvm.ir.Op):
+        return address(pattern.expr) in present
+    return True
