@@ -13,6 +13,7 @@ from partdiff.analysis.placed import PlacedGraph
 from partdiff.analysis.results import Finding, Gain, Proof
 from partdiff.experiments.trial_kinds import Assumption
 from partdiff.experiments.trials import Trials
+from partdiff.snapshot import Node
 
 # The share of a finding's operators that a trial must clear, for the finding to count as gone.
 ALL, HALF, ANY = 1.0, 0.5, 0.01
@@ -71,14 +72,22 @@ def measure_support(
 def assumption_for(
     trials: Trials, roots: Sequence[Finding], findings: Sequence[Finding]
 ) -> Assumption:
-    """Support for these causes' operators, and for what is refused for their sake.
+    """Support for these causes, on top of the fix."""
+    return trials.assuming(
+        assumed_nodes(trials, roots, findings), trials.baseline, trials.plan_steps
+    )
+
+
+def assumed_nodes(
+    trials: Trials, roots: Sequence[Finding], findings: Sequence[Finding]
+) -> list[Node]:
+    """These causes' operators, and what is refused for their sake.
 
     A cause gains nothing until all of that is taken.
     """
     ids = {root.id for root in roots}
     own = [f for f in findings if f.id in ids or (f.check and ids.intersection(f.caused_by))]
-    nodes = [trials.baseline[number] for finding in own for number in finding.node_ids]
-    return trials.assuming(nodes, trials.baseline, trials.plan_steps)
+    return [trials.baseline[number] for finding in own for number in finding.node_ids]
 
 
 def assumption_of_most(trials: Trials, findings: Sequence[Finding]) -> Assumption:

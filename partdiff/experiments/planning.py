@@ -9,11 +9,13 @@ from dataclasses import replace
 
 from partdiff.analysis.fixes.changes import Change, is_rewrite
 from partdiff.analysis.fixes.ladder import Ladder
+from partdiff.analysis.fixes.outcomes import gain
 from partdiff.analysis.fixes.proposals import SLIMMING, has_open_sizes, named_settings, proposals
 from partdiff.analysis.results import Finding
 from partdiff.experiments import step_order
 from partdiff.experiments.budget import OutOfTimeError
 from partdiff.experiments.fix_search import FixSearch
+from partdiff.experiments.measurements import assumed_nodes, roots_of
 from partdiff.experiments.trial_kinds import NOTHING, Trial
 from partdiff.experiments.trials import Trials
 from partdiff.snapshot import Remedy, SetOption
@@ -108,7 +110,9 @@ class Planner:
             change = on_whole.best_of(on_short.widest_harmless(), banned)
             return self._steps(whole, change or on_whole.best_of([SLIMMING], banned))
 
-        steps = self._steps(short, change)
+        # Each step takes a run of the whole model, which fewer host operators are not worth.
+        counts = gain(short.baseline, short.with_change(change)).counts
+        steps = self._steps(short, change) if counts else [change]
         _log.info("%s: confirming %d steps on the whole model", whole.baseline.name, len(steps))
         with whole.past_the_budget():
             prefixes = [whole.in_order(steps[:end]) for end in range(len(steps), 0, -1)]
@@ -124,8 +128,17 @@ class Planner:
             longer = on_whole.best_of(unseen, banned, start=change)
             if longer > change:
                 steps.append(longer - change)
+        elif len(steps) > 1:
+            self._expect_what_is_left(steps)
         with whole.past_the_budget():
             return step_order.descending(whole, steps)
+
+    def _expect_what_is_left(self, steps: Sequence[Change]) -> None:
+        """Testing the causes mostly ends in a run that assumes support for all of them."""
+        whole = self._whole
+        if gain(whole.baseline, whole.with_steps(steps)).counts:
+            nodes = assumed_nodes(whole, roots_of(self._findings), self._findings)
+            whole.expect_later([whole.assuming(nodes, whole.baseline, tuple(steps))])
 
     def _steps(self, trials: Trials, change: Change) -> list[Change]:
         with trials.past_the_budget():

@@ -168,3 +168,27 @@ def test_a_long_import_counts_its_nodes_and_suggests_a_cut_that_works(tmp_path):
     outputs = re.findall(r"--output-node (\S+)", advice)
     cut = partdiff.show(model, backend="tensorrt", outputs=outputs, fixes=False).sides[0].figures
     assert (str(cut.layers), cut.host_ops) == ("2 of 2", {})
+
+
+def test_a_large_model_gets_no_fix_from_a_rewrite_that_changes_its_outputs(tmp_path):
+    """Its causes are tested while the check still runs, so those results must be taken back."""
+    plugin = tmp_path / "careless.py"
+    plugin.write_text(
+        "import partdiff\n"
+        "from tvm import relay\n"
+        "def drop_sign(mod):\n"
+        "    class Drop(relay.ExprMutator):\n"
+        "        def visit_call(self, call):\n"
+        "            call = super().visit_call(call)\n"
+        "            return call.args[0] if call.op.name == 'sign' else call\n"
+        "    mod['main'] = Drop().visit(mod['main'])\n"
+        "    return mod\n"
+        "partdiff.register_rewrite(drop_sign, summary='drop signs', operators=['sign'])\n"
+    )
+    model = between(*[lambda x: relay.sign(relay.nn.relu(barrier(x)))] * 40)
+    report = partdiff.show(model, backend=toy(), plugins=[plugin])
+    (harm,) = [fix for fix in report.fixes if fix.numerics and fix.numerics.status != "equal"]
+    assert (harm.status, "drop signs" in harm.summary) == ("worse", True)
+    assert not any("drop signs" in fix.summary for fix in confirmed(report))
+    (cause,) = [each for each in report.root_causes if "sign" in each.message]
+    assert cause.proof.startswith("assumed")

@@ -13,6 +13,7 @@ from typing import (
     Hashable,
     List,
     Optional,
+    Set,
     Tuple,
 )
 
@@ -42,6 +43,8 @@ class Checker:
         self.telling = Draw()
         """The draw that last told two fragments apart, and so may well do it again."""
         self._verdicts: Dict[Hashable, FragmentPair] = {}
+        self._subtle: Set[Hashable] = set()
+        """The pairs that `differs_subtly` has told apart. A later witness cannot undo that."""
         self._witnesses: Deque[Witness] = deque(maxlen=_WITNESSES)
         """A wider pair gets them too, or it would pass merely by missing a rare input."""
 
@@ -82,13 +85,26 @@ class Checker:
         Running the producers as well would then hide the difference, since those inputs would
         hardly ever come up. An epsilon under a division is the usual case.
         """
+        if self._subtle and self._situation(pair) in self._subtle:
+            return True
         # Plainness is judged without the limits, which would make a value at a limit common.
         free = PairRun(self.left, self.right, pair, self.standard)
         if free.verdict(self._witnesses).status != "different" or free.is_plain:
             return False
         limits = [self._ranges.of(port) for port in pair.left.inputs]
         limited = PairRun(self.left, self.right, pair, self.standard, limits=limits)
-        return limited.verdict(self._witnesses).status == "different"
+        if limited.verdict(self._witnesses).status != "different":
+            return False
+        if situation := self._situation(pair):
+            self._subtle.add(situation)
+        return True
+
+    def _situation(self, pair: FragmentPair) -> Optional[Hashable]:
+        """The pair's key, with the values that its inputs can have."""
+        with contextlib.suppress(NotRunnableError):
+            if key := self.key(pair):
+                return key, *map(self._ranges.of, pair.left.inputs)
+        return None
 
     def has_changed_weights(self, pair: FragmentPair) -> bool:
         """Whether a few weights differ among others that do not. Nothing can make up for that."""

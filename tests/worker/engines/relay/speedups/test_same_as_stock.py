@@ -236,32 +236,17 @@ def test_a_malformed_function_is_refused_the_same_way(tmp_path, function):
     assert (failed.status, failed.failure.location.split(":")[0]) == ("failed", "module.py")
 
 
-def test_relax_folds_transposed_weights_to_the_same_numbers(tmp_path):
-    weights = np.arange(24, dtype="float32").reshape(2, 3, 4)
-    model = CASES / "conv_bias_relu.onnx"
-    (tmp_path / "folding.py").write_text(
-        "import numpy as np, tvm\n"
-        "from tvm import relax\n"
-        "def run(mod, folder):\n"
-        "    weights = relax.const(np.arange(24, dtype='float32').reshape(2, 3, 4))\n"
-        "    builder, x = relax.BlockBuilder(), relax.Var('x', relax.TensorType((1,), 'float32'))\n"
-        "    with builder.function('main', [x]):\n"
-        "        with builder.dataflow():\n"
-        "            moved = [relax.op.permute_dims(weights, a) for a in ([1, -1, 0], None)]\n"
-        "            sums = builder.emit_output(relax.Tuple([x + each for each in moved]))\n"
-        "        builder.emit_func_output(sums)\n"
-        "    folded = relax.transform.FoldConstant()(builder.get())\n"
-        "    calls = [each.value for each in folded['main'].body.blocks[0].bindings[:2]]\n"
-        "    np.savez(folder + '/folded', *(each.args[1].value.numpy() for each in calls))\n"
-        "    return mod\n"
-    )
-    runs = [{"backend": f"{tmp_path}/folding.py:run", "options": {"folder": str(tmp_path)}}]
+def test_relax_folds_constants_to_the_same_bits(tmp_path):
+    backend = f"{Path(__file__).with_name('folding_backend.py')}:run"
+    runs, saved = [{"backend": backend, "options": {"folder": str(tmp_path)}}], []
     for stock in (True, False):
-        (snapshot,) = snapshots(model, runs, engine="relax", backend="cublas", stock=stock)
+        keywords = {"engine": "relax", "backend": "cublas", "stock": stock}
+        (snapshot,) = snapshots(CASES / "conv_bias_relu.onnx", runs, **keywords)
         assert (snapshot.failure, bool(speedups(snapshot))) == (None, not stock)
-        first, second = np.load(tmp_path / "folded.npz").values()
-        assert np.array_equal(first, weights.transpose(1, 2, 0))
-        assert np.array_equal(second, weights.T)
+        arrays = np.load(tmp_path / "folded.npz").values()
+        saved.append([(each.dtype, each.shape, each.tobytes()) for each in arrays])
+    assert saved[0] == saved[1]
+    assert len(saved[0]) == 9
 
 
 def test_a_module_that_a_backend_keeps_is_not_changed_by_later_passes(tmp_path):
