@@ -185,6 +185,9 @@ class FixSearch:
             _log.info("%s: round %d of the search, new steps: %d", side.name, number, len(fresh))
             self._offered += fresh
             offered.update(merged(NOTHING, fresh))
+            if trials.model.pipeline.skips:  # a round needs one core, and pruning comes next
+                likely = self._leader(banned) if number > 1 else merged(current, fresh)
+                trials.expect(self._likely_prunings(likely, self._in_order_of_doubt(likely)))
             before, current = current, self._extended(current, fresh)
             if judge(self._figures(current), self._figures(before)) > 0:
                 self._gainful.append(current - before)

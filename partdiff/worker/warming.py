@@ -14,6 +14,7 @@ from partdiff.catalog import spellings
 from partdiff.protocol.requests import ModelRequest
 from partdiff.snapshot import Settings
 from partdiff.worker.checks import source
+from partdiff.worker.frontends.onnx import light_ir
 from partdiff.worker.pipeline.prepare import prepare_source
 from partdiff.worker.process import own_python
 
@@ -25,6 +26,7 @@ def for_model(engine: str, request: ModelRequest) -> None:
         if request.format == "onnx":
             importlib.import_module("onnx")
             if not own_python.is_another():
+                light_ir.load()
                 importlib.import_module("partdiff.worker.frontends.onnx.workarounds.importing")
 
 

@@ -17,6 +17,8 @@ class OnnxImporter(NamedTuple):
     converters: Collection[str]
     convert: Callable[[Any, Source], Any]
     """Imports a ModelProto, which may be only the beginning of the source's."""
+    lighten: Callable[[Any], Any] = lambda model: model
+    """Gives the ModelProto to keep and convert in place of this one, which is dropped."""
 
 
 def first_failure(source: Source, importer: OnnxImporter, error: Exception) -> Tuple[int, str]:

@@ -81,8 +81,7 @@ class _Attempts:
         self._plan = ImportPlan(request, importer.engine, list(importer.converters))
         self._folding: List[ImporterFault] = []
         self._failures: List[NodeTrouble] = []
-        self._graph = source.model.graph
-        self._changes = make_importable(source.model, self._plan, journal)
+        self._take(source.model)
 
     def run(self) -> Any:
         """What the importer gave. Raises PartdiffError if a node needs a stand-in, unasked."""
@@ -141,9 +140,12 @@ class _Attempts:
 
     def _follow_plan(self) -> None:
         """Make the model for the next attempt, starting again from the file."""
-        model = read_onnx(self._request, Aside(self._journal), self._importer.engine).model
+        self._take(read_onnx(self._request, Aside(self._journal), self._importer.engine).model)
+
+    def _take(self, model: onnx.ModelProto) -> None:
         self._changes = make_importable(model, self._plan, self._journal)
-        self._source.model, self._graph = model, model.graph
+        self._source.model = self._importer.lighten(model)
+        self._graph = self._source.model.graph
 
     def _can_fold_constant(self, node: str) -> bool:
         is_new = self._origin(node).name not in self._plan.fold_nodes

@@ -7,6 +7,7 @@ import types
 from typing import Any, Dict, Tuple
 
 import onnx
+import tvm
 from tvm import relay
 from tvm.relay.frontend import common
 from tvm.relay.frontend import onnx as frontend
@@ -20,6 +21,8 @@ from partdiff.worker.engines.relay.importers.checked import (
     telling_type_errors,
 )
 from partdiff.worker.engines.relay.importers.imported import ImportedRelay
+from partdiff.worker.engines.relay.importers.moved_weights import MovedWeights
+from partdiff.worker.engines.relay.speedups import TESTED_WITH
 from partdiff.worker.frontends.onnx.onnx_blame import OnnxImporter
 from partdiff.worker.frontends.onnx.onnx_import import import_onnx
 from partdiff.worker.frontends.onnx.onnx_stand_ins import STAND_IN, described
@@ -55,10 +58,12 @@ def load(request: ModelRequest, journal: Journal) -> ImportedRelay:
             known["GridSample"] = functools.partial(_grid_sample, known["GridSample"], sampled)
         return known
 
-    with _CONVERTERS.applied(converters):
-        source, (module, params) = import_onnx(
-            request, journal, OnnxImporter("relay", stock(13), functools.partial(_convert, journal))
-        )
+    importer = OnnxImporter("relay", stock(13), functools.partial(_convert, journal))
+    weights = MovedWeights()
+    if not request.stock and tvm.__version__ == TESTED_WITH:
+        importer = importer._replace(lighten=weights.out_of)
+    with _CONVERTERS.applied(converters), weights.given_to_tvm():
+        source, (module, params) = import_onnx(request, journal, importer)
     if sampled:
         journal.importer_fault(ImporterFault(list(sampled), "GridSample", "refuses", *_GRID_SAMPLE))
     flow = [node.name for node in source.model.graph.node if node.op_type in ("If", "Loop")]
