@@ -41,6 +41,7 @@ CASES = {
     "inference": Case("Inferences.is_needless = lambda *_: False", "many_regions", ()),
     "merging": Case("def with_less_inference(stock, _): return stock", "transformer"),
     "bindings": Case(_NOTHING, "transformer"),
+    "well_formed": Case(_NOTHING, "transformer"),
     "relations": Case(_NOTHING, "many_convolutions", ()),
 }
 
@@ -75,7 +76,7 @@ def main() -> None:
 
 def _copy_without(name: str, folder: Path) -> Path:
     copy = shutil.copytree(_PACKAGE, folder / "partdiff")
-    (file,) = copy.glob(f"**/speedups/{name}.py")
+    (file,) = copy.glob(f"**/relay/speedups/{name}.py")
     file.write_text(f"{file.read_text()}\n{CASES[name].turned_off_by}\n")
     for package in (_PACKAGE, copy):
         compileall.compile_dir(package, quiet=1)

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.pretrained import cases
+from benchmarks.pretrained import cases, release
 from benchmarks.pretrained.cases import Record
 
 MOST_TIMES_THE_PLAIN_RUN, MOST_LINES, LEAST_TIMES_THE_SCRIPT = 3, 60, 2
@@ -29,10 +29,8 @@ def misses(record: Record) -> Iterator[str]:
         yield f"the report has more than {MOST_LINES} lines"
     if record["fix"] and record["full"][0] > MOST_TIMES_THE_PLAIN_RUN * record["plain"][0]:
         yield f"it took more than {MOST_TIMES_THE_PLAIN_RUN} times the run with --no-fixes"
-    if theirs := record.get("release", {}).get("after"):
-        ours = record["after"] or record["before"]
-        if (ours["share"], -ours["regions"]) < (theirs["share"], -theirs["regions"]):
-            yield f"the release does better, with: {record['release']['fix']}"
+    if "release" in record and release.is_ahead(record["release"], record):
+        yield f"the release does better, with: {record['release']['fix']}"
     if "by_hand" in record:
         (slow, _, much), (quick, _, little) = record["by_hand"], record["diagnosis"]
         if slow < LEAST_TIMES_THE_SCRIPT * quick or little > much:
@@ -69,9 +67,7 @@ def new_records(chosen: argparse.Namespace, done: set[str]) -> Iterator[Record]:
             reached = record["after"] or record["before"]
             # Nothing beats one region with all the work.
             if chosen.release and (reached["share"], reached["regions"]) != (1, 1):
-                record["release"] = cases.run_release(
-                    model, record["keywords"], backend, chosen.release
-                )
+                record["release"] = release.compare(model, record, chosen.release)
             if (model.stem, backend) == (AGAINST_THE_SCRIPT, "tensorrt"):
                 record.update(cases.against_the_script(model, keywords))
             yield record

@@ -60,13 +60,13 @@ def _cut_in(said: str) -> list[str]:
 
 def run(model: Path, keywords: Record, backend: str) -> Record:
     try:
-        plain = _show(model, {**keywords, **BACKENDS[backend], "fixes": False})
+        plain = show(model, {**keywords, **BACKENDS[backend], "fixes": False})
     except SystemExit as refusal:  # an importer that lacks an operator suggests a cut of its own
         cut = _cut_in(str(refusal))
         if cut in ([], keywords["outputs"]):
             raise
         return run(model, {**keywords, "outputs": cut}, backend)
-    full = _show(model, {**keywords, **BACKENDS[backend]})
+    full = show(model, {**keywords, **BACKENDS[backend]})
     told = json.loads(full.output)
     data = told["data"]
     return {
@@ -83,20 +83,14 @@ def run(model: Path, keywords: Record, backend: str) -> Record:
     }
 
 
-def run_release(model: Path, keywords: Record, backend: str, tree: Path) -> Record:
-    """The best fix that the partdiff in another folder finds."""
-    cost = _show(model, {**keywords, **BACKENDS[backend]}, {"PYTHONPATH": str(tree)})
-    return best_fix(json.loads(cost.output)["data"])
-
-
 def against_the_script(model: Path, keywords: Record) -> Record:
     """Under tensorrt, the whole diagnosis and one partition by hand, in seconds and megabytes."""
     script = [sys.executable, str(HERE.parent / "stock.py"), "tensorrt", str(model)]
     script += ["--length", str(LENGTH)]
     ours = {**keywords, **BACKENDS["tensorrt"]}
-    by_hand, diagnosis = measure(script, {}), _show(model, ours)
+    by_hand, diagnosis = measure(script, {}), show(model, ours)
     by_hand.peak_megabytes = measure(script, {}, memory=True).peak_megabytes
-    diagnosis.peak_megabytes = _show(model, ours, memory=True).peak_megabytes
+    diagnosis.peak_megabytes = show(model, ours, memory=True).peak_megabytes
     costs = {"by_hand": by_hand, "diagnosis": diagnosis}
     return {name: [each.wall, each.cpu, each.peak_megabytes] for name, each in costs.items()}
 
@@ -115,7 +109,7 @@ def outcome(figures: Record) -> Record:
     }
 
 
-def _show(
+def show(
     model: Path, keywords: Record, variables: dict[str, str] | None = None, memory: bool = False
 ) -> Cost:
     command = [sys.executable, str(HERE / "one_run.py"), str(model), json.dumps(keywords)]
