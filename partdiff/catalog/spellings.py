@@ -121,7 +121,7 @@ def _operators(text: str) -> List[str]:
 def _longest(engine: str) -> int:
     """The most nodes that a spelling covers. One of its calls may be two, as a clip is."""
     olds = (old for forms in by_root(engine).values() for _, old in forms)
-    return 2 * max(len(_operators(old.partition(" if ")[0])) for old in olds)
+    return 2 * max((len(_operators(old.partition(" if ")[0])) for old in olds), default=0)
 
 
 class _Index:

@@ -63,6 +63,8 @@ class ModelRequest:
     """Also work around the misreadings that are otherwise kept, since backends match them."""
     leaves_sizes_open: bool = False
     """For an engine that takes open sizes: `shapes` are only for a step that pins them."""
+    to_be_saved: bool = False
+    """The graph that the importer is handed will go into a file, so its weights stay in it."""
     stored_import: str = ""
     """A file in which the imported module may be kept for later processes; empty for none."""
     unimported: bool = False

@@ -44,8 +44,8 @@ class Writer:
         except UnwritableError as error:
             return WrittenScript(str(error))
 
-    def import_onnx(self, **changes: Any) -> Reimport:
-        """Import the model again, with these changes to the request."""
+    def import_onnx(self) -> Reimport:
+        """Import the model again, to learn which graph the importer is handed."""
         patch, journal, graphs = engine_part(self.engine).FROM_ONNX, _FaultCollector(), []
         stock = patch.current()
 
@@ -55,7 +55,9 @@ class Writer:
             return result
 
         with patch.applied(from_onnx):
-            imported = self.importer(replace(self.request, stored_import="", **changes), journal)
+            imported = self.importer(
+                replace(self.request, stored_import="", to_be_saved=True), journal
+            )
         return Reimport(imported.module, getattr(imported, "params", {}), journal.found, graphs[-1])
 
     def handover(self) -> Any:

@@ -45,8 +45,11 @@ class AddedModule(Declared):
         try:
             yield
         finally:
-            for name in [name for name in sys.modules if f"{name}.".startswith(f"{self.target}.")]:
-                del sys.modules[name]
+            self.remove()
+
+    def remove(self) -> None:
+        for name in [name for name in sys.modules if f"{name}.".startswith(f"{self.target}.")]:
+            del sys.modules[name]
 
 
 class TypeRelation(Declared):

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import subprocess
 import sys
 from types import ModuleType
 
@@ -122,3 +123,16 @@ def test_an_added_module_leaves_no_trace(undeclared):
     with patches.AddedModule("toml", "test this").applied(*map(ModuleType, ["toml", "toml.inner"])):
         assert set(sys.modules) - before == {"toml", "toml.inner"}
     assert set(sys.modules) == before
+
+
+def test_onnx_ir_gets_sympy_only_when_it_computes_with_a_named_size():
+    code = (
+        "import sys\n"
+        "from partdiff.worker.frontends.onnx import light_ir\n"
+        "light_ir.load()\n"
+        "import onnx_ir\n"
+        "size = onnx_ir.Shape(['batch', 3])[0]\n"
+        "print('sympy' in sys.modules, (size + size).value)\n"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=ROOT)
+    assert done.stdout == "False 2*batch\n", done.stderr

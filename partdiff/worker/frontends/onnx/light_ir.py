@@ -19,16 +19,20 @@ _ITS_USER = AddedModule("onnx_ir._symbolic_shapes", "load it only when onnx-ir u
 class _Postponed(ModuleType):
     """importlib's LazyLoader would not do, since an `import` statement wakes its modules."""
 
+    def __init__(self, added: AddedModule) -> None:
+        super().__init__(added.target)
+        self._added = added
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
         if sys.modules.get(self.__name__) is self:
-            del sys.modules[self.__name__]
+            self._added.remove()
         return getattr(importlib.import_module(self.__name__), name)
 
 
 def load() -> None:
     if "onnx_ir" in sys.modules or "sympy" in sys.modules:
         return
-    with _SYMPY.applied(_Postponed(_SYMPY.target)), _ITS_USER.applied(_Postponed(_ITS_USER.target)):
+    with _SYMPY.applied(_Postponed(_SYMPY)), _ITS_USER.applied(_Postponed(_ITS_USER)):
         importlib.import_module("onnx_ir")

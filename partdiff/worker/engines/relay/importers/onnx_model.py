@@ -60,7 +60,7 @@ def load(request: ModelRequest, journal: Journal) -> ImportedRelay:
 
     importer = OnnxImporter("relay", stock(13), functools.partial(_convert, journal))
     weights = MovedWeights()
-    if not request.stock and tvm.__version__ == TESTED_WITH:
+    if not (request.stock or request.to_be_saved) and tvm.__version__ == TESTED_WITH:
         importer = importer._replace(lighten=weights.out_of)
     with _CONVERTERS.applied(converters), weights.given_to_tvm():
         source, (module, params) = import_onnx(request, journal, importer)

@@ -119,6 +119,17 @@ def test_shapes_that_the_model_computes(tmp_path, symbolic):
     assert_same(model, tmp_path, ["cublas"], symbolic_batch=symbolic)
 
 
+def test_large_weights_that_are_moved_out_of_the_message(tmp_path):
+    weights = np.random.default_rng(0).normal(size=(2, 40, 40)).astype("float32")
+    nodes = [
+        helper.make_node("MatMul", ["x", "first"], ["a"]),
+        helper.make_node("MatMul", ["a", "second"], ["b"]),
+        helper.make_node("Add", ["b", "first"], ["y"]),
+    ]
+    model = save_onnx(tmp_path, nodes, [40, 40], first=weights[0], second=weights[1])
+    assert_same(model, tmp_path, ["bnns"])
+
+
 def test_a_branch(tmp_path):
     def branch(op):
         result = helper.make_tensor_value_info(op, TensorProto.FLOAT, [1, 4])
