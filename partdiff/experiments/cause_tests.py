@@ -32,6 +32,7 @@ from partdiff.experiments.joint_gains import (
     as_one,
     credit_those_held_back,
     join_those_that_gain_only_together,
+    likely_joint_trials,
 )
 from partdiff.experiments.measurements import (
     ALL,
@@ -71,7 +72,7 @@ def check_hypotheses(trials: Trials, hypotheses: Explanation, plan: Ladder | Non
             trials.plan_steps = plan.steps
     _expect_suspects(trials, findings)
     findings = _without_the_slight(trials, findings, plan)
-    trials.expect_promising(_first_ways(trials, findings))
+    trials.expect_promising(_first_ways(trials, findings), *likely_joint_trials(trials, findings))
     measured = _measure_each_root(trials, findings)
 
     # A root that is really a consequence must not be joined to another, or given credit.

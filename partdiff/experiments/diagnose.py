@@ -175,17 +175,16 @@ class Investigation:
 def _plans_and_causes(
     trials: Trials, hypotheses: Explanation, for_a_file: bool
 ) -> tuple[list[Ladder], Explanation]:
-    """On a large model, the causes are tested while a spare core checks the plans' outputs."""
+    """On a large model, the causes are tested while a spare core finishes the plans."""
     if not _may_be_fixed(trials, hypotheses.findings):
         return [], check_hypotheses(trials, hypotheses, None)
     trials.expect(first_trials(trials, hypotheses.findings))
     planner, known = Planner(trials, hypotheses.findings, for_a_file), trials.known
     if not planner.is_small:
-        unchecked = planner.unchecked_plans()
-        tested = check_hypotheses(trials, hypotheses, next(iter(unchecked), None))
-        plans = list(map(planner.checked, unchecked))
-        if all(plan.status == "confirmed" for plan in plans):
-            return plans, tested
+        likely = planner.likely_plans()
+        tested = check_hypotheses(trials, hypotheses, next(iter(likely), None))
+        if (settled := planner.settled(likely)) is not None:
+            return settled, tested
         trials.known, trials.plan_steps = known, ()
     plans = planner.plans()
     best = next((plan for plan in plans if plan.status != "worse"), None)

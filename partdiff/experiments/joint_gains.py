@@ -21,7 +21,16 @@ from partdiff.experiments.measurements import (
     open_roots,
     roots_of,
 )
+from partdiff.experiments.trial_kinds import Assumption
 from partdiff.experiments.trials import Trials
+
+
+def likely_joint_trials(trials: Trials, findings: Sequence[Finding]) -> list[Assumption]:
+    """On a large model, a spare core starts early on the run without any cause."""
+    has_several = len(open_roots(findings)) > 1 and trials.baseline.snapshot.merges_regions
+    if not (has_several and trials.shorter):
+        return []
+    return [assumption_for(trials, roots_of(findings), findings)]
 
 
 def join_those_that_gain_only_together(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from partdiff.analysis.fixes.changes import Change, is_rewrite
@@ -40,19 +40,31 @@ class Planner:
         self._whole, self._findings, self._for_a_file = trials, findings, for_a_file
         self.is_small = len(trials.baseline.graph.nodes) <= _SMALL_MODEL
         self._plans: dict[Change, Ladder] = {}
-        self._waits_for_checks = True
+        self._waits = True
+        self._last_look: Callable[[], Change] | None = None
+        """What is left of a search that found nothing on one repeat of each block."""
 
     def plans(self) -> list[Ladder]:
         """The best fix and then simpler ones that also help. Those that failed a check are last."""
-        self._plans, self._waits_for_checks = {}, True
+        self._plans, self._waits = {}, True
         return self._search()
 
-    def unchecked_plans(self) -> list[Ladder]:
-        """The same, if every rewrite keeps the outputs. None is a fix until it is `checked`."""
-        self._plans, self._waits_for_checks = {}, False
+    def likely_plans(self) -> list[Ladder]:
+        """The same, if the last trials go as they mostly do. Those go on in the background.
+
+        None of these is a fix before `settled` has returned it.
+        """
+        self._plans, self._waits, self._last_look = {}, False, None
         return self._search()
 
-    def checked(self, plan: Ladder) -> Ladder:
+    def settled(self, likely: Sequence[Ladder]) -> list[Ladder] | None:
+        """Waits for those trials. None if one went otherwise, so that `plans` must be asked."""
+        if self._last_look and self._last_look():
+            return None
+        plans = list(map(self._checked, likely))
+        return plans if all(plan.status == "confirmed" for plan in plans) else None
+
+    def _checked(self, plan: Ladder) -> Ladder:
         """If its steps rewrite the model, its outputs are checked."""
         if not self._check_of(plan.steps):
             return plan
@@ -107,7 +119,12 @@ class Planner:
         change = on_short.best(banned)
         short.expect([])
         if not change:
-            change = on_whole.best_of(on_short.widest_harmless(), banned)
+            widest = on_short.widest_harmless()
+            if not (self._waits or self._plans) and SLIMMING in banned:
+                whole.expect_later([widest])
+                self._last_look = lambda: on_whole.best_of(widest, banned)
+                return []
+            change = on_whole.best_of(widest, banned)
             return self._steps(whole, change or on_whole.best_of([SLIMMING], banned))
 
         # Each step takes a run of the whole model, which fewer host operators are not worth.
@@ -154,7 +171,7 @@ class Planner:
             whole.expect_later(self._check_of(steps))
             placed = [whole.with_steps(steps[:end]) for end in range(1, len(steps) + 1)]
         plan = Ladder(tuple(steps), tuple(placed), None)
-        if self._waits_for_checks:
-            plan = self.checked(plan)
+        if self._waits:
+            plan = self._checked(plan)
         self._plans[plan.change] = plan
         return plan

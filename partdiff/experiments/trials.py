@@ -239,14 +239,15 @@ class Trials:
         """What will certainly be asked for, after whatever is expected meanwhile."""
         self._ahead.expect_later(self._jobs(trials))
 
-    def expect_promising(self, trials: Sequence[Change | Assumption]) -> None:
+    def expect_promising(self, trials: Sequence[Change | Assumption], *then: Trial) -> None:
         """Tries each on one repeat of each block now, and expects on the whole those that gain."""
         self.expect_on_one_repeat(trials)
-        self.expect(
+        promising = [
             each
             for each in trials
             if (self.may_gain(each) if isinstance(each, Assumption) else self.is_promising(each))
-        )
+        ]
+        self.expect([*promising, *then])
 
     def _jobs(self, trials: Iterable[Trial]) -> dict[Hashable, Job[Snapshot | Numerics]]:
         done: set[Trial] = {*self.changed, *self._others, *self._checked}
