@@ -1,5 +1,7 @@
 """The numpy kernels, against TVM's own."""
 
+import math
+
 import numpy as np
 import tvm
 from tvm import relay
@@ -8,6 +10,8 @@ from worker.numerics.graphs import ints, noise, save
 
 from partdiff.config import Config
 from partdiff.experiments.models import open_models
+from partdiff.snapshot import Node, Tensor
+from partdiff.worker.numerics import numpy_kernels
 from partdiff.worker.numerics.numpy_kernels import KERNELS
 
 ONLY_RELAX = {"astype", "leakyrelu", "permute_dims", "concat", "flatten", "quantize", "dequantize"}
@@ -101,3 +105,13 @@ def test_they_read_relax_operands_and_attributes_too(tmp_path):
 
     checked = errors_of(save(tmp_path / "m.onnx", body), engine="relax")
     assert checked >= ONLY_RELAX - {"flatten"} | {"avg_pool2d", "strided_slice", "batch_norm"}
+
+
+def test_erf_in_numpy_is_right_to_the_last_bit_but_one():
+    sizes = np.concatenate([np.geomspace(1e-37, 1e37, 5000), np.linspace(0, 7, 50_000), [np.inf]])
+    data = np.concatenate([sizes, -sizes, [np.nan]]).astype("float32")
+    (result,) = numpy_kernels.run(Node(0, "erf", outputs=[Tensor(data.shape, "float32")]), [data])
+    exact = np.array([math.erf(each) for each in data], "float32")
+    np.testing.assert_array_max_ulp(result[:-1], exact[:-1], maxulp=1)
+    assert np.isnan(result[-1])
+    assert np.array_equal(np.signbit(result[:-1]), np.signbit(exact[:-1]))

@@ -30,6 +30,15 @@ _FLOATS_ONLY: Dict[str, Function] = {
 }
 _REDUCTIONS: Dict[str, Function] = {"sum": np.sum, "mean": np.mean, "max": np.max, "min": np.min}
 
+_ERF_POINTS = np.linspace(0, 6, 769)
+_ERF_SLOPES = 2 / math.sqrt(math.pi) * np.exp(-(_ERF_POINTS**2))
+_ERF_SERIES = (
+    np.array(list(map(math.erf, _ERF_POINTS))),
+    _ERF_SLOPES,
+    _ERF_SLOPES * -_ERF_POINTS,
+    _ERF_SLOPES * (2 * _ERF_POINTS**2 - 1) / 3,
+)
+
 
 @kernel(" ".join([*_ANY_TYPE, *_FLOATS_ONLY]))
 def _plain(node: Node, *arrays: Any) -> Any:
@@ -40,9 +49,18 @@ def _plain(node: Node, *arrays: Any) -> Any:
 
 @kernel("erf")
 def _erf(_: Node, data: Array) -> Any:
-    """numpy has none, and Python's is quicker than compiling only for a few elements."""
-    require(data.dtype.kind == "f" and data.size <= 1 << 16)
-    return np.vectorize(math.erf, otypes=[np.float64])(data)
+    """numpy has none. This is Taylor's series at the nearest of some points, right to 1e-9.
+
+    For more elements, compiling TVM's is quicker.
+    """
+    require(data.dtype in (np.float16, np.float32) and data.size <= 1 << 18)
+    size = np.minimum(np.abs(data, dtype=np.float64), _ERF_POINTS[-1])
+    nearest = np.rint(np.nan_to_num(size) / _ERF_POINTS[1]).astype(np.intp)
+    step = size - _ERF_POINTS[nearest]
+    total = _ERF_SERIES[-1][nearest]
+    for coefficients in reversed(_ERF_SERIES[:-1]):
+        total = total * step + coefficients[nearest]
+    return np.copysign(total, data)
 
 
 @kernel("cast astype", "dtype")
