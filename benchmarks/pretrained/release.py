@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shlex
 from pathlib import Path
 
 import partdiff
@@ -37,9 +38,11 @@ def best_correct_fix(model: Path, ours: Record, report: Record) -> Record:
         return theirs
     fix = next(each for each in report["fixes"] if each["status"] == "confirmed")
     keywords = {**ours["keywords"], **cases.BACKENDS[ours["backend"]]}
+    flags = [shlex.split(flag)[0] for flag in fix["flags"]]
+    steps = [flag.removeprefix("--before=") for flag in flags if flag.startswith("--before=")]
     with open_models([model], Config(**keywords)) as (opened,):
         assert isinstance(opened.content, Runnable)
-        checks = {step: check_steps(opened.content, [], [step]) for step in fix["before"]}
+        checks = {step: check_steps(opened.content, [], [step]) for step in steps}
     sound = [step for step, check in checks.items() if check.status != "different"]
     settings = {"before": sound, "options": fix["options"], "opt_level": fix["opt_level"]}
     again = partdiff.show(model, fixes=False, **keywords, **settings)

@@ -171,6 +171,21 @@ def test_no_fix_drops_a_guard_against_nan(options, tmp_path):
     assert not any("isnan" in step for fix in report.fixes for step in fix.before)
 
 
+def test_arithmetic_on_a_boolean_mask(tmp_path):
+    def signs(shift):
+        return lambda g, x: g.Sub(g.Mul(g.Cast(x, to=1), 2.0), shift)
+
+    def halves(g, x):
+        return g.Mul(g.Sub(g.Cast(x, to=1), 0.5), 2.0)
+
+    def by_choice(g, x):
+        return g.Where(x, 1.0, -1.0)
+
+    inputs = {"x": ("bool", (1, 8))}
+    assert verified(tmp_path, by_choice, halves, inputs=inputs).same_outputs is True
+    assert verified(tmp_path, by_choice, signs(0.9), inputs=inputs).same_outputs is False
+
+
 def test_a_threshold_between_the_swept_values_is_not_missed(tmp_path):
     def sentinel(g, x):
         is_last = g.Equal(g.Mod(g.Abs(x), ints(100_003)), ints(100_002))

@@ -184,7 +184,8 @@ class Pointwise:
 
         before = sign_at(low)
         is_float = self.dtype.kind == "f"
-        for _ in range(8 * self.dtype.itemsize):
+        # Nothing lies between False and True.
+        for _ in range(0 if self.dtype.kind == "b" else 8 * self.dtype.itemsize):
             middle = (low / 2 + high / 2 if is_float else low + (high - low) // 2).astype(low.dtype)
             if ((middle == low) | (middle == high)).all():
                 break
