@@ -236,7 +236,7 @@ class Trials:
         self._ahead.expect(self._jobs(trials))
 
     def expect_later(self, trials: Iterable[Trial]) -> None:
-        """What will certainly be asked for, after whatever is expected meanwhile."""
+        """What will probably be asked for later. No other expectation stops these."""
         self._ahead.expect_later(self._jobs(trials))
 
     def expect_promising(self, trials: Sequence[Change | Assumption], *then: Trial) -> None:

@@ -130,7 +130,7 @@ class RelayWalk:
         if isinstance(callee, tvm.ir.Op):
             op = self._keys.op_name(callee)
             if op in ANNOTATIONS:
-                return self._visit(items(call.args)[0], scope, self._annotated(call, op))
+                return self._visit(call.args[0], scope, self._annotated(call, op))
             arguments = [self._visit(argument, scope, place) for argument in items(call.args)]
             attrs, attrs_key = self._keys.attrs(call.attrs)
             key = self._keys.of((op, attrs_key, *_reads(arguments)))
